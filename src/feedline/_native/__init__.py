@@ -1,0 +1,1 @@
+"""The compiled kernels, one module a folder of `cpp/`. Not public."""

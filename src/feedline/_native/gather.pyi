@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy
+from numpy.typing import NDArray
+
+
+class DamagedOffsets(Exception):
+    pass
+
+class Gather:
+    def __init__(self, starts: Sequence[int]) -> None: ...
+
+    def add_dense(self, column: tuple[Sequence[Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]], int]) -> None: ...
+
+    def add_ragged(self, offsets: Sequence[Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)]], columns: Sequence[tuple[Sequence[Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]], int]]) -> None: ...
+
+    def take(self, rows: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> list[Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')]]: ...

@@ -1,0 +1,180 @@
+"""Columns: an array with one entry a row, Arrow text, or a Ragged of either."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+Array: TypeAlias = npt.NDArray[Any]
+Int64Array: TypeAlias = npt.NDArray[np.int64]
+
+TEXT = np.dtype(str)
+
+
+class Ragged(NamedTuple):
+    """Rows of different lengths: row *i* is `values[offsets[i]:offsets[i + 1]]`.
+
+    `offsets` is int64, starts at 0 and has one more entry than there are rows. `values` is an
+    array [entries, ...], Arrow text, or another Ragged. As of any pair, `len` is 2.
+
+    >>> tours = Ragged.from_lengths(np.array([1, 3, 2, 1, 2]), [3, 2])
+    >>> tours.row(1).tolist(), tours.lengths.tolist()
+    ([1, 2], [3, 2])
+    """
+
+    values: Any
+    offsets: Any
+
+    @classmethod
+    def from_lengths(cls, values: Any, lengths: npt.ArrayLike) -> Ragged:
+        """Cut `values`, which are not copied, into rows of `lengths`."""
+        if not isinstance(values, Ragged | pa.Array):
+            values = np.asarray(values)
+        counts = np.asarray(lengths)
+        if counts.ndim != 1 or (
+            counts.size and (counts.dtype.kind not in "iu" or counts.min() < 0)
+        ):
+            raise ValueError("lengths must be one whole number of at least 0 a row")
+        offsets = offsets_from(counts)
+        if offsets[-1] != row_count(values):
+            raise ValueError(
+                f"the lengths add up to {offsets[-1]}, but there are {row_count(values)} values"
+            )
+        return cls(values, offsets)
+
+    @property
+    def lengths(self) -> Any:
+        """The number of entries of each row."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def row(self, i: int) -> Any:
+        """The entries of row `i`, without a copy. A negative `i` counts from the end."""
+        rows = len(self.offsets) - 1
+        if not -rows <= operator.index(i) < rows:
+            raise IndexError(f"there is no row {i} among {rows}")
+        i %= rows
+        return slice_column(self.values, int(self.offsets[i]), int(self.offsets[i + 1]))
+
+    def slice(self, start: int | None = None, stop: int | None = None) -> Ragged:
+        """A copy with `row[start:stop]` in place of each row.
+
+        >>> Ragged.from_lengths([1, 3, 2, 1, 2], [3, 2]).slice(None, -1).values.tolist()
+        [1, 3, 1]
+        """
+        lengths = np.asarray(self.lengths)
+
+        def within_rows(index: int) -> Int64Array:
+            return np.maximum(lengths + index, 0) if index < 0 else np.minimum(lengths, index)
+
+        first = within_rows(operator.index(start or 0))
+        end = lengths if stop is None else within_rows(operator.index(stop))
+        starts = np.asarray(self.offsets[:-1]) + first
+        entries, offsets = expand_ranges(starts, np.maximum(end - first, 0))
+        return Ragged(take_column(self.values, entries), offsets)
+
+
+# An Array, a Ragged, or a `pyarrow.LargeStringArray` without nulls.
+Column: TypeAlias = Any
+
+
+class ColumnType(NamedTuple):
+    """What one row of a column holds. In `shape`, None stands for a ragged axis."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+
+    @property
+    def ragged(self) -> bool:
+        return self.shape[:1] == (None,)
+
+    @property
+    def text(self) -> bool:
+        return self.dtype == TEXT
+
+    def __repr__(self) -> str:
+        name = "text" if self.text else self.dtype.name
+        axes = ", ".join("*" if size is None else str(size) for size in self.shape)
+        return f"{name}[{axes}]" if axes else name
+
+
+def type_of(column: Column) -> ColumnType:
+    if isinstance(column, Ragged):
+        dtype, shape = type_of(column.values)
+        return ColumnType(dtype, (None, *shape))
+    if isinstance(column, pa.Array):
+        return ColumnType(TEXT, ())
+    return ColumnType(column.dtype, column.shape[1:])
+
+
+def row_count(column: Column) -> int:
+    return len(column.offsets) - 1 if isinstance(column, Ragged) else len(column)
+
+
+def blank_column(kind: ColumnType, rows: int = 0) -> Column:
+    """A column of zeros, empty texts or empty rows."""
+    if kind.ragged:
+        values = blank_column(ColumnType(kind.dtype, kind.shape[1:]))
+        return Ragged(values, np.zeros(rows + 1, np.int64))
+    if kind.text:
+        return pa.repeat(pa.scalar("", pa.large_string()), rows)
+    return np.zeros((rows, *(size or 0 for size in kind.shape)), kind.dtype)
+
+
+def offsets_from(lengths: npt.ArrayLike) -> Int64Array:
+    counts = np.asarray(lengths, np.int64)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def expand_ranges(starts: Int64Array, lengths: Int64Array) -> tuple[Int64Array, Int64Array]:
+    """All numbers of the given ranges, one range after another, and the offsets between them."""
+    offsets = offsets_from(lengths)
+    numbers = np.repeat(starts - offsets[:-1], lengths)
+    numbers += np.arange(len(numbers))
+    return numbers, offsets
+
+
+def slice_column(column: Column, start: int, stop: int) -> Column:
+    """Rows `start` to `stop`, sharing their values with `column`."""
+    if not isinstance(column, Ragged):
+        return column[start:stop]
+    offsets = column.offsets[start : stop + 1]
+    first = int(offsets[0])
+    values = slice_column(column.values, first, int(offsets[-1]))
+    return Ragged(values, offsets - first if first else offsets)
+
+
+def take_column(column: Column, rows: Int64Array) -> Column:
+    """A copy of the given rows of one column in memory."""
+    if isinstance(column, Ragged):
+        starts = column.offsets[rows]
+        entries, offsets = expand_ranges(starts, column.offsets[rows + 1] - starts)
+        return Ragged(take_column(column.values, entries), offsets)
+    return column.take(rows) if isinstance(column, pa.Array) else column[rows]
+
+
+def join_columns(parts: list[Column]) -> Column:
+    """A copy of columns of one type, one after another."""
+    if isinstance(parts[0], Ragged):
+        offsets = offsets_from(np.concatenate([part.lengths for part in parts]))
+        return Ragged(join_columns([part.values for part in parts]), offsets)
+    return pa.concat_arrays(parts) if isinstance(parts[0], pa.Array) else np.concatenate(parts)
+
+
+def read_only(column: Column) -> Column:
+    if isinstance(column, Ragged):
+        return Ragged(read_only(column.values), read_only(column.offsets))
+    if isinstance(column, np.ndarray):
+        column = column.view()
+        column.flags.writeable = False
+    return column
+
+
+def offsets_fit(offsets: Int64Array, entries: int) -> bool:
+    """Whether offsets never fall and stay within `entries` values."""
+    return bool(offsets[0] >= 0 and offsets[-1] <= entries and (offsets[1:] >= offsets[:-1]).all())

@@ -1,0 +1,1 @@
+"""One file a format: its options, columns, reader and writer."""

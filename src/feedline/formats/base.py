@@ -1,0 +1,74 @@
+"""What every format does: turn files into pieces of rows, and rows into bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
+
+from feedline.chunks import Chunk, Schema, describe_schema
+from feedline.errors import FormatError
+from feedline.tables.base import Table
+
+if TYPE_CHECKING:
+    from feedline.sources.files import File
+
+# JSON values from which a scan of the same files, with the same options, can go on.
+Bookmark: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    threads: int = 1
+    skip_errors: bool = False
+    encoding: str = "utf-8"
+    # Told how many more of the files' bytes, as `File.size` counts them, have been read.
+    advance: Callable[[int], None] = field(default=lambda count: None)
+
+
+class Piece(NamedTuple):
+    """Some consecutive rows of one file, in contiguous arrays."""
+
+    chunk: Chunk
+    path: str
+    skipped: Sequence[FormatError] = ()
+    # Where the next piece starts, or None if the scan cannot go on from here.
+    bookmark: Bookmark = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """A format's options, which are all JSON values or paths."""
+
+    name: ClassVar[str]
+
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        """The rows of all files in order, or those past the piece whose bookmark is `after`.
+
+        A scan from the start gives at least one piece, so that empty files have a schema too.
+        Pieces may differ in their columns: `_widen` and `_conform` make them agree.
+        """
+        raise NotImplementedError
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        """The schema that holds rows of both; a ValueError that says why, if there is none."""
+        if so_far != found:
+            raise ValueError(
+                f"found the columns ({describe_schema(found)}) after "
+                f"({describe_schema(so_far)}). Read such files apart."
+            )
+        return so_far
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        """`chunk` as if it had been scanned with the wider `schema`, in that column order."""
+        return {name: chunk[name] for name in schema}
+
+    def _side_files(self) -> list[str]:
+        """Other files that the options name, and that the result therefore depends on."""
+        return []
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        """Write all rows so that they read back equal, or raise a ValueError."""
+        raise ValueError(f'feedline reads the format "{self.name}", but does not write it')

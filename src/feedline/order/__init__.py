@@ -1,0 +1,1 @@
+"""Which rows make each step of an epoch."""

@@ -1,0 +1,1 @@
+"""Folders of memory-mapped Arrow shards, and the cache made of them."""

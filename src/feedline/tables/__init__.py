@@ -1,0 +1,1 @@
+"""What lies behind a Dataset: chunks, and views of them that copy no rows."""

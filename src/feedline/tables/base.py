@@ -1,0 +1,52 @@
+"""The two ways to get rows, which every table has: by number, and in sequence."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from feedline.chunks import Chunk, Schema, chunk_bytes, empty_chunk, join_chunks
+from feedline.columns import Column, Int64Array
+from feedline.errors import UnknownColumn
+
+STREAMED_BYTES = 8 << 20
+
+
+class Table(ABC):
+    """Immutable rows of one schema. All methods are thread-safe."""
+
+    schema: Schema
+    rows: int
+
+    @abstractmethod
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        """A writable copy of the named columns at `rows`: contiguous, from 0 to `self.rows`."""
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        """The rows from `start` to `stop` as chunks that have rows. Never write to them."""
+        count = 64
+        while start < stop:
+            count = min(count, stop - start)
+            chunk = self.take(np.arange(start, start + count, dtype=np.int64), names)
+            start += count
+            count = max(1, min(8 * count, count * STREAMED_BYTES // max(chunk_bytes(chunk), 1)))
+            yield chunk
+
+    def chunks(self, names: Iterable[str] | None = None) -> Iterator[Chunk]:
+        """All rows in sequence, of all columns or of those named."""
+        return self.read(0, self.rows, self.known(self.schema if names is None else names))
+
+    def column(self, name: str) -> Column:
+        """One whole column, copied unless it is one chunk. Never write to it."""
+        chunks = list(self.chunks([name])) or [empty_chunk({name: self.schema[name]})]
+        return (chunks[0] if len(chunks) == 1 else join_chunks(chunks))[name]
+
+    def known(self, names: Iterable[str]) -> tuple[str, ...]:
+        """`names` without repeats, or a ValueError that lists the columns there are."""
+        names = tuple(dict.fromkeys(names))
+        for name in names:
+            if name not in self.schema:
+                raise UnknownColumn(name, self.schema)
+        return names

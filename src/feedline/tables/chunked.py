@@ -1,0 +1,50 @@
+"""Rows that lie in chunks: scanned blocks, mapped shards or a user's arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.chunks import Chunk, chunk_rows, schema_of, slice_chunk
+from feedline.columns import Int64Array, offsets_from
+from feedline.tables.base import Table
+from feedline.tables.gather import Gather
+
+
+class Chunked(Table):
+    """One or more chunks of one schema, with contiguous arrays that nobody writes to any more."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self.schema = schema_of(chunks[0])
+        self.parts = [chunk for chunk in chunks if chunk_rows(chunk)] or [chunks[0]]
+        self.starts = offsets_from([chunk_rows(chunk) for chunk in self.parts])
+        self.rows = int(self.starts[-1])
+        self._gathers: dict[tuple[str, ...], Gather] = {}
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        names = tuple(names)
+        if not names:
+            return {}
+        if names not in self._gathers:
+            self._gathers[names] = Gather([{n: part[n] for n in names} for part in self.parts])
+        return self._gathers[names].take(rows)
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        for part, first, end in overlaps(self.starts, start, stop):
+            yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chunked, (self.parts,)
+
+
+def overlaps(starts: Int64Array, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """Each part that has rows between `start` and `stop`, with their bounds within it."""
+    part = int(np.searchsorted(starts, start, side="right")) - 1
+    while start < stop:
+        base, end = int(starts[part]), min(stop, int(starts[part + 1]))
+        if end > start:
+            yield part, start - base, end - base
+        start = end
+        part += 1

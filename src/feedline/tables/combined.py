@@ -1,0 +1,96 @@
+"""Tables made of others: side by side, or one after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from feedline.chunks import Chunk, chunk_rows, describe_schema, empty_chunk, slice_chunk
+from feedline.columns import Int64Array, offsets_from
+from feedline.tables.base import Table
+from feedline.tables.chunked import Chunked, overlaps
+from feedline.tables.gather import Gather
+
+
+class Beside(Table):
+    """Each column from the table that `owners` names for it; all have `rows` rows."""
+
+    def __init__(self, owners: Mapping[str, Table], rows: int) -> None:
+        self.owners: dict[str, Table] = {
+            name: owner.owners[name] if isinstance(owner, Beside) else owner
+            for name, owner in owners.items()
+        }
+        self.schema = {name: owner.schema[name] for name, owner in owners.items()}
+        self.rows = rows
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        taken: Chunk = dict.fromkeys(names)
+        for owner, owned in self._by_owner(names):
+            taken |= owner.take(rows, owned)
+        return taken
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        streams = [owner.read(start, stop, owned) for owner, owned in self._by_owner(names)]
+        heads: list[Chunk] = [{} for _ in streams]
+        while streams and start < stop:
+            heads = [
+                head if chunk_rows(head) else next(stream)
+                for head, stream in zip(heads, streams, strict=True)
+            ]
+            count = min(map(chunk_rows, heads))
+            chunk: Chunk = dict.fromkeys(names)
+            for head in heads:
+                chunk |= slice_chunk(head, 0, count)
+            heads = [slice_chunk(head, count, chunk_rows(head)) for head in heads]
+            start += count
+            yield chunk
+
+    def _by_owner(self, names: Sequence[str]) -> list[tuple[Table, list[str]]]:
+        owned: dict[Table, list[str]] = {}
+        for name in names:
+            owned.setdefault(self.owners[name], []).append(name)
+        return list(owned.items())
+
+
+class Stacked(Table):
+    """Tables of one schema, one after another."""
+
+    def __init__(self, parts: Sequence[Table]) -> None:
+        self.parts = list(parts)
+        self.schema = parts[0].schema
+        self.starts = offsets_from([part.rows for part in parts])
+        self.rows = int(self.starts[-1])
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        if not (len(rows) and names):
+            return empty_chunk({name: self.schema[name] for name in names})
+        order = np.argsort(rows)
+        rising = rows[order]
+        cuts = np.searchsorted(rising, self.starts)
+        pieces = [
+            self.parts[p].take(rising[cuts[p] : cuts[p + 1]] - self.starts[p], names)
+            for p in np.flatnonzero(np.diff(cuts))
+        ]
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return Gather(pieces).take(back)
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        for part, first, end in overlaps(self.starts, start, stop):
+            yield from self.parts[part].read(first, end, names)
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    """`tables` one after another. One without rows and columns fits any schema."""
+    tables = [table for table in tables if table.rows or table.schema] or tables
+    for number, table in enumerate(tables):
+        if table.schema != tables[0].schema:
+            raise ValueError(
+                f"dataset {number} has ({describe_schema(table.schema)}), but the first has "
+                f"({describe_schema(tables[0].schema)}). Make them agree with select or "
+                "with_columns."
+            )
+    if all(type(table) is Chunked for table in tables):
+        return Chunked([chunk for t in tables if isinstance(t, Chunked) for chunk in t.parts])
+    return Stacked([p for t in tables for p in (t.parts if type(t) is Stacked else [t])])

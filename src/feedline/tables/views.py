@@ -1,0 +1,89 @@
+"""Tables that choose rows of another table."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from feedline._native import order as native
+from feedline.chunks import Chunk
+from feedline.columns import Array, Int64Array, offsets_from
+from feedline.tables.base import Table
+
+
+class View(Table):
+    def __init__(self, parent: Table, rows: int) -> None:
+        self.parent = parent
+        self.schema = parent.schema
+        self.rows = rows
+
+    @abstractmethod
+    def locate(self, positions: Int64Array) -> Int64Array:
+        """The parent's rows that stand at `positions` here, as a new array."""
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        return self.parent.take(self.locate(rows), names)
+
+
+class Sliced(View):
+    def __init__(self, parent: Table, rows: range) -> None:
+        if isinstance(parent, Sliced):
+            outer = parent.range
+            first, step = outer.start + rows.start * outer.step, outer.step * rows.step
+            parent, rows = parent.parent, range(first, first + len(rows) * step, step)
+        super().__init__(parent, len(rows))
+        self.range: range = rows
+
+    def locate(self, positions: Int64Array) -> Int64Array:
+        return positions * self.range.step + self.range.start
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        if self.range.step != 1:
+            return super().read(start, stop, names)
+        return self.parent.read(self.range.start + start, self.range.start + stop, names)
+
+
+class Taken(View):
+    def __init__(self, parent: Table, index: Int64Array) -> None:
+        while isinstance(parent, View):
+            index, parent = parent.locate(index), parent.parent
+        super().__init__(parent, len(index))
+        self._index = index
+
+    def locate(self, positions: Int64Array) -> Int64Array:
+        return self._index[positions]
+
+
+class Filtered(View):
+    """Keeps a bit a row, and a count for each 512 of them."""
+
+    def __init__(self, parent: Table, mask: Array) -> None:
+        group_bytes = 8 * native.WORDS_PER_COUNT
+        bits = np.packbits(mask, bitorder="little")
+        bits = np.pad(bits, (0, -len(bits) % group_bytes))
+        bits_in_byte = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+        self._words = bits.view(np.uint64)
+        self._counts = offsets_from(bits_in_byte[bits].reshape(-1, group_bytes).sum(axis=1))
+        super().__init__(parent, int(self._counts[-1]))
+
+    def locate(self, positions: Int64Array) -> Int64Array:
+        rows = positions.copy()
+        native.select_bits(self._words, self._counts, rows)
+        return rows
+
+
+class Share(View):
+    """One part of a seeded split into parts of `sizes` rows. It keeps nothing a row."""
+
+    def __init__(self, parent: Table, sizes: Sequence[int], part: int, key: int) -> None:
+        super().__init__(parent, sizes[part])
+        self._sizes = np.array(sizes, np.int64)
+        self._part = part
+        self._key = key
+
+    def locate(self, positions: Int64Array) -> Int64Array:
+        rows = positions.copy()
+        native.select_share(self._sizes, self._part, self._key, rows)
+        return rows

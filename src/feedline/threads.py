@@ -1,0 +1,56 @@
+"""Work on several threads whose results come back in order."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from feedline.arguments import whole_number
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    """The `threads` argument as a number: by default, the cores that this process may use."""
+    if threads is not None:
+        return whole_number("threads", threads, least=1)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """Yield `work(item)` for each item, with at most two items a thread under way.
+
+    Errors come in order too: one from `items` waits for the results before it. Closing the
+    generator drops what has not started and waits for the rest, so keep each item short.
+    """
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="feedline")
+    pending: deque[Future[Result]] = deque()
+    remaining = iter(items)
+    try:
+        while True:
+            try:
+                item = next(remaining)
+            except StopIteration:
+                break
+            except Exception as error:
+                pending.append(Future())
+                pending[-1].set_exception(error)
+                break
+            pending.append(pool.submit(work, item))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
