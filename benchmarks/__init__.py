@@ -1,0 +1,1 @@
+"""feedline beside its peers: the same work, in the same run."""
