@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
 
-from feedline.chunks import Chunk
-from feedline.columns import Array, Column, Int64Array
+import pyarrow as pa
+
+from feedline.chunks import Chunk, Schema
+from feedline.columns import Array, Column, ColumnType, Int64Array, Ragged, type_of
 from feedline.errors import UnknownColumn
 
 
@@ -30,3 +34,75 @@ class Columns(dict[str, Column]):
 
 Layout: TypeAlias = Callable[[Columns], Any]
 Outputs: TypeAlias = Mapping[str, str | Layout]
+
+
+class BuiltIn(ABC):
+    """A layout that knows which columns it reads, so that no others are gathered."""
+
+    @abstractmethod
+    def reads(self, schema: Schema) -> list[str]:
+        """The columns that this layout needs, or a ValueError if it cannot lay them out."""
+
+    @abstractmethod
+    def __call__(self, columns: Columns) -> Any: ...
+
+
+def checked_outputs(outputs: Any) -> dict[str, str | Layout] | None:
+    """A copy of the `outputs` argument, checked as far as it can be without a schema."""
+    if outputs is None:
+        return None
+    if not isinstance(outputs, Mapping) or not outputs:
+        raise ValueError(
+            "outputs must map each key of a batch to a column's name or a layout, as in "
+            f'{{"x": fl.pad("ids"), "y": "label"}}, not be {outputs!r}'
+        )
+    for key, output in outputs.items():
+        if not (isinstance(output, str) or callable(output)):
+            raise ValueError(f"output {key!r} must be a column's name or a layout, not {output!r}")
+        if isinstance(output, FunctionType) and output.__module__.startswith(__package__):
+            raise ValueError(f"output {key!r} must call its layout: fl.{output.__name__}(...)")
+    return dict(outputs)
+
+
+def needed_columns(outputs: Outputs | None, schema: Schema) -> tuple[str, ...]:
+    """The columns to gather for `outputs`, or a ValueError if it cannot be made from them."""
+    needed: set[str] = set()
+    for output in (checked_outputs(outputs) or {name: name for name in schema}).values():
+        if isinstance(output, str):
+            numeric_type(schema, output)
+            needed.add(output)
+        else:
+            needed.update(output.reads(schema) if isinstance(output, BuiltIn) else schema)
+    return tuple(name for name in schema if name in needed)
+
+
+def assemble(columns: Columns, outputs: Outputs | None) -> dict[str, Any]:
+    """One batch, in NumPy arrays."""
+    if outputs is None:
+        return {name: numeric(columns, name) for name in columns}
+    return {
+        key: numeric(columns, output) if isinstance(output, str) else output(columns)
+        for key, output in outputs.items()
+    }
+
+
+def numeric_type(schema: Schema, name: str) -> ColumnType:
+    """The type of a column that exists and is not text."""
+    if name not in schema:
+        raise UnknownColumn(name, schema)
+    if schema[name].text:
+        raise ValueError(
+            f'column "{name}" is text, and a batch holds numbers. Turn it into ids with a '
+            "Vocabulary or a Hash of feedline.features, or leave it out with select or outputs."
+        )
+    return schema[name]
+
+
+def numeric(columns: Columns, name: str) -> Column:
+    """A column that is not text. A transform may have made it, after the schema was checked."""
+    column = values = columns[name]
+    while isinstance(values, Ragged):
+        values = values.values
+    if isinstance(values, pa.Array):
+        numeric_type({name: type_of(column)}, name)
+    return column

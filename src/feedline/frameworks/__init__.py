@@ -1,0 +1,25 @@
+"""Batches of NumPy arrays as each framework's own tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from feedline.arguments import one_of
+from feedline.frameworks.base import HandOver
+
+__all__: list[str] = []
+
+
+def hand_over(to: str, device: Any = None) -> HandOver:
+    """The hand-over for the arguments `to` and `device`, which are checked here."""
+    if one_of("to", to, ("numpy", "torch", "jax")) == "torch":
+        from feedline.frameworks.to_torch import to_torch
+
+        return to_torch(device)
+    if to == "jax":
+        from feedline.frameworks.to_jax import ToJax
+
+        return ToJax(device)
+    if device is not None:
+        raise ValueError(f'device={device!r} needs to="torch" or to="jax"')
+    return HandOver()

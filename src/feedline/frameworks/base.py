@@ -1,0 +1,64 @@
+"""The two halves of a hand-over, and the walk over a batch that all frameworks share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.columns import Array
+
+Batch: TypeAlias = dict[str, Any]
+
+
+class HandOver:
+    """Turns a batch into a framework's tensors. This one, for NumPy, changes nothing."""
+
+    def send(self, batch: Batch) -> Any:
+        """All the work that can be done ahead. Any thread may call it."""
+        return batch
+
+    def receive(self, sent: Any) -> Batch:
+        """The batch, ready for use by the calling thread."""
+        return sent
+
+    def __call__(self, batch: Batch) -> Batch:
+        return self.receive(self.send(batch))
+
+
+def convert(batch: Batch, dense: Callable[[Array], Any], sparse: Callable[..., Any]) -> Batch:
+    """`batch` with `dense(array)` for each array, and `sparse(...)` for each SciPy matrix.
+
+    `sparse` gets the converted offsets, ids and values of a canonical CSR matrix, and its shape.
+    """
+
+    def walk(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return dense(value.view(np.int64) if value.dtype.kind in "Mm" else value)
+        if isinstance(value, tuple | list):
+            parts = [part if type(part) is int else walk(part) for part in value]
+            return getattr(value, "_make", type(value))(parts)
+        if isinstance(value, dict):
+            return {key: walk(part) for key, part in value.items()}
+        if isinstance(value, np.number | np.bool_):
+            return dense(np.asarray(value))
+        if isinstance(value, pa.Array):
+            raise ValueError("it is an Arrow array. Turn text into ids with feedline.features.")
+        if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+            matrix = value.tocsr()
+            if not matrix.has_canonical_format:
+                matrix = matrix.copy()
+                matrix.sum_duplicates()
+            return sparse(*map(dense, (matrix.indptr, matrix.indices, matrix.data)), matrix.shape)
+        return value
+
+    converted = {}
+    for key, value in batch.items():
+        try:
+            converted[key] = walk(value)
+        except ValueError as error:
+            raise ValueError(f"batch[{key!r}] cannot be handed over: {error}") from None
+    return converted

@@ -1,0 +1,58 @@
+"""Batches as JAX arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from feedline.columns import Array
+from feedline.extras import import_extra
+from feedline.frameworks.base import Batch, HandOver, convert
+
+jax = import_extra("jax", "jax")
+
+
+class ToJax(HandOver):
+    def __init__(self, device: Any) -> None:
+        self._given = device
+        self._device = _named_device(device) if isinstance(device, str) else device
+        if not isinstance(self._device, jax.Device | jax.sharding.Sharding | None):
+            raise ValueError(f"device must be a JAX device, its name or a sharding, not {device!r}")
+
+    def send(self, batch: Batch) -> Any:
+        return convert(batch, self._array, _sparse)
+
+    def _array(self, array: Array) -> Any:
+        if array.itemsize == 8 and array.dtype.kind in "iu" and not jax.config.jax_enable_x64:
+            array = _narrowed(array)
+        return jax.device_put(array, self._device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._given,)
+
+
+def _named_device(name: str) -> Any:
+    platform, _, index = name.partition(":")
+    try:
+        return jax.local_devices(backend=platform)[int(index or 0)]
+    except (RuntimeError, IndexError, ValueError):
+        raise ValueError(f"JAX has no device {name!r}, but {jax.local_devices()}") from None
+
+
+def _narrowed(array: Array) -> Array:
+    """64-bit integers in the 32 bits that JAX would wrap them to without a word."""
+    narrow = array.astype(f"{array.dtype.kind}4")
+    if not np.array_equal(narrow, array):
+        raise ValueError(
+            f"it holds {array[narrow != array][0]}, which JAX would wrap around to {narrow.dtype}. "
+            'Call jax.config.update("jax_enable_x64", True), or make the ids smaller with a '
+            "Vocabulary or a Hash of feedline.features."
+        )
+    return narrow
+
+
+def _sparse(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
+    from jax.experimental.sparse import BCSR
+
+    return BCSR((values, ids, offsets), shape=shape, indices_sorted=True, unique_indices=True)
