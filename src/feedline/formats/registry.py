@@ -1,0 +1,61 @@
+"""The formats by name, and the one that a call means."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from feedline.arguments import one_of
+from feedline.formats.base import Format
+
+if TYPE_CHECKING:
+    from feedline.sources.files import File
+
+# Each is the class `Name` of the module `feedline.formats.name`.
+_NAMES = (
+    *("libsvm", "libffm", "ipinyou", "ratings", "slots", "criteo", "csv"),
+    *("pointer", "tsplib", "orders", "npz", "parquet", "arrow"),
+)
+
+
+class _Formats(Mapping[str, type[Format]]):
+    """Imports a format when it is asked for."""
+
+    def __getitem__(self, name: str) -> type[Format]:
+        if name not in _NAMES:
+            raise KeyError(name)
+        return getattr(importlib.import_module(f"feedline.formats.{name}"), name.capitalize())
+
+    def __contains__(self, name: object) -> bool:
+        return name in _NAMES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
+FORMATS: Mapping[str, type[Format]] = _Formats()
+
+
+def given_format(format: str | Format) -> Format:
+    """The options that a name, in any letter case, or an options object stands for."""
+    if isinstance(format, Format):
+        return format
+    if isinstance(format, type) and issubclass(format, Format):
+        raise ValueError(f"format must be a name or options: call it, as in fl.{format.__name__}()")
+    name = format.lower() if isinstance(format, str) else format
+    return FORMATS[one_of("format", name, FORMATS)]()
+
+
+def resolve_format(
+    format: str | Format | None, files: Sequence[File], encoding: str = "utf-8"
+) -> Format:
+    """As `given_format`, and for None the format that the content of `files` shows."""
+    if format is None:
+        from feedline.formats.recognition import recognise
+
+        format = recognise(files, encoding)
+    return given_format(format)

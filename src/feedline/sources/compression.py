@@ -1,0 +1,120 @@
+"""Compressed streams and zip archives, told by their first bytes and unpacked as they are read."""
+
+from __future__ import annotations
+
+import bz2
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.errors import FormatError
+
+MAGIC_BYTES = 10
+_MAGIC = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90|.{0,5}\Z)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable one
+    "zip": rb"PK\x03\x04|PK\x05\x06",
+}
+_STEP = 1 << 18
+
+
+def packing_of(start: bytes) -> str | None:
+    """How a file that begins with these `MAGIC_BYTES` is packed, if it is."""
+    return next((kind for kind, magic in _MAGIC.items() if re.match(magic, start, re.S)), None)
+
+
+class Reader(io.RawIOBase):
+    """A raw stream made of a `readinto` function."""
+
+    def __init__(self, fill: Callable[[Any], int]) -> None:
+        self._fill = fill
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._fill(buffer)
+
+
+@contextmanager
+def damage_reported(name: str, kind: str) -> Iterator[None]:
+    """Turn what the codecs raise into a FormatError. The system's own errors pass."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
+        raise FormatError(
+            f"this {kind} file is cut off or damaged ({error or 'it ends early'}). "
+            "Copy or download it again.",
+            name,
+        ) from None
+
+
+def decompressed(stored: Any, kind: str, name: str) -> io.BufferedReader[Any]:
+    """The content of one or more compressed streams, one after another."""
+    if kind in ("bz2", "xz"):  # Arrow lacks xz, and stumbles between some bzip2 streams
+        codec = bz2.BZ2Decompressor if kind == "bz2" else lzma.LZMADecompressor
+        return _checked(_JoinedStreams(stored, codec), kind, name)
+    return _checked(pa.CompressedInputStream(pa.PythonFile(stored, "r"), kind), kind, name)
+
+
+def open_zip(stored: Any, name: str) -> zipfile.ZipFile:
+    with damage_reported(name, "zip"):
+        try:
+            return zipfile.ZipFile(stored)
+        except (NotImplementedError, ValueError) as error:
+            raise zipfile.BadZipFile(error) from None
+
+
+def unzipped(archive: zipfile.ZipFile, member: str, name: str) -> io.BufferedReader[Any]:
+    with damage_reported(name, "zip"):
+        if archive.getinfo(member).header_offset < 0:
+            raise zipfile.BadZipFile("a member starts before the file does")
+        try:
+            return _checked(archive.open(member), "zip", name)
+        except UnicodeDecodeError as error:
+            raise zipfile.BadZipFile(error) from None
+        except RuntimeError as error:  # a password, or a method such as Deflate64
+            raise FormatError(f"cannot unpack {member} ({error}). Unzip it first.", name) from None
+
+
+def _checked(stream: Any, kind: str, name: str) -> io.BufferedReader[Any]:
+    def fill(buffer: Any) -> int:
+        with damage_reported(name, kind):
+            return stream.readinto(buffer)
+
+    return io.BufferedReader(Reader(fill))
+
+
+class _JoinedStreams:
+    """`bz2.open` and `lzma.open` take a damaged or padded later stream for the end."""
+
+    def __init__(self, stored: Any, new_codec: Callable[[], Any]) -> None:
+        self._stored = stored
+        self._new_codec = new_codec
+        self._codec = new_codec()
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            data = b""
+            if self._codec.eof:
+                data = self._codec.unused_data
+                while not (data := data.lstrip(b"\0")):
+                    if not (data := self._stored.read(_STEP)):
+                        return 0
+                self._codec = self._new_codec()
+            elif self._codec.needs_input and not (data := self._stored.read(_STEP)):
+                raise EOFError("it ends early")
+            if content := self._codec.decompress(data, len(buffer)):
+                buffer[: len(content)] = content
+                return len(content)

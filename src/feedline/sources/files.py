@@ -1,0 +1,206 @@
+"""What a user names as a source, as a list of files that give their decompressed bytes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from feedline.errors import FormatError
+from feedline.sources.compression import (
+    MAGIC_BYTES,
+    Reader,
+    decompressed,
+    open_zip,
+    packing_of,
+    unzipped,
+)
+from feedline.sources.names import choose_members, data_members, listed
+from feedline.sources.places import InMemory, Pipe, Place, places_of
+
+Advance = Callable[[int], None]
+
+
+class File:
+    """One file, or one member of a zip. It opens any number of times, on any thread.
+
+    `name` is for messages. `size` counts the stored bytes, and is None where it is not known.
+    """
+
+    def __init__(self, place: Place, member: str | None = None, size: int | None = None) -> None:
+        self._place = place
+        self._member = member
+        self.name = place.name if member is None else f"{place.name}/{member}"
+        self.size = place.size if member is None else size
+
+    def __repr__(self) -> str:
+        return f"File({self.name!r})"
+
+    @property
+    def local_path(self) -> Path | None:
+        """Where the stored bytes lie on this machine. They are the content if `seekable`."""
+        return self._place.local_path
+
+    @property
+    def seekable(self) -> bool:
+        """Whether these are plain bytes that can be read by range."""
+        return self._packing is None and self._place.seekable
+
+    def identity(self) -> dict[str, Any] | None:
+        """JSON values that change when the content does, or None where there are none."""
+        known = self._place.identity()
+        return None if known is None else {**known, "member": self._member}
+
+    def head(self, count: int) -> bytes:
+        """The first `count` bytes of the content, or all if there are fewer."""
+        with self.open() as stream:
+            return stream.read(count)
+
+    @contextmanager
+    def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
+        """The content, whose reads fall short only at the end. `advance` counts stored bytes."""
+        packing = self._packing
+        with self._place.open() as stored:
+            stream: Any = io.BufferedReader(_Counted(stored, advance)) if advance else stored
+            if packing == "zip":
+                member = self._member or self._only_member()
+                stream = unzipped(open_zip(stream, self.name), member, self.name)
+                if (inner := packing_of(stream.peek()[:MAGIC_BYTES])) not in (None, "zip"):
+                    stream = decompressed(stream, str(inner), self.name)
+            elif packing:
+                stream = decompressed(stream, packing, self.name)
+            yield stream
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[BinaryIO]:
+        """The content for a format that jumps about: held in memory unless it is `seekable`."""
+        with self.open() as stream:
+            yield stream if self.seekable else io.BytesIO(stream.read())
+
+    def members(self, wanted: str) -> list[File]:
+        """The members of this zip that `wanted` names."""
+        if self._outer_packing != "zip":
+            raise ValueError(f"member= picks from a zip archive, and {self.name} is none")
+        chosen = choose_members(list(self._listing), wanted, self.name)
+        return [File(self._place, name, self._listing[name]) for name in chosen]
+
+    @cached_property
+    def _outer_packing(self) -> str | None:
+        kind = packing_of(self._place.start(MAGIC_BYTES))
+        if kind == "zip" and not self._place.seekable:  # its table of contents comes last
+            with self._place.open() as stored:
+                self._place = InMemory(self._place.name, stored.read())
+        return kind
+
+    @cached_property
+    def _packing(self) -> str | None:
+        if self._member is not None:
+            return "zip"
+        if self._outer_packing != "zip":
+            return self._outer_packing
+        is_npz = self._listing and all(name.endswith(".npy") for name in self._listing)
+        return None if is_npz else "zip"
+
+    @cached_property
+    def _listing(self) -> dict[str, int]:
+        """The stored size of each member."""
+        with self._place.open() as stored, open_zip(stored, self.name) as archive:
+            return {n: archive.getinfo(n).compress_size for n in data_members(archive.namelist())}
+
+    def _only_member(self) -> str:
+        names = list(self._listing)
+        if len(names) != 1:
+            remedy = " Pass one of them, or a pattern, as member=." if names else ""
+            raise FormatError(f"this archive holds {listed(names)}.{remedy}", self.name)
+        return names[0]
+
+
+class Stream(File):
+    """A file object or a pipe. It opens once, and what `head` has seen is delivered again."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self._seen = b""
+        self._opened = False
+        self._advance: Advance = lambda count: None
+        self._resources = ExitStack()
+
+    @property
+    def seekable(self) -> bool:
+        return False
+
+    def head(self, count: int) -> bytes:
+        if len(self._seen) < count and not self._opened:
+            self._seen += self._content.read(count - len(self._seen))
+        return self._seen[:count]
+
+    @contextmanager
+    def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
+        if self._opened:
+            raise ValueError(f"{self.name} is a stream, which can be read only once")
+        self._opened = True
+        self._advance = advance or self._advance
+        seen, rest = io.BytesIO(self._seen), self._content
+        with self._resources:
+            yield io.BufferedReader(Reader(lambda into: seen.readinto(into) or rest.readinto(into)))
+
+    @cached_property
+    def _content(self) -> Any:
+        return self._resources.enter_context(super().open(lambda count: self._advance(count)))
+
+
+def resolve(source: Any, member: str | None = None) -> list[File]:
+    """The files of a path, glob, folder, URL, binary file object, "-", or a list of these."""
+    if member is not None and not isinstance(member, str):
+        raise ValueError(f"member must be a name or a pattern, not {member!r}")
+    files = [File(place) if place.reopens else Stream(place) for place in _places(source)]
+    if not files:
+        raise ValueError("the list of sources is empty")
+    return files if member is None else [found for f in files for found in f.members(member)]
+
+
+def _places(source: Any) -> Iterator[Place]:
+    if isinstance(source, str) and source == "-":
+        yield Pipe("<stdin>", lambda: nullcontext(sys.stdin.buffer))
+    elif isinstance(source, str | os.PathLike):
+        yield from places_of(os.fsdecode(source))
+    elif hasattr(source, "read"):
+        if isinstance(source.read(0), str):
+            raise ValueError('this file object gives text. Open it with mode "rb", or use BytesIO.')
+        name = getattr(source, "name", None)
+        yield Pipe(
+            name if isinstance(name, str) and name else "<stream>", lambda: nullcontext(source)
+        )
+    elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray | Mapping | set):
+        for entry in source:
+            yield from _places(entry)
+    else:
+        raise ValueError(
+            "a source is a path, a URL, a binary file object or a list of them, not "
+            f"{type(source).__name__}. Wrap bytes in io.BytesIO, and sort a set."
+        )
+
+
+class _Counted(Reader):
+    def __init__(self, stored: Any, advance: Advance) -> None:
+        self._stored = stored
+        self._advance = advance
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stored.readinto(buffer)
+        self._advance(count)
+        return count
+
+    def seekable(self) -> bool:
+        return self._stored.seekable()
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._stored.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stored.tell()

@@ -1,0 +1,54 @@
+"""Which names in a folder or an archive are data, and in what order they are read."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
+
+# Hidden files, and what Hadoop, Spark, macOS and Windows leave beside data.
+_LITTER = re.compile(
+    r"\.(?!\.?\Z).*|_SUCCESS.*|_temporary|_logs|_(common_)?metadata|_(started|committed)_\d+"
+    r"|__MACOSX|Thumbs\.db|desktop\.ini",
+    re.S,
+)
+
+
+def is_litter(relative_path: str) -> bool:
+    return any(map(_LITTER.fullmatch, relative_path.split("/")))
+
+
+def in_natural_order(paths: Iterable[str]) -> list[str]:
+    """Sorted with runs of digits taken as numbers: day_2 before day_10."""
+
+    def key(path: str) -> tuple[list[list[str | int]], str]:
+        parts = (re.split(r"([0-9]+)", part) for part in path.split("/"))
+        return [[int(run) if i % 2 else run for i, run in enumerate(p)] for p in parts], path
+
+    return sorted(paths, key=key)
+
+
+def data_members(names: Iterable[str]) -> list[str]:
+    return in_natural_order({n for n in names if not n.endswith("/") and not is_litter(n)})
+
+
+def choose_members(members: Sequence[str], wanted: str, archive: str) -> list[str]:
+    """The member of that name or file name, or all that match it as a pattern."""
+    if wanted in members:
+        return [wanted]
+    named = [name for name in members if name.rpartition("/")[2] == wanted]
+    if len(named) > 1:
+        raise ValueError(f"{archive} holds {listed(named)}. Pass one whole name as member=.")
+    chosen = named or [
+        name
+        for name in members
+        if any(fnmatch.fnmatchcase(part, wanted) for part in (name, name.rpartition("/")[2]))
+    ]
+    if not chosen:
+        raise ValueError(f'{archive} has no member "{wanted}". It holds {listed(members)}.')
+    return chosen
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return (", ".join(f'"{name}"' for name in names[:most]) or "no file") + rest

@@ -1,0 +1,203 @@
+"""Where stored bytes lie: on this machine, behind a URL, in a pipe or in memory."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import io
+import os
+import re
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from feedline.sources.compression import Reader
+from feedline.sources.names import in_natural_order, is_litter
+
+# What the file systems of fsspec call the facts that change with a file's content.
+_VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "versionid", "mtime"}
+_VERSION_FACTS |= {"lastmodified", "last_modified", "last-modified", "updated", "created"}
+
+
+class Place(ABC):
+    name: str
+    size: int | None = None
+    local_path: Path | None = None
+    seekable = True
+    reopens = True
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[Any]:
+        """The stored bytes as a buffered binary stream."""
+
+    def start(self, count: int) -> bytes:
+        with self.open() as stored:
+            return stored.read(count)
+
+    def identity(self) -> dict[str, Any] | None:
+        return None
+
+
+class OnDisk(Place):
+    local_path: Path
+
+    def __init__(self, name: str, size: int) -> None:
+        self.name, self.size, self.local_path = name, size, Path(name).absolute()
+
+    def open(self) -> AbstractContextManager[Any]:
+        return self.local_path.open("rb")
+
+    def identity(self) -> dict[str, Any]:
+        facts = self.local_path.stat()
+        return {
+            "path": os.path.realpath(self.local_path),
+            "size": facts.st_size,
+            "inode": facts.st_ino,
+            "mtime_ns": facts.st_mtime_ns,
+            "ctime_ns": facts.st_ctime_ns,
+        }
+
+
+class Remote(Place):
+    def __init__(self, system: Any, path: str, size: int | None) -> None:
+        self._system, self._path, self.size = system, path, size
+        self._url = system.unstrip_protocol(path)
+        # A password or a signature stays out of messages and manifests.
+        self.name = re.sub(r"(?<=://)[^/@]*@|\?.*", "", self._url)
+        self.seekable = size is not None and not self._url.startswith("http")
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        if "memory" in self._system.protocol:  # all who open such a file share one position
+            yield io.BytesIO(self._system.cat_file(self._path))
+        elif self.seekable:
+            with self._system.open(self._path, "rb") as stored:
+                yield stored
+        else:  # one request, since not every server answers for a range
+            with self._system.open(self._path, "rb", block_size=0) as stored:
+                yield _buffered(stored)
+
+    def identity(self) -> dict[str, Any] | None:
+        self._system.invalidate_cache(self._path)
+        info = self._system.info(self._path)
+        facts = {key: str(info[key]) for key in sorted(info) if key.lower() in _VERSION_FACTS}
+        if not facts:
+            return None
+        from fsspec.utils import tokenize
+
+        return {"path": self.name, "size": info["size"], "version": tokenize(self._url, facts)}
+
+
+class InMemory(Place):
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.size, self._content = name, len(content), content
+
+    def open(self) -> AbstractContextManager[Any]:
+        return io.BytesIO(self._content)
+
+
+class Pipe(Place):
+    """Bytes that come once. A user's file object is read from where it stands, and left open."""
+
+    seekable = False
+    reopens = False
+
+    def __init__(self, name: str, connect: Callable[[], AbstractContextManager[Any]]) -> None:
+        self.name, self._connect = name, connect
+        self._resources = ExitStack()
+        self._start = b""
+
+    @cached_property
+    def _source(self) -> Any:
+        return self._resources.enter_context(self._connect())
+
+    def start(self, count: int) -> bytes:
+        while len(self._start) < count and (more := self._source.read(count - len(self._start))):
+            self._start += more
+        return self._start[:count]
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        with self._resources:
+            yield _buffered(self._source, self._start)
+
+
+def _buffered(source: Any, start: bytes = b"") -> io.BufferedReader[Any]:
+    """`start`, and then all of `source`, which need have no method but `read`."""
+    first = io.BytesIO(start)
+
+    def fill(buffer: Any) -> int:
+        if count := first.readinto(buffer):
+            return count
+        data = source.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    return io.BufferedReader(Reader(fill))
+
+
+def is_url(text: str) -> bool:
+    return re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+::)*[a-zA-Z][a-zA-Z0-9+.-]+://", text) is not None
+
+
+def places_of(text: str) -> list[Place]:
+    """The files of a path, folder, glob or URL. A name that exists is never taken for a glob."""
+    found = _behind_url(text) if is_url(text) else _on_this_machine(os.path.expanduser(text))
+    if not found:
+        raise FileNotFoundError(errno.ENOENT, "Found no file to read in", text)
+    return found
+
+
+def _on_this_machine(path: str) -> list[Place]:
+    if os.path.lexists(path) or not glob.has_magic(path):
+        paths = _files_under(path)
+    else:
+        matches = (m for m in glob.iglob(path, recursive=True) if not _litter_in(m, path))
+        paths = [file for match in matches for file in _files_under(match)]
+    return [_local_place(file) for file in in_natural_order(set(paths))]
+
+
+def _litter_in(match: str, pattern: str) -> bool:
+    """Whether a wildcard matched litter. The folders that the pattern spells out do not count."""
+    spelled = set(pattern.split("/"))
+    return any(is_litter(part) for part in match.split("/") if part not in spelled)
+
+
+def _files_under(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    names = (name for name in os.listdir(path) if not is_litter(name))
+    return [file for name in names for file in _files_under(os.path.join(path, name))]
+
+
+def _local_place(path: str) -> Place:
+    facts = os.stat(path)
+    if stat.S_ISREG(facts.st_mode):
+        return OnDisk(path, facts.st_size)
+    return Pipe(path, lambda: open(path, "rb"))
+
+
+def _behind_url(url: str) -> list[Place]:
+    import fsspec
+
+    system, path = fsspec.url_to_fs(url)
+    if "local" in system.protocol:
+        return _on_this_machine(path)
+    system.invalidate_cache()
+    try:
+        info = system.info(path)
+    except FileNotFoundError:
+        if not glob.has_magic(path) or (url.startswith("http") and "*" not in path):
+            raise
+        matches = system.glob(path, detail=True)
+    else:
+        matches = {path: info}
+    found: dict[str, Any] = {}
+    for match, info in matches.items():
+        found |= system.find(match, detail=True) if info["type"] == "directory" else {match: info}
+    names = in_natural_order(name for name in found if not _litter_in(name, path))
+    return [Remote(system, name, found[name].get("size")) for name in names]
