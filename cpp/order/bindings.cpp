@@ -8,6 +8,7 @@ using namespace nb::literals;
 
 NB_MODULE(order, m) {
   m.attr("WORDS_PER_COUNT") = kWordsPerCount;
+  m.attr("RUN_ROWS") = kRunRows;
   m.def("derive", &derive, "key"_a, "number"_a);
   m.def(
       "permute",

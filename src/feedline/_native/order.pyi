@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 WORDS_PER_COUNT: int = 8
 
+RUN_ROWS: int = 4096
+
 def derive(key: int, number: int) -> int: ...
 
 def permute(positions: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu')], size: int, key: int) -> None: ...

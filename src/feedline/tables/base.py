@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,6 +24,18 @@ class Table(ABC):
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         """A writable copy of the named columns at `rows`: contiguous, from 0 to `self.rows`."""
+
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
+        """`take` for the rows between each two of `cuts`, where one call for all is cheaper."""
+        return [self.take(rows[start:stop], names) for start, stop in pairwise(cuts)]
+
+    def expect(self, start: int, stop: int) -> None:  # noqa: B027
+        """A hint: these rows will be taken soon. Returns when they have been read, in sequence."""
+
+    def release(self, start: int, stop: int) -> None:  # noqa: B027
+        """A hint: these rows need not stay in memory."""
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         """The rows from `start` to `stop` as chunks that have rows. Never write to them."""

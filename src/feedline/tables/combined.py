@@ -30,6 +30,23 @@ class Beside(Table):
             taken |= owner.take(rows, owned)
         return taken
 
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
+        batches: list[Chunk] = [dict.fromkeys(names) for _ in cuts[1:]]
+        for owner, owned in self._by_owner(names):
+            for batch, part in zip(batches, owner.take_batches(rows, cuts, owned), strict=True):
+                batch.update(part)
+        return batches
+
+    def expect(self, start: int, stop: int) -> None:
+        for owner in dict.fromkeys(self.owners.values()):
+            owner.expect(start, stop)
+
+    def release(self, start: int, stop: int) -> None:
+        for owner in dict.fromkeys(self.owners.values()):
+            owner.release(start, stop)
+
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         streams = [owner.read(start, stop, owned) for owner, owned in self._by_owner(names)]
         heads: list[Chunk] = [{} for _ in streams]
@@ -79,6 +96,14 @@ class Stacked(Table):
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         for part, first, end in overlaps(self.starts, start, stop):
             yield from self.parts[part].read(first, end, names)
+
+    def expect(self, start: int, stop: int) -> None:
+        for part, first, end in overlaps(self.starts, start, stop):
+            self.parts[part].expect(first, end)
+
+    def release(self, start: int, stop: int) -> None:
+        for part, first, end in overlaps(self.starts, start, stop):
+            self.parts[part].release(first, end)
 
 
 def stack(tables: Sequence[Table]) -> Table:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from feedline.chunks import Chunk
 from feedline.columns import Column, ColumnType, Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.tables.base import Table
+from feedline.tables.views import run_around
 
 
 class Grouped(Table):
@@ -38,6 +39,17 @@ class Grouped(Table):
         if self._key in names:
             taken |= self._parent.take(self._members[starts], [self._key])
         return {name: taken[name] for name in names}
+
+    def expect(self, start: int, stop: int) -> None:
+        if rows := self._extent(start, stop):
+            self._parent.expect(rows.start, rows.stop)
+
+    def release(self, start: int, stop: int) -> None:
+        if rows := self._extent(start, stop):
+            self._parent.release(rows.start, rows.stop)
+
+    def _extent(self, start: int, stop: int) -> range:
+        return run_around(self._members[self._offsets[start] : self._offsets[stop]])
 
 
 def group_numbers(table: Table, key: str) -> Int64Array:

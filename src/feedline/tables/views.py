@@ -26,6 +26,24 @@ class View(Table):
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         return self.parent.take(self.locate(rows), names)
 
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
+        return self.parent.take_batches(self.locate(rows), cuts, names)
+
+    def expect(self, start: int, stop: int) -> None:
+        if start < stop and (rows := self.extent(start, stop)):
+            self.parent.expect(rows.start, rows.stop)
+
+    def release(self, start: int, stop: int) -> None:
+        if start < stop and (rows := self.extent(start, stop)):
+            self.parent.release(rows.start, rows.stop)
+
+    def extent(self, start: int, stop: int) -> range:
+        """The run of the parent's rows that holds those from `start` to `stop`, if there is one."""
+        ends = self.locate(np.array([start, stop - 1], np.int64))
+        return range(ends.min(), ends.max() + 1)
+
 
 class Sliced(View):
     def __init__(self, parent: Table, rows: range) -> None:
@@ -54,6 +72,9 @@ class Taken(View):
 
     def locate(self, positions: Int64Array) -> Int64Array:
         return self._index[positions]
+
+    def extent(self, start: int, stop: int) -> range:
+        return run_around(self._index[start:stop])
 
 
 class Filtered(View):
@@ -87,3 +108,13 @@ class Share(View):
         rows = positions.copy()
         native.select_share(self._sizes, self._part, self._key, rows)
         return rows
+
+    def extent(self, start: int, stop: int) -> range:
+        rows, run = super().extent(start, stop), native.RUN_ROWS
+        return range(rows.start // run * run, min(-(-rows.stop // run) * run, self.parent.rows))
+
+
+def run_around(rows: Int64Array) -> range:
+    """From the least of `rows` to the greatest; nothing if they are too far apart to read so."""
+    run = range(rows.min(), rows.max() + 1) if len(rows) else range(0)
+    return run if len(run) <= 16 * len(rows) else range(0)
