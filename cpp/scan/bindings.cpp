@@ -1,0 +1,115 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <unordered_map>
+
+#include "arrays.h"
+#include "scan/entries.h"
+#include "scan/writer.h"
+
+using namespace feedline;
+using namespace nb::literals;
+
+namespace {
+
+using Numbers = nb::ndarray<nb::numpy, nb::ro, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using PartArguments = std::tuple<std::vector<std::tuple<std::string, Numbers, std::string>>,
+                                 std::optional<Flat<const int64_t>>, std::optional<std::string>>;
+
+// In the order of Type.
+constexpr std::array kDtypes = {nb::dtype<int32_t>(), nb::dtype<int64_t>(), nb::dtype<uint64_t>(),
+                                nb::dtype<float>(), nb::dtype<double>()};
+constexpr const char* kCodes[] = {"i4", "i8", "u8", "f4", "f8"};
+
+Type type_of(const Numbers& numbers) {
+  for (size_t type = 0; type < kDtypes.size(); ++type) {
+    if (numbers.dtype() == kDtypes[type]) return static_cast<Type>(type);
+  }
+  throw nb::type_error("numbers of this dtype cannot be written");
+}
+
+nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+nb::object take_array(Buffer& buffer, const char* dtype, size_t width) {
+  using Owner = std::shared_ptr<std::byte>;
+  const size_t bytes = buffer.size();
+  auto* owner = new Owner(buffer.take());
+  nb::capsule capsule(owner, [](void* data) noexcept { delete static_cast<Owner*>(data); });
+  nb::object array = nb::cast(Flat<uint8_t>(owner->get(), {bytes}, capsule)).attr("view")(dtype);
+  return width ? array.attr("reshape")(-1, width) : array;
+}
+
+// Gives [(name, values, offsets or None)], the count of lines, and the faults.
+std::tuple<nb::list, size_t, nb::list> scan(Scanner& scanner, Flat<const uint8_t> padded,
+                                            size_t max_line_bytes, bool skip_errors) {
+  Scanned scanned;
+  {
+    nb::gil_scoped_release release;
+    const std::span text(reinterpret_cast<const char*>(padded.data()), padded.size());
+    scanned = scanner.scan(text, max_line_bytes, skip_errors);
+  }
+  nb::list columns, faults;
+  for (const auto& [line, row, offset, what] : scanned.faults) {
+    faults.append(nb::make_tuple(line, row, offset, bytes_of(what.reason), what.fatal));
+    if (what.fatal) return {columns, scanned.lines, faults};
+  }
+  std::unordered_map<const Column*, nb::object> offsets = {{nullptr, nb::none()}};
+  for (Column& column : scanner.columns()) {
+    if (column.hidden) continue;
+    nb::object array =
+        take_array(column.buffer, kCodes[static_cast<int>(column.type)], column.width);
+    if (column.name.empty()) {
+      offsets[&column] = array;
+    } else {
+      columns.append(nb::make_tuple(column.name, array, offsets.at(column.offsets)));
+    }
+  }
+  return {columns, scanned.lines, faults};
+}
+
+nb::object write_parts(const std::vector<PartArguments>& arguments, size_t rows, bool indent) {
+  std::vector<Part> parts;
+  for (const auto& [cells, offsets, lead] : arguments) {
+    Part& part = parts.emplace_back();
+    for (const auto& [before, numbers, after] : cells) {
+      const std::span bytes(static_cast<const std::byte*>(numbers.data()), numbers.nbytes());
+      part.cells.push_back({before, type_of(numbers), bytes, after});
+    }
+    if (offsets) part.offsets = span_of(*offsets);
+    part.lead = lead;
+  }
+  Buffer text;
+  {
+    nb::gil_scoped_release release;
+    text = write_lines(parts, rows, indent);
+  }
+  return take_array(text, "u1", 0);
+}
+
+}  // namespace
+
+NB_MODULE(scan, m) {
+  m.attr("PADDING") = kPadding;
+  nb::enum_<Type>(m, "Type")
+      .value("int32", Type::kInt32)
+      .value("int64", Type::kInt64)
+      .value("uint64", Type::kUint64)
+      .value("float32", Type::kFloat32)
+      .value("float64", Type::kFloat64);
+  nb::class_<Scanner>(m, "Scanner")
+      .def("scan", scan, "padded"_a.noconvert(), "max_line_bytes"_a, "skip_errors"_a);
+  m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a);
+
+  m.def(
+      "libsvm_scanner",
+      [](Type real, Type id, bool multilabel, bool binary, std::optional<uint64_t> features,
+         std::optional<uint64_t> labels) {
+        return libsvm_scanner(real, id, {multilabel, binary, features, labels});
+      },
+      "real"_a, "id"_a, "multilabel"_a, "binary"_a, "features"_a.none(), "labels"_a.none());
+  m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
+  m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);
+}

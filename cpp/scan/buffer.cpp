@@ -1,0 +1,63 @@
+#include "scan/buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <new>
+
+#include "memory.h"
+
+namespace feedline {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kHugePage = 2 << 20;
+constexpr size_t kLargestSlab = 16 << 20;
+
+size_t round_up(size_t bytes, size_t multiple) {
+  return (bytes + multiple - 1) / multiple * multiple;
+}
+
+// Mapped, so that it goes back to the system when freed, and costs nothing until it is touched.
+std::shared_ptr<std::byte> map_huge_pages(size_t bytes) {
+  const size_t mapped = bytes + kHugePage;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(start, mapped, MADV_HUGEPAGE);
+#endif
+  const size_t aligned = round_up(reinterpret_cast<uintptr_t>(start), kHugePage);
+  return {reinterpret_cast<std::byte*>(aligned), [=](std::byte*) { munmap(start, mapped); }};
+}
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  auto memory = std::make_shared<Memory>(bytes);
+  return {memory, memory->data()};
+}
+
+}  // namespace
+
+void Buffer::move_to_new_slab(size_t bytes) {
+  size_t capacity = round_up(std::max(2 * bytes, std::min(all_taken_, kLargestSlab)), kAlignment);
+  const bool huge = capacity >= kHugePage / 2;
+  if (huge) capacity = round_up(std::max(capacity, kLargestSlab), kHugePage);
+  std::shared_ptr<std::byte> slab = huge ? map_huge_pages(capacity) : allocate(capacity);
+  end_ = std::copy(first_, end_, slab.get());
+  slab_ = std::move(slab);
+  first_ = slab_.get();
+  limit_ = first_ + capacity;
+}
+
+std::shared_ptr<std::byte> Buffer::take() {
+  room(1);
+  std::shared_ptr<std::byte> taken(slab_, first_);
+  const size_t bytes = round_up(size(), kAlignment);
+  all_taken_ += bytes;
+  first_ = end_ = first_ + bytes;
+  // The next block is likely as large. Moving now spares copying half of it later.
+  if (static_cast<size_t>(limit_ - end_) < bytes) limit_ = end_;
+  return taken;
+}
+
+}  // namespace feedline

@@ -1,0 +1,40 @@
+// Growing output that is handed over without a copy.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+
+namespace feedline {
+
+// Block after block is written into the same slab, which their arrays then own together. So a
+// long file gets huge pages, and far fewer page faults, while a short one gets little memory.
+class Buffer {
+ public:
+  std::byte* data() const { return first_; }
+  size_t size() const { return end_ - first_; }
+
+  // Room for `bytes` more at the end, which `advance` then adds.
+  std::byte* room(size_t bytes) {
+    if (static_cast<size_t>(limit_ - end_) < bytes) [[unlikely]] {
+      move_to_new_slab(size() + bytes);
+    }
+    return end_;
+  }
+  void advance(size_t bytes) { end_ += bytes; }
+  void shrink_to(size_t bytes) { end_ = first_ + bytes; }
+
+  // Gives away what was written, and starts anew.
+  std::shared_ptr<std::byte> take();
+
+ private:
+  void move_to_new_slab(size_t bytes);
+
+  std::shared_ptr<std::byte> slab_;
+  std::byte* first_ = nullptr;
+  std::byte* end_ = nullptr;
+  std::byte* limit_ = nullptr;
+  size_t all_taken_ = 0;
+};
+
+}  // namespace feedline

@@ -1,0 +1,23 @@
+// Lines of a label and sparse entries: libsvm, libffm and iPinYou.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "scan/scanner.h"
+
+namespace feedline {
+
+struct LibsvmOptions {
+  bool multilabel = false;
+  bool binary = false;
+  // How many there are, where a header says so.
+  std::optional<uint64_t> features;
+  std::optional<uint64_t> labels;
+};
+
+std::unique_ptr<Scanner> libsvm_scanner(Type real, Type id, LibsvmOptions options);
+std::unique_ptr<Scanner> libffm_scanner(Type real, Type id);
+std::unique_ptr<Scanner> ipinyou_scanner(Type real, Type id);
+
+}  // namespace feedline

@@ -1,0 +1,32 @@
+// Rows as lines of text, laid out by a list of parts. Every line format is written by this.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "scan/column.h"
+
+namespace feedline {
+
+// One number of each entry, with the text around it.
+struct Cell {
+  std::string before;
+  Type type;
+  std::span<const std::byte> numbers;
+  std::string after;
+};
+
+// Each row's entries, one after another. Without offsets, a row has one entry.
+struct Part {
+  std::vector<Cell> cells;
+  std::optional<std::span<const int64_t>> offsets;
+  std::optional<std::string> lead;  // in place of the `before` of a row's first number
+};
+
+// A line a row, without a blank at its start unless `indent` is set.
+Buffer write_lines(std::span<const Part> parts, size_t rows, bool indent);
+
+}  // namespace feedline

@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+import enum
+from typing import Annotated
+
+import numpy
+from numpy.typing import NDArray
+
+
+PADDING: int = 64
+
+class Type(enum.Enum):
+    int32 = 0
+
+    int64 = 1
+
+    uint64 = 2
+
+    float32 = 3
+
+    float64 = 4
+
+class Scanner:
+    def scan(self, padded: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], max_line_bytes: int, skip_errors: bool) -> tuple[list, int, list]: ...
+
+def write_lines(parts: Sequence[tuple[Sequence[tuple[str, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], str]], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)] | None, str | None]], rows: int, indent: bool) -> object: ...
+
+def libsvm_scanner(real: Type, id: Type, multilabel: bool, binary: bool, features: int | None, labels: int | None) -> Scanner: ...
+
+def libffm_scanner(real: Type, id: Type) -> Scanner: ...
+
+def ipinyou_scanner(real: Type, id: Type) -> Scanner: ...

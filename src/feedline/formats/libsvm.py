@@ -1,0 +1,120 @@
+"""libsvm and SVMlight: `label[:weight] [qid:n] id:value ... [# comment]`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from feedline._native import scan as native
+from feedline.chunks import Chunk, Schema, chunk_rows
+from feedline.columns import Int64Array
+from feedline.errors import FormatError
+from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.lines import BadRecord, LineFormat, Start
+from feedline.sources.files import File, resolve
+
+# What a row gets that lacks a column which other rows have.
+ABSENT = {"qid": -1, "weight": 1}
+
+_HEADER = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})[ \t]+(\d{1,19})[ \t]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Libsvm(LineFormat):
+    """Gives `label`, ragged `ids` and `values`, and `qid` and `weight` where the file has them.
+
+    `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare
+    `id` for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0.
+    """
+
+    name: ClassVar[str] = "libsvm"
+
+    multilabel: bool = False
+    binary: bool = False
+    query_file: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_flags("multilabel", "binary")
+        if isinstance(self.query_file, str | os.PathLike):
+            self._set("query_file", os.fspath(self.query_file))
+        elif self.query_file is not None:
+            raise ValueError(f"query_file must be a path, not {self.query_file!r}")
+
+    def _start(self, head: bytes, path: str) -> Start:
+        """The extreme-classification files begin with `rows features labels`."""
+        records = _first_records(head)
+        if not (records and (header := _HEADER.fullmatch(records[0][1]))):
+            return Start((None, None))
+        # With bare ids, three numbers are a row, unless the next row has values.
+        if self.binary and not (self.multilabel and b":" in records[-1][1]):
+            return Start((None, None))
+        rows, features, labels = map(int, header.groups())
+        return Start((features, labels), skip_lines=records[0][0], records=rows)
+
+    def _scanner(self, dialect: Any) -> native.Scanner:
+        return native.libsvm_scanner(*self._types, self.multilabel, self.binary, *dialect)
+
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        if self.query_file is None:
+            yield from super()._scan(files, options, after)
+            return
+        path = os.fspath(self.query_file)
+        ends = _query_ends(path)
+        place, done = after or (None, 0)
+        with closing(super()._scan(files, options, place)) as pieces:
+            for piece in pieces:
+                if "qid" in piece.chunk:
+                    raise FormatError("this file has qids. Leave query_file out.", piece.path)
+                # A skipped line still counts towards its group.
+                gaps = [bad.row for bad in piece.skipped if isinstance(bad, BadRecord)]
+                rows = np.arange(chunk_rows(piece.chunk))
+                records = done + rows + np.searchsorted(gaps, rows, side="right")
+                done += len(rows) + len(gaps)
+                chunk = piece.chunk | {"qid": np.searchsorted(ends, records, side="right")}
+                yield piece._replace(chunk=_in_order(chunk), bookmark=[piece.bookmark, done])
+        if done != (total := int(ends.max(initial=0))):
+            raise FormatError(f"the groups add up to {total} rows, but the data has {done}", path)
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        return _in_order({**so_far, **found})
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        rows = chunk_rows(chunk)
+        return {
+            name: chunk[name] if name in chunk else np.full(rows, ABSENT[name], kind.dtype)
+            for name, kind in schema.items()
+        }
+
+    def _side_files(self) -> list[str]:
+        return [] if self.query_file is None else [os.fspath(self.query_file)]
+
+
+def _in_order(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: columns[name] for name in ("label", "ids", "values", *ABSENT) if name in columns}
+
+
+def _first_records(head: bytes) -> list[tuple[int, bytes]]:
+    """The first two lines that hold more than a comment, with their numbers."""
+    lines = (line.partition(b"#")[0] for line in head.splitlines())
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    return [record for _, record in zip(range(2), numbered, strict=False)]
+
+
+def _query_ends(path: str) -> Int64Array:
+    """The row after each group. A size a line is libsvm without entries."""
+    sizes = [np.empty(0)]
+    for piece in Libsvm(dtype="float64")._scan(resolve(path), ScanOptions()):
+        sizes.append(found := piece.chunk["label"])
+        whole = (found >= 0) & (found < 2**40) & (found == np.floor(found))
+        if len(piece.chunk["ids"].values) or not whole.all():
+            raise FormatError("expected one group size a line, and nothing else", path)
+    return np.cumsum(np.concatenate(sizes), dtype=np.int64)

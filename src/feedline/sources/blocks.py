@@ -1,0 +1,150 @@
+"""A file's text as UTF-8, in blocks of whole lines that end in LF, CRLF or CR."""
+
+from __future__ import annotations
+
+import codecs
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+from feedline._native.scan import PADDING
+from feedline.errors import FormatError
+from feedline.sources.files import File
+
+BLOCK_BYTES = 2 << 20
+HEAD_BYTES = 256 << 10
+
+NAME_THE_ENCODING = (
+    'the text is not UTF-8. Pass its encoding, such as encoding="utf-16" or encoding="latin-1".'
+)
+
+
+class Block(NamedTuple):
+    """Whole lines in `buffer[:size]`, and at least PADDING more bytes that mean nothing."""
+
+    buffer: bytearray
+    size: int
+    # The place in the text after it.
+    end: int
+    last: bool = False
+    # It is the start of one line that passes the limit, and nothing more is read.
+    too_long: bool = False
+
+
+class Text:
+    """An open file, to be closed. `head` is its first whole lines, whatever the block size.
+
+    Places count the bytes of the UTF-8 text, after any BOM.
+    """
+
+    def __init__(
+        self, file: File, encoding: str = "utf-8", advance: Callable[[int], None] | None = None
+    ) -> None:
+        self.file = file
+        with ExitStack() as resources:
+            self._stream: Any = resources.enter_context(file.open(advance))
+            self._recoded = codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig")
+            if self._recoded:
+                self._stream = _Recoded(self._stream, encoding, file.name)
+            start = self._stream.read(HEAD_BYTES)
+            if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in start[:2]:
+                raise FormatError(NAME_THE_ENCODING, file.name, 1)
+            self._ended = len(start) < HEAD_BYTES
+            self._unread = memoryview(start.removeprefix(codecs.BOM_UTF8))
+            self.bom_bytes = len(start) - len(self._unread)
+            self.head = bytes(self._unread)
+            if not self._ended:
+                self.head = self.head[: _whole_lines(self.head, len(self.head))] or self.head
+            self.close = (ExitStack() if self._ended else resources.pop_all()).close
+
+    def blocks(
+        self,
+        max_line_bytes: int,
+        start: int = 0,
+        stop: int | None = None,
+        spare: deque[bytearray] | None = None,
+    ) -> Iterator[Block]:
+        """The lines between two places where lines start, once, in at least one block.
+
+        Put a block's buffer into `spare` when it is no longer needed, and it is used again.
+        """
+        self._skip(start)
+        place, rest = start, bytearray()
+        while True:
+            wanted = max(BLOCK_BYTES, min(len(rest), max_line_bytes + 2 - len(rest)))
+            left = sys.maxsize if stop is None else stop - place - len(rest)
+            if self._ended:
+                left = min(left, len(self._unread))
+            size = len(rest) + min(wanted, left)
+            buffer = _buffer_for(size, spare)
+            buffer[: len(rest)] = rest
+            size = len(rest) + self._read_into(memoryview(buffer)[len(rest) : size])
+            last = size - len(rest) < wanted
+            whole = _whole_lines(buffer, size)
+            too_long = not whole and size > max_line_bytes + 1
+            if last or too_long:
+                unfinished = not buffer.endswith((b"\n", b"\r"), 0, size)
+                buffer[size] = ord("\n")
+                yield Block(buffer, size + unfinished, place + size, True, too_long)
+                return
+            place, rest = place + whole, buffer[whole:size]
+            if whole:
+                yield Block(buffer, whole, place)
+
+    def _read_into(self, view: memoryview) -> int:
+        count = min(len(view), len(self._unread))
+        view[:count], self._unread = self._unread[:count], self._unread[count:]
+        if count == len(view) or self._ended:
+            return count
+        return count + self._stream.readinto(view[count:])
+
+    def _skip(self, count: int) -> None:
+        if count > len(self._unread) and not (self._ended or self._recoded) and self.file.seekable:
+            self._stream.seek(self.bom_bytes + count)
+            self._unread = self._unread[:0]
+            return
+        scratch = memoryview(bytearray(min(count, 1 << 20)))
+        while count and (skipped := self._read_into(scratch[:count])):
+            count -= skipped
+
+
+def _whole_lines(text: bytes | bytearray, size: int) -> int:
+    """The bytes up to the last line end. A CR at the very end may be half of a CRLF."""
+    feed = text.rfind(b"\n", 0, size)
+    return max(feed, text.rfind(b"\r", feed + 1, max(size - 1, 0))) + 1
+
+
+def _buffer_for(size: int, spare: deque[bytearray] | None) -> bytearray:
+    if spare and len(buffer := spare.pop()) > size + PADDING:
+        return buffer
+    # With room for a longer start of a line, so that it serves for later blocks too.
+    return bytearray(size + size // 16 + 1 + PADDING)
+
+
+class _Recoded:
+    """A stream in another encoding, as UTF-8."""
+
+    def __init__(self, stream: Any, encoding: str, name: str) -> None:
+        self._texts = codecs.iterdecode(iter(partial(stream.read, HEAD_BYTES), b""), encoding)
+        self._ready = bytearray()
+        self._encoding = encoding
+        self._name = name
+
+    def read(self, count: int) -> bytes:
+        try:
+            while len(self._ready) < count and (text := next(self._texts, None)):
+                self._ready += text.encode()
+        except UnicodeError as error:
+            reason = f'the text does not fit encoding="{self._encoding}" ({error})'
+            raise FormatError(reason, self._name) from None
+        taken = bytes(self._ready[:count])
+        del self._ready[:count]
+        return taken
+
+    def readinto(self, view: memoryview) -> int:
+        taken = self.read(len(view))
+        view[: len(taken)] = taken
+        return len(taken)
