@@ -1,6 +1,7 @@
 #include "arrays.h"
 #include "order/permutation.h"
 #include "order/selection.h"
+#include "order/shuffles.h"
 #include "random.h"
 
 using namespace feedline;
@@ -12,20 +13,44 @@ NB_MODULE(order, m) {
   m.def("derive", &derive, "key"_a, "number"_a);
   m.def(
       "permute",
-      [](Flat<int64_t> positions, uint64_t size, uint64_t key) {
+      [](const Flat<int64_t>& positions, uint64_t size, uint64_t key) {
         Permutation(size, key).apply(span_of(positions));
       },
       "positions"_a.noconvert(), "size"_a, "key"_a, WithoutGil());
   m.def(
       "select_bits",
-      [](Flat<const uint64_t> words, Flat<const int64_t> counts, Flat<int64_t> positions) {
+      [](const Flat<const uint64_t>& words, const Flat<const int64_t>& counts,
+         const Flat<int64_t>& positions) {
         select_bits(span_of(words), span_of(counts), span_of(positions));
       },
       "words"_a.noconvert(), "counts"_a.noconvert(), "positions"_a.noconvert(), WithoutGil());
   m.def(
       "select_share",
-      [](Flat<const int64_t> sizes, size_t part, uint64_t key, Flat<int64_t> positions) {
+      [](const Flat<const int64_t>& sizes, size_t part, uint64_t key,
+         const Flat<int64_t>& positions) {
         select_share(span_of(sizes), part, key, span_of(positions));
       },
       "sizes"_a.noconvert(), "part"_a, "key"_a, "positions"_a.noconvert(), WithoutGil());
+  m.def(
+      "draw",
+      [](const Flat<int64_t>& places, uint64_t bound, uint64_t key) {
+        draw(span_of(places), bound, key);
+      },
+      "places"_a.noconvert(), "bound"_a, "key"_a, WithoutGil());
+  m.def(
+      "permute_between",
+      [](const Flat<const int64_t>& edges, uint64_t key, const Flat<int64_t>& places) {
+        permute_between(span_of(edges), key, span_of(places));
+      },
+      "edges"_a.noconvert(), "key"_a, "places"_a.noconvert(), WithoutGil());
+  nb::class_<MovingWindow>(m, "MovingWindow")
+      .def(nb::init<int64_t, int64_t, int64_t, uint64_t>(), "rows"_a, "block_rows"_a, "window"_a,
+           "key"_a)
+      .def("block_start", &MovingWindow::block_start, "slot"_a)
+      .def(
+          "apply",
+          [](const MovingWindow& self, const Flat<int64_t>& places) {
+            self.apply(span_of(places));
+          },
+          "places"_a.noconvert(), WithoutGil());
 }

@@ -4,6 +4,11 @@ from feedline.columns import Ragged
 from feedline.dataset import Dataset, concat
 from feedline.errors import FormatError, StoreError
 from feedline.formats.libsvm import Libsvm
+from feedline.loader.loader import Loader
+from feedline.order.blocks import by_block
+from feedline.order.downsampling import downsample
+from feedline.order.lengths import by_length
+from feedline.order.sampling import sample
 
 __version__ = "0.1.0"
 
@@ -11,7 +16,12 @@ __all__ = [
     "Dataset",
     "FormatError",
     "Libsvm",
+    "Loader",
     "Ragged",
     "StoreError",
+    "by_block",
+    "by_length",
     "concat",
+    "downsample",
+    "sample",
 ]

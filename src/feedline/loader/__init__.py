@@ -1,0 +1,1 @@
+"""The Loader: its position, its threads and its adapters to the frameworks."""

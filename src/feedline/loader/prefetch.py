@@ -1,0 +1,155 @@
+"""Batches made ahead of their use, in threads.
+
+Waking a thread and passing the GIL cost more than a small batch does, so a task is a group of as
+many batches as take about a millisecond to make. That also bounds the memory of a group.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from feedline.frameworks.base import Batch
+from feedline.loader.readahead import ReadAhead
+from feedline.loader.recipe import Recipe
+from feedline.order.steps import Steps
+from feedline.threads import thread_count
+
+GROUP_SECONDS = 1e-3
+LARGEST_GROUP = 64
+
+
+class Group(NamedTuple):
+    batches: deque[Any]
+    # What the batch after these raised.
+    error: BaseException | None
+    # Of the processor: waiting for the GIL must not make the groups smaller.
+    seconds: float
+
+
+class Pace:
+    """Learns the size of a group. It changes when batches are made, never what they hold."""
+
+    def __init__(self) -> None:
+        self.group_size = 1
+        self._batches = self._seconds = 0.0
+
+    def record(self, group: Group) -> None:
+        self._batches = 0.75 * self._batches + len(group.batches)
+        self._seconds = 0.75 * self._seconds + group.seconds
+        fitting = int(GROUP_SECONDS * self._batches / max(self._seconds, 1e-9))
+        self.group_size = max(1, min(fitting, 4 * self.group_size, LARGEST_GROUP))
+
+
+class Threads:
+    """A pool that starts on first use. Without threads, `submit` does the work itself."""
+
+    def __init__(self, count: int) -> None:
+        self._members: set[int] = set()
+        self._pool = (
+            ThreadPoolExecutor(count, "feedline", _join, (self._members,)) if count else None
+        )
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        if self._pool is not None:
+            with suppress(RuntimeError):  # A pool takes no work once the main thread has ended.
+                return self._pool.submit(work, *arguments)
+        done: Future[Any] = Future()
+        done.set_result(work(*arguments))
+        return done
+
+    def stop(self, *, wait: bool) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(wait, cancel_futures=True)
+
+    @property
+    def include_caller(self) -> bool:
+        return threading.get_ident() in self._members
+
+
+def _join(members: set[int]) -> None:
+    members.add(threading.get_ident())
+
+
+class Prefetch:
+    """The batches of `steps`, each passed through `send`, with `depth` groups under way."""
+
+    def __init__(
+        self, recipe: Recipe, steps: Steps, send: Callable[[Batch], Any], depth: int, pace: Pace
+    ) -> None:
+        self._recipe = recipe
+        self._steps = steps
+        self._send = send
+        self._depth = depth
+        self._pace = pace
+        self._process = os.getpid()
+        self._makers = Threads(min(depth, thread_count(None)))
+        self._reader = Threads(min(depth, 1))
+        self._read_ahead = ReadAhead(recipe.table, steps, self._reader.submit)
+        self._pending: deque[tuple[range, Future[Group]]] = deque()
+        self._submitted = 0
+        self.stopped = False
+
+    def groups(self) -> Iterator[Group]:
+        """Ends early after `close`. The threads have ended when the last group is given."""
+        while not self.stopped:
+            if os.getpid() != self._process:
+                raise RuntimeError("an iterator does not survive a fork. Call iter(loader) again.")
+            self._fill(max(self._depth, 1))
+            steps, made = self._pending[0]
+            try:
+                group = made.result()
+            except Exception:
+                if self.stopped:
+                    return
+                raise
+            self._pace.record(group)
+            if steps.stop == self._steps.count or group.error:
+                self.close()
+            elif not self.stopped:
+                self._pending.popleft()
+                self._fill(self._depth)
+            yield group
+
+    def close(self) -> None:
+        """Drop what has not started, and wait for the batches that are being made."""
+        self.stopped = True
+        if os.getpid() == self._process:
+            # The garbage collector may drop an iterator in one of these very threads.
+            wait = not (self._makers.include_caller or self._reader.include_caller)
+            self._reader.stop(wait=wait)
+            self._makers.stop(wait=wait)
+            self._read_ahead.release_all()
+        self._pending = deque()
+
+    def _fill(self, depth: int) -> None:
+        while len(self._pending) < depth and self._submitted < self._steps.count:
+            size = self._pace.group_size if self._depth else 1
+            steps = range(self._submitted, min(self._submitted + size, self._steps.count))
+            reads = []
+            if self._steps.arrangement.block_rows:
+                oldest = self._pending[0][0] if self._pending else steps
+                reads = self._read_ahead.cover(range(oldest.start, steps.stop))
+            self._pending.append((steps, self._makers.submit(self._make, steps, reads)))
+            self._submitted = steps.stop
+
+    def _make(self, steps: range, reads: list[Future[Any]]) -> Group:
+        batches: deque[Any] = deque()
+        start = time.thread_time()
+        try:
+            for read in reads:
+                with suppress(Exception):  # Taking the rows meets the same fault, at its batch.
+                    read.result()
+            for batch in self._recipe.batches(self._steps, steps) if not self.stopped else ():
+                batches.append(self._send(batch))
+                if self.stopped:
+                    break
+        except BaseException as error:
+            return Group(batches, error, time.thread_time() - start)
+        return Group(batches, None, time.thread_time() - start)

@@ -1,0 +1,51 @@
+"""Keeps in memory the blocks that an order is about to use, and no others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from feedline.order.steps import Steps
+from feedline.tables.base import Table
+
+# Beyond the window, so that the disk works while the window's rows are used.
+BLOCKS_AHEAD = 1
+
+
+class ReadAhead:
+    """`submit` runs the table's hints one after another, in a thread if there is one."""
+
+    def __init__(self, table: Table, steps: Steps, submit: Callable[..., Future[Any]]) -> None:
+        self._table = table
+        self._steps = steps
+        self._submit = submit
+        self._held: dict[range, Future[Any]] = {}
+        self._rounds = range(0)
+        self._needed: list[Future[Any]] = []
+
+    def cover(self, steps: range) -> list[Future[Any]]:
+        """Hold the blocks of `steps` and the next few. Gives the reads that `steps` wait for."""
+        arrangement, epoch = self._steps.arrangement, self._steps.epoch
+        block_rows = arrangement.block_rows
+        first = self._steps.start_of(steps.start)
+        stop = min(self._steps.start_of(steps.stop), arrangement.size)
+        rounds = range(first // block_rows, (stop - 1) // block_rows + 1)
+        if rounds != self._rounds:
+            self._rounds = rounds
+            further = min(stop + BLOCKS_AHEAD * block_rows, arrangement.size)
+            wanted = dict.fromkeys(arrangement.blocks(range(first, further), epoch))
+            for block in [block for block in self._held if block not in wanted]:
+                del self._held[block]
+                self._submit(self._table.release, block.start, block.stop)
+            for block in wanted:
+                if block not in self._held:
+                    self._held[block] = self._submit(self._table.expect, block.start, block.stop)
+            self._needed = [self._held[b] for b in arrangement.blocks(range(first, stop), epoch)]
+        self._needed = [read for read in self._needed if not read.done()]
+        return self._needed
+
+    def release_all(self) -> None:
+        while self._held:
+            block, _ = self._held.popitem()
+            self._table.release(block.start, block.stop)

@@ -1,0 +1,105 @@
+"""From a position to batches. Everything here is pure and thread-safe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from feedline._native import order as native
+from feedline.frameworks.base import Batch
+from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs, needed_columns
+from feedline.order.base import Arrangement, Epoch
+from feedline.order.steps import Dealing, Steps, deal
+from feedline.tables.base import Table
+
+Transform: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
+
+TRANSFORM_STREAM = int.from_bytes(b"rng")
+
+
+class Position(NamedTuple):
+    seed: int
+    epoch: int
+    # Delivered on all ranks.
+    units: int
+    # The one that the epoch began with.
+    global_batch: int
+
+
+class Recipe:
+    def __init__(
+        self,
+        table: Table,
+        arrangement: Arrangement,
+        dealing: Dealing,
+        transform: Transform | None,
+        outputs: Outputs | None,
+    ) -> None:
+        if not (transform is None or callable(transform)):
+            raise ValueError(f"transform must be a function of (columns, rng), not {transform!r}")
+        self.table = table
+        self.arrangement = arrangement
+        self.dealing = dealing
+        self._transform = transform
+        self._outputs = checked_outputs(outputs)
+        self._names = tuple(table.schema) if transform else needed_columns(outputs, table.schema)
+        self._added = ["sample_weight"] * arrangement.weighted + ["valid"] * (dealing.tail == "pad")
+        for key in self._added:
+            if key in self._names or key in (self._outputs or ()):
+                cause = 'tail="pad"' if key == "valid" else "this order"
+                raise ValueError(
+                    f'{cause} adds "{key}" to every batch, but a column or an output has that '
+                    "name. Give it another, or leave it out with select."
+                )
+
+    def start_of(self, seed: int, epoch: int) -> Position:
+        return Position(seed, epoch, 0, self.dealing.global_batch)
+
+    def steps(self, start: Position) -> Steps:
+        """The steps from `start` to the end of its epoch."""
+        epoch = Epoch(native.derive(start.seed, start.epoch), start.global_batch)
+        return deal(self.arrangement, self.dealing, epoch, start.units)
+
+    def batch(self, steps: Steps, step: int) -> Batch:
+        return next(self.batches(steps, range(step, step + 1)))
+
+    def batches(self, steps: Steps, wanted: range) -> Iterator[Batch]:
+        """NumPy batches, gathered together and laid out one by one."""
+        rows, cuts, positions, weights, valid = steps.choose(wanted)
+        try:
+            chunks = self.table.take_batches(rows, cuts, self._names)
+        except Exception:
+            chunks = None  # Taken singly, the batches before the one at fault are delivered.
+        for number, (start, stop) in enumerate(pairwise(cuts)):
+            own_rows = rows[start:stop]
+            chunk = chunks[number] if chunks else self.table.take(own_rows, self._names)
+            if not (self._added or self._transform):
+                yield assemble(Columns(chunk, own_rows), self._outputs)
+                continue
+            added = {
+                key: whole[start:stop].copy()
+                for key, whole in (("sample_weight", weights), ("valid", valid))
+                if whole is not None
+            }
+            columns = Columns(chunk | added, own_rows, added.get("valid"))
+            if self._transform:
+                key = native.derive(steps.epoch.key, TRANSFORM_STREAM)
+                columns = _transformed(self._transform, columns, key, positions[number])
+            batch = assemble(columns, self._outputs)
+            batch.update({key: columns.get(key, column) for key, column in added.items()})
+            yield batch
+
+
+def _transformed(transform: Transform, columns: Columns, key: int, position: int) -> Columns:
+    result = transform(columns, np.random.Generator(np.random.PCG64(native.derive(key, position))))
+    if result is None:
+        return columns
+    if not isinstance(result, Mapping):
+        raise ValueError(
+            f"transform must return a dict of columns, or change them in place and return "
+            f"nothing, but it returned {type(result).__name__}"
+        )
+    return Columns(dict(result), columns.rows, columns.valid)

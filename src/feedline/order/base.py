@@ -1,0 +1,74 @@
+"""An order says which row stands at each place of an epoch, as a pure function.
+
+Saved states and promised sequences depend on every order's arithmetic. It uses integers and the
+permutation of `feedline._native.order` alone, and a change to it needs a new ORDER_VERSION.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from feedline.columns import Array, Column, Int64Array, Ragged
+from feedline.tables.base import Table
+
+ORDER_VERSION = 1
+
+
+class Epoch(NamedTuple):
+    """All that the sequence of one epoch depends on."""
+
+    key: int
+    # The units of one step on all ranks when the epoch began. A resume does not change it.
+    global_batch: int
+
+
+class Arrangement(ABC):
+    """An order applied to a table. It is immutable and thread-safe."""
+
+    # The places in an epoch.
+    size: int
+    # For an order that cuts its own batches: the first place of each, and then `size`.
+    batch_edges: Int64Array | None = None
+    # For an order that reads in runs: the places after which `blocks` moves on.
+    block_rows: int = 0
+    weighted = False
+
+    @abstractmethod
+    def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, Array | None]:
+        """The rows at `places`, which may be overwritten, and their weights if `weighted`."""
+
+    @abstractmethod
+    def options(self) -> list[Any]:
+        """The order's name and options as JSON values, for the fingerprint."""
+
+    def blocks(self, places: range, epoch: Epoch) -> list[range]:
+        """The runs of rows to keep in memory for `places`, in order of first use."""
+        return []
+
+
+class Order(ABC):
+    """What a user passes as `order=`."""
+
+    @abstractmethod
+    def arrange(self, table: Table) -> Arrangement:
+        """Check the options against `table` and do the work that all epochs share."""
+
+
+def column_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise ValueError(f"column must be the name of a column, not {type(name).__name__}")
+    return name
+
+
+def one_value_a_row(table: Table, name: str, purpose: str) -> Column:
+    """A whole column as a flat array or as text. Slots are ragged even where each has one value."""
+    column = table.column(name)
+    if isinstance(column, Ragged) and (column.lengths == 1).all():
+        column = column.values
+    if isinstance(column, Ragged) or getattr(column, "ndim", 1) != 1:
+        raise ValueError(
+            f'{purpose} needs one value a row, but "{name}" is {table.schema[name]!r}. '
+            "Add such a column with with_columns."
+        )
+    return column

@@ -1,0 +1,81 @@
+"""A shuffle within a moving window of shuffled blocks, for stores larger than memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from feedline._native import order as native
+from feedline.arguments import whole_number
+from feedline.columns import Int64Array
+from feedline.order.base import Arrangement, Epoch, Order
+from feedline.order.plain import Shuffled
+from feedline.tables.base import Table
+
+
+def by_block(*, block_rows: int, window_blocks: int) -> Order:
+    """Read runs of `block_rows` rows in a shuffled sequence, and mix `window_blocks` at a time.
+
+    Memory holds the window and a few blocks more. The window has one block from each of
+    `window_blocks` regions of the data. Data that fits into it is shuffled fully.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"x": range(100)})
+    >>> loader = fl.Loader(data, 32, order=fl.by_block(block_rows=10, window_blocks=4))
+    >>> sorted(x for batch in loader for x in batch["x"].tolist()) == list(range(100))
+    True
+    """
+    return ByBlock(
+        whole_number("block_rows", block_rows, least=1),
+        whole_number("window_blocks", window_blocks, least=1),
+    )
+
+
+@dataclass(frozen=True)
+class ByBlock(Order):
+    block_rows: int
+    window_blocks: int
+
+    def arrange(self, table: Table) -> Arrangement:
+        fits = table.rows <= self.block_rows * self.window_blocks
+        return (_OneWindow if fits else _Windowed)(self, table.rows)
+
+
+class _OneWindow(Shuffled):
+    block_rows: int
+
+    def __init__(self, order: ByBlock, rows: int) -> None:
+        super().__init__(rows)
+        self.block_rows = order.block_rows
+        self._window_blocks = order.window_blocks
+
+    def options(self) -> list[Any]:
+        return ["by_block", self.block_rows, self._window_blocks]
+
+    def blocks(self, places: range, epoch: Epoch) -> list[range]:
+        starts = range(0, self.size, self.block_rows)
+        return [range(start, min(start + self.block_rows, self.size)) for start in starts]
+
+
+class _Windowed(_OneWindow):
+    def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:
+        self._window(epoch).apply(places)
+        return places, None
+
+    def blocks(self, places: range, epoch: Epoch) -> list[range]:
+        window = self._window(epoch)
+        full_blocks, short_rows = divmod(self.size, self.block_rows)
+        reach = range(
+            places[0] // self.block_rows, places[-1] // self.block_rows + self._window_blocks
+        )
+        # Slots wrap around after the short block for the rows that it has, else before it.
+        counts = {full_blocks, full_blocks + bool(short_rows)}
+        blocks = []
+        for slot in dict.fromkeys(slot % count for slot in reach for count in counts):
+            start = window.block_start(slot)
+            rows = self.block_rows if slot < full_blocks else short_rows
+            blocks.append(range(start, start + rows))
+        return blocks
+
+    def _window(self, epoch: Epoch) -> native.MovingWindow:
+        return native.MovingWindow(self.size, self.block_rows, self._window_blocks, epoch.key)

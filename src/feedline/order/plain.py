@@ -1,0 +1,29 @@
+"""Every row once: in file order, or fully shuffled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from feedline._native import order as native
+from feedline.columns import Int64Array
+from feedline.order.base import Arrangement, Epoch
+
+
+class InFileOrder(Arrangement):
+    def __init__(self, rows: int) -> None:
+        self.size = rows
+
+    def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:
+        return places, None
+
+    def options(self) -> list[Any]:
+        return ["file"]
+
+
+class Shuffled(InFileOrder):
+    def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:
+        native.permute(places, self.size, epoch.key)
+        return places, None
+
+    def options(self) -> list[Any]:
+        return ["shuffle"]

@@ -1,0 +1,168 @@
+"""An epoch's units dealt out to steps and ranks.
+
+Every rank takes the same number of steps, and no batch is empty.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._native import order as native
+from feedline.columns import Array, Int64Array, expand_ranges
+from feedline.order.base import Arrangement, Epoch
+
+TAILS = ("keep", "drop", "pad")
+BATCH_STREAM = int.from_bytes(b"batch")
+
+
+class Dealing(NamedTuple):
+    # Units for each rank in a step: the batch size, or 1 where a unit is a whole batch.
+    units_each: int
+    rank: int
+    world_size: int
+    tail: str
+
+    @property
+    def global_batch(self) -> int:
+        return self.units_each * self.world_size
+
+
+class Chosen(NamedTuple):
+    """The rows of several batches, one batch after another between `cuts`."""
+
+    rows: Int64Array
+    cuts: list[int]
+    # A number for each batch that no other batch of the epoch has.
+    positions: list[int]
+    weights: Array | None
+    valid: Array | None
+
+
+class Steps(ABC):
+    """The steps of one rank, from the unit `first` to the end of an epoch."""
+
+    def __init__(self, arrangement: Arrangement, dealing: Dealing, epoch: Epoch, first: int):
+        self.arrangement = arrangement
+        self.dealing = dealing
+        self.epoch = epoch
+        self.first = first
+        self.units = unit_count(arrangement)
+        self.count, left = divmod(self.units - first, dealing.global_batch)
+        self._last_start = first + self.count * dealing.global_batch
+        if left and dealing.tail != "drop":
+            self.count += 1
+        if left and dealing.tail == "keep":
+            self._lengthen_last_step()
+
+    def start_of(self, step: int) -> int:
+        """The units that all ranks have taken before `step`."""
+        start = self.first + step * self.dealing.global_batch
+        return start if start >= self.units else min(start, self._last_start)
+
+    def choose(self, steps: range) -> Chosen:
+        """This rank's batches of `steps`."""
+        starts, lengths = self._runs(steps)
+        cuts = list(accumulate(lengths, initial=0))
+        if starts == [starts[0] + cut for cut in cuts[:-1]]:
+            places = np.arange(starts[0], starts[0] + cuts[-1], dtype=np.int64)
+        else:
+            places, _ = expand_ranges(np.array(starts, np.int64), np.array(lengths, np.int64))
+        valid = None
+        if self.dealing.tail == "pad":
+            valid = places < self.arrangement.size
+            if steps.stop == self.count:
+                places %= self.arrangement.size
+        rows, weights = self.arrangement.choose(places, self.epoch)
+        return Chosen(rows, cuts, starts, weights, valid)
+
+    @abstractmethod
+    def _runs(self, steps: range) -> tuple[list[int], list[int]]:
+        """Each batch's first place and its rows. Filling has places past the epoch's end."""
+
+    @abstractmethod
+    def _rows_in(self, start: int, stop: int) -> int:
+        """The rows in a range of units."""
+
+    def _units_of(self, step: int) -> tuple[int, int]:
+        start = self.start_of(step)
+        if self.dealing.tail == "keep":
+            return start, min(self.start_of(step + 1), self.units)
+        return start, start + self.dealing.global_batch
+
+    def _lengthen_last_step(self) -> None:
+        """Take units from the step before, until the last has a row for every rank."""
+        ranks = self.dealing.world_size
+        before = max(self._last_start - self.dealing.global_batch, self.first)
+        while self._rows_in(self._last_start, self.units) < ranks:
+            self._last_start -= 1
+            if self._last_start <= before or self._rows_in(before, self._last_start) < ranks:
+                steps = "step" if self.count == 1 else "two steps"
+                raise ValueError(
+                    f'tail="keep" cannot give each of {ranks} ranks a row in the last {steps} of '
+                    f"this epoch from the {self._rows_in(before, self.units)} that remain. Pass "
+                    'tail="pad" to fill up, or tail="drop" to leave the last rows out.'
+                )
+
+
+class _StepsOfRows(Steps):
+    def _runs(self, steps: range) -> tuple[list[int], list[int]]:
+        each, rank, stride = self.dealing.units_each, self.dealing.rank, self.dealing.global_batch
+        full = range(steps.start, max(steps.start, min(steps.stop, self.count - 2)))
+        own = self.first + rank * each
+        starts = list(range(own + full.start * stride, own + full.stop * stride, stride))
+        lengths = [each] * len(full)
+        for step in range(full.stop, steps.stop):
+            start, stop = self._units_of(step)
+            least, longer = divmod(stop - start, self.dealing.world_size)
+            starts.append(start + rank * least + min(rank, longer))
+            lengths.append(least + (rank < longer))
+        return starts, lengths
+
+    def _rows_in(self, start: int, stop: int) -> int:
+        return stop - start
+
+
+class _StepsOfBatches(Steps):
+    """A unit is a batch. A step with fewer than one a rank cuts them into smaller ones."""
+
+    def _runs(self, steps: range) -> tuple[list[int], list[int]]:
+        bounds = [self._units_of(step) for step in steps]
+        own = self._batches([start + self.dealing.rank for start, _ in bounds])
+        for at, (start, stop) in enumerate(bounds):
+            if stop - start < self.dealing.world_size:
+                own[at] = self._own_piece(self._batches(range(start, stop)))
+        return [run.start for run in own], [len(run) for run in own]
+
+    def _rows_in(self, start: int, stop: int) -> int:
+        return sum(map(len, self._batches(range(start, stop))))
+
+    def _batches(self, units: range | list[int]) -> list[range]:
+        edges = self.arrangement.batch_edges
+        assert edges is not None
+        laps, batches = np.divmod(np.array(units, np.int64), self.units)
+        native.permute(batches, self.units, native.derive(self.epoch.key, BATCH_STREAM))
+        laps *= self.arrangement.size
+        starts, stops = edges[batches] + laps, edges[batches + 1] + laps
+        return list(map(range, starts.tolist(), stops.tolist()))
+
+    def _own_piece(self, pieces: list[range]) -> range:
+        """Halve the piece with the most rows until each rank has one."""
+        while len(pieces) < self.dealing.world_size:
+            at = pieces.index(max(pieces, key=len))
+            half = len(pieces[at]) // 2
+            pieces[at : at + 1] = pieces[at][:half], pieces[at][half:]
+        return pieces[self.dealing.rank]
+
+
+def unit_count(arrangement: Arrangement) -> int:
+    edges = arrangement.batch_edges
+    return arrangement.size if edges is None else len(edges) - 1
+
+
+def deal(arrangement: Arrangement, dealing: Dealing, epoch: Epoch, first: int) -> Steps:
+    kind = _StepsOfRows if arrangement.batch_edges is None else _StepsOfBatches
+    return kind(arrangement, dealing, epoch, first)
