@@ -1,6 +1,7 @@
 """Fast, resumable batches of sparse and variable-length records."""
 
 from feedline.columns import Ragged
+from feedline.converting import convert
 from feedline.dataset import Dataset, concat
 from feedline.errors import FormatError, StoreError
 from feedline.formats.libsvm import Libsvm
@@ -9,8 +10,8 @@ from feedline.order.blocks import by_block
 from feedline.order.downsampling import downsample
 from feedline.order.lengths import by_length
 from feedline.order.sampling import sample
-
-__version__ = "0.1.0"
+from feedline.reading import read
+from feedline.version import __version__
 
 __all__ = [
     "Dataset",
@@ -19,9 +20,12 @@ __all__ = [
     "Loader",
     "Ragged",
     "StoreError",
+    "__version__",
     "by_block",
     "by_length",
     "concat",
+    "convert",
     "downsample",
+    "read",
     "sample",
 ]

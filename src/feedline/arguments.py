@@ -6,6 +6,8 @@ import numbers
 from collections.abc import Collection
 from typing import Any
 
+from feedline.errors import WrongArgument
+
 
 def whole_number(name: str, value: Any, *, least: int = 0, most: int | None = None) -> int:
     """`value` as an int, or a ValueError that gives the valid range."""
@@ -17,7 +19,7 @@ def whole_number(name: str, value: Any, *, least: int = 0, most: int | None = No
     ):
         return int(value)
     valid = f"of at least {least}" if most is None else f"from {least} to {most}"
-    raise ValueError(f"{name} must be a whole number {valid}, not {value!r}")
+    raise WrongArgument(f"{name} must be a whole number {valid}, not {value!r}")
 
 
 def checked_seed(seed: Any) -> int:
@@ -28,4 +30,4 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(f'"{choice}"' for choice in choices)
-    raise ValueError(f"{name} must be one of {listed}, not {value!r}")
+    raise WrongArgument(f"{name} must be one of {listed}, not {value!r}")

@@ -166,6 +166,17 @@ def join_columns(parts: list[Column]) -> Column:
     return pa.concat_arrays(parts) if isinstance(parts[0], pa.Array) else np.concatenate(parts)
 
 
+def text_bytes(text: Column) -> Ragged:
+    """The UTF-8 bytes under a text column. These offsets need not start at 0."""
+    if len(text) == 0:
+        return Ragged(np.empty(0, np.uint8), np.zeros(1, np.int64))
+    _, offsets, characters = text.buffers()
+    return Ragged(
+        np.frombuffer(characters or b"", np.uint8),
+        np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset),
+    )
+
+
 def read_only(column: Column) -> Column:
     if isinstance(column, Ragged):
         return Ragged(read_only(column.values), read_only(column.offsets))

@@ -15,6 +15,10 @@ from feedline.chunks import Schema, chunk_rows, describe_schema, empty_chunk
 from feedline.coercion import to_chunk
 from feedline.columns import read_only
 from feedline.errors import FormatError, NoSuchRow
+from feedline.store.claim import if_exists_from
+from feedline.store.location import Location
+from feedline.store.opening import Skipped, Store
+from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, stack
@@ -35,11 +39,11 @@ class Dataset:
     [0, 1]
     """
 
-    def __init__(self, table: Table, skipped: Iterable[FormatError] = ()) -> None:
+    def __init__(self, table: Table, *skipped: Iterable[FormatError]) -> None:
         if not isinstance(table, Table):
             raise ValueError("make a Dataset with fl.read, Dataset.from_arrays or from_arrow")
         self._table = table
-        self._skipped = tuple(skipped)
+        self._skipped = skipped
 
     @classmethod
     def from_arrays(cls, columns: Mapping[str, Any]) -> Dataset:
@@ -59,7 +63,7 @@ class Dataset:
     @property
     def skipped(self) -> list[FormatError]:
         """The lines that `on_error="skip"` dropped, each with its `path`, `line` and `reason`."""
-        return list(self._skipped)
+        return [line for lines in self._skipped for line in lines]
 
     def __len__(self) -> int:
         return self._table.rows
@@ -154,13 +158,19 @@ class Dataset:
         owners = dict.fromkeys(self.schema, self._table) | dict.fromkeys(added, Chunked([added]))
         return self._with(Beside(owners, len(self)))
 
+    def save(self, folder: Location, *, overwrite: bool = False, append: bool = False) -> Dataset:
+        """Write these rows to a store, a folder or a URL, and return that store's dataset."""
+        with StoreWriter(folder, if_exists=if_exists_from(overwrite, append)) as writer:
+            writer.add_table(self._table)
+            return stored(writer.commit())
+
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`, which shares this data's memory where it can."""
         chunks = list(self._table.chunks()) or [empty_chunk(self.schema)]
         return pa.Table.from_batches([to_record_batch(chunk) for chunk in chunks])
 
     def _with(self, table: Table) -> Dataset:
-        return Dataset(table, self._skipped)
+        return Dataset(table, *self._skipped)
 
 
 def table_of(data: Dataset) -> Table:
@@ -173,10 +183,14 @@ def table_of(data: Dataset) -> Table:
     return data._table
 
 
+def stored(store: Store) -> Dataset:
+    return Dataset(store, Skipped(store))
+
+
 def concat(datasets: Iterable[Dataset]) -> Dataset:
     """Datasets of one schema, one after another, without a copy."""
     parts = list(datasets)
     if not parts:
         raise ValueError("concat needs at least one dataset")
     table = stack([table_of(part) for part in parts])
-    return Dataset(table, (line for part in parts for line in part.skipped))
+    return Dataset(table, *(lines for part in parts for lines in part._skipped))

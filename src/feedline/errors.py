@@ -43,3 +43,11 @@ class UnknownColumn(KeyError, ValueError):
 
 class NoSuchRow(IndexError, ValueError):
     """A wrong index and a wrong argument alike."""
+
+
+class DestinationExists(FileExistsError, ValueError):
+    """A destination that would be lost if it were written."""
+
+
+class WrongArgument(ValueError):
+    """An argument outside its range, as opposed to bad data. The command exits with 2 for it."""

@@ -12,12 +12,12 @@ from feedline._native import gather as native
 from feedline.chunks import Chunk, chunk_rows, offset_groups, schema_of
 from feedline.columns import (
     Array,
-    Column,
     Int64Array,
     Ragged,
     expand_ranges,
     offsets_from,
     row_count,
+    text_bytes,
 )
 
 DamagedOffsets = native.DamagedOffsets
@@ -31,7 +31,7 @@ class Gather:
         self._text = [name for name, kind in self._schema.items() if kind.text and not kind.shape]
         # The kernel points into these arrays.
         self._chunks: list[Chunk] = [
-            chunk | {name: _text_bytes(chunk[name]) for name in self._text} for chunk in chunks
+            chunk | {name: text_bytes(chunk[name]) for name in self._text} for chunk in chunks
         ]
         starts = offsets_from([chunk_rows(chunk) for chunk in chunks])
         first = self._chunks[0]
@@ -88,16 +88,6 @@ class _NestedGather:
             raise DamagedOffsets("a row's offsets lie outside its values")
         entries, offsets = expand_ranges(base + first, end - first)
         return Ragged(self._entries.take(entries)["entries"], offsets)
-
-
-def _text_bytes(text: Column) -> Ragged:
-    if len(text) == 0:
-        return Ragged(np.empty(0, np.uint8), np.zeros(1, np.int64))
-    _, offsets, characters = text.buffers()
-    return Ragged(
-        np.frombuffer(characters or b"", np.uint8),
-        np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset),
-    )
 
 
 def _items(arrays: Sequence[Array]) -> tuple[list[Array], int]:

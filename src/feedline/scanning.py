@@ -1,0 +1,105 @@
+"""One pass over a source: its files, their format, and the pieces of rows that they give."""
+
+from __future__ import annotations
+
+import codecs
+import dataclasses
+import json
+import os
+import warnings
+from collections.abc import Collection, Generator, Mapping
+from contextlib import closing
+from typing import Any
+
+from feedline.arguments import one_of
+from feedline.chunks import Schema, schema_of
+from feedline.errors import FormatError, WrongArgument
+from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.formats.registry import resolve_format
+from feedline.progress import progress
+from feedline.sources.files import File, resolve
+from feedline.store.writer import StoreWriter
+from feedline.threads import thread_count
+
+
+class Scan:
+    """The checked arguments of `fl.read`, for a source that is not a store."""
+
+    def __init__(
+        self,
+        source: Any,
+        format: str | Format | None = None,
+        *,
+        threads: int | None = None,
+        on_error: str = "raise",
+        encoding: str = "utf-8",
+        member: str | None = None,
+    ) -> None:
+        skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
+        self.options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))
+        self.files = resolve(source, member)
+        self.format = resolve_format(format, self.files, self.options.encoding)
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        """The rows in order. Pieces may differ in their columns: see `widen`."""
+        sizes = [file.size for file in self.files]
+        total = None if None in sizes else sum(filter(None, sizes))
+        with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
+            options = dataclasses.replace(self.options, advance=advance)
+            yield from self.format._scan(self.files, options, after)
+
+    def widen(self, so_far: Schema | None, piece: Piece) -> Schema:
+        """The schema that holds the pieces so far and this one."""
+        found = schema_of(piece.chunk)
+        if so_far is None or found == so_far:
+            return so_far or found
+        try:
+            return self.format._widen(so_far, found)
+        except ValueError as error:
+            if isinstance(error, FormatError):
+                raise
+            raise FormatError(str(error), piece.path) from None
+
+    def fill(self, writer: StoreWriter, pieces: Generator[Piece, None, None] | None = None) -> None:
+        """Add the rows that `writer` does not have yet."""
+        with closing(pieces or self.pieces(writer.bookmark)) as remaining:
+            for piece in remaining:
+                self.widen(writer.schema, piece)
+                writer.add(piece.chunk, bookmark=piece.bookmark, skipped=piece.skipped)
+
+    def inputs(self) -> list[File]:
+        """Every file that the rows depend on."""
+        return self.files + [file for side in self.format._side_files() for file in resolve(side)]
+
+    def settings(self) -> dict[str, Any]:
+        """The options that the rows depend on, as JSON."""
+        options = {f.name: getattr(self.format, f.name) for f in dataclasses.fields(self.format)}
+        return {
+            "format": self.format.name,
+            "options": json.loads(json.dumps(options, default=_as_json)),
+            "encoding": self.options.encoding,
+            "skip_errors": self.options.skip_errors,
+        }
+
+
+def warn_of_skipped(skipped: Collection[FormatError]) -> None:
+    if skipped:
+        lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
+        message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
+        warnings.warn(message, stacklevel=4)
+
+
+def _checked_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)  # unlike a look-up, this refuses codecs such as hex
+        return codecs.lookup(encoding).name
+    except (LookupError, TypeError):
+        raise WrongArgument(
+            f'encoding must name a text encoding, such as "utf-16" or "cp1252", not {encoding!r}'
+        ) from None
+
+
+def _as_json(option: Any) -> Any:
+    if isinstance(option, Mapping):
+        return dict(option)
+    return os.fspath(option) if isinstance(option, os.PathLike) else str(option)

@@ -1,0 +1,61 @@
+"""Which folders a store may be written to, and which of their files a writer may remove."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, Literal, TypeAlias
+
+from feedline.atomic import PARTIAL_SUFFIX
+from feedline.errors import DestinationExists, StoreError, WrongArgument
+from feedline.store.journal import JOURNAL
+from feedline.store.location import Folder
+from feedline.store.manifest import MANIFEST, SHARD_NAME, read_manifest
+from feedline.store.opening import holds_store
+
+IfExists: TypeAlias = Literal["refuse", "overwrite", "append"]
+
+
+def if_exists_from(overwrite: bool, append: bool) -> IfExists:
+    if overwrite and append:
+        raise WrongArgument("pass overwrite=True or append=True, not both")
+    return "overwrite" if overwrite else "append" if append else "refuse"
+
+
+def check_destination(folder: Folder, if_exists: IfExists) -> None:
+    try:
+        names = [name for name in folder.sizes() if not name.startswith(".")]
+    except NotADirectoryError:
+        names = ["a file"]
+        is_store = False
+    else:
+        is_store = holds_store(folder)
+    if names and not is_store:
+        raise DestinationExists(
+            f"{folder.location} exists and is not a store, so nothing there is replaced. "
+            "Name a new or empty folder."
+        )
+    if MANIFEST in names and if_exists == "refuse":
+        raise DestinationExists(
+            f"{folder.location} is a store already. Pass overwrite=True to replace it, or "
+            "append=True to add to it."
+        )
+
+
+def earlier_origins(folder: Folder, *, unfinished: bool = True) -> list[Any]:
+    """The origins of the store in `folder`, and of a write into it that did not finish."""
+    origins = []
+    with suppress(StoreError):
+        origins += read_manifest(folder).origin
+    with suppress(ValueError, TypeError, KeyError):
+        origins += [json.loads(folder.read(JOURNAL) or b"")["job"]["origin"]] if unfinished else []
+    return origins
+
+
+def sweep(folder: Folder, keep: Collection[str]) -> None:
+    """Remove the shards and drafts that no manifest or journal needs. Other files stay."""
+    for name in folder.sizes():
+        draft = name.startswith((f".{MANIFEST}.", f".{JOURNAL}.")) and name.endswith(PARTIAL_SUFFIX)
+        if name not in keep and (draft or name == JOURNAL or SHARD_NAME.fullmatch(name)):
+            folder.remove(name)

@@ -1,0 +1,159 @@
+"""manifest.json: the list of a store's shards. Nothing in it is trusted until it is checked."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import uuid
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.chunks import Schema
+from feedline.columns import TEXT, ColumnType
+from feedline.errors import StoreError
+from feedline.store.location import Folder
+
+KIND = "feedline store"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+# Shards hold the rows. The lines that were skipped are kept the same way, under another suffix.
+SHARD_NAME = re.compile(r"(part-\d{6,}-[0-9a-f]{16}\.arrow|skipped-\d{6,}-[0-9a-f]{16}\.ipc)")
+SKIPPED_SCHEMA = {
+    "reason": ColumnType(TEXT, ()),
+    "path": ColumnType(TEXT, ()),
+    "line": ColumnType(np.dtype(np.int64), ()),
+}
+DTYPE_NAME = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[[mun]?s]")
+MOST_AXES = 32
+
+
+class Shard(NamedTuple):
+    file: str
+    rows: int
+    bytes: int
+    crc32: int
+    # Arrow's own header and footer, which are checked before Arrow parses them.
+    head_bytes: int
+    tail_bytes: int
+    frame_crc32: int
+
+
+class Manifest(NamedTuple):
+    schema: Schema
+    shared_offsets: list[list[str]]
+    shards: list[Shard]
+    skipped: list[Shard]
+    # What each write, the first and every append, was made from.
+    origin: list[Any]
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.rows for shard in self.shards)
+
+    def to_bytes(self) -> bytes:
+        contents = {
+            "rows": self.rows,
+            "schema": schema_to_json(self.schema),
+            "shared_offsets": self.shared_offsets,
+            "shards": [shard._asdict() for shard in self.shards],
+            "skipped": [shard._asdict() for shard in self.skipped],
+        }
+        described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
+        return json.dumps(described | {"origin": self.origin}, indent=1).encode()
+
+
+def new_shard_name(number: int, *, skipped: bool = False) -> str:
+    """Names sort in the order of the rows, and are never used twice."""
+    stem = f"{number:06d}-{uuid.uuid4().hex[-16:]}"
+    return f"skipped-{stem}.ipc" if skipped else f"part-{stem}.arrow"
+
+
+def schema_to_json(schema: Schema) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "dtype": "text" if kind.text else kind.dtype.name, "shape": list(kind.shape)}
+        for name, kind in schema.items()
+    ]
+
+
+def schema_from_json(columns: Any) -> dict[str, ColumnType]:
+    schema = {}
+    for column in columns:
+        name, dtype, shape = column["name"], column["dtype"], tuple(column["shape"])
+        fixed = [_count(size) for size in shape[shape.count(None) :]]
+        if not isinstance(name, str) or name in schema:
+            raise ValueError(f"a column is named {name!r}")
+        if dtype != "text" and not DTYPE_NAME.fullmatch(dtype):
+            raise ValueError(f'"{name}" has the dtype {dtype!r}')
+        if len(shape) > MOST_AXES or math.prod(filter(None, fixed)) >= 2**31:
+            raise ValueError(f'"{name}" has the shape {shape}')
+        schema[name] = ColumnType(TEXT if dtype == "text" else np.dtype(dtype), shape)
+    return schema
+
+
+def shard_from_json(described: Any) -> Shard:
+    shard = Shard(described["file"], *(_count(described[key]) for key in Shard._fields[1:]))
+    if not SHARD_NAME.fullmatch(shard.file):
+        raise ValueError(f"{shard.file!r} is not the name of a shard in this folder")
+    return shard
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    content = folder.read(MANIFEST)
+    if content is None:
+        raise StoreError(
+            f"{folder.location}: there is no {MANIFEST}, so this store is unfinished or gone. "
+            "Run the command that writes it again."
+        )
+    try:
+        described = json.loads(content)
+        if _count(described["version"]) > VERSION:
+            raise StoreError(
+                f"{folder.location}: this store has format version {described['version']}, which "
+                f"is newer than the version {VERSION} that this feedline reads. Upgrade feedline."
+            )
+        return _parse(described)
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise damaged(f"{folder.location}/{MANIFEST}", str(problem)) from None
+
+
+def damaged(path: str, problem: str) -> StoreError:
+    return StoreError(
+        f"{path}: the store is damaged: {problem}. Restore it from a copy, or convert its source "
+        "again with overwrite=True."
+    )
+
+
+def _parse(described: Any) -> Manifest:
+    contents = {k: described[k] for k in ("rows", "schema", "shared_offsets", "shards", "skipped")}
+    manifest = Manifest(
+        schema_from_json(described["schema"]),
+        [list(group) for group in described["shared_offsets"]],
+        [shard_from_json(shard) for shard in described["shards"]],
+        [shard_from_json(shard) for shard in described["skipped"]],
+        list(described["origin"]),
+    )
+    if described["kind"] != KIND or described["version"] != VERSION:
+        raise ValueError(f"it describes a {described['kind']!r} of version {described['version']}")
+    for group in manifest.shared_offsets:
+        if not group or not all(manifest.schema[name].ragged for name in group):
+            raise ValueError(f"the columns {group} have no offsets to share")
+    if manifest.rows != described["rows"]:
+        raise ValueError(f"its shards have {manifest.rows} rows, not {described['rows']}")
+    if described["crc32"] != _checksum(contents):
+        raise ValueError("it was changed after it was written")
+    return manifest
+
+
+def _checksum(contents: Any) -> int:
+    return zlib.crc32(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _count(number: Any) -> int:
+    if type(number) is not int or not 0 <= number < 2**56:
+        raise ValueError(f"{number!r:.40} stands where a count should")
+    return number

@@ -1,0 +1,59 @@
+"""Tables over mapped shards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pyarrow as pa
+
+from feedline.chunks import Chunk, slice_chunk
+from feedline.columns import Column, Int64Array, Ragged, offsets_fit, row_count, text_bytes
+from feedline.store.manifest import damaged
+from feedline.store.paging import drop_pages, read_ahead
+from feedline.tables.chunked import Chunked, overlaps
+from feedline.tables.gather import DamagedOffsets
+
+BAD_OFFSETS = "a row's offsets lie outside its values"
+
+
+class Mapped(Chunked):
+    """Chunks whose offsets come from files, and are checked as they are used."""
+
+    def __init__(self, chunks: Sequence[Chunk], location: str) -> None:
+        super().__init__(chunks)
+        self.location = location
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        try:
+            return super().take(rows, names)
+        except DamagedOffsets:
+            raise damaged(self.location, BAD_OFFSETS) from None
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        for part, first, end in overlaps(self.starts, start, stop):
+            chunk = {name: self.parts[part][name] for name in names}
+            if not all(_sound(column, first, end) for column in chunk.values()):
+                raise damaged(self.location, BAD_OFFSETS)
+            yield slice_chunk(chunk, first, end)
+
+    def expect(self, start: int, stop: int) -> None:
+        self._advise(read_ahead, start, stop)
+
+    def release(self, start: int, stop: int) -> None:
+        self._advise(drop_pages, start, stop)
+
+    def _advise(self, advice: Callable[[Column, int, int], None], start: int, stop: int) -> None:
+        for part, first, end in overlaps(self.starts, start, stop):
+            for column in self.parts[part].values():
+                advice(column, first, end)
+
+
+def _sound(column: Column, start: int, stop: int) -> bool:
+    if isinstance(column, pa.Array):
+        column = text_bytes(column)
+    if not isinstance(column, Ragged):
+        return True
+    offsets = column.offsets[start : stop + 1]
+    return offsets_fit(offsets, row_count(column.values)) and _sound(
+        column.values, int(offsets[0]), int(offsets[-1])
+    )

@@ -1,0 +1,105 @@
+"""One shard: an uncompressed Arrow IPC file with a single record batch."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.arrow import to_record_batch
+from feedline.chunks import Chunk, Schema, chunk_rows, share_offsets
+from feedline.columns import Column, ColumnType, Ragged, blank_column
+from feedline.store.manifest import Shard, damaged
+
+
+def write_shard(path: Path, chunk: Chunk) -> Shard:
+    batch = to_record_batch({name: _storable(column) for name, column in chunk.items()})
+    with pa.OSFile(str(path), "wb") as out:
+        with pa.ipc.new_file(out, batch.schema) as writer:
+            writer.write_batch(batch)
+            body_end = out.tell()
+        size = out.tell()
+    mapped = _map(path)
+    head = min(_positions(pa.ipc.open_file(mapped).get_batch(0), mapped), default=body_end)
+    tail = size - body_end
+    frame = _frame_checksum(mapped, head, tail)
+    return Shard(path.name, chunk_rows(chunk), size, file_checksum(path), head, tail, frame)
+
+
+def map_shard(
+    path: Path, shard: Shard, schema: Schema, shared_offsets: Iterable[Sequence[str]] = ()
+) -> Chunk:
+    """Read-only columns over the file's pages. Their sizes are checked, their offsets not yet."""
+    if (size := path.stat().st_size) != shard.bytes:
+        raise damaged(str(path), f"the shard has {size} bytes instead of {shard.bytes}")
+    try:
+        mapped = _map(path)
+        if _frame_checksum(mapped, shard.head_bytes, shard.tail_bytes) != shard.frame_crc32:
+            raise ValueError("the shard's header or footer has changed")
+        batch = pa.ipc.open_file(mapped).get_batch(0)
+        if batch.num_rows != shard.rows:
+            raise ValueError(f"the shard has {batch.num_rows} rows instead of {shard.rows}")
+        if not all(0 <= position < size for position in _positions(batch, mapped)):
+            raise ValueError("the shard is compressed")
+        chunk = {name: _view(batch[name], kind, shard.rows) for name, kind in schema.items()}
+    except (pa.ArrowException, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise damaged(str(path), str(error)) from None
+    return share_offsets(chunk, shared_offsets)
+
+
+def verify_shard(path: Path, shard: Shard, shown_as: str) -> None:
+    if file_checksum(path) != shard.crc32:
+        raise damaged(shown_as, "the shard's bytes do not match their checksum")
+
+
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _map(path: Path) -> Any:
+    """The mapping outlives the file's descriptor, so a store may have any number of shards."""
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
+def _frame_checksum(mapped: Any, head: int, tail: int) -> int:
+    content = memoryview(mapped)
+    return zlib.crc32(content[len(content) - tail :], zlib.crc32(content[:head]))
+
+
+def _storable(column: Column) -> Column:
+    """Arrow packs booleans into bits, which NumPy cannot map."""
+    if isinstance(column, Ragged):
+        return Ragged(_storable(column.values), column.offsets)
+    return column.view(np.uint8) if getattr(column, "dtype", None) == np.bool_ else column
+
+
+def _view(array: Any, kind: ColumnType, rows: int) -> Column:
+    """NumPy refuses a buffer that is too short for its count."""
+    if rows == 0:
+        return blank_column(kind)
+    if kind.ragged:
+        offsets = np.frombuffer(array.buffers()[1], np.int64, rows + 1)
+        inner = ColumnType(kind.dtype, kind.shape[1:])
+        return Ragged(_view(array.values, inner, len(array.values)), offsets)
+    if kind.text:
+        if array.type != pa.large_string():
+            raise ValueError(f"found {array.type} in place of text")
+        return array
+    shape = (rows, *(size or 0 for size in kind.shape))
+    return np.frombuffer(array.buffers()[-1] or b"", kind.dtype, math.prod(shape)).reshape(shape)
+
+
+def _positions(batch: Any, mapped: Any) -> list[int]:
+    """Where each of the batch's buffers starts in the file."""
+    buffers = [buffer for column in batch.columns for buffer in column.buffers() if buffer]
+    return [buffer.address - mapped.address for buffer in buffers]

@@ -1,0 +1,274 @@
+"""Streams chunks into a store, which appears or changes in one step at the end."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.chunks import (
+    Chunk,
+    Schema,
+    chunk_bytes,
+    chunk_rows,
+    describe_schema,
+    join_chunks,
+    offset_groups,
+    schema_of,
+    slice_chunk,
+)
+from feedline.errors import FormatError, StoreError
+from feedline.formats.base import Format
+from feedline.store.claim import IfExists, check_destination, sweep
+from feedline.store.journal import JOURNAL, Journal, saved_journal
+from feedline.store.location import Location, folder_at
+from feedline.store.manifest import (
+    MANIFEST,
+    SHARD_NAME,
+    VERSION,
+    Manifest,
+    Shard,
+    new_shard_name,
+    read_manifest,
+)
+from feedline.store.opening import Store
+from feedline.store.shard import map_shard, write_shard
+from feedline.tables.base import Table
+
+SHARD_BYTES = 64 << 20
+MOST_SKIPPED_IN_MEMORY = 100_000
+
+
+class StoreWriter:
+    """Use it in a `with` block: `add` chunks, then `commit`. Until then readers see no change.
+
+    `origin` is JSON that says what the rows are made from. If it says so completely, pass
+    `restartable=True`: a write of the same origin that was killed is then taken up, and the
+    caller goes on after `bookmark`. Slow producers set `checkpoint_seconds`, to lose little.
+    `format` makes chunks of different columns agree.
+    """
+
+    def __init__(
+        self,
+        dest: Location,
+        *,
+        origin: Any = None,
+        if_exists: IfExists = "refuse",
+        restartable: bool = False,
+        checkpoint_seconds: float = float("inf"),
+        format: Format | None = None,
+        wait: bool = False,
+    ) -> None:
+        self.folder = folder_at(dest)
+        self._origin = json.loads(json.dumps(origin))
+        self._if_exists = if_exists
+        self._restartable = restartable
+        self._checkpoint_seconds = checkpoint_seconds
+        self._format = format or Format()
+        self._wait = wait
+        self._pending: list[Chunk] = []
+        self._pending_bytes = 0
+        self._skipped: list[FormatError] = []
+        self._storing: Future[None] | None = None
+        self._committed = False
+
+    def __enter__(self) -> Self:
+        check_destination(self.folder, self._if_exists)
+        with ExitStack() as stack:
+            stack.enter_context(self.folder.writing(wait=self._wait))
+            check_destination(self.folder, self._if_exists)
+            self._found = self.folder.read(MANIFEST)
+            appending = self._if_exists == "append" and self._found is not None
+            self._base = read_manifest(self.folder) if appending else None
+            onto = [shard.file for shard in self._base.shards[-1:]] if self._base else None
+            job = {"version": VERSION, "origin": self._origin, "onto": onto}
+            saved = saved_journal(self.folder, job) if self._restartable else None
+            self._journal = saved or Journal(job)
+            self.schema = self._journal.runs[-1].schema if self._journal.runs else None
+            self.bookmark = self._journal.bookmark
+            stack.push(self._tidy_up)
+            self._sweep_leftovers()
+            self._journal.save(self.folder)
+            self._thread = stack.enter_context(ThreadPoolExecutor(1, "feedline-store"))
+            self._flushed_at = time.monotonic()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self._cleanup.__exit__(*raised)
+
+    @property
+    def skipped_in_base(self) -> int:
+        """How many skipped lines the store had before this append."""
+        return sum(shard.rows for shard in self._base.skipped) if self._base else 0
+
+    def add(
+        self, chunk: Chunk, *, bookmark: Any = None, skipped: Sequence[FormatError] = ()
+    ) -> None:
+        """Take `chunk` without a copy. `bookmark` is JSON from which the caller could go on."""
+        self._widen(schema_of(chunk))
+        self._skipped += skipped
+        self.bookmark = bookmark
+        rows, size = chunk_rows(chunk), chunk_bytes(chunk)
+        step = max(1, rows * SHARD_BYTES // max(size, 1))
+        for start in range(0, rows, step):
+            if self._pending_bytes >= SHARD_BYTES // 2 and size >= SHARD_BYTES // 2:
+                self._flush(None)
+            piece = slice_chunk(chunk, start, min(start + step, rows)) if step < rows else chunk
+            self._pending.append(piece)
+            self._pending_bytes += size * chunk_rows(piece) // rows
+        if (
+            self._pending_bytes >= SHARD_BYTES
+            or len(self._skipped) >= MOST_SKIPPED_IN_MEMORY
+            or time.monotonic() - self._flushed_at >= self._checkpoint_seconds
+        ):
+            self._flush(bookmark)
+
+    def add_table(self, table: Table) -> None:
+        """Add all rows of `table`, with little of it resident at a time."""
+        self._widen(table.schema)
+        done = 0
+        for chunk in table.chunks():
+            self.add(chunk)
+            table.release(max(0, done - 2 * chunk_rows(chunk)), done)
+            done += chunk_rows(chunk)
+
+    def commit(self) -> Store:
+        self._flush(self.bookmark)
+        self._wait_until_stored()
+        manifest = self._manifest()
+        # Without a lock, as on object storage, another writer may have come between.
+        sizes, files = self.folder.sizes(), manifest.shards + manifest.skipped
+        if self.folder.read(MANIFEST) != self._found or any(s.file not in sizes for s in files):
+            raise StoreError(
+                f"{self.folder.location}: the store was changed by another process during this "
+                "write, or has lost shards. Nothing of this write was kept."
+            )
+        self.folder.write(MANIFEST, manifest.to_bytes())
+        self._committed = True
+        sweep(self.folder, {shard.file for shard in files})
+        return Store(self.folder, manifest)
+
+    def _widen(self, found: Schema) -> None:
+        if self.schema is not None and found != self.schema:
+            found = self._format._widen(self.schema, found)
+        if found != self.schema:
+            self.schema = found
+            if self._base and not set(found) <= set(self._base.schema):
+                raise self._other_schema(found, self._base)
+
+    def _other_schema(self, found: Schema, base: Manifest) -> ValueError:
+        return ValueError(
+            f"cannot append the columns ({describe_schema(found)}) to {self.folder.location}, "
+            f"which has ({describe_schema(base.schema)}). Read with the options that it was made "
+            "with, or write another store."
+        )
+
+    def _flush(self, bookmark: Any) -> None:
+        """Hand the pending rows to the storing thread, once that is free."""
+        self._wait_until_stored()
+        pending, skipped = self._pending, self._skipped
+        self._pending, self._pending_bytes, self._skipped = [], 0, []
+        self._storing = self._thread.submit(self._store, pending, skipped, self.schema, bookmark)
+        self._flushed_at = time.monotonic()
+
+    def _wait_until_stored(self) -> None:
+        if self._storing:
+            self._storing.result()
+
+    def _store(
+        self, chunks: list[Chunk], skipped: list[FormatError], schema: Schema | None, bookmark: Any
+    ) -> None:
+        journal = self._journal
+        if chunks and schema is not None:
+            chunks[:] = [self._conformed(chunk, schema) for chunk in chunks]
+            chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
+            chunks.clear()
+            number = len(journal.shards) + (len(self._base.shards) if self._base else 0)
+            shard = self._write(new_shard_name(number), chunk)
+            journal.record(shard, schema, offset_groups([chunk], chunk))
+        if skipped:
+            name = new_shard_name(len(journal.skipped), skipped=True)
+            journal.skipped.append(self._write(name, _skipped_chunk(skipped)))
+        if self._restartable and bookmark is not None:
+            journal.bookmark = bookmark
+            journal.save(self.folder)
+
+    def _conformed(self, chunk: Chunk, schema: Schema) -> Chunk:
+        if schema_of(chunk) != schema:
+            chunk = self._format._conform(chunk, schema)
+        return {name: chunk[name] for name in schema}
+
+    def _write(self, name: str, chunk: Chunk) -> Shard:
+        with self.folder.creating(name) as path:
+            return write_shard(path, chunk)
+
+    def _manifest(self) -> Manifest:
+        """The store as it will be, with the shards rewritten that lack a later column."""
+        base = self._base or Manifest(self.schema or {}, [], [], [], [])
+        schema = base.schema
+        if self._journal.runs and self.schema != schema:
+            raise self._other_schema(self.schema or {}, base)
+        shards = list(base.shards)
+        groupings = [base.shared_offsets] if shards else []
+        for run in self._journal.runs:
+            if list(run.schema.items()) == list(schema.items()):
+                shards += run.shards
+                groupings.append(run.shared_offsets)
+                continue
+            for shard in run.shards:
+                with self.folder.local_copy(shard.file) as path:
+                    chunk = map_shard(path, shard, run.schema, run.shared_offsets)
+                    chunk = self._conformed(chunk, schema)
+                    shards.append(self._write(new_shard_name(len(shards)), chunk))
+                groupings.append(offset_groups([chunk], chunk))
+        skipped, origin = base.skipped + self._journal.skipped, [*base.origin, self._origin]
+        return Manifest(schema, _shared_in_all(groupings), shards, skipped, origin)
+
+    def _sweep_leftovers(self) -> None:
+        """Keep what the journal on disk names, and the store that is there, even a damaged one."""
+        named = (self.folder.read(MANIFEST) or b"").decode(errors="replace")
+        keep = {JOURNAL, *SHARD_NAME.findall(named)}
+        sweep(self.folder, keep | {s.file for s in self._journal.shards + self._journal.skipped})
+
+    def _tidy_up(self, kind: type[BaseException] | None, *_: Any) -> None:
+        if self._committed:
+            return
+        with suppress(OSError):  # the error that ended the write says more
+            # Bad data would stop the same job again, so only an interrupted one is kept.
+            interrupted = kind is not None and not issubclass(kind, ValueError | StoreError)
+            saved = saved_journal(self.folder, self._journal.job) if interrupted else None
+            self._journal = saved or Journal(None)
+            self._sweep_leftovers()
+            if self._journal.bookmark is None:
+                self.folder.remove(JOURNAL)
+
+
+def _skipped_chunk(skipped: list[FormatError]) -> Chunk:
+    def text(values: list[str]) -> Any:
+        return pa.array([v.encode(errors="replace").decode() for v in values], pa.large_string())
+
+    return {
+        "reason": text([line.reason for line in skipped]),
+        "path": text([line.path for line in skipped]),
+        "line": np.array([line.line or 0 for line in skipped], np.int64),
+    }
+
+
+def _shared_in_all(groupings: list[list[list[str]]]) -> list[list[str]]:
+    """The groups of columns that stand together in every grouping."""
+    shared = groupings[0] if groupings else []
+    for grouping in groupings[1:]:
+        place = {name: number for number, group in enumerate(grouping) for name in group}
+        shared = [
+            [name for name in group if place.get(name) == number]
+            for group in shared
+            for number in dict.fromkeys(place[name] for name in group if name in place)
+        ]
+    return [group for group in shared if len(group) > 1]
