@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from feedline.chunks import Schema, schema_of
+from feedline.chunks import Schema
 from feedline.dataset import Dataset, concat, stored
 from feedline.errors import FormatError, WrongArgument
-from feedline.formats.base import Format
+from feedline.formats.base import Format, conformed
 from feedline.origin import (
     changed_just_now,
     origin_of,
@@ -87,8 +87,7 @@ def load(scan: Scan, cache: bool | Location = False) -> Dataset:
             skipped += piece.skipped
     assert schema is not None
     for number, chunk in enumerate(chunks):
-        if list(schema_of(chunk).items()) != list(schema.items()):
-            chunks[number] = scan.format._conform(chunk, schema)
+        chunks[number] = conformed(scan.format, chunk, schema)
     warn_of_skipped(skipped)
     return Dataset(Chunked(chunks), skipped)
 
@@ -101,7 +100,7 @@ def _cached(scan: Scan, root: Path | None) -> Store:
             f"{streams[0]} cannot be cached: it is a stream, or has no version that would show a "
             "change. Write it to a store with fl.convert."
         )
-    places = [[s.get("path") or s.get("url"), s["member"]] for s in origin["sources"]]
+    places = [[source["path"], source["member"]] for source in origin["sources"]]
     path = entry_path(os.path.basename(scan.files[0].name), [scan.settings(), places], root)
     earlier = earlier_origins(LocalFolder(path))
     # Once hashes have held for files that have been still for a while, their times are enough.

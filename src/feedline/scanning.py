@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import codecs
 import dataclasses
-import json
 import os
 import warnings
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -18,6 +17,7 @@ from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.registry import resolve_format
 from feedline.progress import progress
 from feedline.sources.files import File, resolve
+from feedline.store.opening import Skipped
 from feedline.store.writer import StoreWriter
 from feedline.threads import thread_count
 
@@ -76,14 +76,14 @@ class Scan:
         options = {f.name: getattr(self.format, f.name) for f in dataclasses.fields(self.format)}
         return {
             "format": self.format.name,
-            "options": json.loads(json.dumps(options, default=_as_json)),
+            "options": {name: _as_json(option) for name, option in options.items()},
             "encoding": self.options.encoding,
             "skip_errors": self.options.skip_errors,
         }
 
 
-def warn_of_skipped(skipped: Collection[FormatError]) -> None:
-    if skipped:
+def warn_of_skipped(skipped: list[FormatError] | Skipped) -> None:
+    if len(skipped):
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
         warnings.warn(message, stacklevel=4)
@@ -100,6 +100,8 @@ def _checked_encoding(encoding: str) -> str:
 
 
 def _as_json(option: Any) -> Any:
-    if isinstance(option, Mapping):
-        return dict(option)
-    return os.fspath(option) if isinstance(option, os.PathLike) else str(option)
+    if isinstance(option, Mapping):  # as pairs, since its order counts
+        return [_as_json(pair) for pair in option.items()]
+    if isinstance(option, list | tuple):
+        return [_as_json(entry) for entry in option]
+    return option if isinstance(option, bool | int | float | None) else str(option)

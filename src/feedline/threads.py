@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event
 from typing import TypeVar
 
 from feedline.arguments import whole_number
@@ -24,14 +25,19 @@ def thread_count(threads: int | None) -> int:
 
 
 def map_in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    *,
+    stop: Event | None = None,
 ) -> Generator[Result, None, None]:
     """Yield `work(item)` for each item, with at most two items a thread under way.
 
     Errors come in order too: one from `items` waits for the results before it. Closing the
-    generator drops what has not started and waits for the rest, so keep each item short.
+    generator drops what has not started and waits for the rest, so keep each item short, or have
+    it watch `stop`, which is set then.
     """
-    if threads == 1:
+    if threads == 1 and stop is None:
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(threads, thread_name_prefix="feedline")
@@ -53,4 +59,6 @@ def map_in_order(
         while pending:
             yield pending.popleft().result()
     finally:
+        if stop is not None:
+            stop.set()
         pool.shutdown(cancel_futures=True)

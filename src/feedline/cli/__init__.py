@@ -1,1 +1,70 @@
 """The `feedline` command: one file a command, with no logic of its own."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from feedline.cli import bench, cache, check, convert, head, info
+from feedline.cli.output import complain
+from feedline.errors import StoreError, WrongArgument
+from feedline.version import __version__
+
+app = typer.Typer(
+    name="feedline",
+    help="Read, check and convert sparse and variable-length records.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(info.info)
+app.command()(head.head)
+app.command()(check.check)
+app.command()(convert.convert)
+app.command()(bench.bench)
+app.command()(cache.cache)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"feedline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0, with 1 for bad data, or with 2 for a wrong call."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                app(arguments, prog_name="feedline")
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; Python would complain again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (ValueError, StoreError, OSError, ModuleNotFoundError, MemoryError) as error:
+        complain("error", error)
+        sys.exit(2 if isinstance(error, WrongArgument) else 1)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    complain("warning", message)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
-from feedline.chunks import Chunk, Schema, describe_schema
+from feedline.chunks import Chunk, Schema, describe_schema, schema_of
 from feedline.errors import FormatError
 from feedline.tables.base import Table
 
@@ -72,3 +72,10 @@ class Format:
     def _write(self, table: Table, out: BinaryIO) -> None:
         """Write all rows so that they read back equal, or raise a ValueError."""
         raise ValueError(f'feedline reads the format "{self.name}", but does not write it')
+
+
+def conformed(format: Format, chunk: Chunk, schema: Schema) -> Chunk:
+    """`chunk` with just the columns of `schema`, in their order."""
+    if schema_of(chunk) != schema:
+        chunk = format._conform(chunk, schema)
+    return {name: chunk[name] for name in schema}

@@ -24,7 +24,7 @@ from feedline.chunks import (
     slice_chunk,
 )
 from feedline.errors import FormatError, StoreError
-from feedline.formats.base import Format
+from feedline.formats.base import Format, conformed
 from feedline.store.claim import IfExists, check_destination, sweep
 from feedline.store.journal import JOURNAL, Journal, saved_journal
 from feedline.store.location import Location, folder_at
@@ -133,11 +133,8 @@ class StoreWriter:
     def add_table(self, table: Table) -> None:
         """Add all rows of `table`, with little of it resident at a time."""
         self._widen(table.schema)
-        done = 0
-        for chunk in table.chunks():
+        for chunk in table.stream():
             self.add(chunk)
-            table.release(max(0, done - 2 * chunk_rows(chunk)), done)
-            done += chunk_rows(chunk)
 
     def commit(self) -> Store:
         self._flush(self.bookmark)
@@ -187,7 +184,7 @@ class StoreWriter:
     ) -> None:
         journal = self._journal
         if chunks and schema is not None:
-            chunks[:] = [self._conformed(chunk, schema) for chunk in chunks]
+            chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
             chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
             chunks.clear()
             number = len(journal.shards) + (len(self._base.shards) if self._base else 0)
@@ -199,11 +196,6 @@ class StoreWriter:
         if self._restartable and bookmark is not None:
             journal.bookmark = bookmark
             journal.save(self.folder)
-
-    def _conformed(self, chunk: Chunk, schema: Schema) -> Chunk:
-        if schema_of(chunk) != schema:
-            chunk = self._format._conform(chunk, schema)
-        return {name: chunk[name] for name in schema}
 
     def _write(self, name: str, chunk: Chunk) -> Shard:
         with self.folder.creating(name) as path:
@@ -225,7 +217,7 @@ class StoreWriter:
             for shard in run.shards:
                 with self.folder.local_copy(shard.file) as path:
                     chunk = map_shard(path, shard, run.schema, run.shared_offsets)
-                    chunk = self._conformed(chunk, schema)
+                    chunk = conformed(self._format, chunk, schema)
                     shards.append(self._write(new_shard_name(len(shards)), chunk))
                 groupings.append(offset_groups([chunk], chunk))
         skipped, origin = base.skipped + self._journal.skipped, [*base.origin, self._origin]

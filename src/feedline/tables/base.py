@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from feedline.chunks import Chunk, Schema, chunk_bytes, empty_chunk, join_chunks
+from feedline.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
 from feedline.columns import Column, Int64Array
 from feedline.errors import UnknownColumn
 
@@ -50,6 +51,15 @@ class Table(ABC):
     def chunks(self, names: Iterable[str] | None = None) -> Iterator[Chunk]:
         """All rows in sequence, of all columns or of those named."""
         return self.read(0, self.rows, self.known(self.schema if names is None else names))
+
+    def stream(self, names: Iterable[str] | None = None) -> Iterator[Chunk]:
+        """As `chunks`, for one pass over a store: what lies behind leaves resident memory."""
+        recent = deque([0] * 4, maxlen=4)  # a consumer's threads may still read the last few
+        for chunk in self.chunks(names):
+            yield chunk
+            self.release(recent[0], recent[1])
+            recent.append(recent[-1] + chunk_rows(chunk))
+        self.release(recent[0], recent[-1])
 
     def column(self, name: str) -> Column:
         """One whole column, copied unless it is one chunk. Never write to it."""

@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from feedline.cli.output import JsonFlag, complain, print_json
+from feedline.cli.source import Reading, Sources, reads
+from feedline.scanning import Scan
+from feedline.store.opening import open_store
+from feedline.survey import find_bad_lines, summarise
+from feedline.threads import thread_count
+
+
+@reads
+def check(sources: Sources, reading: Reading, json: JsonFlag = False) -> None:
+    """Read everything, and list a file's bad lines or find a store's changed bytes."""
+    source = reading.open(sources)
+    if isinstance(source, Scan):
+        summary = find_bad_lines(source)
+    else:
+        for location in sources:
+            open_store(location).verify(thread_count(reading.threads))
+        summary = summarise(source)
+    listed = summary.first_bad_lines
+    if json:
+        errors = [{"path": bad.path, "line": bad.line, "reason": bad.reason} for bad in listed]
+        print_json({"rows": summary.rows, "bad_lines": summary.bad_lines, "errors": errors})
+    elif not listed:
+        print(f"ok: {summary.rows:,} rows")
+    else:
+        for bad in listed:
+            complain("error", bad)
+        if summary.bad_lines > len(listed):
+            print(f"and {summary.bad_lines - len(listed):,} more bad lines", file=sys.stderr)
+    raise typer.Exit(1 if listed else 0)

@@ -1,0 +1,74 @@
+"""Results for standard output, and messages for standard error."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from feedline.cli.source import FLAGGED_OPTIONS
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+_KEYWORD = re.compile(
+    rf"(?<![\w-])({'|'.join([*FLAGGED_OPTIONS, 'overwrite', 'append'])})=(\"[\w-]+\"|\w+|)"
+)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), default=str))
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def printable(text: str) -> str:
+    """Users' text must not act on their terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def readable_size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{count:.0f} {unit}" if unit == "bytes" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def complain(kind: str, problem: object) -> None:
+    """One line on standard error. Where it names Python's keywords, the flags are added."""
+    message = str(problem) or type(problem).__name__
+    if isinstance(problem, OSError) and problem.strerror:
+        message = (
+            f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror
+        )
+    flags = dict.fromkeys(_as_flag(*found) for found in _KEYWORD.findall(message))
+    hint = f" (On the command line: {', '.join(flags)})" if flags else ""
+    print(f"{kind}: {printable(' '.join(message.splitlines()))}{hint}", file=sys.stderr)
+
+
+def _as_flag(keyword: str, value: str) -> str:
+    flag = keyword.replace("_", "-")
+    if value == "False":
+        return f"--no-{flag}"
+    return f"--{flag}" if value in ("True", "") else f"--{flag} {value.strip(chr(34))}"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity: they become null and the texts "inf" and "-inf"."""
+    if isinstance(value, dict):
+        return {key: _finite(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(entry) for entry in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
