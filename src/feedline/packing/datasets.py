@@ -1,0 +1,75 @@
+"""Datasets of orders: random ones, and the baseline that a learned policy has to beat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from feedline._native import packing as native
+from feedline._native.order import derive
+from feedline.arguments import checked_seed, one_of, whole_number
+from feedline.columns import Ragged, join_columns, read_only
+from feedline.dataset import Dataset, table_of
+from feedline.packing.inputs import MOST_ITEMS, many_orders
+from feedline.packing.solver import RULES, areas_by, in_short_runs
+from feedline.progress import progress
+from feedline.threads import map_in_order, thread_count
+
+LONGEST_RANDOM_SIDE = 59
+# Keeps these orders apart from whatever else is drawn with the same seed.
+STREAM = int.from_bytes(b"packing", "big")
+ORDERS_A_CALL = 1 << 15
+
+
+def label(data: Dataset, *, sequence: str = "surface", threads: int | None = None) -> Dataset:
+    """`data` with a new float64 column `baseline`: the area of its `items` under a rule.
+
+    >>> orders = Dataset.from_arrays({"items": [[[2, 1, 1], [1, 2, 1]], [[1, 2, 3]]]})
+    >>> label(orders)["baseline"].tolist()
+    [8.0, 11.0]
+    """
+    rule = one_of("sequence", sequence, RULES)
+    chunks = table_of(data).chunks(["items"])
+
+    def runs() -> Iterator[Ragged]:
+        first_row = 0
+        for chunk in chunks:
+            orders = many_orders(chunk["items"], first_row)
+            first_row += len(orders.lengths)
+            yield from in_short_runs(orders, rule)
+
+    baseline, done = np.empty(len(data)), 0
+    parts = map_in_order(partial(areas_by, rule), runs(), thread_count(threads))
+    with closing(parts), progress("packing", len(data)) as advance:
+        for areas in parts:
+            baseline[done : done + len(areas)] = areas
+            done += len(areas)
+            advance(len(areas))
+    return data.with_columns(baseline=read_only(baseline))
+
+
+def generate(
+    count: int, items: int | tuple[int, int], *, seed: int, threads: int | None = None
+) -> Dataset:
+    """Random orders of `items` or (fewest, most) boxes, with whole sides from 1 to 59.
+
+    Order *i* depends only on `items`, the seed and *i*. The baseline is the default rule's.
+
+    >>> generate(100, (4, 10), seed=0)
+    Dataset(100 rows; order: int64, items: float32[*, 3], baseline: float64)
+    """
+    count = whole_number("count", count)
+    fewest, most = items if isinstance(items, tuple | list) and len(items) == 2 else (items, items)
+    fewest = whole_number("items", fewest, least=1, most=MOST_ITEMS)
+    most = whole_number("the most items", most, least=fewest, most=MOST_ITEMS)
+    key = derive(checked_seed(seed), STREAM)
+    parts = []
+    for start in range(0, max(count, 1), ORDERS_A_CALL):
+        stop = min(start + ORDERS_A_CALL, count)
+        sides, lengths = native.random_orders(key, start, stop, fewest, most, LONGEST_RANDOM_SIDE)
+        parts.append(Ragged.from_lengths(sides.reshape(-1, 3), lengths))
+    columns = {"order": np.arange(count, dtype=np.int64), "items": read_only(join_columns(parts))}
+    return label(Dataset.from_arrays(columns), threads=threads)

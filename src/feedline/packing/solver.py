@@ -1,0 +1,119 @@
+"""Packings of one order, and the areas of many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline._native import packing as native
+from feedline.arguments import one_of
+from feedline.columns import Array, Int64Array, Ragged, slice_column
+from feedline.packing.inputs import as_numbers, fault_of, flat_sequences, many_orders, one_order
+from feedline.threads import map_in_order, thread_count
+
+RULES = ("surface", "least_waste", "search")
+
+# Work is counted in items squared for each packing: about a tenth of a microsecond. No call of a
+# kernel is given much, so that Ctrl-C is heard between them.
+WORK_A_CALL = 50_000
+WORK_A_SEARCH = 1_000_000
+TRIES_AN_ITEM = 50
+
+
+class Packing(NamedTuple):
+    """Where an order's items go. All arrays are the caller's own.
+
+    `sequence` [n] int64 is the items' numbers, from 1, as they were placed. `positions` (lowest
+    corners) and turned `sizes` are float64 [n, 3], in the order of the items. `bin` [3] is L, W
+    and H, and `area` is LW + LH + WH.
+    """
+
+    sequence: Int64Array
+    positions: Array
+    sizes: Array
+    bin: Array
+    area: float
+
+
+def pack(items: Any, *, sequence: Any = "surface") -> Packing:
+    """Pack one order of up to 200 `items` [n, 3], each turned and placed for the least area.
+
+    `sequence` is the items' numbers from 1, or a rule: "surface", "least_waste" or "search".
+
+    >>> packing = pack([[1, 2, 1], [2, 1, 2], [1, 1, 2]])
+    >>> packing.sequence.tolist(), packing.bin.tolist(), packing.area
+    ([2, 1, 3], [4.0, 2.0, 1.0], 14.0)
+    """
+    order = one_order(items)
+    if isinstance(sequence, str):
+        numbers = _sequences_by(one_of("sequence", sequence, RULES), order)
+    else:
+        numbers = as_numbers("sequence", sequence, whole=True)
+        if numbers.ndim != 1:
+            raise ValueError(f"sequence must be a rule or a list of numbers, not {sequence!r}")
+        if fault := fault_of(numbers, len(order.values)):
+            raise ValueError(f"the sequence {fault}")
+        numbers = numbers[numbers != 0]
+    places = native.places(order.values, numbers).reshape(-1, 3, 3)
+    positions, sizes, bins = places.transpose(1, 0, 2).copy()
+    length, width, height = outer = bins.max(axis=0, initial=0)
+    area = float(length * width + length * height + width * height)
+    return Packing(numbers, positions, sizes, outer, area)
+
+
+def score(items: Any, sequences: Any, *, threads: int | None = None) -> Array:
+    """The area of each proposed sequence, as a new float64 array [rows] or [rows, samples].
+
+    `items` is a Ragged, a Padded, or [rows, n, 3] padded with zeros. `sequences` is [rows, n],
+    [rows, samples, n] or ragged; it counts from 1, and 0 is padding. Both may be torch tensors.
+
+    >>> score([[[3, 1, 1], [2, 2, 2], [1, 1, 1]]], [[[1, 2, 3], [3, 1, 2]]]).tolist()
+    [[21.0, 26.0]]
+    """
+    orders = many_orders(items)
+    flat, shape = flat_sequences(sequences, len(orders.lengths))
+    rows = np.repeat(np.arange(shape[0], dtype=np.int64), shape[1] if len(shape) == 2 else 1)
+
+    def areas_of(span: tuple[int, int]) -> Array:
+        start, stop = span
+        return native.score(*orders, rows[start:stop], flat.values, flat.offsets[start : stop + 1])
+
+    spans = _spans(orders.lengths[rows] ** 2)
+    parts = map_in_order(areas_of, spans, min(thread_count(threads), len(spans)))
+    areas = np.concatenate(list(parts))
+    for wrong in np.flatnonzero(np.isnan(areas))[:1]:
+        where = ", sample ".join(map(str, np.unravel_index(wrong, shape)))
+        fault = fault_of(flat.row(wrong), orders.lengths[rows[wrong]])
+        raise ValueError(f"the sequence of row {where} {fault}")
+    return areas.reshape(shape)
+
+
+def in_short_runs(orders: Ragged, rule: str) -> Iterator[Ragged]:
+    """Checked orders, cut into runs that `areas_by` finishes in a moment."""
+    counts = orders.lengths
+    packings = 1 + _tries(rule, counts) + (counts // 8 if rule == "least_waste" else 0)
+    for start, stop in _spans(packings * counts**2):
+        yield slice_column(orders, start, stop)
+
+
+def areas_by(rule: str, orders: Ragged) -> Array:
+    rows = np.arange(len(orders.lengths), dtype=np.int64)
+    return native.score(*orders, rows, _sequences_by(rule, orders), orders.offsets)
+
+
+def _sequences_by(rule: str, orders: Ragged) -> Int64Array:
+    return native.choose_sequences(*orders, native.Rule[rule], _tries(rule, orders.lengths))
+
+
+def _tries(rule: str, counts: Int64Array) -> Int64Array:
+    if rule != "search":
+        return np.zeros_like(counts)
+    return np.minimum(TRIES_AN_ITEM * counts, WORK_A_SEARCH // np.maximum(counts, 1) ** 2)
+
+
+def _spans(work: Int64Array) -> list[tuple[int, int]]:
+    calls = np.cumsum(work + 1) // WORK_A_CALL
+    return list(pairwise([0, *(np.flatnonzero(np.diff(calls)) + 1).tolist(), len(work)]))
