@@ -15,6 +15,9 @@ from feedline.chunks import Schema, chunk_rows, describe_schema, empty_chunk
 from feedline.coercion import to_chunk
 from feedline.columns import read_only
 from feedline.errors import FormatError, NoSuchRow
+from feedline.frameworks import hand_over
+from feedline.layouts.base import Columns, Outputs, assemble, needed_columns
+from feedline.layouts.sparse import csr, widest_csr
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store
@@ -164,10 +167,35 @@ class Dataset:
             writer.add_table(self._table)
             return stored(writer.commit())
 
+    def batch(self, outputs: Outputs | None = None, *, to: str = "numpy") -> dict[str, Any]:
+        """All rows as one batch, which owns its memory. The arguments are those of a Loader.
+
+        >>> Dataset.from_arrays({"x": [1, 2, 3]})[1:].batch()
+        {'x': array([2, 3])}
+        """
+        deliver = hand_over(to)
+        return deliver(assemble(self._gathered(needed_columns(outputs, self.schema)), outputs))
+
+    def to_scipy(self, width: int | None = None) -> Any:
+        """`ids` and `values` as a new `scipy.sparse.csr_array` [rows, width], as by `fl.csr`.
+
+        Without `width`, the largest id is the last column, so two files may differ in width.
+
+        >>> Dataset.from_arrays({"ids": [[2], [0, 1]]}).to_scipy().shape
+        (2, 3)
+        """
+        layout = csr(width or 0)
+        columns = self._gathered(needed_columns({"matrix": layout}, self.schema))
+        return widest_csr(columns) if width is None else layout(columns)
+
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`, which shares this data's memory where it can."""
         chunks = list(self._table.chunks()) or [empty_chunk(self.schema)]
         return pa.Table.from_batches([to_record_batch(chunk) for chunk in chunks])
+
+    def _gathered(self, names: Sequence[str]) -> Columns:
+        rows = np.arange(len(self), dtype=np.int64)
+        return Columns(self._table.take(rows, names), rows)
 
     def _with(self, table: Table) -> Dataset:
         return Dataset(table, *self._skipped)

@@ -1,1 +1,9 @@
-"""The shapes that a batch can take."""
+"""The shapes that a batch can take: what the layouts give, and what a user's own one gets."""
+
+from feedline.layouts.base import Columns, Layout
+from feedline.layouts.fieldwise import Field
+from feedline.layouts.keyed import Jagged
+from feedline.layouts.padding import Padded
+from feedline.layouts.sparse import Coo
+
+__all__ = ["Columns", "Coo", "Field", "Jagged", "Layout", "Padded"]

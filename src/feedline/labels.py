@@ -1,0 +1,105 @@
+"""Classes as one-hot vectors, and scores as classes."""
+
+from __future__ import annotations
+
+import numbers
+
+import numpy as np
+import numpy.typing as npt
+
+from feedline.arguments import whole_number
+from feedline.columns import Array, Int64Array
+from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+
+__all__ = ["to_class", "to_classes", "to_one_hot"]
+
+
+def to_one_hot(
+    classes: npt.ArrayLike,
+    count: int,
+    *,
+    dtype: npt.DTypeLike = "float64",
+    out: Array | None = None,
+) -> Array:
+    """A new vector [count] for one class, or a matrix [rows, count] for a sequence of them.
+
+    With `out`, that array is cleared, filled and returned, in its own dtype. An error leaves it
+    untouched.
+
+    >>> to_one_hot([2, 0], 3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
+    count = whole_number("count", count)
+    given = _numbers("classes", classes, "one class or a sequence of them", ranks=(0, 1))
+    flat = given.reshape(-1)
+    wrong = (flat < 0) | (flat >= np.float64(count))
+    if flat.dtype.kind == "f":
+        wrong |= flat != np.floor(flat)
+    if wrong.any():
+        row = int(np.argmax(wrong))
+        raise ValueError(
+            f"{f'row {row} has' if given.ndim else 'found'} the class {flat[row]}, but "
+            f"count={count} allows the whole numbers from 0 to {count - 1}"
+        )
+    shape = (*given.shape, count)
+    places = flat.astype(np.intp)  # a copy, since `classes` may be a part of `out`
+    if out is None:
+        if (size := len(flat) * count * np.dtype(dtype).itemsize) > MAX_OUTPUT_BYTES:
+            raise too_large(f"count={count} is too many", shape, size, "Pass out=")
+        out = np.zeros(shape, dtype)
+    elif not isinstance(out, np.ndarray) or out.shape != shape or not out.flags.writeable:
+        raise ValueError(
+            f"out must be a writable NumPy array of shape {shape}, not a "
+            f"{type(out).__name__} of shape {np.shape(out)}"
+        )
+    else:
+        out[...] = 0
+    np.atleast_2d(out)[np.arange(len(places)), places] = 1
+    return out
+
+
+def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
+    """The place of the first entry strictly above `threshold`, which need not be the largest.
+
+    The threshold is cast to the vector's dtype first. Of integers and booleans, the first entry of
+    at least 1 counts.
+
+    >>> to_class([0.1, 0.1, 0.6, 0.7, 0.1])
+    2
+    """
+    scores = _numbers("vector", vector, "of one axis (for two, use to_classes)", ranks=(1,))
+    passed, rule = _passing(scores, threshold)
+    if not passed.any():
+        raise ValueError(f"the vector has no entry {rule}")
+    return int(passed.argmax())
+
+
+def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
+    """What `to_class` gives for each row of a matrix, as a new int64 array [rows].
+
+    >>> to_classes([[0.1, 0.6, 0.7], [0.6, 0.1, 0.7]]).tolist()
+    [1, 0]
+    """
+    scores = _numbers("matrix", matrix, "of two axes (for one, use to_class)", ranks=(2,))
+    passed, rule = _passing(scores, threshold)
+    if not (found := passed.any(axis=1)).all():
+        raise ValueError(f"row {np.argmin(found)} has no entry {rule}")
+    return passed.argmax(axis=1).astype(np.int64) if len(passed) else np.empty(0, np.int64)
+
+
+def _numbers(name: str, given: npt.ArrayLike, wanted: str, ranks: tuple[int, ...]) -> Array:
+    array = np.asarray(given)
+    if array.ndim not in ranks:
+        raise ValueError(f"{name} must be {wanted}, not of shape {array.shape}")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    return array
+
+
+def _passing(scores: Array, threshold: float) -> tuple[Array, str]:
+    if not isinstance(threshold, numbers.Real) or threshold != threshold:
+        raise ValueError(f"threshold must be a number, not {threshold!r}")
+    if scores.dtype.kind != "f":
+        return scores >= 1, "of at least 1"
+    with np.errstate(over="ignore"):
+        return scores > scores.dtype.type(threshold), f"above the threshold {threshold}"

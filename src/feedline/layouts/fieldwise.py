@@ -1,0 +1,123 @@
+"""A row's ids taken apart by the field that each belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline._native import layouts as native
+from feedline.columns import Ragged
+from feedline.fields import Fields, PositionalFields
+from feedline.layouts.base import BuiltIn, Columns, Layout
+from feedline.layouts.entries import Entries, OfEntries
+from feedline.layouts.sparse import Coo, coo
+
+
+class Field(NamedTuple):
+    """One field of a batch: int64 `ids` from 0, their `values`, and int64 `offsets` [rows + 1]."""
+
+    ids: Any
+    values: Any
+    offsets: Any
+
+
+def by_field(
+    fields: Fields,
+    each: Callable[[int], Layout] | None = None,
+    *,
+    ids: str = "ids",
+    values: str | None = "values",
+) -> Layout:
+    """Lay ids and values out as a dict of each field's name and its `Field`.
+
+    `each` makes a layout from a width, as `fl.coo`, `fl.csr` and `fl.dense` do. Each field is then
+    laid out by it, at its own size.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"ids": [[0, 3], [1, 2, 4]]})
+    >>> fields = data.batch({"x": fl.by_field(fl.Fields({"hour": 2, "tag": 3}))})["x"]
+    >>> fields["tag"].ids.tolist(), fields["tag"].offsets.tolist()
+    ([1, 0, 2], [0, 1, 3])
+    """
+    if not isinstance(fields, Fields):
+        raise ValueError(f"fields must be an fl.Fields, such as fl.Fields(sizes), not {fields!r}")
+    if each is not None and (isinstance(each, BuiltIn) or not callable(each)):
+        raise ValueError(
+            f"each must make a layout from a width, as in each=fl.coo (no brackets), not {each!r}"
+        )
+    return ByField(fields, each, ids=ids, values=values)
+
+
+@dataclass(frozen=True)
+class ByField(OfEntries):
+    fields: Fields
+    each: Callable[[int], Layout] | None
+
+    def __call__(self, columns: Columns) -> dict[str, Any]:
+        entries = self.entries(columns)
+        if isinstance(self.fields, PositionalFields):
+            entries = self._with_offsets(columns, entries)
+        rows, names = len(columns.rows), self.fields.names
+        if self.each is coo:
+            # A field's places rise with its ids, so sorted rows give sorted fields.
+            bounds, pairs, values, _ = self._split(columns, entries, pairs=True)
+            pairs = pairs.reshape(-1, 2)
+            return {
+                name: Coo(pairs[start:stop], values[start:stop], (rows, size))
+                for name, size, (start, stop) in zip(names, self.fields.sizes, bounds, strict=True)
+            }
+        bounds, places, values, offsets = self._split(columns, entries, pairs=False)
+        split = {
+            name: Field(places[start:stop], values[start:stop], own)
+            for name, own, (start, stop) in zip(
+                names, offsets.reshape(-1, rows + 1), bounds, strict=True
+            )
+        }
+        if self.each is None:
+            return split
+        return {
+            name: self.each(size)(_as_columns(field, columns))
+            for (name, field), size in zip(split.items(), self.fields.sizes, strict=True)
+        }
+
+    def _split(self, columns: Columns, entries: Entries, *, pairs: bool) -> tuple[Any, ...]:
+        taken = entries.canonical() if pairs else entries
+        count = len(self.fields)
+        starts = np.empty(count + 1, np.int64)
+        places = np.empty(len(taken.ids) * (2 if pairs else 1), np.int64)
+        values = np.empty_like(taken.values)
+        offsets = np.empty(0 if pairs else count * len(taken.offsets), np.int64)
+        stray = native.split(*taken, self.fields._runs, starts, places, values, offsets)
+        if stray is not None:
+            entry = int(np.argmax(entries.ids == taken.ids[stray]))
+            raise ValueError(
+                f"{self.describe(columns, entry)}, which none of the {count} fields holds. Are "
+                "these the fields that the data was made with, and do both count from 0?"
+            )
+        return pairwise(starts.tolist()), places, values, offsets
+
+    def _with_offsets(self, columns: Columns, entries: Entries) -> Entries:
+        """Ids that count from 0 in each field, one field after another, as ids of all fields."""
+        count = len(self.fields)
+        if count == 1:
+            return entries
+        if (np.diff(entries.offsets) != count).any():
+            raise ValueError(f'these fields need {count} ids in each row of "{self.ids}"')
+        ids = entries.ids.reshape(-1, count)
+        if (outside := (ids < 0) | (ids >= self.fields.sizes)).any():
+            entry = int(np.argmax(outside))
+            raise ValueError(
+                f'{self.describe(columns, entry)}, but field "{self.fields.names[entry % count]}" '
+                f"has {self.fields.sizes[entry % count]} ids, counted from 0"
+            )
+        return entries._replace(ids=(ids + self.fields.offsets).reshape(-1))
+
+
+def _as_columns(field: Field, batch: Columns) -> Columns:
+    ids, values, offsets = field
+    ragged = {"ids": Ragged(ids, offsets), "values": Ragged(values, offsets)}
+    return Columns(ragged, batch.rows, batch.valid)

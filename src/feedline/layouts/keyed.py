@@ -1,0 +1,88 @@
+"""Several columns of ids in one array, key after key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.chunks import Schema, schema_of
+from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
+from feedline.layouts.entries import as_ragged
+
+
+class Jagged(NamedTuple):
+    """A list of `keys`, all `values` of one key and then the next, and `lengths` [keys * rows]."""
+
+    keys: list[str]
+    values: Any
+    lengths: Any
+
+
+def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) -> Layout:
+    """Lay columns of ids out as `Jagged`, for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
+
+    Each column is one key. A mapping such as `{"sparse": fields.names, "history": None}` gives a
+    column [rows, k] a key for each of its k places. Lengths are int32.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"user": [8, 9], "seen": [[1, 2], [3]]})
+    >>> keys, values, lengths = data.batch({"x": fl.jagged(["user", "seen"])})["x"]
+    >>> keys, values.tolist(), lengths.tolist()
+    (['user', 'seen'], [8, 9, 1, 2, 3], [1, 1, 2, 1])
+    """
+    if not isinstance(columns, Mapping):
+        several = isinstance(columns, Iterable) and not isinstance(columns, str)
+        given: list[Any] = [(name, None) for name in (columns if several else [columns])]
+    else:
+        given = [(name, None if keys is None else tuple(keys)) for name, keys in columns.items()]
+    keys = tuple(key for name, places in given for key in places or [name])
+    if not keys or not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):
+        raise ValueError(f"jagged needs one or more names, each of them once, not {keys}")
+    return AsJagged(tuple((name, len(places or ())) for name, places in given), keys)
+
+
+@dataclass(frozen=True)
+class AsJagged(BuiltIn):
+    # Each column, with its number of places if they are keys of their own, or else 0.
+    columns: tuple[tuple[str, int], ...]
+    keys: tuple[str, ...]
+
+    def reads(self, schema: Schema) -> list[str]:
+        for name, places in self.columns:
+            kind = numeric_type(schema, name)
+            if kind.dtype.kind not in "iu" or len(kind.shape) > 1:
+                raise ValueError(f'jagged takes lists of integer ids, but "{name}" is {kind!r}')
+            if places and kind.shape != (places,):
+                raise ValueError(f'"{name}" is {kind!r}, but it was given {places} keys')
+        names = [name for name, _ in self.columns]
+        if np.result_type(*(schema[name].dtype for name in names)).kind == "f":
+            raise ValueError(
+                f"no one integer type holds the signed and the uint64 ids of {names}. Make them "
+                "alike, as a Vocabulary or a Hash of feedline.features does."
+            )
+        return names
+
+    def __call__(self, columns: Columns) -> Jagged:
+        rows = len(columns.rows)
+        parts, lengths = [], np.ones((len(self.keys), rows), np.int32)
+        key = 0
+        for name, places in self.columns:
+            column = columns[name]
+            if places:
+                if getattr(column, "shape", None) != (rows, places):
+                    self.reads(schema_of(columns))
+                parts.append(column.T.reshape(-1))
+            else:
+                values, offsets = as_ragged(column, rows)
+                if getattr(values, "ndim", 0) != 1:
+                    self.reads(schema_of(columns))
+                parts.append(values)
+                lengths[key] = offsets[1:] - offsets[:-1]
+            key += places or 1
+        values = np.concatenate(parts)
+        if values.dtype.kind not in "iu":
+            self.reads(schema_of(columns))
+        return Jagged(list(self.keys), values, lengths.reshape(-1))

@@ -1,0 +1,221 @@
+"""Ragged rows as a rectangle."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline._native import layouts as native
+from feedline.arguments import one_of, whole_number
+from feedline.chunks import Schema, schema_of
+from feedline.columns import Array, ColumnType, Int64Array, Ragged, row_count
+from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
+from feedline.layouts.entries import as_ragged
+from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+from feedline.layouts.sparse import AsDense
+
+
+class Padded(NamedTuple):
+    """`values` [rows, length, ...], int64 `lengths` [rows], and a boolean `mask` [rows, length]."""
+
+    values: Any
+    lengths: Any
+    mask: Any
+
+
+def pad(
+    column: str | Layout,
+    *,
+    length: int | None = None,
+    multiple: int = 1,
+    fill: float = 0,
+    side: str = "right",
+    terminal: float | None = None,
+    keep: str | None = None,
+) -> Layout:
+    """Lay a ragged column out as a rectangle, in a new `Padded` of the column's dtype.
+
+    Without `length`, each batch is as long as its longest row. Either is rounded up to `multiple`.
+    `fill` goes on the `side` of each row. `terminal` is appended to each row, and `length`, the
+    lengths and the mask count it. A longer row is an error unless `keep` is "first" or "last".
+
+    On grouped data `column` may be a layout, which is applied to the members of all groups:
+    `fl.pad(fl.dense(137))` is [queries, documents, 137].
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"tour": [[1, 3, 2], [1]]})
+    >>> values, lengths, mask = data.batch({"y": fl.pad("tour", terminal=0, fill=-1)})["y"]
+    >>> values.tolist(), lengths.tolist()
+    ([[1, 3, 2, 0], [1, 0, -1, -1]], [4, 2])
+    """
+    if keep is not None and one_of("keep", keep, ("first", "last")) and length is None:
+        raise ValueError(f'keep="{keep}" needs length=, the number of entries to keep')
+    for name, symbol in ("fill", fill), ("terminal", 0 if terminal is None else terminal):
+        if not isinstance(symbol, numbers.Real | np.bool_):
+            raise ValueError(f"{name} must be a number, not {symbol!r}")
+    padding = _Padding(
+        None if length is None else whole_number("length", length, least=1, most=2**62),
+        whole_number("multiple", multiple, least=1, most=2**62),
+        fill.item() if isinstance(fill, np.generic) else fill,
+        one_of("side", side, ("right", "left")) == "left",
+        terminal.item() if isinstance(terminal, np.generic) else terminal,
+        keep,
+    )
+    if isinstance(column, str):
+        return PadColumn(column, padding)
+    if not callable(column):
+        raise ValueError(f"pad takes a column's name or a layout, not {column!r}")
+    return PadMembers(column, padding)
+
+
+@dataclass(frozen=True)
+class _Padding:
+    length: int | None
+    multiple: int
+    fill: float
+    left: bool
+    terminal: float | None
+    keep: str | None
+
+    def kept(self, name: str, offsets: Int64Array, entries: int, rows: Int64Array) -> int:
+        """The most entries of a row that the rectangle holds, the terminal apart."""
+        row, longest = native.longest_row(offsets, entries)
+        if self.length is None:
+            return longest
+        kept = self.length - (self.terminal is not None)
+        if longest > kept and self.keep is None:
+            ending = "" if self.terminal is None else " and the terminal"
+            raise ValueError(
+                f'row {rows[row]} of "{name}" has {longest} entries{ending}, but '
+                f'length={self.length}. Raise length, or pass keep="first" or keep="last".'
+            )
+        return kept
+
+    def apply(self, name: str, values: Array, offsets: Int64Array, rows: Int64Array) -> Padded:
+        kept = self.kept(name, offsets, len(values), rows)
+        width = -(-(kept + (self.terminal is not None)) // self.multiple) * self.multiple
+        shape = (len(rows), width, *values.shape[1:])
+        item_bytes = values.itemsize * math.prod(shape[2:])
+        if (size := len(rows) * width * max(item_bytes, 1)) > MAX_OUTPUT_BYTES:
+            row, longest = native.longest_row(offsets, len(values))
+            cause = f'row {rows[row]} of "{name}" has {longest} entries, padded to {width}'
+            raise too_large(cause, shape, size, "Pass a shorter length= with keep=")
+        fill, terminal = _symbols(name, self.fill, self.terminal, values.dtype, shape[2:])
+        out = np.zeros(shape, values.dtype) if fill is None else np.full(shape, fill)
+        lengths, mask = np.empty(len(rows), np.int64), np.zeros(shape[:2], bool)
+        native.pad(
+            *(values.ravel().view(np.uint8), offsets, item_bytes),
+            *(kept, self.keep == "last", self.left, terminal),
+            *(out.ravel().view(np.uint8), lengths, mask.ravel()),
+        )
+        return Padded(out, lengths, mask)
+
+
+@functools.lru_cache(256)
+def _symbols(
+    name: str, fill: float, terminal: float | None, dtype: np.dtype[Any], shape: tuple[int, ...]
+) -> tuple[Any, Array | None]:
+    """The filling in `dtype`, or None for zeros, and the bytes of one entry of the terminal."""
+
+    def exactly(option: str, symbol: float) -> Array:
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                held = np.array(symbol, np.int64 if dtype.kind in "Mm" else dtype)
+            if dtype.kind == "f" or held.item() == symbol:
+                return held.view(dtype)
+        except (ArithmeticError, ValueError):
+            pass
+        raise ValueError(f'"{name}" is {dtype}, which cannot hold {option}={symbol!r}')
+
+    filling = exactly("fill", fill) if fill else None
+    if terminal is None:
+        return filling, None
+    return filling, np.full(shape, exactly("terminal", terminal)).ravel().view(np.uint8)
+
+
+@dataclass(frozen=True)
+class PadColumn(BuiltIn):
+    column: str
+    padding: _Padding
+
+    def reads(self, schema: Schema) -> list[str]:
+        name, kind = self.column, numeric_type(schema, self.column)
+        if not kind.shape:
+            raise ValueError(f'"{name}" has one value a row, so there is nothing to pad')
+        if None in kind.shape[1:]:
+            raise ValueError(f'"{name}" is {kind!r}. Pad both levels: fl.pad(fl.pad("{name}")).')
+        _symbols(name, self.padding.fill, self.padding.terminal, kind.dtype, ())
+        return [name]
+
+    def __call__(self, columns: Columns) -> Padded:
+        column = columns[self.column]
+        values, offsets = as_ragged(column, len(columns.rows))
+        if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
+            self.reads(schema_of(columns))
+        return self.padding.apply(self.column, values, offsets, columns.rows)
+
+
+@dataclass(frozen=True)
+class PadMembers(BuiltIn):
+    """Lays out the members of all groups as rows of their own, and pads the result by group."""
+
+    layout: Layout
+    padding: _Padding
+
+    def reads(self, schema: Schema) -> list[str]:
+        members = {n: ColumnType(k.dtype, k.shape[1:]) for n, k in schema.items() if k.shape}
+        ragged = [name for name, kind in schema.items() if kind.ragged]
+        names = self.layout.reads(members) if isinstance(self.layout, BuiltIn) else ragged
+        names = names or ragged[:1]
+        if not names or (type(self.layout) is AsDense and not members[names[0]].shape):
+            raise ValueError("padding a layout needs grouped data. Call data.group_by(column).")
+        return names
+
+    def __call__(self, columns: Columns) -> Padded:
+        names = self.reads(schema_of(columns))
+        groups = {name: Ragged(*as_ragged(columns[name], len(columns.rows))) for name in names}
+        first = groups[names[0]]
+        for name, group in groups.items():
+            if not np.array_equal(group.offsets, first.offsets):
+                raise ValueError(
+                    f'padding a layout needs grouped data, but the rows of "{names[0]}" and '
+                    f'"{name}" differ in length. Call data.group_by(column), or select columns.'
+                )
+        kept = self.padding.kept(names[0], first.offsets, row_count(first.values), columns.rows)
+        if self.padding.keep and kept < first.lengths.max(initial=0):
+            cut = (-kept, None) if self.padding.keep == "last" and kept else (0, kept)
+            groups = {name: group.slice(*cut) for name, group in groups.items()}
+            first = groups[names[0]]
+        members = Columns(
+            {name: group.values for name, group in groups.items()},
+            np.repeat(columns.rows, first.lengths),
+            None if columns.valid is None else np.repeat(columns.valid, first.lengths),
+        )
+        return _pad_all(self.padding, names[0], self.layout(members), first.offsets, columns.rows)
+
+
+def _pad_all(
+    padding: _Padding, name: str, laid: Any, offsets: Int64Array, rows: Int64Array
+) -> Padded:
+    """Pad what a layout gave for the members: an array, or a Padded or dict of arrays."""
+    if isinstance(laid, np.ndarray) and laid.shape[:1] == (offsets[-1],):
+        return padding.apply(name, laid, offsets, rows)
+    if isinstance(laid, Padded):
+        zeros = replace(padding, fill=0, terminal=None if padding.terminal is None else 0)
+        parts = [
+            _pad_all(rule, name, part, offsets, rows)
+            for rule, part in zip((padding, zeros, zeros), laid, strict=True)
+        ]
+        return parts[0]._replace(values=Padded(*(part.values for part in parts)))
+    if isinstance(laid, dict) and laid:
+        parts = [_pad_all(padding, name, part, offsets, rows) for part in laid.values()]
+        return parts[0]._replace(values={k: p.values for k, p in zip(laid, parts, strict=True)})
+    raise ValueError(
+        "only a layout that gives an array with one entry a member can be padded, such as "
+        f"fl.dense, fl.one_hot or fl.pad. This one gave a {type(laid).__name__}."
+    )

@@ -1,0 +1,32 @@
+"""Where a batch's rows came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedline.chunks import Schema
+from feedline.columns import Int64Array
+from feedline.layouts.base import BuiltIn, Columns, Layout
+
+
+def row_numbers() -> Layout:
+    """Give each row's position in the data as int64 [rows], and -1 where `tail="pad"` filled in.
+
+    >>> import feedline as fl
+    >>> fl.Dataset.from_arrays({"x": [5, 6]}).batch({"row": fl.row_numbers()})["row"].tolist()
+    [0, 1]
+    """
+    return RowNumbers()
+
+
+@dataclass(frozen=True)
+class RowNumbers(BuiltIn):
+    def reads(self, schema: Schema) -> list[str]:
+        return []
+
+    def __call__(self, columns: Columns) -> Int64Array:
+        if columns.valid is None:
+            return columns.rows.copy()
+        return np.where(columns.valid, columns.rows, -1)

@@ -1,0 +1,150 @@
+"""Rows of ids and values as a matrix: coordinates, compressed rows, dense, or one-hot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from feedline._native import layouts as native
+from feedline.arguments import whole_number
+from feedline.columns import Array
+from feedline.layouts.base import Columns, Layout
+from feedline.layouts.entries import MAX_WIDTH, Entries, OfEntries
+from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+
+
+class Coo(NamedTuple):
+    """A sparse matrix: int64 `indices` [entries, 2] of row and id, `values`, and `shape`."""
+
+    indices: Any
+    values: Any
+    shape: tuple[int, int]
+
+
+def coo(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
+    """Lay ids and values out as a `Coo` of shape [rows, width].
+
+    Entries are sorted by row and id, and the values of a repeated id are added up. `ids` is ragged
+    or rectangular. Without a column of values, or with `values=None`, every entry is 1.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"ids": [[7, 3], [1]]})
+    >>> data.batch({"x": fl.coo(8)})["x"].indices.tolist()
+    [[0, 3], [0, 7], [1, 1]]
+    """
+    return AsCoo(width, ids=ids, values=values)
+
+
+def csr(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
+    """Lay ids and values out as the framework's own CSR matrix [rows, width], as `coo` does.
+
+    That is a `scipy.sparse.csr_array`, a `torch.sparse_csr_tensor` or JAX's `BCSR`, with int32
+    indices wherever they fit.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"ids": [[2, 0, 2]], "values": [[1.0, 2.0, 4.0]]})
+    >>> data.batch({"x": fl.csr(3)})["x"].toarray().tolist()
+    [[2.0, 0.0, 5.0]]
+    """
+    return AsCsr(width, ids=ids, values=values)
+
+
+def dense(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
+    """Lay ids and values out as an array [rows, width], as `coo` does, with 0 elsewhere.
+
+    >>> import feedline as fl
+    >>> fl.Dataset.from_arrays({"ids": [[2, 2], []]}).batch({"x": fl.dense(3)})["x"].tolist()
+    [[0.0, 0.0, 2.0], [0.0, 0.0, 0.0]]
+    """
+    return AsDense(width, ids=ids, values=values)
+
+
+def one_hot(column: str, classes: int) -> Layout:
+    """Lay classes from 0 out as float32 [rows, classes], with a one for each class of a row.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"tags": [[0, 2], [1]]})
+    >>> data.batch({"y": fl.one_hot("tags", 3)})["y"].tolist()
+    [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
+    """
+    return AsOneHot(classes, ids=column, values=None)
+
+
+@dataclass(frozen=True)
+class _Matrix(OfEntries):
+    width: int
+
+    option: ClassVar[str] = "width"
+    noun: ClassVar[str] = "id"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "width", whole_number(self.option, self.width, most=MAX_WIDTH))
+
+    def entries(self, columns: Columns) -> Entries:
+        entries = super().entries(columns)
+        if (entry := native.first_outside(entries.ids, self.width - 1)) is not None:
+            found = int(entries.ids[entry])
+            raise ValueError(
+                f"{self.describe(columns, entry, self.noun)}, but {self.option}={self.width} "
+                f"allows the whole numbers from 0 to {self.width - 1}. "
+                + (
+                    f"Raise {self.option} to at least {found + 1}."
+                    if found >= 0
+                    else "Map the column to such numbers first, as feedline.features does."
+                )
+            )
+        return entries
+
+
+class AsCoo(_Matrix):
+    def __call__(self, columns: Columns) -> Coo:
+        ids, values, offsets = self.entries(columns).canonical()
+        indices = np.empty(2 * len(ids), np.int64)
+        native.coordinates(ids, offsets, indices)
+        return Coo(indices.reshape(-1, 2), values, (len(offsets) - 1, self.width))
+
+
+class AsCsr(_Matrix):
+    def __call__(self, columns: Columns) -> Any:
+        from scipy.sparse import csr_array
+
+        ids, values, offsets = self.entries(columns).canonical()
+        shape = (len(offsets) - 1, self.width)
+        index = np.int32 if max(*shape, len(ids)) < 2**31 else np.int64
+        matrix = csr_array((values, ids.astype(index), offsets.astype(index)), shape)
+        matrix.has_canonical_format = True
+        return matrix
+
+
+class AsDense(_Matrix):
+    adds_repeats: ClassVar[bool] = True
+
+    def __call__(self, columns: Columns) -> Array:
+        entries = self.entries(columns)
+        rows, row_bytes = len(columns.rows), self.width * entries.values.itemsize
+        if rows * row_bytes > MAX_OUTPUT_BYTES:
+            row = columns.rows[MAX_OUTPUT_BYTES // row_bytes]
+            raise too_large(
+                f'with {self.option}={self.width}, there is no room for row {row} of "{self.ids}"',
+                (rows, self.width),
+                rows * row_bytes,
+                "Use fl.csr or fl.coo",
+            )
+        matrix = np.zeros(rows * self.width, entries.values.dtype)
+        native.scatter(*entries, matrix, self.adds_repeats)
+        return matrix.reshape(rows, self.width)
+
+
+class AsOneHot(AsDense):
+    option = "classes"
+    noun = "class"
+    adds_repeats = False
+
+
+def widest_csr(columns: Columns) -> Any:
+    """A CSR matrix just wide enough for the largest id."""
+    largest = OfEntries.entries(AsCsr(0, ids="ids", values="values"), columns).ids.max(initial=-1)
+    return csr(min(int(largest) + 1, MAX_WIDTH))(columns)
