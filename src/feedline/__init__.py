@@ -1,10 +1,17 @@
 """Fast, resumable batches of sparse and variable-length records."""
 
+from feedline import labels
 from feedline.columns import Ragged
 from feedline.converting import convert
 from feedline.dataset import Dataset, concat
 from feedline.errors import FormatError, StoreError
+from feedline.fields import Fields
 from feedline.formats.libsvm import Libsvm
+from feedline.layouts.fieldwise import by_field
+from feedline.layouts.keyed import jagged
+from feedline.layouts.padding import Padded, pad
+from feedline.layouts.positions import row_numbers
+from feedline.layouts.sparse import Coo, coo, csr, dense, one_hot
 from feedline.loader.loader import Loader
 from feedline.order.blocks import by_block
 from feedline.order.downsampling import downsample
@@ -13,19 +20,33 @@ from feedline.order.sampling import sample
 from feedline.reading import read
 from feedline.version import __version__
 
+__version__ = "0.1.0"
+
 __all__ = [
+    "Coo",
     "Dataset",
+    "Fields",
     "FormatError",
     "Libsvm",
     "Loader",
+    "Padded",
     "Ragged",
     "StoreError",
     "__version__",
     "by_block",
+    "by_field",
     "by_length",
     "concat",
     "convert",
+    "coo",
+    "csr",
+    "dense",
     "downsample",
+    "jagged",
+    "labels",
+    "one_hot",
+    "pad",
     "read",
+    "row_numbers",
     "sample",
 ]

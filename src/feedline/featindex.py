@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import pyarrow.compute as pc
 
 from feedline.columns import Int64Array
 from feedline.errors import FormatError
+from feedline.sources.blocks import NAME_THE_ENCODING, Text
 from feedline.sources.files import resolve
 
+_MAX_LINE_BYTES = 4 << 20
 # The value may hold anything, separators too, so the id follows the last separator.
 _LINE = r'^"?(?P<field>[^:]*?)(?P<value>:.*)?"?[{0}] *"?(?P<id>[0-9]+)"?(?P<rest>[^{0}]*)$'
 
@@ -20,7 +23,7 @@ _LINE = r'^"?(?P<field>[^:]*?)(?P<value>:.*)?"?[{0}] *"?(?P<id>[0-9]+)"?(?P<rest
 def read_featindex(path: Any, encoding: str) -> tuple[list[str], Int64Array, Int64Array]:
     """The fields' names in order of first appearance, and by rising id, its field and that id."""
     name, text = _text_of(path, encoding)
-    lines = pc.utf8_trim(pc.split_pattern(pa.array([text], pa.large_string()), "\n").values, " \t\r")
+    lines = pc.utf8_trim(pc.split_pattern(pa.array([text], pa.large_string()), "\n").values, " \t")
     numbers = 1 + np.flatnonzero(pc.match_substring_regex(lines, r'[^ \t,;"]'))
     lines = lines.take(numbers - 1)
     if not len(lines):
@@ -62,8 +65,16 @@ def _text_of(path: Any, encoding: str) -> tuple[str, str]:
     file, *others = resolve(path, None)
     if others:
         raise ValueError(f"a featindex is one file, but {path} names {1 + len(others)}")
-    with file.open() as stream:
-        try:
-            return file.name, stream.read().decode(encoding).removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise FormatError(f"{error}. Pass the file's encoding=.", file.name) from None
+    content = bytearray()
+    with closing(Text(file, encoding)) as text:
+        for block in text.blocks(_MAX_LINE_BYTES):
+            if block.too_long:
+                line = content.count(b"\n") + 1
+                raise FormatError(
+                    "expected a featindex, found a line of megabytes", file.name, line
+                )
+            content += block.buffer[: block.size].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        return file.name, content.decode()
+    except UnicodeError:
+        raise FormatError(NAME_THE_ENCODING, file.name) from None

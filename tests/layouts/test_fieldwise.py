@@ -48,5 +48,5 @@ def test_an_id_of_no_field_is_named_with_its_row(fields_and_ids, each, stray):
 def test_wrong_arguments_say_what_to_pass():
     with pytest.raises(ValueError, match=r"fl.Fields\(sizes\)"):
         fl.by_field([2, 3])
-    with pytest.raises(ValueError, match="each=fl.coo"):
+    with pytest.raises(ValueError, match=r"each=fl\.coo"):
         fl.by_field(fl.Fields([2]), fl.coo(2))

@@ -93,7 +93,12 @@ def queries():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"side": "left", "multiple": 3}, {"length": 3, "keep": "last"}, {"length": 1, "keep": "first"}],
+    [
+        {},
+        {"side": "left", "multiple": 3},
+        {"length": 3, "keep": "last"},
+        {"length": 1, "keep": "first"},
+    ],
     ids=str,
 )
 def test_a_layout_is_padded_by_group(queries, options):
@@ -115,7 +120,7 @@ def test_two_levels_are_padded(queries):
 
 
 def test_a_function_and_fields_are_padded_by_group(queries):
-    data, groups, ids, values = queries
+    data, groups, _, _ = queries
     doubled = laid_out(data, fl.pad(lambda members: 2 * members["label"]))
     assert doubled.values.tolist() == twin.pad([[2 * i for i in group] for group in groups])[0]
     fields = laid_out(data, fl.pad(fl.by_field(fl.Fields([2, 3]), fl.dense))).values

@@ -47,10 +47,7 @@ def by_field(ids, values, ids_of_field):
         place = {i: rank for rank, i in enumerate(sorted(own))}
         split[name] = (
             [[place[i] for i in row if i in place] for row in ids],
-            [
-                [value for i, value in pairs if i in place]
-                for pairs in map(zip, ids, values)
-            ],
+            [[value for i, value in pairs if i in place] for pairs in map(zip, ids, values)],
         )
     return split
 

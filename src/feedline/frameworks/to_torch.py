@@ -67,8 +67,8 @@ class ToCuda(ToTorch):
 
 
 def _shared(array: Array) -> Any:
-    flags = array.flags
-    return torch.from_numpy(array if flags.writeable and flags.c_contiguous else array.copy())
+    shareable = array.flags.writeable and min(array.strides, default=0) >= 0
+    return torch.from_numpy(array if shareable else array.copy())
 
 
 def _sparse(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
