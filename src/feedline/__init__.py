@@ -20,8 +20,6 @@ from feedline.order.sampling import sample
 from feedline.reading import read
 from feedline.version import __version__
 
-__version__ = "0.1.0"
-
 __all__ = [
     "Coo",
     "Dataset",

@@ -108,12 +108,13 @@ class _Padding:
         fill, terminal = _symbols(name, self.fill, self.terminal, values.dtype, shape[2:])
         out = np.zeros(shape, values.dtype) if fill is None else np.full(shape, fill)
         lengths, mask = np.empty(len(rows), np.int64), np.zeros(shape[:2], bool)
-        native.pad(
-            *(values.ravel().view(np.uint8), offsets, item_bytes),
-            *(kept, self.keep == "last", self.left, terminal),
-            *(out.ravel().view(np.uint8), lengths, mask.ravel()),
-        )
+        rule = item_bytes, kept, self.keep == "last", self.left, terminal
+        native.pad(_bytes(values), offsets, *rule, _bytes(out), lengths, mask.ravel())
         return Padded(out, lengths, mask)
+
+
+def _bytes(array: Array) -> Array:
+    return array.ravel().view(np.uint8)
 
 
 @functools.lru_cache(256)
@@ -135,7 +136,7 @@ def _symbols(
     filling = exactly("fill", fill) if fill else None
     if terminal is None:
         return filling, None
-    return filling, np.full(shape, exactly("terminal", terminal)).ravel().view(np.uint8)
+    return filling, _bytes(np.full(shape, exactly("terminal", terminal)))
 
 
 @dataclass(frozen=True)
