@@ -1,0 +1,127 @@
+#include "relaxation.h"
+
+#include <tuple>
+
+namespace feedline::tsp {
+
+__extension__ typedef __int128 int128;
+
+constexpr size_t kFirstNeighbours = 4;
+constexpr int kLongestIdle = 5;
+
+Relaxation::Relaxation(const Distances& distance, const Tours& tours, double noise)
+    : lp(distance.cities() * 5 / 4 + 2, 6 * distance.cities(), noise / distance.cities() / 100),
+      distance_(distance),
+      n_(distance.cities()),
+      longest_(2 * tours.length()),
+      noise_(noise) {
+  std::vector<char> chosen(n_ * n_);
+  const auto choose = [&](int a, int b) { chosen[a * n_ + b] = chosen[b * n_ + a] = 1; };
+  for (int city = 0; city < n_; ++city) {
+    lp.add_row({}, 2, true);
+    choose(tours.best()[city], tours.best()[(city + 1) % n_]);
+    const auto nearest = tours.nearest(city);
+    for (const int other : nearest.first(std::min(kFirstNeighbours, nearest.size()))) choose(city, other);
+  }
+  edges_.reserve(6 * n_), outside_.reserve(n_ * n_ / 2), flows_.reserve(2 * n_);
+  for (int a = 0; a < n_; ++a)
+    for (int b = 0; b < a; ++b) chosen[a * n_ + b] ? add_edge({a, b}) : outside_.push_back({a, b});
+}
+
+void Relaxation::add_edge(Edge edge) {
+  entries_.assign({{edge.a, 1}, {edge.b, 1}});
+  for (int i = 0; i < std::ssize(cuts_); ++i)
+    if (const int count = cuts_[i].cut.coefficient(edge)) entries_.push_back({n_ + i, float(count)});
+  const double nudge = Random(edge.a * n_ + edge.b).unit() * noise_ / n_;
+  const size_t variable = lp.add_variable(std::min(distance_(edge.a, edge.b), longest_) - nudge, entries_);
+  edges_.resize(std::max(edges_.size(), variable + 1), {-1, -1});
+  edges_[variable] = edge;
+}
+
+const std::vector<Flow>& Relaxation::flows() {
+  flows_.clear();
+  for (int variable = 0; variable < std::ssize(edges_); ++variable)
+    if (const double amount = lp.state.variables[variable].value; amount > 1e-7 && is_edge(variable))
+      flows_.push_back({edges_[variable].a, edges_[variable].b, amount});
+  return flows_;
+}
+
+bool Relaxation::add_cuts(std::vector<Cut> cuts) {
+  const int rows = lp.rows();
+  for (Cut& cut : cuts) {
+    if (lp.rows() > 3 * n_ + 100) break;  // bounds the memory of the inverse
+    entries_.clear();
+    for (int variable = 0; variable < std::ssize(edges_); ++variable)
+      if (const int count = is_edge(variable) ? cut.coefficient(edges_[variable]) : 0)
+        entries_.push_back({variable, float(count)});
+    lp.add_row(entries_, cut.limit, false);
+    cuts_.push_back({std::move(cut), 0});
+  }
+  return lp.rows() > rows;
+}
+
+void Relaxation::drop_idle_cuts() {
+  for (int i = std::ssize(cuts_) - 1; i >= 0; --i) {
+    cuts_[i].idle = lp.slack(n_ + i).place >= 0 ? cuts_[i].idle + 1 : 0;
+    if (cuts_[i].idle <= kLongestIdle) continue;
+    lp.remove_row(n_ + i);
+    std::swap(cuts_[i], cuts_.back());
+    cuts_.pop_back();
+  }
+}
+
+// Weak duality holds for any multipliers of the right sign. So the duals are cut to integers, in
+// units of 2^-52 of a tour, the distances are rounded down, and the sum has no rounding error.
+Relaxation::Priced Relaxation::price(double cutoff, bool prune) {
+  const double scale = std::ldexp(1.0, 53 - std::ilogb(longest_));
+  const auto fixed = [&](double value) {
+    return std::abs(value * scale) < 0x1p61 ? static_cast<int64_t>(value * scale) : 0;
+  };
+  int128 sum = 0;
+  std::vector<int64_t> duals(n_);
+  for (int city = 0; city < n_; ++city) sum += 2 * (duals[city] = fixed(lp.dual(city)));
+  std::vector<std::pair<const Cut*, int128>> binding;
+  for (int i = 0; i < std::ssize(cuts_); ++i)
+    if (const int128 dual = fixed(lp.dual(n_ + i)); dual < 0)
+      binding.emplace_back(&cuts_[i].cut, dual), sum += dual * cuts_[i].cut.limit;
+  // Cuts only raise a reduced cost, so they are left out once it has reached `enough`.
+  const auto reduced_cost = [&](Edge edge, int128 enough) {
+    const double length = std::min(distance_(edge.a, edge.b), longest_);
+    int128 cost = static_cast<int64_t>(length * scale) - duals[edge.a] - duals[edge.b];
+    for (size_t i = 0; i < binding.size() && cost < enough; ++i)
+      cost -= binding[i].second * binding[i].first->coefficient(edge);
+    return cost;
+  };
+
+  for (int variable = 0; variable < std::ssize(edges_); ++variable) {
+    if (!is_edge(variable)) continue;
+    const Simplex::Variable& x = lp.state.variables[variable];
+    if (x.lower > 0) sum += reduced_cost(edges_[variable], int128{1} << 100);
+    else if (x.upper > 0) sum += std::min<int128>(reduced_cost(edges_[variable], 0), 0);
+  }
+  std::vector<std::pair<int128, size_t>> wanted;
+  for (size_t i = 0; i < outside_.size(); ++i)
+    if (const int128 cost = reduced_cost(outside_[i], 0); cost < 0) sum += cost, wanted.emplace_back(cost, i);
+  const double bound = std::nextafter(static_cast<double>(sum), 0) / scale;
+  if (bound > cutoff) return {bound, false};
+
+  if (prune) {
+    const int128 gap = static_cast<int64_t>(cutoff * scale) + 1 - sum;
+    for (Edge& edge : outside_)
+      if (reduced_cost(edge, gap) >= gap) edge.a = -1;
+    std::vector<int> removed;
+    for (int variable = 0; variable < std::ssize(edges_); ++variable) {
+      const Simplex::Variable& x = lp.state.variables[variable];
+      if (is_edge(variable) && x.place < 0 && x.value == 0 && reduced_cost(edges_[variable], gap) >= gap)
+        removed.push_back(variable), edges_[variable].a = -1;
+    }
+    lp.remove_variables(removed);
+  }
+  std::ranges::sort(wanted);
+  wanted.resize(std::min<size_t>(wanted.size(), n_));
+  for (const auto& [cost, i] : wanted) add_edge(outside_[i]), outside_[i].a = -1;
+  if (prune || !wanted.empty()) std::erase_if(outside_, [](Edge edge) { return edge.a < 0; });
+  return {bound, !wanted.empty()};
+}
+
+}  // namespace feedline::tsp

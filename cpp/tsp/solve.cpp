@@ -1,0 +1,107 @@
+#include "solve.h"
+
+#include <numeric>
+#include <stdexcept>
+#include <tuple>
+
+#include "search.h"
+
+namespace feedline::tsp {
+namespace {
+
+// Branch and cut needs memory for the square of the cities.
+constexpr int kMostForCuts = 1000;
+
+// Each city has two edges, which are no shorter than those to its two nearest.
+double neighbour_bound(const Distances& distance, const Tours& tours) {
+  double sum = 0;
+  for (int city = 0; city < distance.cities(); ++city)
+    for (const int other : tours.nearest(city).first(2)) sum += distance(city, other) / 2;
+  return sum * (1 - 1e-11);
+}
+
+void check_size(int64_t cities) {
+  if (cities < 1 || cities > kMostCities) throw std::invalid_argument("too few or too many cities");
+}
+
+// A tour in any rotation, and its bound in the units of `distance`.
+Solution search(Distances distance, Deadline& deadline) {
+  const int n = distance.cities();
+  if (n <= 3) {
+    std::vector<int> tour(n);
+    std::iota(tour.begin(), tour.end(), 0);
+    return {tour, 0, distance.length(tour), true};
+  }
+  std::vector<double> table;
+  if (n <= kMostForCuts) distance.tabulate(table);
+  Tours tours(distance, deadline);
+  if (n > 200) tours.kick(n);
+  const double found = (n <= kMostForCuts ? branch_and_cut : ascend)(distance, tours, deadline);
+  const double bound = std::max(found, neighbour_bound(distance, tours));
+  const double cutoff = cutoff_for(distance, tours.length());
+  const bool proved = bound > cutoff || tours.length() == 0;
+  if (distance.whole()) return {tours.best(), 0, proved ? tours.length() : std::ceil(bound), proved};
+  // Edges and branches were dropped at the cutoff, and distances are rounded themselves.
+  return {tours.best(), 0, std::min(bound, cutoff) * (1 - 1e-15), proved};
+}
+
+Solution finish(Solution found, const Distances& distance, double unit) {
+  auto& tour = found.tour;
+  std::ranges::rotate(tour, std::ranges::find(tour, 0));
+  if (tour.size() > 2 && tour[1] > tour.back()) std::reverse(tour.begin() + 1, tour.end());
+  found.length = distance.length(tour) * distance.unit();
+  found.lower_bound = std::min(found.lower_bound * unit, found.length);
+  return found;
+}
+
+}  // namespace
+
+Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadline) {
+  check_size(xy.size() / 2);
+  const double largest = metric == Metric::kExact ? 1e300 : 1e11;
+  if (!std::ranges::all_of(xy, [&](double value) { return std::abs(value) <= largest; }))
+    throw std::invalid_argument("a coordinate is too large, or no number");
+  const Distances distance = Distances::of_points(xy, metric);
+  if (distance.whole()) return finish(search(distance, deadline), distance, 1);
+
+  // Some shortest tour visits equal points in a row, so the search sees each place once.
+  std::vector<std::tuple<double, double, int>> sorted(distance.cities());
+  for (int city = 0; city < distance.cities(); ++city) sorted[city] = {xy[2 * city], xy[2 * city + 1], city};
+  std::ranges::sort(sorted);
+  std::vector<double> places;
+  std::vector<int> starts;
+  places.reserve(xy.size()), starts.reserve(sorted.size() + 1);
+  for (int i = 0; i < distance.cities(); ++i) {
+    const auto [x, y, city] = sorted[i];
+    if (i && x == places.end()[-2] && y == places.back()) continue;
+    places.push_back(x), places.push_back(y), starts.push_back(i);
+  }
+  starts.push_back(distance.cities());
+
+  const Distances distinct = Distances::of_points(places);
+  Solution found = search(distinct, deadline);
+  std::vector<int> tour;
+  tour.reserve(sorted.size());
+  for (const int place : found.tour)
+    for (int i = starts[place]; i < starts[place + 1]; ++i) tour.push_back(std::get<2>(sorted[i]));
+  found.tour = std::move(tour);
+  return finish(std::move(found), distance, distinct.unit());
+}
+
+Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& deadline) {
+  check_size(cities);
+  if (matrix.size() != size_t(cities) * cities) throw std::invalid_argument("not a square");
+  double longest = 0;
+  bool whole = true;
+  for (int a = 0; a < cities; ++a)
+    for (int b = 0; b < a; ++b) {
+      const double value = matrix[size_t(a) * cities + b];
+      if (!(value >= 0 && value <= 1e300))
+        throw std::invalid_argument("distances must be finite and at least 0");
+      longest = std::max(longest, value), whole = whole && value == std::floor(value);
+    }
+  const Distances distance = Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53);
+  return finish(search(distance, deadline), distance, 1);
+}
+
+}  // namespace feedline::tsp
