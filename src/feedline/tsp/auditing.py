@@ -1,0 +1,107 @@
+"""How far a dataset's tours are from the shortest ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.columns import Array, Int64Array, slice_column
+from feedline.dataset import Dataset, table_of
+from feedline.tables.base import Table
+from feedline.tsp.instances import as_ragged, instance_columns, instances_in
+from feedline.tsp.lengths import measure, plain_tours
+from feedline.tsp.solver import TIME_LIMIT, groups_of, solve_rows
+
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit:
+    """The labels of a dataset against the shortest tours. Each array has one entry a row."""
+
+    lengths: Array  # of the labels, NaN where one is no tour
+    gaps: Array  # label / shortest - 1, NaN likewise; too small, if anything, where not `proved`
+    optimal: Array  # whether a lower bound meets the label
+    proved: Array  # whether the shortest tour is known
+    relabelled: Dataset  # the data with the best known `tour`, and its `length` and `proved`
+
+    @property
+    def invalid(self) -> Int64Array:
+        """The rows whose label does not name each city once."""
+        return np.flatnonzero(np.isnan(self.lengths))
+
+    @property
+    def optimal_share(self) -> float:
+        """Of all rows, invalid ones too."""
+        return _or_nan(np.mean, self.optimal)
+
+    @property
+    def mean_gap(self) -> float:
+        """Over the valid labels."""
+        return _or_nan(np.mean, self.gaps[~np.isnan(self.gaps)])
+
+    @property
+    def worst_gap(self) -> float:
+        return _or_nan(np.max, self.gaps[~np.isnan(self.gaps)])
+
+    def __repr__(self) -> str:
+        return (
+            f"Audit({len(self.gaps):,} rows, {len(self.invalid):,} invalid, "
+            f"{self.optimal_share:.1%} optimal, mean gap {self.mean_gap:.1%}, "
+            f"worst gap {self.worst_gap:.1%}, {np.count_nonzero(~self.proved):,} unproved)"
+        )
+
+
+def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME_LIMIT) -> Audit:
+    """Solve each row, and compare its column "tour" with the result.
+
+    >>> points = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
+    >>> audit(Dataset.from_arrays({"points": [points], "tour": [[1, 2, 3, 4, 5]]}))
+    Audit(1 rows, 0 invalid, 0.0% optimal, mean gap 20.4%, worst gap 20.4%, 0 unproved)
+    """
+    table = table_of(data)
+    lengths = label_lengths(table)
+    solved = solve_rows(table, threads, time_limit)
+    best, bound = solved["length"], solved["lower_bound"]
+    # Where time ran out, the label may be the best tour known.
+    for row in np.flatnonzero(~solved["proved"] & (lengths < best)):
+        label = plain_tours(as_ragged(data[row : row + 1]["tour"])).values
+        solved["tour"].row(row)[:] = _from_city_one(label)
+        best[row] = lengths[row]
+    optimal = lengths <= bound * (1 + TOLERANCE)
+    # With whole distances, one more is a gap at any size.
+    optimal &= (bound != np.floor(bound)) | (lengths < bound + 1) | (lengths == best)
+    proved = solved["proved"] | optimal
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = np.where(optimal, 0, np.maximum(lengths / best - 1, 0))
+    relabelled = data.with_columns(tour=solved["tour"], length=best, proved=proved)
+    return Audit(lengths, gaps, optimal, proved, relabelled)
+
+
+def label_lengths(table: Table) -> Array:
+    """The length of each row's "tour", and NaN where that is no tour."""
+    names = instance_columns(table.schema)
+    kind = table.schema.get("tour")
+    if kind is None:
+        raise ValueError('the data has no column "tour", so there are no labels to check')
+    if kind.text or len(kind.shape) != 1:
+        raise ValueError(f'each row of "tour" must be a list of cities, not {kind!r}')
+    lengths = [np.zeros(0)]
+    for chunk, first_row in groups_of(table, [*names, "tour"], lambda cities: 65536):
+        tours, row = plain_tours(as_ragged(chunk["tour"])), 0
+        for instances in instances_in(chunk, first_row):
+            count = len(instances.offsets) - 1
+            lengths.append(measure(instances, slice_column(tours, row, row + count)))
+            row += count
+    return np.concatenate(lengths)
+
+
+def _from_city_one(tour: Array) -> Array:
+    tour = np.roll(tour, -tour.argmin())
+    return tour if tour[1] < tour[-1] else np.roll(tour[::-1], 1)
+
+
+def _or_nan(summary: Any, values: Array) -> float:
+    return float(summary(values)) if len(values) else float("nan")

@@ -1,0 +1,165 @@
+"""Users' points and matrices, and the rows of a dataset, as checked instances."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline._native.tsp import MOST_CITIES
+from feedline.arguments import one_of
+from feedline.chunks import Chunk, Schema, chunk_rows, describe_schema
+from feedline.columns import Array, Column, Int64Array, Ragged
+from feedline.formats.tsplib_distances import COORDINATE_METRICS, distance_matrix
+
+EXACT, EXPLICIT = "EXACT", "EXPLICIT"
+LARGEST = 1e300
+# Up to these, every sum of whole distances is exact in float64.
+LARGEST_WHOLE_COORDINATE, LARGEST_WHOLE_LENGTH = 1e11, 2**53
+MOST_GEO_CITIES = 5000
+
+
+class Instances(NamedTuple):
+    """Consecutive instances of one metric. For EXPLICIT, `values` is one matrix [n, n]."""
+
+    metric: str
+    values: Array  # float64, contiguous; else [cities, 2]
+    offsets: Int64Array  # of cities
+
+
+def as_reals(name: str, given: Any) -> Array:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise ValueError(f"the rows of {name} differ in length") from None
+    if array.dtype.kind not in "iuf":
+        raise ValueError(f"{name} must be numbers, not {array.dtype}")
+    return array
+
+
+def as_ragged(column: Column) -> Ragged:
+    """A column whose rows all have one length, or not, as a Ragged."""
+    if isinstance(column, Ragged):
+        return column
+    rows, width, *rest = column.shape
+    return Ragged(column.reshape(rows * width, *rest), np.arange(rows + 1, dtype=np.int64) * width)
+
+
+def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = None) -> Instances:
+    """`first_row` numbers the first instance in errors. None stands for a lone one."""
+    values = np.ascontiguousarray(points.values, np.float64)
+    offsets = np.ascontiguousarray(points.offsets, np.int64)
+    sizes = offsets[1:] - offsets[:-1]
+    for row in np.flatnonzero((sizes < 1) | (sizes > MOST_CITIES))[:1]:
+        _check_size(sizes[row], _where(first_row, row))
+    largest = LARGEST if metric == EXACT else LARGEST_WHOLE_COORDINATE
+    for entry in np.flatnonzero(~(np.abs(values) <= largest))[:1] // 2:
+        row = int(np.searchsorted(offsets, entry, "right")) - 1
+        raise ValueError(
+            f"{_where(first_row, row)}city {entry - offsets[row] + 1} lies at "
+            f"{tuple(values[entry].tolist())}, but coordinates must be finite and within "
+            f"\N{PLUS-MINUS SIGN}{largest:g}"
+        )
+    return Instances(metric, values, offsets)
+
+
+def from_matrix(given: Any, row: int | None = None) -> Instances:
+    """The diagonal may hold anything."""
+    where, matrix = _where(row, 0), as_reals("distances", given)
+    _check_size(len(matrix) if matrix.ndim else 1, where)
+    if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
+        raise ValueError(f"{where}distances must be square, not of shape {list(matrix.shape)}")
+    values = np.array(matrix, np.float64, order="C")
+    np.fill_diagonal(values, 0)
+    largest = LARGEST if matrix.dtype.kind == "f" else (LARGEST_WHOLE_LENGTH - 1) // len(values)
+    if not (values.min() >= 0 and values.max() <= largest):
+        a, b = _first(~((values >= 0) & (values <= largest)))
+        raise ValueError(
+            f"{where}distances[{a}, {b}] is {matrix[a, b]}, but distances must be finite, from 0 "
+            f"to {largest:.4g}. To forbid an edge, make it longer than any tour."
+        )
+    if (unequal := values != values.T).any():
+        a, b = _first(unequal)
+        raise ValueError(
+            f"{where}distances must be symmetric, but [{a}, {b}] is {matrix[a, b]} and "
+            f"[{b}, {a}] is {matrix[b, a]}. If rounding made them differ, pass (d + d.T) / 2."
+        )
+    return Instances(EXPLICIT, values, np.array([0, len(values)], np.int64))
+
+
+def instance_columns(schema: Schema) -> list[str]:
+    """The columns that say what a dataset's instances are."""
+    names = [name for name in ("metric", "points", "distances") if name in schema]
+    if not {"points", "distances"} & {*names}:
+        raise ValueError(
+            'tours need a column "points" [cities, 2] or "distances" [cities, cities], but the '
+            f"data has {describe_schema(schema)}"
+        )
+    for name in names:
+        kind = schema[name]
+        if name == "metric":
+            fits, wanted = kind.text and not kind.shape, "the name of a TSPLIB metric"
+        elif name == "points":
+            fits, wanted = kind.dtype.kind in "iuf" and kind.shape[1:] == (2,), "[cities, 2] numbers"
+        else:
+            fits, wanted = kind.dtype.kind in "iuf" and len(kind.shape) in (1, 2), "a matrix"
+        if not fits:
+            raise ValueError(f'each row of "{name}" must be {wanted}, not {kind!r}')
+    return names
+
+
+def city_counts(chunk: Chunk) -> Int64Array:
+    """About how many cities each row has, before any check."""
+    counts = np.zeros(chunk_rows(chunk), np.int64)
+    if "points" in chunk:
+        counts += as_ragged(chunk["points"]).lengths
+    if "distances" in chunk:
+        entries = as_ragged(chunk["distances"])
+        flat = isinstance(entries.values, np.ndarray) and entries.values.ndim == 1
+        counts = np.maximum(counts, np.sqrt(entries.lengths) if flat else entries.lengths)
+    return counts.astype(np.int64)
+
+
+def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
+    """All rows of plain points at once; others one by one, as each may need a matrix."""
+    if "metric" not in chunk and "distances" not in chunk:
+        yield from_points(as_ragged(chunk["points"]), EXACT, first_row)
+        return
+    for row in range(chunk_rows(chunk)):
+        number = first_row + row
+        metric = chunk["metric"][row].as_py() if "metric" in chunk else EXPLICIT
+        one_of(f"the metric of row {number}", metric, (*COORDINATE_METRICS, EXPLICIT))
+        name = "distances" if metric == EXPLICIT else "points"
+        if name not in chunk:
+            raise ValueError(f'row {number} is {metric}, which needs a column "{name}"')
+        entries = as_ragged(chunk[name]).row(row)
+        if metric == EXPLICIT:
+            yield from_matrix(_square(entries), number)
+            continue
+        points = from_points(as_ragged(entries[None]), metric, number)
+        if metric == "GEO":
+            _check_size(len(entries), _where(number, 0), MOST_GEO_CITIES)
+            points = from_matrix(distance_matrix(metric, entries), number)
+        yield points
+
+
+def _square(entries: Column) -> Any:
+    if isinstance(entries, Ragged):
+        return np.split(entries.values, entries.offsets[1:-1])
+    side = math.isqrt(entries.size)
+    return entries.reshape(side, side) if entries.shape == (side * side,) else entries
+
+
+def _check_size(cities: int, where: str, most: int = MOST_CITIES) -> None:
+    if not 1 <= cities <= most:
+        raise ValueError(f"{where}an instance must have from 1 to {most:,} cities, not {cities:,}")
+
+
+def _where(first_row: int | None, row: int) -> str:
+    return "" if first_row is None else f"row {first_row + row}: "
+
+
+def _first(mask: Array) -> tuple[int, int]:
+    return divmod(int(mask.argmax()), len(mask))

@@ -1,0 +1,175 @@
+"""The shortest tour of one instance, and of many on several threads."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing
+from functools import partial
+from threading import Event
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from feedline._native import tsp as native
+from feedline.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_chunk
+from feedline.columns import ColumnType, Int64Array, Ragged
+from feedline.dataset import Dataset, table_of
+from feedline.errors import WrongArgument
+from feedline.progress import progress
+from feedline.tables.base import Table
+from feedline.threads import map_in_order, thread_count
+from feedline.tsp.instances import (
+    EXPLICIT,
+    Instances,
+    as_ragged,
+    as_reals,
+    city_counts,
+    from_matrix,
+    from_points,
+    instance_columns,
+    instances_in,
+)
+
+TIME_LIMIT = 60.0
+SOLVED = {
+    "tour": ColumnType(np.dtype(np.int64), (None,)),
+    "length": ColumnType(np.dtype(np.float64), ()),
+    "lower_bound": ColumnType(np.dtype(np.float64), ()),
+    "proved": ColumnType(np.dtype(bool), ()),
+}
+
+# Gives `work(item)` for each item, in order. `work` also takes a keyword `stop`.
+OrderedMap: TypeAlias = Callable[[Callable[..., Chunk], Iterable[Any]], Generator[Chunk, None, None]]
+
+
+class Solution(NamedTuple):
+    """`tour` is a new int64 [cities]: from city 1 to its smaller neighbour, and not closed.
+
+    No tour is shorter than `lower_bound`. If `proved`, that meets `length`: exactly for whole
+    distances, and else within a relative 1e-9.
+    """
+
+    tour: Int64Array
+    length: float
+    lower_bound: float
+    proved: bool
+
+
+def solve(
+    points: npt.ArrayLike | Dataset | None = None,
+    *,
+    distances: npt.ArrayLike | None = None,
+    time_limit: float = TIME_LIMIT,
+) -> Solution:
+    """The shortest tour through `points` [cities, 2], or by symmetric `distances`.
+
+    `points` may also be a dataset of one row, such as a TSPLIB file. After `time_limit` seconds
+    the result is the best tour found, with `proved=False`.
+
+    >>> found = solve([[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]])
+    >>> found.tour.tolist(), round(found.length, 7), found.proved
+    ([1, 3, 2, 4, 5], 1.2162278, True)
+    """
+    seconds = checked_time_limit(time_limit)
+    if (points is None) == (distances is None):
+        raise WrongArgument("pass either points or distances")
+    instance = from_matrix(distances) if points is None else _lone_instance(points)
+    tour, length, lower_bound, proved = _solve(instance, seconds, None)
+    return Solution(tour, float(length[0]), float(lower_bound[0]), bool(proved[0]))
+
+
+def checked_time_limit(seconds: Any) -> float:
+    if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real) or not float(seconds) > 0:
+        raise WrongArgument(f"time_limit must be a number of seconds above 0, not {seconds!r}")
+    return float(seconds)
+
+
+def on_threads(threads: int | None) -> OrderedMap:
+    """An ordered map whose solves end at once when its results are no longer wanted."""
+    count = thread_count(threads)
+
+    def mapped(work: Callable[..., Chunk], items: Iterable[Any]) -> Generator[Chunk, None, None]:
+        stop = Event()
+        return map_in_order(partial(work, stop=stop), items, count, stop=stop)
+
+    return mapped
+
+
+def group_size(cities: int) -> int:
+    """How many instances of this size take about a tenth of a second."""
+    return max(1, min(8192, 4_000_000 // max(cities, 1) ** 3))
+
+
+def solve_chunk(chunk: Chunk, first_row: int, seconds: float, stop: Event | None) -> Chunk:
+    """The columns of SOLVED for one or more rows."""
+    parts = []
+    for instances in instances_in(chunk, first_row):
+        tours, *others = _solve(instances, seconds, stop)
+        parts.append(dict(zip(SOLVED, [Ragged(tours, instances.offsets), *others], strict=True)))
+    return parts[0] if len(parts) == 1 else join_chunks(parts)
+
+
+def solve_rows(table: Table, threads: int | None, time_limit: float) -> Chunk:
+    """The columns of SOLVED for all rows."""
+    seconds, ordered_map = checked_time_limit(time_limit), on_threads(threads)
+    names = instance_columns(table.schema)
+
+    def work(group: tuple[Chunk, int], stop: Event) -> Chunk:
+        return solve_chunk(*group, seconds, stop)
+
+    # A bad row should not come to light only after hours of solving.
+    for chunk, first_row in groups_of(table, names, lambda cities: 65536):
+        for _ in instances_in(chunk, first_row):
+            pass
+    parts = [empty_chunk(SOLVED)]
+    solved = ordered_map(work, groups_of(table, names, group_size))
+    with progress("Solving", table.rows) as advance, closing(solved):
+        for part in solved:
+            parts.append(part)
+            advance(chunk_rows(part))
+    return join_chunks(parts)
+
+
+def groups_of(
+    table: Table, names: list[str], size: Callable[[int], int]
+) -> Iterator[tuple[Chunk, int]]:
+    """Consecutive rows and the number of the first: at most `size(cities)` of any of them."""
+    first_row = 0
+    for chunk in table.chunks(names):
+        counts, start = city_counts(chunk), 0
+        while start < len(counts):
+            ahead = counts[start : start + size(int(counts[start]))]
+            stop = start + min(len(ahead), size(int(ahead.max())))
+            yield slice_chunk(chunk, start, stop), first_row + start
+            start = stop
+        first_row += len(counts)
+
+
+def _lone_instance(points: Any) -> Instances:
+    if isinstance(points, Dataset):
+        if len(points) != 1:
+            raise ValueError(f"solve takes one instance, not {len(points)}. Use label for many.")
+        table = table_of(points)
+        return next(instances_in(next(table.chunks(instance_columns(table.schema))), 0))
+    array = as_reals("points", points)
+    if array.shape != (0,) and array.shape[1:] != (2,):
+        raise ValueError(
+            f"points must have the shape [cities, 2], not {list(array.shape)}. Pass a matrix as "
+            "distances=, and many instances to label."
+        )
+    return from_points(as_ragged(array.reshape(1, len(array), 2)))
+
+
+def _solve(instances: Instances, seconds: float, stop: Event | None) -> tuple[Any, ...]:
+    def poll() -> None:
+        if stop and stop.is_set():
+            raise CancelledError
+
+    poll()
+    metric, values, offsets = instances
+    if metric == EXPLICIT:
+        return native.solve_matrix(values.ravel(), len(values), seconds, poll)
+    return native.solve_points(values.ravel(), offsets, native.Metric[metric], seconds, poll)
