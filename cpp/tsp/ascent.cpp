@@ -28,7 +28,8 @@ double one_tree(const Distances& distance, std::span<const double> penalty, std:
     if (waiting.size() % 64 == 0 && deadline.passed()) return -INFINITY;
     Link* lightest = waiting.data();
     for (Link& link : waiting) {
-      if (const double found = weight(last, link.city); found < link.weight) link = {found, link.city, last};
+      if (const double found = weight(last, link.city); found < link.weight)
+        link = {found, link.city, last};
       if (link.weight < lightest->weight) lightest = &link;
     }
     take(*lightest), last = lightest->city;

@@ -22,10 +22,9 @@ auto solved(const nb::callable& poll, auto solve) {
     nb::gil_scoped_release released;
     found = solve(deadline);
   }
-  return std::tuple(to_numpy<int64_t>(std::move(found.tours)),
-                    to_numpy<double>(std::move(found.lengths)),
-                    to_numpy<double>(std::move(found.lower_bounds)),
-                    to_numpy<bool>(std::move(found.proved)));
+  return std::tuple(
+      to_numpy<int64_t>(std::move(found.tours)), to_numpy<double>(std::move(found.lengths)),
+      to_numpy<double>(std::move(found.lower_bounds)), to_numpy<bool>(std::move(found.proved)));
 }
 
 }  // namespace

@@ -74,7 +74,8 @@ void add_blossoms(Groups& groups, std::vector<Cut>& cuts) {
   for (const Flow joint : fractional) {
     const int handle = handle_of[joint.a], other = handle_of[joint.b];
     if (handle == other) continue;
-    for (const int name : groups.names) handle_of[name] = handle_of[name] == other ? handle : handle_of[name];
+    for (const int name : groups.names)
+      handle_of[name] = handle_of[name] == other ? handle : handle_of[name];
     double slack = -1;
     const Flow* unsure = nullptr;
     teeth.clear();
@@ -94,7 +95,8 @@ void add_blossoms(Groups& groups, std::vector<Cut>& cuts) {
     for (const int name : groups.names) sets[name] = handle_of[name] == handle;
     for (size_t i = 0; i < teeth.size(); ++i)
       sets[teeth[i]->a] |= uint64_t{2} << i, sets[teeth[i]->b] |= uint64_t{2} << i;
-    groups.add_cut(cuts, [&](int name) { return sets[name]; }, teeth.size() + 1, 3 * teeth.size() + 1);
+    groups.add_cut(
+        cuts, [&](int name) { return sets[name]; }, teeth.size() + 1, 3 * teeth.size() + 1);
   }
 }
 

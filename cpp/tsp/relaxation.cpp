@@ -21,7 +21,8 @@ Relaxation::Relaxation(const Distances& distance, const Tours& tours, double noi
     lp.add_row({}, 2, true);
     choose(tours.best()[city], tours.best()[(city + 1) % n_]);
     const auto nearest = tours.nearest(city);
-    for (const int other : nearest.first(std::min(kFirstNeighbours, nearest.size()))) choose(city, other);
+    for (const int other : nearest.first(std::min(kFirstNeighbours, nearest.size())))
+      choose(city, other);
   }
   edges_.reserve(6 * n_), outside_.reserve(n_ * n_ / 2), flows_.reserve(2 * n_);
   for (int a = 0; a < n_; ++a)
@@ -31,9 +32,11 @@ Relaxation::Relaxation(const Distances& distance, const Tours& tours, double noi
 void Relaxation::add_edge(Edge edge) {
   entries_.assign({{edge.a, 1}, {edge.b, 1}});
   for (int i = 0; i < std::ssize(cuts_); ++i)
-    if (const int count = cuts_[i].cut.coefficient(edge)) entries_.push_back({n_ + i, float(count)});
+    if (const int count = cuts_[i].cut.coefficient(edge))
+      entries_.push_back({n_ + i, float(count)});
   const double nudge = Random(edge.a * n_ + edge.b).unit() * noise_ / n_;
-  const size_t variable = lp.add_variable(std::min(distance_(edge.a, edge.b), longest_) - nudge, entries_);
+  const size_t variable =
+      lp.add_variable(std::min(distance_(edge.a, edge.b), longest_) - nudge, entries_);
   edges_.resize(std::max(edges_.size(), variable + 1), {-1, -1});
   edges_[variable] = edge;
 }
@@ -41,7 +44,8 @@ void Relaxation::add_edge(Edge edge) {
 const std::vector<Flow>& Relaxation::flows() {
   flows_.clear();
   for (int variable = 0; variable < std::ssize(edges_); ++variable)
-    if (const double amount = lp.state.variables[variable].value; amount > 1e-7 && is_edge(variable))
+    if (const double amount = lp.state.variables[variable].value;
+        amount > 1e-7 && is_edge(variable))
       flows_.push_back({edges_[variable].a, edges_[variable].b, amount});
   return flows_;
 }
@@ -96,12 +100,15 @@ Relaxation::Priced Relaxation::price(double cutoff, bool prune) {
   for (int variable = 0; variable < std::ssize(edges_); ++variable) {
     if (!is_edge(variable)) continue;
     const Simplex::Variable& x = lp.state.variables[variable];
-    if (x.lower > 0) sum += reduced_cost(edges_[variable], int128{1} << 100);
-    else if (x.upper > 0) sum += std::min<int128>(reduced_cost(edges_[variable], 0), 0);
+    if (x.lower > 0)
+      sum += reduced_cost(edges_[variable], int128{1} << 100);
+    else if (x.upper > 0)
+      sum += std::min<int128>(reduced_cost(edges_[variable], 0), 0);
   }
   std::vector<std::pair<int128, size_t>> wanted;
   for (size_t i = 0; i < outside_.size(); ++i)
-    if (const int128 cost = reduced_cost(outside_[i], 0); cost < 0) sum += cost, wanted.emplace_back(cost, i);
+    if (const int128 cost = reduced_cost(outside_[i], 0); cost < 0)
+      sum += cost, wanted.emplace_back(cost, i);
   const double bound = std::nextafter(static_cast<double>(sum), 0) / scale;
   if (bound > cutoff) return {bound, false};
 
@@ -112,7 +119,8 @@ Relaxation::Priced Relaxation::price(double cutoff, bool prune) {
     std::vector<int> removed;
     for (int variable = 0; variable < std::ssize(edges_); ++variable) {
       const Simplex::Variable& x = lp.state.variables[variable];
-      if (is_edge(variable) && x.place < 0 && x.value == 0 && reduced_cost(edges_[variable], gap) >= gap)
+      if (is_edge(variable) && x.place < 0 && x.value == 0 &&
+          reduced_cost(edges_[variable], gap) >= gap)
         removed.push_back(variable), edges_[variable].a = -1;
     }
     lp.remove_variables(removed);

@@ -14,7 +14,9 @@ class Relaxation {
 
   Simplex lp;
 
-  bool is_edge(int variable) const { return variable < std::ssize(edges_) && edges_[variable].a >= 0; }
+  bool is_edge(int variable) const {
+    return variable < std::ssize(edges_) && edges_[variable].a >= 0;
+  }
   const std::vector<Flow>& flows();
   bool add_cuts(std::vector<Cut> cuts);
   void drop_idle_cuts();

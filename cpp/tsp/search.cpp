@@ -51,10 +51,13 @@ class Search {
   double cutoff() const { return cutoff_for(distance_, tours_.length()); }
 
   void enter(Node node) {
-    const auto same = [](Choice a, Choice b) { return a.variable == b.variable && a.used == b.used; };
+    const auto same = [](Choice a, Choice b) {
+      return a.variable == b.variable && a.used == b.used;
+    };
     const auto [left, entered] = std::ranges::mismatch(node_, node, same);
     for (const Choice old : std::span(left, node_.end())) lp_.set_bounds(old.variable, 0, 1);
-    for (const auto [variable, used] : std::span(entered, node.end())) lp_.set_bounds(variable, used, used);
+    for (const auto [variable, used] : std::span(entered, node.end()))
+      lp_.set_bounds(variable, used, used);
     node_ = std::move(node);
   }
 
@@ -66,7 +69,8 @@ class Search {
     int slow_rounds = 0;
     for (int round = 1;; ++round) {
       const auto status = lp_.solve(cutoff() + noise_, 1000 * n, deadline_);
-      const bool late = status == Simplex::Status::kUnfinished || (round % 4 == 0 && deadline_.passed());
+      const bool late =
+          status == Simplex::Status::kUnfinished || (round % 4 == 0 && deadline_.passed());
       bool fractional = false;
       if (status == Simplex::Status::kOptimal && !late) {
         const double objective = lp_.state.objective;
@@ -116,7 +120,8 @@ class Search {
     std::vector<std::pair<double, int>> ranked;
     for (const int variable : lp_.state.basis) {
       const Simplex::Variable& x = lp_.state.variables[variable];
-      if (relaxation_.is_edge(variable) && x.lower < x.upper && std::abs(x.value - 0.5) < 0.5 - 1e-6)
+      if (relaxation_.is_edge(variable) && x.lower < x.upper &&
+          std::abs(x.value - 0.5) < 0.5 - 1e-6)
         ranked.emplace_back(-x.value * (1 - x.value) * std::sqrt(std::abs(x.cost)), variable);
     }
     if (ranked.empty()) return false;
@@ -130,7 +135,8 @@ class Search {
       double score = 1;
       for (const bool used : {false, true}) {
         lp_.set_bounds(variable, used, used);
-        const bool closed = lp_.solve(cutoff() + noise_, kTrialPivots, deadline_) == Simplex::Status::kAboveCutoff;
+        const bool closed =
+            lp_.solve(cutoff() + noise_, kTrialPivots, deadline_) == Simplex::Status::kAboveCutoff;
         score *= 1e-3 + (closed ? 1 : (lp_.state.objective - saved_.objective) / gap);
         lp_.state = saved_;
       }

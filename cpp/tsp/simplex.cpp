@@ -172,7 +172,8 @@ int Simplex::leaving_place() const {
     const Variable& variable = state.variables[state.basis[place]];
     const double off = std::max(variable.lower - variable.value, variable.value - variable.upper);
     const double weight = std::max(state.weights[place], 1e-6);
-    if (off > kFeasible && off * off > steepest * weight) steepest = off * off / weight, best = place;
+    if (off > kFeasible && off * off > steepest * weight)
+      steepest = off * off / weight, best = place;
   }
   return best;
 }
@@ -199,8 +200,9 @@ bool Simplex::pivot(int place, double cutoff) {
   for (const Term term : row_) {
     const Variable& variable = variables[term.index];
     candidates_[kept] = term;
-    kept += (variable.place < 0) & (((term.value > kLeastPivot) & (variable.value < variable.upper)) |
-                                    ((term.value < -kLeastPivot) & (variable.value > variable.lower)));
+    kept +=
+        (variable.place < 0) & (((term.value > kLeastPivot) & (variable.value < variable.upper)) |
+                                ((term.value < -kLeastPivot) & (variable.value > variable.lower)));
   }
   candidates_.resize(kept);
 

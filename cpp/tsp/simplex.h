@@ -1,6 +1,7 @@
 // A dual simplex method for small, sparse linear programs that grow and shrink between solves.
 // It keeps the inverse of the basis explicitly, which is sparse in practice. Nothing that it
-// computes is trusted: its duals are only a proposal, from which relaxation.h derives an exact bound.
+// computes is trusted: its duals are only a proposal, from which relaxation.h derives an exact
+// bound.
 #pragma once
 
 #include "instance.h"

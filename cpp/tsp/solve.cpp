@@ -40,7 +40,8 @@ Solution search(Distances distance, Deadline& deadline) {
   const double bound = std::max(found, neighbour_bound(distance, tours));
   const double cutoff = cutoff_for(distance, tours.length());
   const bool proved = bound > cutoff || tours.length() == 0;
-  if (distance.whole()) return {tours.best(), 0, proved ? tours.length() : std::ceil(bound), proved};
+  if (distance.whole())
+    return {tours.best(), 0, proved ? tours.length() : std::ceil(bound), proved};
   // Edges and branches were dropped at the cutoff, and distances are rounded themselves.
   return {tours.best(), 0, std::min(bound, cutoff) * (1 - 1e-15), proved};
 }
@@ -66,7 +67,8 @@ Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadl
 
   // Some shortest tour visits equal points in a row, so the search sees each place once.
   std::vector<std::tuple<double, double, int>> sorted(distance.cities());
-  for (int city = 0; city < distance.cities(); ++city) sorted[city] = {xy[2 * city], xy[2 * city + 1], city};
+  for (int city = 0; city < distance.cities(); ++city)
+    sorted[city] = {xy[2 * city], xy[2 * city + 1], city};
   std::ranges::sort(sorted);
   std::vector<double> places;
   std::vector<int> starts;
@@ -100,7 +102,8 @@ Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& dead
         throw std::invalid_argument("distances must be finite and at least 0");
       longest = std::max(longest, value), whole = whole && value == std::floor(value);
     }
-  const Distances distance = Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53);
+  const Distances distance =
+      Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53);
   return finish(search(distance, deadline), distance, 1);
 }
 

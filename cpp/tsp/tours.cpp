@@ -32,7 +32,8 @@ Tours::Tours(const Distances& distance, Deadline& deadline)
       for (; i > 0 && away[i - 1] > d; --i) away[i] = away[i - 1], list[i] = list[i - 1];
       away[i] = d, list[i] = b;
     }
-    for (int i = 0; i < std::min(width_, n_ < 30 ? 2 : 5); ++i) close.emplace_back(away[i], a, list[i]);
+    for (int i = 0; i < std::min(width_, n_ < 30 ? 2 : 5); ++i)
+      close.emplace_back(away[i], a, list[i]);
   }
   std::ranges::sort(close);
   std::vector<Edge> edges;
@@ -151,7 +152,9 @@ double Tours::extend(int first, int last, double gain, int depth) {
     const double left = gain - distance_(last, to);
     if (left <= 0) break;
     const int cut = forward ? previous(to) : next(to);
-    const auto same = [&](Edge e) { return (e.a == to && e.b == cut) || (e.a == cut && e.b == to); };
+    const auto same = [&](Edge e) {
+      return (e.a == to && e.b == cut) || (e.a == cut && e.b == to);
+    };
     if (to == first || cut == last || std::ranges::any_of(added_, same)) continue;
     const Step step{to, cut, left + distance_(to, cut)};
     int i = count++;

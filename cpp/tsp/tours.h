@@ -17,7 +17,9 @@ class Tours {
 
   const std::vector<int>& best() const { return best_; }
   double length() const { return length_; }
-  std::span<const int> nearest(int city) const { return {&nearest_[city * width_], size_t(width_)}; }
+  std::span<const int> nearest(int city) const {
+    return {&nearest_[city * width_], size_t(width_)};
+  }
 
  private:
   struct Stretch {

@@ -102,7 +102,10 @@ def instance_columns(schema: Schema) -> list[str]:
         if name == "metric":
             fits, wanted = kind.text and not kind.shape, "the name of a TSPLIB metric"
         elif name == "points":
-            fits, wanted = kind.dtype.kind in "iuf" and kind.shape[1:] == (2,), "[cities, 2] numbers"
+            fits, wanted = (
+                kind.dtype.kind in "iuf" and kind.shape[1:] == (2,),
+                "[cities, 2] numbers",
+            )
         else:
             fits, wanted = kind.dtype.kind in "iuf" and len(kind.shape) in (1, 2), "a matrix"
         if not fits:

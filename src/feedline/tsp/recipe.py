@@ -102,7 +102,7 @@ def checked_cities(cities: Any) -> tuple[int, int]:
 
 
 def count_unproved(table: Table) -> int:
-    return sum(int(np.count_nonzero(~chunk["proved"])) for chunk in table.chunks(["proved"]))
+    return sum(int(np.count_nonzero(~chunk["proved"])) for chunk in table.stream(["proved"]))
 
 
 def warn_of_unproved(table: Table) -> None:

@@ -42,7 +42,9 @@ SOLVED = {
 }
 
 # Gives `work(item)` for each item, in order. `work` also takes a keyword `stop`.
-OrderedMap: TypeAlias = Callable[[Callable[..., Chunk], Iterable[Any]], Generator[Chunk, None, None]]
+OrderedMap: TypeAlias = Callable[
+    [Callable[..., Chunk], Iterable[Any]], Generator[Chunk, None, None]
+]
 
 
 class Solution(NamedTuple):
@@ -138,7 +140,7 @@ def groups_of(
 ) -> Iterator[tuple[Chunk, int]]:
     """Consecutive rows and the number of the first: at most `size(cities)` of any of them."""
     first_row = 0
-    for chunk in table.chunks(names):
+    for chunk in table.stream(names):
         counts, start = city_counts(chunk), 0
         while start < len(counts):
             ahead = counts[start : start + size(int(counts[start]))]
