@@ -8,6 +8,8 @@
 
 #include "arrays.h"
 #include "scan/entries.h"
+#include "scan/pointer.h"
+#include "scan/slots.h"
 #include "scan/writer.h"
 
 using namespace feedline;
@@ -33,23 +35,29 @@ Type type_of(const Numbers& numbers) {
 
 nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
-nb::object take_array(Buffer& buffer, const char* dtype, size_t width) {
+Flat<uint8_t> take_bytes(Buffer& buffer) {
   using Owner = std::shared_ptr<std::byte>;
   const size_t bytes = buffer.size();
   auto* owner = new Owner(buffer.take());
   nb::capsule capsule(owner, [](void* data) noexcept { delete static_cast<Owner*>(data); });
-  nb::object array = nb::cast(Flat<uint8_t>(owner->get(), {bytes}, capsule)).attr("view")(dtype);
-  return width ? array.attr("reshape")(-1, width) : array;
+  return Flat<uint8_t>(owner->get(), {bytes}, capsule);
+}
+
+nb::object take_array(Column& column) {
+  const char* dtype = kCodes[static_cast<int>(column.type)];
+  nb::object array = nb::cast(take_bytes(column.buffer)).attr("view")(dtype);
+  return column.width ? array.attr("reshape")(-1, column.width) : array;
 }
 
 // Gives [(name, values, offsets or None)], the count of lines, and the faults.
 std::tuple<nb::list, size_t, nb::list> scan(Scanner& scanner, Flat<const uint8_t> padded,
-                                            size_t max_line_bytes, bool skip_errors) {
+                                            size_t max_line_bytes, bool skip_errors,
+                                            bool completed) {
   Scanned scanned;
   {
     nb::gil_scoped_release release;
     const std::span text(reinterpret_cast<const char*>(padded.data()), padded.size());
-    scanned = scanner.scan(text, max_line_bytes, skip_errors);
+    scanned = scanner.scan(text, max_line_bytes, skip_errors, completed);
   }
   nb::list columns, faults;
   for (const auto& [line, row, offset, what] : scanned.faults) {
@@ -59,8 +67,7 @@ std::tuple<nb::list, size_t, nb::list> scan(Scanner& scanner, Flat<const uint8_t
   std::unordered_map<const Column*, nb::object> offsets = {{nullptr, nb::none()}};
   for (Column& column : scanner.columns()) {
     if (column.hidden) continue;
-    nb::object array =
-        take_array(column.buffer, kCodes[static_cast<int>(column.type)], column.width);
+    nb::object array = take_array(column);
     if (column.name.empty()) {
       offsets[&column] = array;
     } else {
@@ -70,7 +77,8 @@ std::tuple<nb::list, size_t, nb::list> scan(Scanner& scanner, Flat<const uint8_t
   return {columns, scanned.lines, faults};
 }
 
-nb::object write_parts(const std::vector<PartArguments>& arguments, size_t rows, bool indent) {
+Flat<uint8_t> write_parts(const std::vector<PartArguments>& arguments, size_t rows, bool indent,
+                          bool mark_reals) {
   std::vector<Part> parts;
   for (const auto& [cells, offsets, lead] : arguments) {
     Part& part = parts.emplace_back();
@@ -84,15 +92,16 @@ nb::object write_parts(const std::vector<PartArguments>& arguments, size_t rows,
   Buffer text;
   {
     nb::gil_scoped_release release;
-    text = write_lines(parts, rows, indent);
+    text = write_lines(parts, rows, {indent, mark_reals});
   }
-  return take_array(text, "u1", 0);
+  return take_bytes(text);
 }
 
 }  // namespace
 
 NB_MODULE(scan, m) {
   m.attr("PADDING") = kPadding;
+  m.attr("MOST_SLOTS") = kMostSlots;
   nb::enum_<Type>(m, "Type")
       .value("int32", Type::kInt32)
       .value("int64", Type::kInt64)
@@ -100,8 +109,9 @@ NB_MODULE(scan, m) {
       .value("float32", Type::kFloat32)
       .value("float64", Type::kFloat64);
   nb::class_<Scanner>(m, "Scanner")
-      .def("scan", scan, "padded"_a.noconvert(), "max_line_bytes"_a, "skip_errors"_a);
-  m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a);
+      .def("scan", scan, "padded"_a.noconvert(), "max_line_bytes"_a, "skip_errors"_a,
+           "completed"_a = false);
+  m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a, "mark_reals"_a);
 
   m.def(
       "libsvm_scanner",
@@ -110,6 +120,21 @@ NB_MODULE(scan, m) {
         return libsvm_scanner(real, id, {multilabel, binary, features, labels});
       },
       "real"_a, "id"_a, "multilabel"_a, "binary"_a, "features"_a.none(), "labels"_a.none());
+  m.def(
+      "slots_scanner",
+      [](Type real, Type id, const std::vector<std::tuple<std::string, bool, size_t>>& listed,
+         std::optional<uint64_t> fill, bool value_first, bool counted) {
+        SlotsOptions options{{}, fill, value_first, counted};
+        for (const auto& [name, dense, width] : listed)
+          options.listed.push_back({name, dense, width});
+        return slots_scanner(real, id, options);
+      },
+      "real"_a, "id"_a, "listed"_a, "fill"_a.none(), "value_first"_a, "counted"_a);
+  nb::enum_<Tours>(m, "Tours")
+      .value("tsp", Tours::kAllCities)
+      .value("hull", Tours::kSomeCities)
+      .value("unchecked", Tours::kUnchecked);
+  m.def("pointer_scanner", pointer_scanner, "real"_a, "id"_a, "tours"_a, "labelled"_a);
   m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
   m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);
 }

@@ -38,11 +38,19 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 
 }  // namespace
 
-void Buffer::move_to_new_slab(size_t bytes) {
+void Buffer::reserve(size_t bytes) {
+  const size_t capacity = round_up(std::max(bytes, size()) + 1, kAlignment);
+  move_to(allocate(capacity), capacity);
+}
+
+void Buffer::grow(size_t bytes) {
   size_t capacity = round_up(std::max(2 * bytes, std::min(all_taken_, kLargestSlab)), kAlignment);
   const bool huge = capacity >= kHugePage / 2;
   if (huge) capacity = round_up(std::max(capacity, kLargestSlab), kHugePage);
-  std::shared_ptr<std::byte> slab = huge ? map_huge_pages(capacity) : allocate(capacity);
+  move_to(huge ? map_huge_pages(capacity) : allocate(capacity), capacity);
+}
+
+void Buffer::move_to(std::shared_ptr<std::byte> slab, size_t capacity) {
   end_ = std::copy(first_, end_, slab.get());
   slab_ = std::move(slab);
   first_ = slab_.get();
@@ -50,7 +58,7 @@ void Buffer::move_to_new_slab(size_t bytes) {
 }
 
 std::shared_ptr<std::byte> Buffer::take() {
-  room(1);
+  if (!slab_) grow(1);
   std::shared_ptr<std::byte> taken(slab_, first_);
   const size_t bytes = round_up(size(), kAlignment);
   all_taken_ += bytes;

@@ -17,10 +17,12 @@ class Buffer {
   // Room for `bytes` more at the end, which `advance` then adds.
   std::byte* room(size_t bytes) {
     if (static_cast<size_t>(limit_ - end_) < bytes) [[unlikely]] {
-      move_to_new_slab(size() + bytes);
+      grow(size() + bytes);
     }
     return end_;
   }
+  // For a buffer that is filled once: room for `bytes` in all, and no more.
+  void reserve(size_t bytes);
   void advance(size_t bytes) { end_ += bytes; }
   void shrink_to(size_t bytes) { end_ = first_ + bytes; }
 
@@ -28,7 +30,8 @@ class Buffer {
   std::shared_ptr<std::byte> take();
 
  private:
-  void move_to_new_slab(size_t bytes);
+  void grow(size_t bytes);
+  void move_to(std::shared_ptr<std::byte> slab, size_t capacity);
 
   std::shared_ptr<std::byte> slab_;
   std::byte* first_ = nullptr;

@@ -133,7 +133,12 @@ class Libsvm final : public EntryScanner {
     const std::string_view token = token_at(at);
     const size_t colon = token.substr(0, token.find('#')).find(':'), first = labels_->size();
     const bool listed = token.find(',') < colon;
-    if (listed || (colon == token.npos && !(indented && options_.binary))) {
+    if (indented && options_.binary && !listed && colon == token.npos) {
+      throw BadLine{
+          "after a blank, " + quoted(token) +
+          " may be a label or an id. Start the line with a label, or write the id as id:1."};
+    }
+    if (listed || colon == token.npos) {
       for (;; ++at) {
         const Parsed parsed = labels_->read_id(at);
         if (parsed == Parsed::kTooLarge) fail_too_large(token, *labels_);

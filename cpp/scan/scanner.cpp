@@ -13,12 +13,14 @@ const char* find(const char* at, const char* end, char wanted) {
 
 }  // namespace
 
-Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool skip_errors) {
+Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool skip_errors,
+                      bool completed) {
   if (padded.size() <= kPadding) throw std::invalid_argument("a block needs lines and padding");
   const char* const first = padded.data();
   const char* const stop = first + padded.size() - kPadding;
   if (stop[-1] != '\n' && stop[-1] != '\r') throw std::invalid_argument("a block ends in mid-line");
   rows_ = 0;
+  added_end_ = completed ? stop - 1 : nullptr;
   for (Column& column : columns_) {
     column.shrink_to(0);
     if (column.name.empty()) column.push<int64_t>(0);
@@ -45,7 +47,7 @@ Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool 
       scanned.faults.push_back({scanned.lines, rows_, static_cast<size_t>(at - first), bad});
       if (bad.fatal) return scanned;
     }
-    at = end + 1 + (feed == end + 1);
+    at = end + 1 + (feed == end + 1 && feed != stop);
   }
   finish_block();
   scanned.rows = rows_;

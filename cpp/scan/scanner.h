@@ -36,7 +36,9 @@ class Scanner {
   virtual ~Scanner() = default;
 
   // `padded` is lines that each end in LF, CRLF or CR, and then kPadding bytes of anything.
-  Scanned scan(std::span<const char> padded, size_t max_line_bytes, bool skip_errors);
+  // `completed` says that the last line end was not in the file.
+  Scanned scan(std::span<const char> padded, size_t max_line_bytes, bool skip_errors,
+               bool completed = false);
 
   std::deque<Column>& columns() { return columns_; }
 
@@ -59,10 +61,13 @@ class Scanner {
 
   // The rows of this block before the current line.
   size_t rows() const { return rows_; }
+  // Whether the file stops at `end`, as one that was cut off does.
+  bool lacks_line_end(const char* end) const { return end == added_end_; }
 
  private:
   std::deque<Column> columns_;
   size_t rows_ = 0;
+  const char* added_end_ = nullptr;
 };
 
 inline bool is_blank(char c) { return c == ' ' || c == '\t'; }

@@ -56,10 +56,11 @@ size_t most_bytes(const Part& part, size_t rows) {
 
 }  // namespace
 
-Buffer write_lines(std::span<const Part> parts, size_t rows, bool indent) {
-  size_t most = rows;
+Buffer write_lines(std::span<const Part> parts, size_t rows, Style style) {
+  size_t most = rows + kPadding;
   for (const Part& part : parts) most += most_bytes(part, rows);
   Buffer buffer;
+  buffer.reserve(most);
   char* const first = reinterpret_cast<char*>(buffer.room(most));
   char* out = first;
   for (size_t row = 0; row < rows; ++row) {
@@ -71,15 +72,21 @@ Buffer write_lines(std::span<const Part> parts, size_t rows, bool indent) {
       for (size_t entry = start; entry < stop; ++entry) {
         for (const Cell& cell : part.cells) {
           std::string_view before = lead ? *lead : cell.before;
-          if (out == line && !indent && before.starts_with(' ')) before.remove_prefix(1);
-          out = write_text(write_item(write_text(out, before), cell, entry), cell.after);
+          if (out == line && !style.indent && before.starts_with(' ')) before.remove_prefix(1);
+          char* number = write_text(out, before);
+          out = write_item(number, cell, entry);
+          if (style.mark_reals && cell.type >= Type::kFloat32 &&
+              std::all_of(number + (*number == '-'), out, is_digit)) {
+            out = write_text(out, ".0");
+          }
+          out = write_text(out, cell.after);
           lead = nullptr;
         }
       }
     }
     *out++ = '\n';
   }
-  buffer.advance(out - first);
+  buffer.advance(out - first + kPadding);
   return buffer;
 }
 

@@ -26,7 +26,12 @@ struct Part {
   std::optional<std::string> lead;  // in place of the `before` of a row's first number
 };
 
-// A line a row, without a blank at its start unless `indent` is set.
-Buffer write_lines(std::span<const Part> parts, size_t rows, bool indent);
+struct Style {
+  bool indent;      // a line may start with a blank
+  bool mark_reals;  // a whole real is "1.0", not "1"
+};
+
+// A line a row, and then kPadding bytes that mean nothing, so that a scanner can take the text.
+Buffer write_lines(std::span<const Part> parts, size_t rows, Style style);
 
 }  // namespace feedline

@@ -6,7 +6,11 @@ from feedline.converting import convert
 from feedline.dataset import Dataset, concat
 from feedline.errors import FormatError, StoreError
 from feedline.fields import Fields
+from feedline.formats.ipinyou import Ipinyou
+from feedline.formats.libffm import Libffm
 from feedline.formats.libsvm import Libsvm
+from feedline.formats.pointer import Pointer
+from feedline.formats.slots import Slots
 from feedline.layouts.fieldwise import by_field
 from feedline.layouts.keyed import jagged
 from feedline.layouts.padding import Padded, pad
@@ -25,10 +29,14 @@ __all__ = [
     "Dataset",
     "Fields",
     "FormatError",
+    "Ipinyou",
+    "Libffm",
     "Libsvm",
     "Loader",
     "Padded",
+    "Pointer",
     "Ragged",
+    "Slots",
     "StoreError",
     "__version__",
     "by_block",

@@ -7,17 +7,19 @@ import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
 from feedline._native import scan as native
 from feedline.chunks import Chunk, Schema, chunk_rows
-from feedline.columns import Int64Array
+from feedline.columns import Int64Array, Ragged
 from feedline.errors import FormatError
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
 from feedline.formats.lines import BadRecord, LineFormat, Start
 from feedline.sources.files import File, resolve
+from feedline.tables.base import Table
 
 # What a row gets that lacks a column which other rows have.
 ABSENT = {"qid": -1, "weight": 1}
@@ -31,6 +33,11 @@ class Libsvm(LineFormat):
 
     `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare
     `id` for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0.
+
+    >>> import io, feedline as fl
+    >>> data = fl.read(io.BytesIO(b"1,4 7:0.5 3:2"), fl.Libsvm(multilabel=True))
+    >>> data["label"].row(0).tolist(), data["ids"].row(0).tolist()
+    ([1, 4], [7, 3])
     """
 
     name: ClassVar[str] = "libsvm"
@@ -96,6 +103,36 @@ class Libsvm(LineFormat):
 
     def _side_files(self) -> list[str]:
         return [] if self.query_file is None else [os.fspath(self.query_file)]
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        if self.query_file is not None:
+            raise ValueError("groups are written as qids. Leave query_file out.")
+        check_columns(self.name, table.schema, ["label", "ids"], ["values", *ABSENT])
+        write_lines(table, out, self._parts, indent=True)
+
+    def _parts(self, rows: Rows) -> list[Part]:
+        listed = self.multilabel or isinstance(rows.chunk["label"], Ragged)
+        ids = rows.ids("ids")
+        if listed:
+            labels = rows.ids("label")
+            parts = [Part([(",", labels.values, "")], labels.offsets, lead="")]
+            if "weight" in rows.chunk:
+                rows.refuse(labels.lengths < 2, "has a weight, which needs at least two labels")
+            elif "qid" not in rows.chunk:
+                rows.refuse(labels.lengths + ids.lengths == 0, "has no labels and no entries")
+        else:
+            parts = [Part([("", rows.numbers("label"), "")])]
+        if "weight" in rows.chunk:
+            parts.append(Part([(":", rows.numbers("weight"), "")]))
+        if "qid" in rows.chunk:
+            parts.append(Part([(" qid:", rows.integers("qid"), "")]))
+        if "values" in rows.chunk:
+            values = rows.beside("values", ids)
+            if not self.binary:
+                return [*parts, Part([(" ", ids.values, ":"), ("", values, "")], ids.offsets)]
+            rows.refuse(values != 1, "has a value other than 1, but binary=True", ids.offsets)
+        one = "" if self.binary and not listed else ":1"
+        return [*parts, Part([(" ", ids.values, one)], ids.offsets)]
 
 
 def _in_order(columns: dict[str, Any]) -> dict[str, Any]:

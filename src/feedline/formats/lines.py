@@ -35,6 +35,11 @@ class Start(NamedTuple):
     # How many records follow, where the header says so.
     records: int | None = None
 
+    def header_bytes(self, head: bytes) -> int:
+        if not self.skip_lines:
+            return 0
+        return sum(map(len, head.splitlines(keepends=True)[: self.skip_lines]))
+
 
 class BadRecord(FormatError):
     """A line that does not scan. If it is skipped, `row` rows of its piece come before it."""
@@ -127,6 +132,7 @@ class LineScan:
         self._files = files
         self._options = options
         self._first = first
+        self.place = first
         self._stop = stop
         self._open_texts: set[Text] = set()
         self._spare: deque[bytearray] = deque()
@@ -151,8 +157,7 @@ class LineScan:
         start = self._format._start(text.head, text.file.name)
         if number == self._first.file and self._first.offset:
             return _Opened(text, start, self._first)
-        lines = text.head.splitlines(keepends=True)[: start.skip_lines] if start.skip_lines else []
-        return _Opened(text, start, Place(number, sum(map(len, lines)), len(lines)))
+        return _Opened(text, start, Place(number, start.header_bytes(text.head), start.skip_lines))
 
     def _blocks(self, files: Iterator[_Opened]) -> Iterator[tuple[_Opened, Block]]:
         limit = self._format.max_line_bytes
@@ -171,6 +176,7 @@ class LineScan:
             np.frombuffer(block.buffer, np.uint8, block.size + native.PADDING),
             self._format.max_line_bytes,
             self._options.skip_errors,
+            block.completed,
         )
         faults = [
             (line, row, _explained(reason, block.buffer, offset), fatal)
@@ -201,7 +207,7 @@ class LineScan:
             if last and opened.start.records not in (None, records):
                 reason = f"the header states {opened.start.records} rows, but {records} follow"
                 raise FormatError(reason, path, opened.start.skip_lines)
-            place = Place(place.file, end, place.lines + lines, records)
+            self.place = place = Place(place.file, end, place.lines + lines, records)
             yield Piece(chunk, path, skipped, place._asdict())
 
     @staticmethod

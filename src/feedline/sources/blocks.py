@@ -32,6 +32,8 @@ class Block(NamedTuple):
     last: bool = False
     # It is the start of one line that passes the limit, and nothing more is read.
     too_long: bool = False
+    # The file stops without a line end, so one was added.
+    completed: bool = False
 
 
 class Text:
@@ -46,8 +48,8 @@ class Text:
         self.file = file
         with ExitStack() as resources:
             self._stream: Any = resources.enter_context(file.open(advance))
-            self._recoded = codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig")
-            if self._recoded:
+            self.recoded = codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig")
+            if self.recoded:
                 self._stream = _Recoded(self._stream, encoding, file.name)
             start = self._stream.read(HEAD_BYTES)
             if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in start[:2]:
@@ -88,7 +90,7 @@ class Text:
             if last or too_long:
                 unfinished = not buffer.endswith((b"\n", b"\r"), 0, size)
                 buffer[size] = ord("\n")
-                yield Block(buffer, size + unfinished, place + size, True, too_long)
+                yield Block(buffer, size + unfinished, place + size, True, too_long, unfinished)
                 return
             place, rest = place + whole, buffer[whole:size]
             if whole:
@@ -102,7 +104,7 @@ class Text:
         return count + self._stream.readinto(view[count:])
 
     def _skip(self, count: int) -> None:
-        if count > len(self._unread) and not (self._ended or self._recoded) and self.file.seekable:
+        if count > len(self._unread) and not (self._ended or self.recoded) and self.file.seekable:
             self._stream.seek(self.bom_bytes + count)
             self._unread = self._unread[:0]
             return

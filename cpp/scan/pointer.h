@@ -1,0 +1,15 @@
+// Pointer-network lines: `x1 y1 ... xn yn output t1 ... tn t1`.
+#pragma once
+
+#include <memory>
+
+#include "scan/scanner.h"
+
+namespace feedline {
+
+enum class Tours { kAllCities, kSomeCities, kUnchecked };
+
+// `labelled` says that the file begins with tours.
+std::unique_ptr<Scanner> pointer_scanner(Type real, Type id, Tours tours, bool labelled);
+
+}  // namespace feedline

@@ -1,0 +1,24 @@
+"""iPinYou's bidding logs with a price: `click price id:1 ...`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from feedline._native import scan as native
+from feedline.formats.lines import LineFormat
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ipinyou(LineFormat):
+    """Gives `label`, the int64 `price`, and ragged `ids` and `values`.
+
+    >>> import io, feedline as fl
+    >>> fl.read(io.BytesIO(b"0 230 0:1 258:1"), fl.Ipinyou())["price"].tolist()
+    [230]
+    """
+
+    name: ClassVar[str] = "ipinyou"
+
+    def _scanner(self, dialect: Any) -> native.Scanner:
+        return native.ipinyou_scanner(*self._types)

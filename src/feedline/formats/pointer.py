@@ -1,0 +1,74 @@
+"""Pointer Networks' tours and hulls: `x1 y1 ... xn yn output t1 ... tn t1`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, BinaryIO, ClassVar
+
+import numpy as np
+
+from feedline._native import scan as native
+from feedline.arguments import one_of
+from feedline.chunks import Chunk, Schema, chunk_rows
+from feedline.columns import blank_column, offsets_from
+from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
+from feedline.formats.lines import LineFormat, Start
+from feedline.tables.base import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pointer(LineFormat):
+    """Gives ragged `points` [cities, 2] and, where the file has any, a ragged `tour`.
+
+    Cities count from 1, and a tour comes without the closing repeat of its first city. It visits
+    every city once, or with `task="hull"` some of them.
+
+    >>> import io, feedline as fl
+    >>> data = fl.read(io.BytesIO(b"0 0 1 0 0.5 1 output 1 3 2 1"), fl.Pointer())
+    >>> data["points"].row(0).shape, data["tour"].row(0).tolist()
+    ((3, 2), [1, 3, 2])
+    """
+
+    name: ClassVar[str] = "pointer"
+
+    # Off in a subclass that reports invalid tours: a tour is then any integers.
+    _checks_tours: ClassVar[bool] = True
+
+    task: str = "tsp"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("task", self.task, ("tsp", "hull"))
+
+    def _start(self, head: bytes, path: str) -> Start:
+        return Start(b"output" in head)
+
+    def _scanner(self, dialect: Any) -> native.Scanner:
+        tours = native.Tours[self.task if self._checks_tours else "unchecked"]
+        return native.pointer_scanner(*self._types, tours, dialect)
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        return {**so_far, **found}
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        rows = chunk_rows(chunk)
+        return {n: chunk[n] if n in chunk else blank_column(schema[n], rows) for n in schema}
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        check_columns(self.name, table.schema, ["points"], ["tour"])
+        checker = partial(replace(self, dtype="float64")._scanner, False)
+        write_lines(table, out, _parts, checker=checker)
+
+
+def _parts(rows: Rows) -> list[Part]:
+    points = rows.entries("points", width=2)
+    rows.refuse(points.lengths == 0, "has no points")
+    parts = [Part([(" ", points.values.reshape(-1), "")], 2 * points.offsets)]
+    if "tour" in rows.chunk:
+        tours = rows.ids("tour")
+        labelled = tours.lengths > 0
+        firsts = np.ascontiguousarray(tours.values[tours.offsets[:-1][labelled]])
+        parts.append(Part([(" ", tours.values, "")], tours.offsets, lead=" output "))
+        parts.append(Part([(" ", firsts, "")], offsets_from(labelled)))
+    return parts

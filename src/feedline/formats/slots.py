@@ -1,0 +1,164 @@
+"""PaddleRec's slots: `slot:value slot:value ...`, and its dialects."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, ClassVar, NamedTuple
+
+import numpy as np
+
+from feedline._native import scan as native
+from feedline.arguments import whole_number
+from feedline.chunks import Chunk, Schema, chunk_rows
+from feedline.columns import ColumnType, Ragged, blank_column
+from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
+from feedline.formats.lines import LineFormat
+from feedline.tables.base import Table
+
+WIDEST = 1 << 24
+
+
+class _Slot(NamedTuple):
+    name: str
+    dense: bool
+    width: int  # 0 for a ragged column
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slots(LineFormat):
+    """Gives a column a slot: ids for those in `sparse`, then reals for those in `dense`.
+
+    Either is a list of names, for ragged columns, or a mapping to widths, for [rows, width].
+    With neither, every slot in the file is a ragged column. `fill` is the id that a missing
+    sparse slot gets. `value_first` reads `value:slot`, and `counted` each slot's count and then
+    its values.
+
+    >>> import io, feedline as fl
+    >>> text = io.BytesIO(b"click:1 a:0 a:5\\nclick:0 b:7")
+    >>> data = fl.read(text, fl.Slots(sparse={"click": 1, "a": None}))
+    >>> data["click"].tolist(), data["a"].lengths.tolist()
+    ([1, 0], [2, 0])
+    """
+
+    name: ClassVar[str] = "slots"
+
+    sparse: Sequence[str] | Mapping[str, int | None] = ()
+    dense: Sequence[str] | Mapping[str, int | None] = ()
+    fill: int | None = None
+    value_first: bool = False
+    counted: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_flags("value_first", "counted")
+        self._set("sparse", _in_listed_order("sparse", self.sparse))
+        self._set("dense", _in_listed_order("dense", self.dense))
+        if self.fill is not None:
+            self._set("fill", whole_number("fill", self.fill, most=np.iinfo(self.id_dtype).max))
+        names = [slot.name for slot in self._listed]
+        if len(names) > native.MOST_SLOTS:
+            raise ValueError(f"{len(names):,} slots are listed, but 10,000 is the limit")
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f'the slot "{twice}" is listed twice')
+        if self.counted and (self.value_first or not names):
+            raise ValueError("counted=True needs the slots listed, and excludes value_first")
+
+    @property
+    def _listed(self) -> list[_Slot]:
+        return [
+            _Slot(entry, dense, 0) if isinstance(entry, str) else _Slot(entry[0], dense, entry[1])
+            for dense, entries in ((False, self.sparse), (True, self.dense))
+            for entry in entries
+        ]
+
+    def _scanner(self, dialect: Any) -> native.Scanner:
+        listed = self._listed
+        return native.slots_scanner(*self._types, listed, self.fill, self.value_first, self.counted)
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        schema = dict(so_far)
+        schema |= {
+            n: kind for n, kind in found.items() if n not in schema or kind.dtype.kind == "f"
+        }
+        if len(schema) > native.MOST_SLOTS:
+            raise ValueError("there are more than 10,000 slots. List those you need.")
+        return schema
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        rows = chunk_rows(chunk)
+        missing = {kind: self._missing(kind, rows) for kind in {*schema.values()} if kind.ragged}
+        conformed = {n: chunk[n] if n in chunk else missing[schema[n]] for n in schema}
+        for name, column in conformed.items():
+            if isinstance(column, Ragged) and column.values.dtype != schema[name].dtype:
+                # By way of a double, as a real is parsed.
+                reals = column.values.astype(np.float64).astype(schema[name].dtype)
+                conformed[name] = Ragged(reals, column.offsets)
+        return conformed
+
+    def _missing(self, kind: ColumnType, rows: int) -> Ragged:
+        if self.fill is None:
+            return blank_column(kind, rows)
+        fill = float(self.fill) if kind.dtype.kind == "f" else self.fill
+        return Ragged(np.full(rows, fill, kind.dtype), np.arange(rows + 1))
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        slots = self._listed
+        if slots:
+            check_columns("this list of slots", table.schema, [slot.name for slot in slots])
+        elif len(table.schema) > native.MOST_SLOTS:
+            raise ValueError(f"there are {len(table.schema):,} columns, but 10,000 is the limit")
+        unseen = set() if slots or not table.rows else {_checked_name(n) for n in table.schema}
+        write_lines(table, out, lambda rows: self._parts(rows, unseen), mark_reals=True)
+        if unseen:
+            raise ValueError(
+                f'"{min(unseen)}" is empty in every row, so it would be lost. List the slots.'
+            )
+
+    def _parts(self, rows: Rows, unseen: set[str]) -> list[Part]:
+        listed, parts, tokens = self._listed, [], np.zeros(chunk_rows(rows.chunk), np.int64)
+        for name, dense, width in listed or [_Slot(name, False, 0) for name in rows.chunk]:
+            entries = rows.ids(name) if listed and not dense else rows.entries(name)
+            values, offsets, lengths = *entries, entries.lengths
+            if width:
+                rows.refuse(lengths != width, f'has not {width} values in "{name}"')
+            if self.fill is not None and not dense:
+                rows.refuse(lengths == 0, f'has no "{name}", which fill would change')
+            if len(values):
+                unseen.discard(name)
+            tokens += lengths + self.counted
+            if self.counted:
+                parts += [Part([(" ", lengths, "")]), Part([(" ", values, "")], offsets)]
+            elif self.value_first:
+                parts.append(Part([(" ", values, f":{name}")], offsets))
+            else:
+                parts.append(Part([(f" {name}:", values, "")], offsets))
+        rows.refuse(tokens == 0, "has no values, and an empty line is no row")
+        return parts
+
+
+def _in_listed_order(option: str, given: Any) -> tuple[Any, ...]:
+    """Names, and pairs of name and width: unlike a dict, that is frozen and compares by order."""
+    if isinstance(given, Mapping):
+        given = given.items()
+    elif given is None or isinstance(given, str):
+        given = [given] if given else []
+    elif isinstance(given, set | frozenset | bytes) or not isinstance(given, Iterable):
+        raise ValueError(f"{option} must be a list of names or a mapping to widths, not {given!r}")
+    entries: list[Any] = []
+    for entry in given:
+        paired = isinstance(entry, tuple | list) and len(entry) == 2
+        name, width = entry if paired else (entry, None)
+        name = _checked_name(str(name) if isinstance(name, numbers.Integral) else name)
+        if width is not None:
+            width = whole_number(f'the width of "{name}"', width, least=1, most=WIDEST)
+        entries.append(name if width is None else (name, width))
+    return tuple(entries)
+
+
+def _checked_name(name: Any) -> str:
+    if not (isinstance(name, str) and name and name.isprintable()) or {" ", ":"} & {*name}:
+        raise ValueError(f"a slot's name is text without blanks and colons, not {name!r}")
+    return name
