@@ -21,6 +21,35 @@ std::vector<std::span<T>> spans_of(const std::vector<Flat<T>>& arrays) {
 
 Items items_of(const Column& column) { return {spans_of(column.first), column.second}; }
 
+// NumPy wraps a plain buffer several times faster than it imports an array of nanobind's.
+int get_buffer(PyObject* self, Py_buffer* view, int flags) {
+  const Memory& memory = *nb::inst_ptr<Memory>(self);
+  return PyBuffer_FillInfo(view, self, memory.data(), memory.size(), 0, flags);
+}
+
+const PyType_Slot kBufferSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {}};
+
+// For each output of the kernel, a flat array of its dtype for each batch.
+std::vector<nb::list> take(const Gather& gather, const Flat<const int64_t>& rows,
+                           const std::vector<size_t>& cuts, const std::vector<nb::object>& dtypes) {
+  std::vector<std::vector<Memory>> batches;
+  {
+    nb::gil_scoped_release release;
+    for (size_t i = 1; i < cuts.size(); ++i) {
+      if (cuts[i - 1] > cuts[i] || cuts[i] > rows.size()) throw std::out_of_range("no such cut");
+      batches.push_back(gather.take(span_of(rows).subspan(cuts[i - 1], cuts[i] - cuts[i - 1])));
+    }
+  }
+  const nb::object from_buffer = nb::module_::import_("numpy").attr("frombuffer");
+  std::vector<nb::list> outputs(dtypes.size());
+  for (std::vector<Memory>& batch : batches) {
+    for (size_t i = 0; i < dtypes.size(); ++i) {
+      outputs[i].append(from_buffer(std::move(batch.at(i)), dtypes[i]));
+    }
+  }
+  return outputs;
+}
+
 }  // namespace
 
 NB_MODULE(gather, m) {
@@ -39,17 +68,6 @@ NB_MODULE(gather, m) {
             self.add_ragged(spans_of(offsets), std::move(items));
           },
           "offsets"_a.noconvert(), "columns"_a.noconvert())
-      .def(
-          "take",
-          [](const Gather& self, Flat<const int64_t> rows) {
-            std::vector<Memory> taken;
-            {
-              nb::gil_scoped_release release;
-              taken = self.take(span_of(rows));
-            }
-            std::vector<Flat<uint8_t>> arrays;
-            for (Memory& memory : taken) arrays.push_back(to_numpy<uint8_t>(std::move(memory)));
-            return arrays;
-          },
-          "rows"_a.noconvert());
+      .def("take", &take, "rows"_a.noconvert(), "cuts"_a, "dtypes"_a);
+  nb::class_<Memory>(m, "Memory", nb::type_slots(kBufferSlots));
 }

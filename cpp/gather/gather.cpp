@@ -72,7 +72,7 @@ std::vector<Gather::Place> Gather::locate(std::span<const int64_t> rows) const {
 }
 
 Memory Gather::take_dense(const Items& column, std::span<const Place> rows) {
-  Memory out(rows.size() * column.item_bytes);
+  Memory out = Memory::recycled(rows.size() * column.item_bytes);
   // With a constant size the copy is one move instead of a call.
   const auto copy = [&](auto bytes) {
     const auto item = [&](size_t i) {
@@ -95,7 +95,8 @@ Memory Gather::take_dense(const Items& column, std::span<const Place> rows) {
 
 void Gather::take_ragged(const RaggedGroup& group, std::span<const Place> rows,
                          std::vector<Memory>& out) {
-  const auto offsets = out.emplace_back((rows.size() + 1) * sizeof(int64_t)).as<int64_t>();
+  out.push_back(Memory::recycled((rows.size() + 1) * sizeof(int64_t)));
+  const auto offsets = out.back().as<int64_t>();
   const auto bounds = [&](size_t i) { return &group.offsets[rows[i].chunk][rows[i].index]; };
   std::vector<int64_t> firsts(rows.size());
   offsets[0] = 0;
@@ -110,7 +111,7 @@ void Gather::take_ragged(const RaggedGroup& group, std::span<const Place> rows,
   }
   for (const Items& column : group.columns) {
     const size_t item_bytes = column.item_bytes;
-    std::byte* values = out.emplace_back(offsets.back() * item_bytes).data();
+    std::byte* values = out.emplace_back(Memory::recycled(offsets.back() * item_bytes)).data();
     const auto from = [&](size_t i) {
       return column.chunks[rows[i].chunk].data() + firsts[i] * item_bytes;
     };

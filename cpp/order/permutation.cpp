@@ -30,7 +30,10 @@ Permutation::Permutation(uint64_t size, uint64_t key) : size_(size) {
   }
   low_bits_ = std::bit_width(size - 1) / 2;
   high_count_ = ((size - 1) >> low_bits_) + 1;
-  for (uint64_t& round_key : keys_) round_key = random.bits();
+  // Two positions keep their distance through r rounds with a chance of 2^(-low_bits * r / 2) more
+  // than they should. That stays below a 250th of the fair chance, 1 / size.
+  rounds_ = low_bits_ >= 9 ? 6 : low_bits_ >= 6 ? 8 : kMostRounds;
+  for (int round = 0; round < rounds_; ++round) keys_[round] = random.bits();
 }
 
 // Several values go through the rounds side by side, which hides the multiplier's latency.
@@ -42,7 +45,7 @@ void Permutation::encipher(int64_t* values) const {
     high[i] = static_cast<uint64_t>(values[i]) >> low_bits_;
     low[i] = values[i] & low_mask;
   }
-  for (int round = 0; round < kRounds; round += 2) {
+  for (int round = 0; round < rounds_; round += 2) {
     for (int i = 0; i < kLanes; ++i) {
       high[i] += (scramble(low[i], keys_[round]) * high_count_) >> 32;
       high[i] -= high[i] >= high_count_ ? high_count_ : 0;

@@ -17,7 +17,7 @@ class Permutation {
  private:
   // Up to this size a Feistel network is measurably biased, so a table is shuffled outright.
   static constexpr uint64_t kTableSize = 256;
-  static constexpr int kRounds = 8;
+  static constexpr int kMostRounds = 12;
 
   template <int kLanes>
   void encipher(int64_t* values) const;
@@ -26,7 +26,8 @@ class Permutation {
   // A position is split into `low_bits_` bits and a high part below `high_count_`.
   int low_bits_ = 0;
   uint64_t high_count_ = 0;
-  std::array<uint64_t, kRounds> keys_;
+  int rounds_ = 0;
+  std::array<uint64_t, kMostRounds> keys_;
   std::array<uint8_t, kTableSize> table_;
 };
 

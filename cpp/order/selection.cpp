@@ -1,9 +1,9 @@
 #include "order/selection.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <stdexcept>
+#include <vector>
 
 #include "order/permutation.h"
 #include "random.h"
@@ -11,15 +11,35 @@
 namespace feedline {
 namespace {
 
-int place_of_set_bit(uint64_t word, int64_t rank) {
-  int place = 0;
-  for (int width = 32; width > 0; width /= 2) {
-    const int below = std::popcount((word >> place) & ((uint64_t{1} << width) - 1));
-    const bool past = rank >= below;
-    rank -= past ? below : 0;
-    place += past ? width : 0;
+constexpr uint64_t kEachByte = 0x0101010101010101;
+
+// Byte i counts the bits set in bytes 0 to i. Plain x86-64 has no instruction that counts bits.
+uint64_t running_counts(uint64_t word) {
+  word -= (word >> 1) & (0x55 * kEachByte);
+  word = (word & (0x33 * kEachByte)) + ((word >> 2) & (0x33 * kEachByte));
+  return ((word + (word >> 4)) & (0x0f * kEachByte)) * kEachByte;
+}
+
+// How many of eight running counts are at most `rank`.
+int counts_within(uint64_t counts, uint64_t rank) {
+  return ((((rank + 0x80) * kEachByte - counts) >> 7 & kEachByte) * kEachByte) >> 56;
+}
+
+// No branch depends on the bits: shuffled positions would mispredict each.
+int64_t place_of_set_bit(std::span<const uint64_t> words, uint64_t rank) {
+  uint64_t word = 0, before = 0, seen = 0;
+  for (const uint64_t bits : words.first(kWordsPerCount - 1)) {
+    const uint64_t count = running_counts(bits) >> 56, past = (seen += count) <= rank;
+    word += past;
+    before += count & -past;
   }
-  return place;
+  rank = (rank - before) % 64;
+  const uint64_t counts = running_counts(words[word]);
+  const int shift = 8 * counts_within(counts, rank) % 64;
+  rank -= (counts << 8 >> shift) & 0xff;
+  const uint64_t spread = ((words[word] >> shift) & 0xff) * kEachByte & 0x8040201008040201;
+  const uint64_t bit_a_byte = (spread + 0x7f * kEachByte) >> 7 & kEachByte;
+  return word * 64 + shift + counts_within(bit_a_byte * kEachByte, rank);
 }
 
 struct Dealt {
@@ -44,36 +64,64 @@ Dealt deal(std::span<const int64_t> sizes, size_t part, uint64_t total, uint64_t
 
 void select_bits(std::span<const uint64_t> words, std::span<const int64_t> counts,
                  std::span<int64_t> positions) {
-  for (int64_t& position : positions) {
-    if (position < 0 || position >= counts.back()) throw std::out_of_range("no such position");
-    size_t group = 0;
-    for (size_t span = counts.size(); span > 1; span -= span / 2) {
-      group += counts[group + span / 2] <= position ? span / 2 : 0;
+  if (counts.empty() || words.size() != (counts.size() - 1) * kWordsPerCount) {
+    throw std::invalid_argument("the counts are not those of the words");
+  }
+  for (const int64_t position : positions) {
+    if (position < counts[0] || position >= counts.back())
+      throw std::out_of_range("no such position");
+  }
+  // Several searches go side by side, so that their waits for memory overlap.
+  constexpr size_t kLanes = 16;
+  for (size_t done = 0; done < positions.size(); done += kLanes) {
+    const auto lanes = positions.subspan(done, std::min(kLanes, positions.size() - done));
+    size_t groups[kLanes] = {};
+    for (size_t span = counts.size() - 1; span > 1; span -= span / 2) {
+      for (size_t i = 0; i < lanes.size(); ++i) {
+        groups[i] += (counts[groups[i] + span / 2] <= lanes[i]) * (span / 2);
+      }
     }
-    int64_t rank = position - counts[group];
-    size_t word = group * kWordsPerCount;
-    for (; rank >= std::popcount(words[word]); ++word) rank -= std::popcount(words[word]);
-    position = static_cast<int64_t>(word * 64) + place_of_set_bit(words[word], rank);
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      const size_t word = groups[i] * kWordsPerCount;
+      lanes[i] = word * 64 + place_of_set_bit(words.subspan(word), lanes[i] - counts[groups[i]]);
+    }
   }
 }
 
 void select_share(std::span<const int64_t> sizes, size_t part, uint64_t key,
                   std::span<int64_t> positions) {
+  if (part >= sizes.size() || std::ranges::min(sizes) < 0) throw std::out_of_range("no such part");
   const uint64_t total = std::accumulate(sizes.begin(), sizes.end(), uint64_t{0});
   const auto before = [&](uint64_t run) {
     return deal(sizes, part, total, std::min(run * kRunRows, total));
   };
-  for (int64_t& position : positions) {
-    if (position < 0 || position >= sizes[part]) throw std::out_of_range("no such position");
-    const uint64_t wanted = position;
+  // Whole runs share one permutation, which is several times faster than one each. Every run
+  // rotates its rows before and after it by amounts of its own.
+  const uint64_t whole_runs = total / kRunRows;
+  const Permutation whole(kRunRows, key), last(total % kRunRows, derive(key, whole_runs));
+  std::vector<uint64_t> runs(positions.size());
+  std::vector<int64_t> places(positions.size());
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (positions[i] < 0 || positions[i] >= sizes[part])
+      throw std::out_of_range("no such position");
+    const uint64_t wanted = positions[i];
     uint64_t run = static_cast<uint128>(wanted) * total / sizes[part] / kRunRows;
     Dealt start = before(run);
     while (start.own > wanted) start = before(--run);
     Dealt end = before(run + 1);
     for (; end.own <= wanted; end = before(++run + 1)) start = end;
-    position = static_cast<int64_t>(end.earlier - start.earlier + wanted - start.own);
-    Permutation(std::min(kRunRows, total - run * kRunRows), derive(key, run)).apply({&position, 1});
-    position += static_cast<int64_t>(run * kRunRows);
+    runs[i] = run;
+    positions[i] = static_cast<int64_t>(end.earlier - start.earlier + wanted - start.own);
+    places[i] = (positions[i] + derive(key, run)) % kRunRows;
+  }
+  whole.apply(places);
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (runs[i] == whole_runs) {
+      last.apply(positions.subspan(i, 1));
+    } else {
+      positions[i] = (places[i] + (derive(key, runs[i]) >> 32)) % kRunRows;
+    }
+    positions[i] += static_cast<int64_t>(runs[i] * kRunRows);
   }
 }
 

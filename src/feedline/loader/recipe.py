@@ -73,6 +73,9 @@ class Recipe:
             chunks = self.table.take_batches(rows, cuts, self._names)
         except Exception:
             chunks = None  # Taken singly, the batches before the one at fault are delivered.
+        if chunks and not (self._outputs or self._added or self._transform):
+            yield from chunks
+            return
         for number, (start, stop) in enumerate(pairwise(cuts)):
             own_rows = rows[start:stop]
             chunk = chunks[number] if chunks else self.table.take(own_rows, self._names)

@@ -24,12 +24,19 @@ class Chunked(Table):
         self._gathers: dict[tuple[str, ...], Gather] = {}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        names = tuple(names)
+        return self._gather(tuple(names)).take(rows) if names else {}
+
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
         if not names:
-            return {}
+            return [{} for _ in cuts[1:]]
+        return self._gather(tuple(names)).take_batches(rows, cuts)
+
+    def _gather(self, names: tuple[str, ...]) -> Gather:
         if names not in self._gathers:
             self._gathers[names] = Gather([{n: part[n] for n in names} for part in self.parts])
-        return self._gathers[names].take(rows)
+        return self._gathers[names]
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         for part, first, end in overlaps(self.starts, start, stop):

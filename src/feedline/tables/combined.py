@@ -93,6 +93,15 @@ class Stacked(Table):
         back[order] = np.arange(len(order))
         return Gather(pieces).take(back)
 
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
+        if len(cuts) == 2 or not names:
+            return super().take_batches(rows, cuts, names)
+        # One more copy costs less than a call to each part for each batch.
+        whole = Gather([self.take(rows, names)])
+        return whole.take_batches(np.arange(len(rows), dtype=np.int64), cuts)
+
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         for part, first, end in overlaps(self.starts, start, stop):
             yield from self.parts[part].read(first, end, names)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +24,9 @@ from feedline.columns import (
 )
 
 DamagedOffsets = native.DamagedOffsets
+
+_last = operator.itemgetter(-1)
+_ragged = partial(tuple.__new__, Ragged)
 
 
 class Gather:
@@ -43,32 +49,37 @@ class Gather:
         }
         self._groups = offset_groups(self._chunks, (n for n in first if n not in self._nested))
         self._kernel = native.Gather(starts.tolist())
+        self._dtypes = [first[name].dtype for name in self._dense]
         for name in self._dense:
             self._kernel.add_dense(_items([chunk[name] for chunk in self._chunks]))
         for group in self._groups:
+            self._dtypes += [np.dtype(np.int64), *(first[name].values.dtype for name in group)]
             self._kernel.add_ragged(
                 [chunk[group[0]].offsets for chunk in self._chunks],
                 [_items([chunk[name].values for chunk in self._chunks]) for name in group],
             )
 
     def take(self, rows: Int64Array) -> Chunk:
+        return self.take_batches(rows, (0, len(rows)))[0]
+
+    def take_batches(self, rows: Int64Array, cuts: Sequence[int]) -> list[Chunk]:
+        """A chunk with memory of its own for the rows between each two of `cuts`."""
         first = self._chunks[0]
-        outputs = iter(self._kernel.take(rows))
-        taken: Chunk = dict.fromkeys(self._schema)
+        outputs = iter(self._kernel.take(rows, cuts, self._dtypes))
+        # For each column, its part of each batch. `map` keeps the loops over batches in C.
+        taken: dict[str, Iterable[Column]] = dict.fromkeys(self._schema, ())
         for name in self._dense:
-            taken[name] = _typed(next(outputs), len(rows), first[name])
+            taken[name] = _shaped(next(outputs), first[name], map(operator.sub, cuts[1:], cuts))
         for group in self._groups:
-            offsets = next(outputs).view(np.int64)
+            offsets = next(outputs)
             for name in group:
-                taken[name] = Ragged(
-                    _typed(next(outputs), offsets[-1], first[name].values), offsets
-                )
+                values = _shaped(next(outputs), first[name].values, map(_last, offsets))
+                taken[name] = map(_ragged, zip(values, offsets, strict=True))
         for name in self._text:
-            characters, offsets = map(pa.py_buffer, taken[name])
-            taken[name] = pa.LargeStringArray.from_buffers(len(rows), offsets, characters)
+            taken[name] = map(_bytes_text, taken[name])
         for name, nested in self._nested.items():
-            taken[name] = nested.take(rows)
-        return taken
+            taken[name] = [nested.take(rows[start:stop]) for start, stop in pairwise(cuts)]
+        return list(map(dict, map(zip, repeat(tuple(taken)), zip(*taken.values(), strict=True))))
 
 
 class _NestedGather:
@@ -90,6 +101,11 @@ class _NestedGather:
         return Ragged(self._entries.take(entries)["entries"], offsets)
 
 
+def _bytes_text(text: Ragged) -> Column:
+    characters, offsets = map(pa.py_buffer, text)
+    return pa.LargeStringArray.from_buffers(row_count(text), offsets, characters)
+
+
 def _items(arrays: Sequence[Array]) -> tuple[list[Array], int]:
     if not all(array.flags.c_contiguous for array in arrays):
         raise ValueError("the arrays of a chunk must be contiguous")
@@ -97,6 +113,8 @@ def _items(arrays: Sequence[Array]) -> tuple[list[Array], int]:
     return [array.reshape(-1).view(np.uint8) for array in arrays], item_bytes
 
 
-def _typed(raw: Array, count: int, like: Array) -> Array:
-    values = raw.view(like.dtype)
-    return values if like.ndim == 1 else values.reshape(count, *like.shape[1:])
+def _shaped(flat: list[Array], like: Array, counts: Iterable[int]) -> list[Array]:
+    if like.ndim == 1:
+        return flat
+    shape = like.shape[1:]
+    return [array.reshape(count, *shape) for array, count in zip(flat, counts, strict=True)]
