@@ -1,0 +1,135 @@
+"""Matrices as svmlight files, through the native line writer."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+from typing import Any
+
+import numpy as np
+
+from feedline.chunks import Chunk
+from feedline.columns import Array, Ragged
+from feedline.formats.line_writer import Part, Rows, write_lines
+from feedline.sources.destinations import open_destination
+from feedline.svmlight.parameters import require, require_flags
+from feedline.tables.chunked import Chunked
+
+
+def dump_svmlight_file(
+    X: Any,
+    y: Any,
+    f: Any,
+    *,
+    zero_based: bool = True,
+    comment: str | bytes | None = None,
+    query_id: Any = None,
+    multilabel: bool = False,
+) -> None:
+    """Write X [rows, features], dense or sparse, and y [rows] to a path or binary file object.
+
+    With `multilabel`, y is [rows, classes], and not 0 where a row has the class. `query_id` is
+    integers [rows]. `comment` goes above the rows. Reals are written in the shortest form that
+    gives the same float64, and a path gets the whole file or none.
+    """
+    from scipy import sparse
+
+    is_path = isinstance(f, str | os.PathLike)
+    require(is_path or hasattr(f, "write"), "f", f, "a path or a binary file object")
+    require(isinstance(comment, str | bytes | None), "comment", comment, "text")
+    require_flags(zero_based=zero_based, multilabel=multilabel)
+    heading = _heading(comment, zero_based)
+    X, y = _checked("X", X), _checked("y", y)
+    if X.ndim != 2:
+        raise ValueError(f"X must have the shape (n_samples, n_features), not {X.shape}")
+    if y.shape[1:] != (y.shape[-1:] if multilabel else (1,) * sparse.issparse(y)):
+        wanted = "(n_samples, n_classes)" if multilabel else "(n_samples,)"
+        raise ValueError(f"expected y of shape {wanted}, got {y.shape}")
+    if X.shape[0] != y.shape[0]:
+        raise ValueError(f"X has {X.shape[0]} rows, but y has {y.shape[0]}")
+    chunk = _labels(y, multilabel) | _entries(X, zero_based) | _queries(query_id, X.shape[0])
+    if isinstance(f, io.TextIOBase):
+        raise TypeError('this file object takes text. Open it with mode "wb".')
+    if is_path and not os.path.exists(os.path.dirname(f := os.path.abspath(f))):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f)
+    with open_destination(f) as out:
+        out.write(heading)
+        write_lines(Chunked([chunk]), out, _parts, indent=True)
+
+
+def _heading(comment: str | bytes | None, zero_based: bool) -> bytes:
+    if not comment:
+        return b""
+    text = (comment.decode("ascii") if isinstance(comment, bytes) else comment).encode()
+    if b"\0" in text:
+        raise ValueError("comment holds a NUL byte")
+    base = b"zero" if zero_based else b"one"
+    heading = b"# Written by feedline\n# Column indices are %s-based\n#\n" % base
+    return heading + b"".join(b"# %s\n" % line for line in text.splitlines())
+
+
+def _checked(name: str, given: Any) -> Any:
+    """A CSR matrix with sorted ids, or an array: of finite numbers, and not empty."""
+    from scipy import sparse
+
+    if sparse.issparse(given):
+        array = given.tocsr()
+        array = array if array.has_sorted_indices else array.sorted_indices()
+        numbers = array.data
+    else:
+        like_array = hasattr(given, "__len__") and not isinstance(given, str | np.matrix)
+        require(like_array, name, given, "an array or a sparse matrix")
+        array = np.asarray(given)
+        numbers = array = array.astype(np.float64) if array.dtype == object else array
+    if numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
+        raise ValueError(f"{name} must hold real numbers, without NaN or infinity")
+    if array.ndim not in (1, 2) or 0 in array.shape:
+        raise ValueError(f"{name} must have one or two axes, none empty, not {array.shape}")
+    return array
+
+
+def _widened(numbers: Array) -> Array:
+    """Floats as float64, the type that they will be read in."""
+    return numbers.astype(np.float64, copy=False) if numbers.dtype.kind == "f" else numbers
+
+
+def _labels(y: Any, multilabel: bool) -> Chunk:
+    from scipy import sparse
+
+    if not multilabel:
+        return {"label": _widened(y.toarray()[:, 0] if sparse.issparse(y) else y)}
+    classes = sparse.csr_array(y != 0)
+    return {"label": Ragged(classes.indices, classes.indptr.astype(np.int64))}
+
+
+def _entries(X: Any, zero_based: bool) -> Chunk:
+    from scipy import sparse
+
+    matrix = X if sparse.issparse(X) else sparse.csr_array(_widened(X))
+    offsets = matrix.indptr.astype(np.int64)
+    ids = matrix.indices if zero_based else np.add(matrix.indices, 1, dtype=np.int64)
+    return {"ids": Ragged(ids, offsets), "values": Ragged(matrix.data, offsets)}
+
+
+def _queries(query_id: Any, rows: int) -> Chunk:
+    if query_id is None:
+        return {}
+    require(hasattr(query_id, "__len__"), "query_id", query_id, "an array")
+    qids = np.asarray(query_id)
+    if qids.shape[:1] != (rows,):
+        raise ValueError(f"expected query_id of shape ({rows},), got {qids.shape}")
+    require(qids.ndim == 1 and qids.dtype.kind in "iu", "query_id", qids, "an integer a row")
+    return {"qid": qids}
+
+
+def _parts(rows: Rows) -> list[Part]:
+    """As scikit-learn lays a line out, down to the blank that ends a row without entries."""
+    labels, ids = rows.entries("label"), rows.ids("ids")
+    blank = " " if not isinstance(rows.chunk["label"], Ragged) else ""
+    has_qid = "qid" in rows.chunk
+    parts = [Part([(",", labels.values, "" if has_qid else blank)], labels.offsets, lead="")]
+    if has_qid:
+        parts.append(Part([(" qid:", rows.integers("qid"), " ")]))
+    cells = [(" ", ids.values, ":"), ("", _widened(rows.beside("values", ids)), "")]
+    return [*parts, Part(cells, ids.offsets, lead="" if has_qid or blank else " ")]

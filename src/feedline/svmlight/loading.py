@@ -1,0 +1,226 @@
+"""svmlight files as SciPy matrices, through the libsvm scanner."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.chunks import Chunk, chunk_rows
+from feedline.columns import Array, Int64Array, offsets_from
+from feedline.errors import FormatError
+from feedline.formats.base import ScanOptions
+from feedline.formats.libsvm import ABSENT, Libsvm
+from feedline.formats.lines import Start
+from feedline.sources.files import File, resolve
+from feedline.sources.places import InMemory
+from feedline.svmlight.parameters import is_count, require, require_flags
+from feedline.threads import thread_count
+
+
+def load_svmlight_file(
+    f: Any,
+    *,
+    n_features: int | None = None,
+    dtype: Any = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | str = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> tuple[Any, ...]:
+    """Give `(X, y)`, or with `query_id` `(X, y, query_id)`. The caller owns them.
+
+    `f` is a path, a file descriptor or a binary file object. X is a CSR matrix [rows, n_features]
+    of `dtype`; y is float64 [rows], or with `multilabel` a list of tuples; query_id is int64.
+    `zero_based="auto"` takes ids to count from 1 unless one of them is 0. `offset` and `length`
+    read the lines that start in that range of bytes, and need `n_features`.
+    """
+    is_file = isinstance(f, str | os.PathLike) or is_count(f) or hasattr(f, "read")
+    require(is_file, "f", f, "a path, a file descriptor or a binary file object")
+    return tuple(
+        load_svmlight_files(
+            [f],
+            n_features=n_features,
+            dtype=dtype,
+            multilabel=multilabel,
+            zero_based=zero_based,
+            query_id=query_id,
+            offset=offset,
+            length=length,
+        )
+    )
+
+
+def load_svmlight_files(
+    files: Iterable[Any],
+    *,
+    n_features: int | None = None,
+    dtype: Any = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | str = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> list[Any]:
+    """As `load_svmlight_file`, giving `[X1, y1, X2, y2, ...]` of one width and one index base."""
+    require(isinstance(files, Iterable), "files", files, "a list of files")
+    require(n_features is None or is_count(n_features, 1), "n_features", n_features, "at least 1")
+    require(is_count(offset), "offset", offset, "a whole number of at least 0")
+    require(isinstance(length, Integral), "length", length, "a whole number")
+    require_flags(multilabel=multilabel, query_id=query_id)
+    guess = isinstance(zero_based, str) and zero_based == "auto"
+    is_flag = isinstance(zero_based, bool | np.bool_)
+    require(guess or is_flag, "zero_based", zero_based, 'True, False or "auto"')
+    if offset or length > 0:
+        guess = False  # parts of one file must agree
+        if n_features is None:
+            raise ValueError("n_features is required when offset or length is specified.")
+
+    loaded = []
+    for f in files:
+        with _opened(f, seeks=offset > 0 or length > 0) as stream:
+            loaded.append(_load(stream, np.dtype(dtype), multilabel, offset, length))
+        if not zero_based and loaded[-1].least_id == 0:
+            raise ValueError("Invalid index 0 in a file read with zero_based=False.")
+    if not loaded:
+        raise ValueError("files is empty")
+    base = int(not zero_based or (guess and all(rows.least_id for rows in loaded)))
+    width = max(int(rows.ids.max(initial=base)) for rows in loaded) - base + 1
+    if n_features is not None and n_features < width:
+        raise ValueError(f"n_features was set to {n_features}, but the ids need {width} features")
+    result = []
+    for rows in loaded:
+        result += [_matrix(rows, base, n_features or width), rows.labels, rows.qids][: 2 + query_id]
+    return result
+
+
+class _Rows(NamedTuple):
+    labels: Any
+    ids: Int64Array
+    values: Array
+    offsets: Int64Array
+    qids: Int64Array
+    least_id: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithoutHeader(Libsvm):
+    def _start(self, head: bytes, path: str) -> Start:
+        return super()._start(b"", path)
+
+
+def _opened(f: Any, *, seeks: bool) -> AbstractContextManager[Any]:
+    if hasattr(f, "read"):
+        if isinstance(f.read(0), str):
+            raise TypeError('this file object gives text. Open it with mode "rb".')
+        return nullcontext(f)
+    if isinstance(f, int):
+        return open(f, "rb", closefd=False)
+    # An offset counts the bytes after decompression.
+    openers: dict[Any, Any] = {".gz": gzip.open, ".bz2": bz2.open} if seeks else {}
+    return openers.get(os.path.splitext(f)[1], open)(os.fspath(f), "rb")
+
+
+def _load(stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, length: int) -> _Rows:
+    if offset:
+        stream.seek(offset)
+        stream.readline()  # the part before this one reads it
+    (file,) = resolve(stream)
+    name = f"{file.name} from byte {offset}" if offset else file.name
+    if length > 0:
+        file = File(InMemory(name, _lines_until(stream, offset + length)))
+    file.name = name
+    label_sets = None
+    if multilabel:
+        file, label_sets = _split_off_labels(file)
+
+    chunks: list[Chunk] = []
+    scanned = 0
+    format = _WithoutHeader(dtype="float64", max_line_bytes=2**62)
+    with closing(format._scan([file], ScanOptions(thread_count(None)))) as pieces:
+        for piece in pieces:
+            _check(piece.chunk, name, scanned)
+            scanned += chunk_rows(piece.chunk)
+            chunks.append(piece.chunk)
+    qids = np.empty(0, np.int64)
+    if any("qid" in chunk for chunk in chunks):
+        qids = np.concatenate([c.get("qid", np.full(chunk_rows(c), ABSENT["qid"])) for c in chunks])
+    offsets = offsets_from(np.concatenate([chunk["ids"].lengths for chunk in chunks]))
+    ids = np.concatenate([chunk.pop("ids").values for chunk in chunks])
+    with np.errstate(over="ignore"):
+        parts = [chunk.pop("values").values for chunk in chunks]
+        values = np.concatenate(parts, dtype=dtype, casting="unsafe")
+    labels = label_sets if multilabel else np.concatenate([chunk["label"] for chunk in chunks])
+    return _Rows(labels, ids, values, offsets, qids, int(ids.min()) if len(ids) else None)
+
+
+def _lines_until(stream: Any, end: int) -> bytes:
+    """Up to and with the first record that ends past byte `end`."""
+    parts = []
+    while (left := end - stream.tell()) > 0 and (part := stream.read(min(left, 1 << 24))):
+        parts.append(part)
+    whole, feed, last = b"".join(parts).rpartition(b"\n")
+    parts = [whole, feed, last + stream.readline()]
+    while parts[-1] and not parts[-1].partition(b"#")[0].strip():
+        parts.append(stream.readline())
+    return b"".join(parts)
+
+
+def _split_off_labels(file: File) -> tuple[File, list[tuple[float, ...]]]:
+    """The same lines with the label 0, and their labels, which may be any reals here."""
+    rest, labels = io.BytesIO(), []
+    with file.open() as stream:
+        lines = stream.read().removeprefix(b"\xef\xbb\xbf").splitlines()
+    for number, line in enumerate(lines, 1):
+        if not (tokens := line.partition(b"#")[0].split(None, 1)):
+            rest.write(b"\n")
+            continue
+        listed = [] if b":" in tokens[0] else tokens.pop(0).split(b",")
+        try:
+            labels.append(tuple(sorted(map(float, listed))))
+        except ValueError as error:
+            raise FormatError(
+                f"expected labels such as 1,4,7: {error}", file.name, number
+            ) from None
+        rest.write(b" ".join([b"0", *tokens, b"\n"]))
+    return File(InMemory(file.name, rest.getvalue())), labels
+
+
+def _check(chunk: Chunk, name: str, first_row: int) -> None:
+    """Refuse what `fl.read` takes, but scikit-learn does not."""
+    if "weight" in chunk:
+        raise FormatError("a label has a weight after it. fl.read takes such files.", name)
+    ids, offsets = chunk["ids"]
+    if ids.max(initial=0) >= 2**31:
+        raise OverflowError(f"{name}: the id {ids.max()} is past int32. fl.read takes such files.")
+    falls = np.zeros(len(ids) + 1, bool)
+    np.less_equal(ids[1:], ids[:-1], out=falls[1:-1])
+    falls[offsets] = False
+    if falls.any():
+        row = first_row + np.searchsorted(offsets, falls.argmax(), side="right") - 1
+        raise FormatError(
+            f"the ids of row {row} should be sorted and unique. fl.read takes such files.", name
+        )
+
+
+def _matrix(rows: _Rows, base: int, width: int) -> Any:
+    from scipy import sparse
+
+    if base:
+        np.subtract(rows.ids, base, out=rows.ids)
+    matrix = sparse.csr_array((rows.values, rows.ids, rows.offsets), (len(rows.offsets) - 1, width))
+    matrix.has_canonical_format = True
+    # Who has set scikit-learn to give arrays has imported it.
+    sklearn = sys.modules.get("sklearn")
+    gives_arrays = sklearn and sklearn.get_config().get("sparse_interface") == "sparray"
+    return matrix if gives_arrays else sparse.csr_matrix(matrix)
