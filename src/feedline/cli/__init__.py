@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from feedline.cli import bench, cache, check, convert, head, info
+from feedline.cli import bench, cache, check, convert, fetch, head, info
 from feedline.cli.output import complain
 from feedline.errors import StoreError, WrongArgument
 from feedline.version import __version__
@@ -28,6 +28,7 @@ app.command()(head.head)
 app.command()(check.check)
 app.command()(convert.convert)
 app.command()(bench.bench)
+app.command()(fetch.fetch)
 app.command()(cache.cache)
 
 

@@ -1,0 +1,152 @@
+"""The data files of "Pointer Networks" (Vinyals et al. 2015), downloaded once into the cache."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from feedline.arguments import one_of
+from feedline.atomic import PARTIAL_SUFFIX, write_whole
+from feedline.errors import FormatError, WrongArgument
+from feedline.extras import import_extra
+from feedline.progress import progress
+from feedline.sources.compression import open_zip
+from feedline.sources.files import resolve
+from feedline.sources.names import data_members, listed
+from feedline.store.location import cache_folder
+
+DRIVE_IDS = {
+    "tsp5_train.zip": "0B2fg8yPGn2TCSW1pNTJMXzFPYTg",
+    "tsp10_train.zip": "0B2fg8yPGn2TCbHowM0hfOTJCNkU",
+    "tsp5-20_train.zip": "0B2fg8yPGn2TCTWNxX21jTDBGeXc",
+    "tsp50_train.zip": "0B2fg8yPGn2TCaVQxSl9ab29QajA",
+    "tsp20_test.txt": "0B2fg8yPGn2TCdF9TUU5DZVNCNjQ",
+    "tsp40_test.txt": "0B2fg8yPGn2TCcjFrYk85SGFVNlU",
+    "tsp50_test.txt.zip": "0B2fg8yPGn2TCUVlCQmQtelpZTTQ",
+}
+_URL = "https://drive.google.com/uc?id={}"
+_SILENCE_SECONDS = 60
+
+# The file for one number of cities. The archive for 5 to 20 has a member for each of those.
+_FILES = {
+    "train": {5: "tsp5_train.zip", 10: "tsp10_train.zip", 50: "tsp50_train.zip"},
+    "test": {
+        5: "tsp5_train.zip",
+        10: "tsp10_train.zip",
+        20: "tsp20_test.txt",
+        40: "tsp40_test.txt",
+        50: "tsp50_test.txt.zip",
+    },
+}
+_MIXED = "tsp5-20_train.zip"
+
+
+def fetch(name: str) -> Path:
+    """The path of a published file in the cache, which is downloaded first if need be.
+
+    `feedline fetch --list` prints the names. A download needs the "download" extra. One that
+    fails raises ConnectionError and leaves no file.
+    """
+    path = cached_path(name)
+    if not path.exists():
+        import filelock
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_name(f".{name}.lock")):
+            if not path.exists():
+                _download(name, path)
+    return path
+
+
+def cached_path(name: str) -> Path:
+    return cache_folder() / "published" / one_of("name", name, DRIVE_IDS)
+
+
+def published_tours(cities: int | tuple[int, int], split: str) -> tuple[Path, list[str] | None]:
+    """The fetched file with that split for n or (fewest, most) cities, and its members to read."""
+    fewest, most = cities if isinstance(cities, tuple | list) else (cities, cities)
+    name = _FILES[one_of("split", split, _FILES)].get(most) if fewest == most else None
+    if name is None and not (split == "train" and 5 <= fewest <= most <= 20):
+        raise WrongArgument(
+            f"no {split} set is published for {cities} cities. There are train sets for 50 and "
+            "for any numbers from 5 to 20, and test sets for 5, 10, 20, 40 and 50."
+        )
+    path = fetch(name or _MIXED)
+    if path.suffix != ".zip":
+        return path, None
+    members = _members(path)
+    chosen = [m for m in members if ("test" in Path(m).name.lower()) == (split == "test")]
+    if name is None:
+        sizes = {m: int(("0", *re.findall(r"[0-9]+", Path(m).name))[-1]) for m in chosen}
+        chosen = [member for member in chosen if fewest <= sizes[member] <= most]
+        complete = sorted(sizes[member] for member in chosen) == list(range(fewest, most + 1))
+    else:
+        complete = len(chosen) == 1
+    if not complete:
+        raise FormatError(
+            f"cannot tell which of {listed(members)} is the {split} set for {cities} cities. "
+            "Read the file with fl.read and member=.",
+            str(path),
+        )
+    return path, chosen
+
+
+def _members(path: Path) -> list[str]:
+    with open_zip(path, str(path)) as archive:
+        return data_members(archive.namelist())
+
+
+def _download(name: str, path: Path) -> None:
+    gdown = import_extra("gdown", "download")
+    for killed in path.parent.glob(f".{name}.*{PARTIAL_SUFFIX}"):
+        killed.unlink()
+    url = _URL.format(DRIVE_IDS[name])
+    try:
+        with write_whole(path) as out, ExitStack() as bar:
+            report = _reporter(bar, name)
+            gdown.download(
+                url, out, quiet=True, use_cookies=False, progress=report, timeout=_SILENCE_SECONDS
+            )
+            _check_complete(out, zipped=path.suffix == ".zip")
+    except (gdown.exceptions.DownloadError, OSError, FormatError) as error:
+        if getattr(error, "errno", None):  # the disk's fault, not the network's
+            raise
+        reason = error.reason if isinstance(error, FormatError) else str(error)
+        raise ConnectionError(
+            f"could not download {name}: {' '.join(reason.split()).rstrip('.')}. Try again later, "
+            f"or open {url} in a browser and save the file as {path}"
+        ) from error
+
+
+def _reporter(bar: ExitStack, name: str) -> Callable[[int, int | None], None]:
+    """Opens the bar with the first bytes, when the total is known."""
+    advance, shown = None, 0
+
+    def report(received: int, total: int | None) -> None:
+        nonlocal advance, shown
+        advance = advance or bar.enter_context(progress(f"Downloading {name}", total))
+        advance(received - shown)
+        shown = received
+
+    return report
+
+
+def _check_complete(out: BinaryIO, *, zipped: bool) -> None:
+    """The files have no published checksums, and Drive sends its refusals as web pages."""
+    out.flush()
+    with open(out.name, "rb") as received:
+        if received.read(512).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+            raise ConnectionError("the server sent a web page in its place")
+    if zipped:
+        for member in resolve(out.name, _members(Path(out.name)) or None):
+            with member.open() as stream:
+                while stream.read(1 << 20):  # to its checksum
+                    pass
+        return
+    last_line = Path(out.name).read_bytes().rstrip().rpartition(b"\n")[2]
+    points, _, tour = last_line.partition(b"output")
+    if not 0 < len(points.split()) <= 2 * len(tour.split()):
+        raise ConnectionError("what the server sent does not end with a whole tour")
