@@ -11,6 +11,7 @@ from feedline.formats.libffm import Libffm
 from feedline.formats.libsvm import Libsvm
 from feedline.formats.pointer import Pointer
 from feedline.formats.slots import Slots
+from feedline.formats.tsplib import Tsplib
 from feedline.layouts.fieldwise import by_field
 from feedline.layouts.keyed import jagged
 from feedline.layouts.padding import Padded, pad
@@ -22,7 +23,9 @@ from feedline.order.downsampling import downsample
 from feedline.order.lengths import by_length
 from feedline.order.sampling import sample
 from feedline.reading import read
+from feedline.sources.published import fetch
 from feedline.version import __version__
+from feedline.writing import write
 
 __all__ = [
     "Coo",
@@ -38,6 +41,7 @@ __all__ = [
     "Ragged",
     "Slots",
     "StoreError",
+    "Tsplib",
     "__version__",
     "by_block",
     "by_field",
@@ -48,6 +52,7 @@ __all__ = [
     "csr",
     "dense",
     "downsample",
+    "fetch",
     "jagged",
     "labels",
     "one_hot",
@@ -55,4 +60,5 @@ __all__ = [
     "read",
     "row_numbers",
     "sample",
+    "write",
 ]

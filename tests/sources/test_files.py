@@ -180,6 +180,7 @@ def test_members_are_never_mixed_silently(placed):
         contents(placed(archive))
     assert contents(placed(archive), "d/test") == contents(placed(archive), "test") == [b"c"]
     assert contents(placed(archive), "train*") == [b"a", b"b"]
+    assert contents(placed(archive), ["test", "train2"]) == [b"c", b"a"]
     with pytest.raises(ValueError, match=r'no member "valid".*"d/test"'):
         contents(placed(archive), "valid")
     with pytest.raises(ValueError, match="zip archive"):

@@ -25,6 +25,7 @@ _MAGIC = {
     "zip": rb"PK\x03\x04|PK\x05\x06",
 }
 _STEP = 1 << 18
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 def packing_of(start: bytes) -> str | None:
@@ -50,11 +51,11 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
     """Turn what the codecs raise into a FormatError. The system's own errors pass."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
             raise
         raise FormatError(
-            f"this {kind} file is cut off or damaged ({error or 'it ends early'}). "
+            f"this {kind} file is cut off or damaged ({str(error).strip() or 'it ends early'}). "
             "Copy or download it again.",
             name,
         ) from None

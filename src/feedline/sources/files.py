@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from feedline.errors import FormatError
+from feedline.errors import FormatError, WrongArgument
 from feedline.sources.compression import (
     MAGIC_BYTES,
     Reader,
@@ -77,16 +77,18 @@ class File:
             yield stream
 
     @contextmanager
-    def open_seekable(self) -> Iterator[BinaryIO]:
+    def open_seekable(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         """The content for a format that jumps about: held in memory unless it is `seekable`."""
-        with self.open() as stream:
+        with self.open(advance) as stream:
             yield stream if self.seekable else io.BytesIO(stream.read())
 
-    def members(self, wanted: str) -> list[File]:
-        """The members of this zip that `wanted` names."""
+    def members(self, wanted: Sequence[str]) -> list[File]:
+        """The members of this zip that the names and patterns of `wanted` choose."""
         if self._outer_packing != "zip":
-            raise ValueError(f"member= picks from a zip archive, and {self.name} is none")
-        chosen = choose_members(list(self._listing), wanted, self.name)
+            raise WrongArgument(f"member= picks from a zip archive, and {self.name} is none")
+        chosen = [
+            n for name in wanted for n in choose_members(list(self._listing), name, self.name)
+        ]
         return [File(self._place, name, self._listing[name]) for name in chosen]
 
     @cached_property
@@ -142,7 +144,7 @@ class Stream(File):
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         if self._opened:
-            raise ValueError(f"{self.name} is a stream, which can be read only once")
+            raise WrongArgument(f"{self.name} is a stream, which can be read only once")
         self._opened = True
         self._advance = advance or self._advance
         seen, rest = io.BytesIO(self._seen), self._content
@@ -154,14 +156,15 @@ class Stream(File):
         return self._resources.enter_context(super().open(lambda count: self._advance(count)))
 
 
-def resolve(source: Any, member: str | None = None) -> list[File]:
+def resolve(source: Any, member: str | Sequence[str] | None = None) -> list[File]:
     """The files of a path, glob, folder, URL, binary file object, "-", or a list of these."""
-    if member is not None and not isinstance(member, str):
-        raise ValueError(f"member must be a name or a pattern, not {member!r}")
+    wanted: list[Any] = list(member) if isinstance(member, list | tuple) else [member]
+    if member is not None and not (wanted and all(isinstance(name, str) for name in wanted)):
+        raise WrongArgument(f"member must be a name, a pattern or a list of them, not {member!r}")
     files = [File(place) if place.reopens else Stream(place) for place in _places(source)]
     if not files:
-        raise ValueError("the list of sources is empty")
-    return files if member is None else [found for f in files for found in f.members(member)]
+        raise WrongArgument("the list of sources is empty")
+    return files if member is None else [found for f in files for found in f.members(wanted)]
 
 
 def _places(source: Any) -> Iterator[Place]:
@@ -171,7 +174,9 @@ def _places(source: Any) -> Iterator[Place]:
         yield from places_of(os.fsdecode(source))
     elif hasattr(source, "read"):
         if isinstance(source.read(0), str):
-            raise ValueError('this file object gives text. Open it with mode "rb", or use BytesIO.')
+            raise WrongArgument(
+                'this file object gives text. Open it with mode "rb", or use BytesIO.'
+            )
         name = getattr(source, "name", None)
         yield Pipe(
             name if isinstance(name, str) and name else "<stream>", lambda: nullcontext(source)
@@ -180,7 +185,7 @@ def _places(source: Any) -> Iterator[Place]:
         for entry in source:
             yield from _places(entry)
     else:
-        raise ValueError(
+        raise WrongArgument(
             "a source is a path, a URL, a binary file object or a list of them, not "
             f"{type(source).__name__}. Wrap bytes in io.BytesIO, and sort a set."
         )

@@ -6,6 +6,8 @@ import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
+from feedline.errors import WrongArgument
+
 # Hidden files, and what Hadoop, Spark, macOS and Windows leave beside data.
 _LITTER = re.compile(
     r"\.(?!\.?\Z).*|_SUCCESS.*|_temporary|_logs|_(common_)?metadata|_(started|committed)_\d+"
@@ -38,14 +40,14 @@ def choose_members(members: Sequence[str], wanted: str, archive: str) -> list[st
         return [wanted]
     named = [name for name in members if name.rpartition("/")[2] == wanted]
     if len(named) > 1:
-        raise ValueError(f"{archive} holds {listed(named)}. Pass one whole name as member=.")
+        raise WrongArgument(f"{archive} holds {listed(named)}. Pass one whole name as member=.")
     chosen = named or [
         name
         for name in members
         if any(fnmatch.fnmatchcase(part, wanted) for part in (name, name.rpartition("/")[2]))
     ]
     if not chosen:
-        raise ValueError(f'{archive} has no member "{wanted}". It holds {listed(members)}.')
+        raise WrongArgument(f'{archive} has no member "{wanted}". It holds {listed(members)}.')
     return chosen
 
 

@@ -133,6 +133,8 @@ def _buffered(source: Any, start: bytes = b"") -> io.BufferedReader[Any]:
     def fill(buffer: Any) -> int:
         if count := first.readinto(buffer):
             return count
+        if type(source) is io.BufferedReader:  # spares a copy
+            return source.readinto(buffer)
         data = source.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)

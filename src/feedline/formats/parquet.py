@@ -1,0 +1,66 @@
+"""Parquet, through pyarrow."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from feedline.errors import FormatError
+from feedline.formats.arrow import Batched, arrow_schema, batches_of, pieces_of
+from feedline.formats.base import Piece, ScanOptions
+from feedline.sources.compression import damage_reported
+from feedline.sources.files import File
+from feedline.tables.base import Table
+
+MAGIC = b"PAR1"
+_VALUES_A_BATCH = 4 << 20
+_ROW_GROUP_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Batched):
+    name = "parquet"
+
+    def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
+        import pyarrow.parquet as pq
+
+        if file.head(len(MAGIC)) != MAGIC:
+            raise FormatError("this is no Parquet file. Leave format= out.", file.name)
+        with file.open_seekable(options.advance) as stream, damage_reported(file.name, "Parquet"):
+            reader = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
+            yield from pieces_of(_batches(reader, options.threads > 1), reader.schema_arrow, file)
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        import pyarrow.parquet as pq
+
+        with pq.ParquetWriter(out, arrow_schema(table), write_page_checksum=True) as writer:
+            for group in _row_groups(table):
+                writer.write_table(pa.Table.from_batches(group))
+
+
+def _batches(reader: Any, threaded: bool) -> Iterator[Any]:
+    for index in range(reader.num_row_groups):
+        group = reader.metadata.row_group(index)
+        values = sum(group.column(i).num_values for i in range(group.num_columns))
+        size = max(group.num_rows * _VALUES_A_BATCH // max(values, _VALUES_A_BATCH), 1)
+        rows = 0
+        for batch in reader.iter_batches(size, [index], use_threads=threaded):
+            rows += batch.num_rows
+            yield batch
+        if rows != group.num_rows:
+            raise EOFError(f"a row group of {group.num_rows} rows holds {rows}")
+
+
+def _row_groups(table: Table) -> Iterator[list[Any]]:
+    group, size = [], 0
+    for batch in batches_of(table):
+        group.append(batch)
+        size += batch.nbytes
+        if size >= _ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
