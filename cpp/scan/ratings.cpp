@@ -1,0 +1,192 @@
+#include "scan/ratings.h"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "scan/cells.h"
+
+namespace feedline {
+namespace {
+
+struct Number {
+  uint64_t integer;
+  double real;
+  bool is_real;
+};
+
+// What a cell may hold.
+struct Rule {
+  bool integer;
+  bool real;
+  double scale;
+  std::string expected;
+};
+
+// Reads each line into `row_`, so that a bad one changes no column.
+class NumberTable : public Scanner {
+ protected:
+  NumberTable(Type real, Type id, std::string delimiter, std::vector<Rule> rules)
+      : real_("real", real),
+        id_("id", id),
+        row_(rules.size()),
+        rules_(std::move(rules)),
+        delimiter_(checked_delimiter(std::move(delimiter))) {
+    if (rules_.empty()) throw std::invalid_argument("a row needs cells");
+  }
+
+  // False for a row of empty cells.
+  bool read_row(const char* at, const char* end) {
+    if (!read_plain(at, end) && !read_any(at, end)) return false;
+    for (size_t i = 0; i < row_.size(); ++i) {
+      if (rules_[i].scale == 1) continue;
+      const double scaled = row_[i].real / rules_[i].scale;
+      const double stored = real_.item_bytes == 4 ? static_cast<float>(scaled) : scaled;
+      if (std::isinf(stored) && !std::isinf(row_[i].real)) fail_too_large({at, end}, real_);
+      row_[i].real = scaled;
+    }
+    return true;
+  }
+
+  const Column real_, id_;  // they stay empty, and stand for their types
+  std::vector<Number> row_;
+  const std::vector<Rule> rules_;
+
+ private:
+  // The fast path: bare numbers without signs. It leaves all else to `read_any`.
+  bool read_plain(const char* at, const char* end) {
+    for (size_t i = 0;;) {
+      Number& number = row_[i];
+      const char* first = at;
+      if (parse_unsigned(at, number.integer) != Parsed::kOk) return false;
+      number.is_real = *at == '.' || !rules_[i].integer;
+      if (number.is_real) {
+        if (!rules_[i].real || parse_real(at = first, number.real) != Parsed::kOk) return false;
+        if (number.real > 1e38) return false;
+      } else if (number.integer > id_.largest_id()) {
+        return false;
+      }
+      if (++i == row_.size()) return at == end;
+      for (const char c : delimiter_) {
+        if (*at++ != c) return false;
+      }
+    }
+  }
+
+  bool read_any(const char* at, const char* end) {
+    Cells cells(at, end, delimiter_);
+    const size_t count = Cells(cells).count_rest();
+    if (count == 0) return false;
+    if (count != row_.size()) {
+      throw BadLine{"expected " + std::to_string(row_.size()) + " cells, found " +
+                    std::to_string(count) + " in " + quoted({at, end})};
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const std::string_view cell = trimmed(cells.next());
+      const Rule& rule = rules_[i];
+      if (!rule.real && cell.starts_with('-')) fail_expected(rule.expected, cell);
+      row_[i].is_real = rule.real && !(rule.integer && is_integer(cell));
+      if (row_[i].is_real) {
+        row_[i].real = cells.real(cell, real_, rule.expected);
+      } else {
+        row_[i].integer = cells.integer(cell, id_, rule.expected);
+      }
+    }
+    return true;
+  }
+
+  const std::string delimiter_;
+};
+
+class RatingsScanner : public NumberTable {
+ public:
+  RatingsScanner(Type real, Type id, std::string delimiter, std::vector<Rule> rules)
+      : NumberTable(real, id, std::move(delimiter), std::move(rules)),
+        ids_(add_column("ids", id, row_.size() - 1)),
+        label_(add_column("label", real)) {}
+
+ private:
+  bool scan_line(const char* at, const char* end) override {
+    if (!read_row(at, end)) return false;
+    for (size_t i = 0; i < ids_.width; ++i) ids_.push_integer(row_[i].integer);
+    label_.push_real(row_.back().real);
+    return true;
+  }
+
+  Column& ids_;
+  Column& label_;
+};
+
+class NamedRatingsScanner : public NumberTable {
+ public:
+  NamedRatingsScanner(Type real, Type id, std::string delimiter, std::vector<Rule> rules,
+                      const std::vector<std::string>& names)
+      : NumberTable(real, id, std::move(delimiter), std::move(rules)) {
+    for (const std::string& name : names) named_.push_back(&add_column(name, id));
+  }
+
+ private:
+  void start_block() override {
+    for (size_t i = 0; i < named_.size(); ++i) retype(*named_[i], rules_[i].integer ? id_ : real_);
+  }
+
+  bool scan_line(const char* at, const char* end) override {
+    if (!read_row(at, end)) return false;
+    for (size_t i = 0; i < named_.size(); ++i) {
+      Column& column = *named_[i];
+      const Number& number = row_[i];
+      if (number.is_real && column.type == id_.type) make_real(column);
+      if (column.type == id_.type) {
+        column.push_integer(number.integer);
+      } else {
+        column.push_real(number.is_real ? number.real : as_real(number.integer));
+      }
+    }
+    return true;
+  }
+
+  double as_real(uint64_t integer) const {
+    if (id_.type == Type::kUint64) return static_cast<double>(integer);
+    return static_cast<double>(static_cast<int64_t>(integer));
+  }
+
+  static void retype(Column& column, const Column& like) {
+    column.shrink_to(0);
+    column.type = like.type;
+    column.item_bytes = like.item_bytes;
+  }
+
+  void make_real(Column& column) const {
+    std::vector<double> reals(rows());
+    for (size_t row = 0; row < rows(); ++row) {
+      reals[row] = column.item_bytes == 4 ? column.data<int32_t>()[row]
+                                          : as_real(column.data<uint64_t>()[row]);
+    }
+    retype(column, real_);
+    for (double real : reals) column.push_real(real);
+  }
+
+  std::vector<Column*> named_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scanner> ratings_scanner(Type real, Type id, std::string delimiter, size_t cells,
+                                         double scale) {
+  if (cells < 2) throw std::invalid_argument("a row needs an id and a rating");
+  std::vector<Rule> rules(cells, {true, false, 1, "an id (names=[...] reads any numbers)"});
+  rules.back() = {false, true, scale, "a rating"};
+  return std::make_unique<RatingsScanner>(real, id, std::move(delimiter), std::move(rules));
+}
+
+std::unique_ptr<Scanner> named_ratings_scanner(Type real, Type id, std::string delimiter,
+                                               std::vector<std::string> names,
+                                               std::vector<double> scales) {
+  std::vector<Rule> rules;
+  for (size_t i = 0; i < names.size(); ++i) {
+    rules.push_back({scales.at(i) == 1, true, scales[i], "a number for " + quoted(names[i])});
+  }
+  return std::make_unique<NamedRatingsScanner>(real, id, std::move(delimiter), std::move(rules),
+                                               names);
+}
+
+}  // namespace feedline
