@@ -60,16 +60,19 @@ class Npz(Filewise):
         yield Piece(_columns(arrays), file.name)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
-        if clash := [name for name in table.schema if name.endswith(_OFFSETS) or "\0" in name]:
-            raise ValueError(f'npz cannot hold a column named "{clash[0]}". Rename it.')
+        in_parts = [name for name, kind in table.schema.items() if kind.ragged or kind.text]
+        parts = tuple(name + suffix for name in in_parts for suffix in (_VALUES, _TEXT))
+        for name in table.schema:
+            if name.endswith(_OFFSETS) or name.startswith(parts) or "\0" in name:
+                raise ValueError(f'npz cannot hold this column as "{name}". Rename it.')
         longest = npz_tours.longest_tour(table)
         with zipfile.ZipFile(out, "w") as archive:
             layout = "columns" if longest is None else "tours"
             archive.comment = f"feedline {_VERSION} {layout}".encode()
             for name in table.schema:
                 if longest is None or name not in ("points", "tour"):
-                    parts = [chunk[name] for chunk in table.chunks([name])]
-                    _write_column(archive, name, parts or [blank_column(table.schema[name])])
+                    rows = [chunk[name] for chunk in table.chunks([name])]
+                    _write_column(archive, name, rows or [blank_column(table.schema[name])])
                 elif name == "points":
                     npz_tours.write_padded(archive, table, longest)
 

@@ -44,7 +44,8 @@ class Parquet(Batched):
 def _batches(reader: Any, threaded: bool) -> Iterator[Any]:
     for index in range(reader.num_row_groups):
         group = reader.metadata.row_group(index)
-        values = sum(group.column(i).num_values for i in range(group.num_columns))
+        # An estimate, for lists. Asking each column aborts the process if the footer is damaged.
+        values = max(group.num_rows * group.num_columns, group.total_byte_size)
         size = max(group.num_rows * _VALUES_A_BATCH // max(values, _VALUES_A_BATCH), 1)
         rows = 0
         for batch in reader.iter_batches(size, [index], use_threads=threaded):
