@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ from feedline.arguments import checked_seed, one_of, whole_number
 from feedline.dataset import Dataset, table_of
 from feedline.errors import NoSuchRow
 from feedline.frameworks import hand_over
-from feedline.frameworks.base import Batch
+from feedline.frameworks.base import Batch, HandOver
 from feedline.layouts.base import Outputs
 from feedline.loader import state
 from feedline.loader.cursor import Cursor, Pass
@@ -68,6 +68,7 @@ class Loader:
         self._world_size_given = world_size is not None
         self._depth = whole_number("prefetch", prefetch)
         self._hand_over = hand_over(to, device)
+        self._to_cpu_tensors = to != "jax" and device is None
         arrangement = _arrange(table, order, shuffle)
         dealing = Dealing(_units_each(batch_size, arrangement), *ranks, tail)
         self._recipe = Recipe(table, arrangement, dealing, transform, outputs)
@@ -110,10 +111,7 @@ class Loader:
         After an abandoned pass it is over the next epoch, unless that pass gave one batch at
         most: a look at `next(iter(loader))` is undone.
         """
-        current = self._begin()
-        send = self._hand_over.send
-        self._prefetch = Prefetch(self._recipe, current.steps, send, self._depth, self._pace)
-        return self._deliver(current, self._prefetch)
+        return self._iterate(self._hand_over)
 
     def epochs(self, count: int) -> Iterator[int]:
         """The epochs below `count` that are unfinished: a resumed job trains no longer for it.
@@ -149,6 +147,38 @@ class Loader:
         units = unit_count(self._recipe.arrangement)
         self._cursor.move_to(state.from_state(state_dict, self._fingerprint, units))
 
+    def as_dataloader(self, *, num_workers: int = 0, **options: Any) -> Any:
+        """A `torch.utils.data.DataLoader` of the same batches as tensors, for tools that want one.
+
+        It moves this loader, and has its `state_dict` and `load_state_dict`. `options` such as
+        `pin_memory` go to the DataLoader. The batches are already this rank's share.
+        """
+        from feedline.loader.for_torch import as_dataloader
+
+        return as_dataloader(self, num_workers, options)
+
+    def as_tf_dataset(self) -> Any:
+        """A `tf.data.Dataset` of the same batches. Each iteration is a pass over this loader.
+
+        A `Ragged` becomes a `tf.RaggedTensor`, and `coo` and `csr` give a `tf.SparseTensor`.
+        """
+        from feedline.loader.for_tensorflow import as_tf_dataset
+
+        return as_tf_dataset(self)
+
+    def as_keras_dataset(
+        self, *, x: str | Sequence[str] | None = None, y: str | None = "label", **options: Any
+    ) -> Any:
+        """A `keras.utils.PyDataset` of `(inputs, batch[y], weights)`, with a new order each epoch.
+
+        The inputs are `batch[x]`, a tuple for several keys, or by default a dict of all other
+        keys. The weights are `sample_weight` times `valid`, and are left out if a batch has
+        neither. With `y=None` there are only inputs. `options` go to the PyDataset.
+        """
+        from feedline.loader.for_keras import KerasBatches
+
+        return KerasBatches(self, x, y, options)
+
     def close(self) -> None:
         """End the running pass and its threads. The loader can be iterated again."""
         prefetch, self._prefetch = self._prefetch, None
@@ -183,8 +213,14 @@ class Loader:
         self.close()
         return self._cursor.begin()
 
-    def _deliver(self, current: Pass, prefetch: Prefetch) -> Iterator[Batch]:
-        receive = self._hand_over.receive
+    def _iterate(self, hand: HandOver) -> Iterator[Batch]:
+        current = self._begin()
+        self._prefetch = Prefetch(self._recipe, current.steps, hand.send, self._depth, self._pace)
+        return self._deliver(current, self._prefetch, hand.receive)
+
+    def _deliver(
+        self, current: Pass, prefetch: Prefetch, receive: Callable[[Any], Batch]
+    ) -> Iterator[Batch]:
         with closing(prefetch):
             for batches, error, _ in prefetch.groups():
                 while batches and self._cursor.latest is current and self._prefetch is prefetch:
