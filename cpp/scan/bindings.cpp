@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "scan/entries.h"
+#include "scan/plain_entries.h"
 #include "scan/pointer.h"
 #include "scan/slots.h"
 #include "scan/writer.h"
@@ -111,6 +112,7 @@ NB_MODULE(scan, m) {
   nb::class_<Scanner>(m, "Scanner")
       .def("scan", scan, "padded"_a.noconvert(), "max_line_bytes"_a, "skip_errors"_a,
            "completed"_a = false);
+  m.def("allow_vector_code", allow_vector_code, "allowed"_a);
   m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a, "mark_reals"_a);
 
   m.def(

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scan/plain_entries.h"
+
 namespace feedline {
 namespace {
 
@@ -19,6 +21,7 @@ bool ends_entry(char c) { return c == ' ' || ends_token(c) || c == '#'; }
 class EntryScanner : public Scanner {
  protected:
   void add_entries(Type real, Type id, bool with_fields) {
+    read_plain_ = plain_entries(real, id, with_fields);
     offsets_ = &add_offsets();
     if (with_fields) fields_ = &add_ragged("fields", id, *offsets_);
     ids_ = &add_ragged("ids", id, *offsets_);
@@ -41,7 +44,8 @@ class EntryScanner : public Scanner {
     return at;
   }
 
-  void read_entries(const char* at) {
+  void read_entries(const char* at, const char* end) {
+    if (read_plain_) at = read_plain_(skip_blanks(at), end, fields_, *ids_, *values_);
     while (!ends_record(*(at = skip_blanks(at)))) {
       const char* token = at;
       if (fields_) at = read_key(token, at, *fields_);
@@ -65,6 +69,8 @@ class EntryScanner : public Scanner {
     if (parsed == Parsed::kTooLarge) fail_too_large({key, at}, column);
     return at + 1;
   }
+
+  PlainEntries read_plain_ = nullptr;
 };
 
 class Libsvm final : public EntryScanner {
@@ -80,7 +86,7 @@ class Libsvm final : public EntryScanner {
   }
 
  private:
-  bool scan_line(const char* line, const char*) override {
+  bool scan_line(const char* line, const char* end) override {
     const char* at = skip_blanks(line);
     if (ends_record(*at)) return false;
     const char* token = at;
@@ -94,7 +100,7 @@ class Libsvm final : public EntryScanner {
     const bool has_qid = std::memcmp(at, "qid:", 4) == 0;
     if (has_qid) at = read_qid(at + 4);
     const size_t first_entry = ids_->size();
-    options_.binary ? read_bare_ids(at) : read_entries(at);
+    options_.binary ? read_bare_ids(at) : read_entries(at, end);
     if (options_.features) check_below(*ids_, first_entry, *options_.features, "features");
     if (weight) weights_->hidden = false;
     if (has_qid) qids_->hidden = false;
@@ -218,9 +224,9 @@ class Libffm final : public EntryScanner {
   Libffm(Type real, Type id) : labels_(add_column("label", real)) { add_entries(real, id, true); }
 
  private:
-  bool scan_line(const char* at, const char*) override {
+  bool scan_line(const char* at, const char* end) override {
     if (ends_record(*(at = skip_blanks(at)))) return false;
-    read_entries(read_label(at, labels_));
+    read_entries(read_label(at, labels_), end);
     return true;
   }
 
@@ -237,7 +243,7 @@ class Ipinyou final : public EntryScanner {
   }
 
  private:
-  bool scan_line(const char* at, const char*) override {
+  bool scan_line(const char* at, const char* end) override {
     if (ends_record(*(at = skip_blanks(at)))) return false;
     const char* token = at = skip_blanks(read_label(at, labels_));
     int64_t price;
@@ -245,7 +251,7 @@ class Ipinyou final : public EntryScanner {
       fail_expected("a whole price after the click", token_at(token));
     }
     prices_.push(price);
-    read_entries(at);
+    read_entries(at, end);
     return true;
   }
 

@@ -183,6 +183,7 @@ class LineScan:
             for line, row, offset, reason, fatal in found
         ]
         self._spare.append(block.buffer)
+        lines -= block.completed and block.size == 1  # nothing was left to read
         chunk = {
             name: values if offsets is None else Ragged(values, offsets)
             for name, values, offsets in columns
