@@ -1,0 +1,151 @@
+"""The line formats in plain Python: a line gives a row, None if it holds none, or a ValueError."""
+
+import math
+import re
+
+import numpy as np
+
+REAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
+SIGNED = re.compile(r"[+-]?\d+", re.A)
+
+
+def require(condition):
+    if not condition:
+        raise ValueError
+
+
+def real(text, format):
+    require(REAL.fullmatch(text))
+    with np.errstate(over="ignore"):
+        value = float(np.dtype(format.dtype).type(float(text)))
+    require(not math.isinf(value) or "inf" in text.lower())
+    return value
+
+
+def signed(text, dtype="int64"):
+    require(SIGNED.fullmatch(text) and np.iinfo(dtype).min <= int(text) <= np.iinfo(dtype).max)
+    return int(text)
+
+
+def an_id(text, format):
+    require(text[:1] not in "+-")
+    return signed(text, format.id_dtype)
+
+
+def tokens_of(line):
+    return re.findall(r"[^ \t]+", line)
+
+
+def entries(tokens, format, names):
+    columns = {name: [] for name in names}
+    for token in tokens:
+        for name, text in zip(names, token.split(":"), strict=True):
+            columns[name].append((real if name == "values" else an_id)(text, format))
+    return columns
+
+
+def libsvm(line, format):
+    tokens = tokens_of(line.partition("#")[0])
+    if not tokens:
+        return None
+    label, colon, weight = tokens[0].partition(":")
+    if format.multilabel and colon and "," not in label:
+        row = {"label": []}
+    else:
+        del tokens[0]
+        listed = format.multilabel
+        row = {"label": [an_id(t, format) for t in label.split(",")] if listed else real(label, format)}
+        if colon:
+            row["weight"] = real(weight, format)
+    if tokens and tokens[0].startswith("qid:"):
+        row["qid"] = signed(tokens.pop(0)[4:])
+    if not format.binary:
+        return row | entries(tokens, format, ["ids", "values"])
+    pairs = [token.partition(":") for token in tokens]
+    for _, colon, value in pairs:
+        require(not colon or (REAL.fullmatch(value) and float(value) != 0))
+    return row | {"ids": [an_id(pair[0], format) for pair in pairs]}
+
+
+def libffm(line, format):
+    if tokens := tokens_of(line.partition("#")[0]):
+        row = entries(tokens[1:], format, ["fields", "ids", "values"])
+        return {"label": real(tokens[0], format)} | row
+
+
+def ipinyou(line, format):
+    if tokens := tokens_of(line.partition("#")[0]):
+        click, price, *rest = tokens
+        row = {"label": real(click, format), "price": signed(price)}
+        return row | entries(rest, format, ["ids", "values"])
+
+
+def pointer(line, format):
+    if not (tokens := tokens_of(line.lower())):
+        return None
+    end = tokens.index("output") if "output" in tokens else len(tokens)
+    numbers = [real(token, format) for token in tokens[:end]]
+    row = {"points": [list(point) for point in zip(numbers[::2], numbers[1::2], strict=True)]}
+    require(numbers)
+    if end < len(tokens):
+        tour = [an_id(token, format) for token in tokens[end + 1 :]]
+        row["tour"] = tour = tour[:-1] if len(tour) > 1 and tour[0] == tour[-1] else tour
+        cities = set(range(1, end // 2 + 1))
+        require(tour and len({*tour}) == len(tour) and {*tour} <= cities)
+        require(format.task == "hull" or {*tour} == cities)
+    return row
+
+
+def slot_texts(tokens, format, names):
+    texts = {}
+    if format.counted:
+        for name in names:
+            require(tokens and tokens[0][0] not in "+-")
+            count = signed(tokens[0], "uint64")
+            require(count < len(tokens))
+            texts[name], tokens = tokens[1 : count + 1], tokens[count + 1 :]
+        require(not tokens)
+    for token in tokens:
+        name, text = token.split(":")[:: -1 if format.value_first else 1]
+        require(name and text)
+        texts.setdefault(name, []).append(text)
+    return texts
+
+
+def slots(line, format):
+    if not (tokens := tokens_of(line)):
+        return None
+    listed = [(e, None) if isinstance(e, str) else e for e in (*format.sparse, *format.dense)]
+    texts = slot_texts(tokens, format, [name for name, _ in listed])
+    if not listed:
+        require(all(min(name) >= " " for name in texts))
+        return {
+            name: [signed(t, format.id_dtype) if SIGNED.fullmatch(t) else real(t, format) for t in found]
+            for name, found in texts.items()
+        }
+    row = {}
+    for place, (name, width) in enumerate(listed):
+        if place >= len(format.sparse):
+            values = [real(t, format) for t in texts.get(name, [])] or [0.0] * (width or 0)
+        else:
+            values = [an_id(t, format) for t in texts.get(name, [])]
+            if not values and format.fill is not None:
+                values = [format.fill] * (width or 1)
+        require(width in (None, len(values)))
+        row[name] = values[0] if width == 1 else values
+    return row
+
+
+def as_columns(rows, format):
+    """Name -> rows. A row that lacks a column gets what the format gives it."""
+    fill = getattr(format, "fill", None)
+    absent = {"qid": -1, "weight": 1.0} if format.name == "libsvm" else {}
+    columns = {
+        name: [row.get(name, absent.get(name, [] if fill is None else [fill])) for row in rows]
+        for name in dict.fromkeys(name for row in rows for name in row)
+    }
+    if format.name == "slots" and not (format.sparse or format.dense):
+        for name, column in columns.items():
+            if any(isinstance(value, float) for row in column for value in row):
+                columns[name] = [[real(repr(value), format) for value in row] for row in column]
+    return columns
