@@ -8,13 +8,15 @@
 
 #include "arrays.h"
 #include "scan/entries.h"
-#include "scan/plain_entries.h"
 #include "scan/pointer.h"
 #include "scan/slots.h"
+#include "scan/vector_code.h"
 #include "scan/writer.h"
 
 using namespace feedline;
 using namespace nb::literals;
+
+void bind_delimited(nb::module_& m);
 
 namespace {
 
@@ -139,4 +141,5 @@ NB_MODULE(scan, m) {
   m.def("pointer_scanner", pointer_scanner, "real"_a, "id"_a, "tours"_a, "labelled"_a);
   m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
   m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);
+  bind_delimited(m);
 }

@@ -1,22 +1,14 @@
 #include "scan/plain_entries.h"
 
 #include <algorithm>
-#include <atomic>
+#include <span>
 
-#include "scan/scanner.h"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "scan/vector_code.h"
 
 namespace feedline {
 namespace {
 
-std::atomic<bool> vector_code_allowed = true;
-
 #ifdef __x86_64__
-
-#define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2")))
 
 using Bytes = std::array<int8_t, 16>;
 
@@ -193,14 +185,11 @@ PlainEntries for_ids(Type id, bool fields) {
 PlainEntries plain_entries([[maybe_unused]] Type real, [[maybe_unused]] Type id,
                            [[maybe_unused]] bool fields) {
 #ifdef __x86_64__
-  if (vector_code_allowed && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-      __builtin_cpu_supports("bmi2")) {
+  if (use_avx2()) {
     return real == Type::kFloat32 ? for_ids<float>(id, fields) : for_ids<double>(id, fields);
   }
 #endif
   return nullptr;
 }
-
-void allow_vector_code(bool allowed) { vector_code_allowed = allowed; }
 
 }  // namespace feedline

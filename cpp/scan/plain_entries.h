@@ -13,7 +13,4 @@ using PlainEntries = const char* (*)(const char* at, const char* end, Column* fi
 // Null where there is no vector code, or where it is turned off.
 PlainEntries plain_entries(Type real, Type id, bool fields);
 
-// For tests. It holds for the scanners that are made afterwards.
-void allow_vector_code(bool allowed);
-
 }  // namespace feedline

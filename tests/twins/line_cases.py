@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import feedline as fl
 from twins import line_formats as twin
+
+import feedline as fl
 
 
 class Case(NamedTuple):
@@ -23,7 +24,9 @@ class Case(NamedTuple):
 
 def a_real(rng):
     value = rng.choice([rng.random(), rng.gauss(0, 1e4), rng.random() ** 12, 1.0])
-    return format(value, rng.choice(["", ".17g", ".6g", ".6g", ".4f", ".0f", ".2E", "+.3f", ".13f"]))
+    return format(
+        value, rng.choice(["", ".17g", ".6g", ".6g", ".4f", ".0f", ".2E", "+.3f", ".13f"])
+    )
 
 
 def an_id(rng, bits=31):

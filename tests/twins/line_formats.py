@@ -54,7 +54,9 @@ def libsvm(line, format):
     else:
         del tokens[0]
         listed = format.multilabel
-        row = {"label": [an_id(t, format) for t in label.split(",")] if listed else real(label, format)}
+        row = {
+            "label": [an_id(t, format) for t in label.split(",")] if listed else real(label, format)
+        }
         if colon:
             row["weight"] = real(weight, format)
     if tokens and tokens[0].startswith("qid:"):
@@ -120,7 +122,10 @@ def slots(line, format):
     if not listed:
         require(all(min(name) >= " " for name in texts))
         return {
-            name: [signed(t, format.id_dtype) if SIGNED.fullmatch(t) else real(t, format) for t in found]
+            name: [
+                signed(t, format.id_dtype) if SIGNED.fullmatch(t) else real(t, format)
+                for t in found
+            ]
             for name, found in texts.items()
         }
     row = {}

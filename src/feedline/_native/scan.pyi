@@ -44,3 +44,49 @@ def pointer_scanner(real: Type, id: Type, tours: Tours, labelled: bool) -> Scann
 def libffm_scanner(real: Type, id: Type) -> Scanner: ...
 
 def ipinyou_scanner(real: Type, id: Type) -> Scanner: ...
+
+def criteo_scanner(real: Type, id: Type, delimiter: str, fields: Sequence[int]) -> Scanner: ...
+
+def ratings_scanner(real: Type, id: Type, delimiter: str, cells: int, scale: float) -> Scanner: ...
+
+def named_ratings_scanner(real: Type, id: Type, delimiter: str, names: Sequence[str], scales: Sequence[float]) -> Scanner: ...
+
+def orders_scanner(real: Type, id: Type, delimiter: str, items: int) -> Scanner: ...
+
+class Kind(enum.IntEnum):
+    empty = 0
+
+    missing = 1
+
+    negative = 2
+
+    integer = 3
+
+    unsigned = 4
+
+    huge = 5
+
+    bare_real = 6
+
+    point_real = 7
+
+    comma_real = 8
+
+    overflow = 9
+
+    text = 10
+
+class Reading(enum.Enum):
+    integers = 0
+
+    reals = 1
+
+    hex = 2
+
+def whole_records(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], delimiter: str, max_record_bytes: int) -> int: ...
+
+def count_lines(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> int: ...
+
+def tidy_records(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], delimiter: str, columns: int, most_cells: int) -> tuple[Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu')], list]: ...
+
+def read_cells(offsets: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], reading: Reading, decimal_comma: bool, kinds: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')], bits: Annotated[NDArray[numpy.uint64], dict(shape=(None,), order='C', device='cpu')]) -> None: ...

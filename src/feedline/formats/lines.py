@@ -48,8 +48,8 @@ class BadRecord(FormatError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LineFormat(Format):
-    """A subclass gives `_scanner`, and `_start` if its files may have a header."""
+class TextFormat(Format):
+    """The options that all text formats have."""
 
     dtype: str = "float32"
     id_dtype: str = "int64"
@@ -74,6 +74,11 @@ class LineFormat(Format):
     def _types(self) -> tuple[native.Type, native.Type]:
         """Of reals and of ids, as scanners take them."""
         return native.Type[self.dtype], native.Type[self.id_dtype]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineFormat(TextFormat):
+    """A subclass gives `_scanner`, and `_start` if its files may have a header."""
 
     def _start(self, head: bytes, path: str) -> Start:
         """Look at a file's first 256 KB of whole lines, in UTF-8. `head` may be empty."""
@@ -232,11 +237,16 @@ def _dtype_name(option: str, value: Any, choices: Sequence[str]) -> str:
     return one_of(option, value, choices)
 
 
+def printable(text: str) -> str:
+    """`text` with escapes for whatever a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def _explained(reason: bytes, text: bytearray, line_start: int) -> str:
     """A scanner's reason as printable text, and a hint if the encoding may be to blame."""
-    shown = reason.decode(errors="backslashreplace")
-    if not shown.isprintable():
-        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
+    shown = printable(reason.decode(errors="backslashreplace"))
     try:
         text[line_start : next(_LINE_END.finditer(text, line_start)).start()].decode()
     except UnicodeDecodeError:
