@@ -1,0 +1,94 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "features/dictionary.h"
+#include "features/hash.h"
+#include "features/reals.h"
+
+using namespace feedline;
+using namespace nb::literals;
+
+namespace {
+
+using Integers = const Flat<const int64_t>&;
+
+// `ranked` gives the numbers, and the values: integers, or the ends of texts and their bytes.
+template <class Tokens>
+void bind_dictionary(nb::module_& m, const char* name) {
+  using Self = Dictionary<Tokens>;
+  const auto ranked = [](Self& self, size_t field, int64_t least, bool is_signed) {
+    std::vector<int64_t> numbers, values;
+    std::string bytes;
+    {
+      nb::gil_scoped_release release;
+      for (const auto& [key, number] : self.ranked(field, least, is_signed)) {
+        numbers.push_back(number);
+        if constexpr (std::is_same_v<Tokens, Texts>)
+          values.push_back((bytes += key).size());
+        else
+          values.push_back(key);
+      }
+    }
+    return std::tuple(to_numpy<int64_t>(std::move(numbers)), to_numpy<int64_t>(std::move(values)),
+                      to_numpy<uint8_t>(std::move(bytes)));
+  };
+  nb::class_<Self>(m, name)
+      .def(nb::init<size_t>(), "fields"_a)
+      .def("count", &Self::count, "tokens"_a, WithoutGil())
+      .def(
+          "add",
+          [](Self& self, size_t field, const Tokens& tokens, Integers numbers) {
+            self.add(field, tokens, span_of(numbers));
+          },
+          "field"_a, "tokens"_a, "numbers"_a.noconvert(), WithoutGil())
+      .def(
+          "find",
+          [](const Self& self, const Tokens& tokens, uint32_t missing, uint32_t unknown,
+             const Flat<uint32_t>& out) { self.find(tokens, missing, unknown, span_of(out)); },
+          "tokens"_a, "missing"_a, "unknown"_a, "out"_a.noconvert(), WithoutGil())
+      .def("ranked", ranked, "field"_a, "least"_a, "is_signed"_a);
+}
+
+}  // namespace
+
+NB_MODULE(features, m) {
+  nb::class_<Numbers>(m, "Numbers")
+      .def(
+          "__init__",
+          [](Numbers* self, Integers values, bool is_signed) {
+            new (self) Numbers{span_of(values), is_signed};
+          },
+          "values"_a.noconvert(), "is_signed"_a, nb::keep_alive<1, 2>());
+  nb::class_<Texts>(m, "Texts")
+      .def(
+          "__init__",
+          [](Texts* self, const Flat<const uint8_t>& bytes, Integers offsets) {
+            new (self) Texts(span_of(offsets), span_of(bytes));
+          },
+          "bytes"_a.noconvert(), "offsets"_a.noconvert(), nb::keep_alive<1, 2>(),
+          nb::keep_alive<1, 3>());
+  bind_dictionary<Numbers>(m, "NumberDictionary");
+  bind_dictionary<Texts>(m, "TextDictionary");
+  m.def(
+      "hash_tokens",
+      [](const std::variant<Numbers, Texts>& tokens, const std::vector<std::string>& prefixes,
+         bool hex, uint64_t buckets,
+         const Flat<uint32_t>& out) { hash_tokens(tokens, prefixes, hex, buckets, span_of(out)); },
+      "tokens"_a, "prefixes"_a, "hex"_a, "buckets"_a, "out"_a.noconvert(), WithoutGil());
+  m.attr("DIGITS") = kDigits;
+  m.def(
+      "add_exactly",
+      [](const Flat<const double>& values, const Flat<int64_t>& sums) {
+        add_exactly(span_of(values), span_of(sums));
+      },
+      "values"_a.noconvert(), "sums"_a.noconvert(), WithoutGil());
+  m.def(
+      "log1p_counts",
+      [](const Flat<const double>& values, const Flat<float>& out) {
+        log1p_counts(span_of(values), span_of(out));
+      },
+      "values"_a.noconvert(), "out"_a.noconvert(), WithoutGil());
+}

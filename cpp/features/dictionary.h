@@ -1,0 +1,155 @@
+// For each field, a map from its values to positive numbers: their counts, or their ids.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "features/tokens.h"
+#include "random.h"
+
+namespace feedline {
+
+template <class Tokens>
+class Dictionary {
+ public:
+  using Key = typename Tokens::Key;
+  struct Slot {
+    Key key;
+    int64_t number;  // 0 in a free slot
+  };
+
+  // Each field is cut into parts that are locked apart, so that threads seldom meet.
+  explicit Dictionary(size_t fields)
+      : fields_(fields), cuts_(1 + 15 / std::max<size_t>(fields, 1)), parts_(fields * cuts_) {
+    expect_sizes(fields > 0);
+  }
+
+  Dictionary(const Dictionary&) = delete;
+
+  // Counts every value that is not missing. Threads may call this and `add` side by side.
+  void count(const Tokens& tokens) {
+    const size_t block = std::max<size_t>(32768, 64 * fields_);
+    std::vector<std::vector<Key>> sorted(parts_.size());
+    for (size_t i = 0, field = 0; i < tokens.size();) {
+      for (const size_t end = std::min(i + block, tokens.size()); i < end; ++i) {
+        if (const Key key = tokens[i]; !tokens.is_missing(key))
+          sorted[cuts_ == 1 ? field : part_of(field, hash_of(key))].push_back(key);
+        if (++field == fields_) field = 0;
+      }
+      for (const bool wait : {false, true}) {
+        for (size_t number = 0; number < parts_.size(); ++number) {
+          std::unique_lock lock(parts_[number].mutex, std::defer_lock);
+          if (sorted[number].empty()) continue;
+          if (wait) lock.lock();
+          if (wait || lock.try_lock()) parts_[number].count(sorted[number]);
+        }
+      }
+    }
+  }
+
+  void add(size_t field, const Tokens& tokens, std::span<const int64_t> numbers) {
+    expect_sizes(field < fields_ && numbers.size() == tokens.size() &&
+                 std::ranges::all_of(numbers, [](int64_t number) { return number > 0; }));
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      Part& part = parts_[part_of(field, hash_of(tokens[i]))];
+      const std::lock_guard lock(part.mutex);
+      part.add(tokens[i], numbers[i]);
+    }
+  }
+
+  // Takes no lock: nothing may be added meanwhile.
+  void find(const Tokens& tokens, uint32_t missing, uint32_t unknown,
+            std::span<uint32_t> out) const {
+    expect_sizes(out.size() == tokens.size());
+    constexpr size_t kBlock = 64;
+    for (size_t first = 0, field = 0; first < out.size(); first += kBlock) {
+      const size_t count = std::min(kBlock, out.size() - first);
+      std::pair<const Part*, size_t> homes[kBlock];
+      for (size_t i = 0; i < count; ++i) {
+        const uint64_t hash = hash_of(tokens[first + i]);
+        const Part& part = parts_[part_of(field, hash)];
+        homes[i] = {&part, part.fetch(hash)};
+        if (++field == fields_) field = 0;
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const auto [part, home] = homes[i];
+        const Key key = tokens[first + i];
+        const int64_t number = part->slots[part->probe(key, home)].number;
+        out[first + i] = number ? number : tokens.is_missing(key) ? missing : unknown;
+      }
+    }
+  }
+
+  // The values whose number is at least `least`, by falling number and then by rising value.
+  std::vector<Slot> ranked(size_t field, int64_t least, bool is_signed) {
+    expect_sizes(field < fields_ && least > 0);
+    std::vector<Slot> found;
+    for (size_t number = field * cuts_; number < (field + 1) * cuts_; ++number) {
+      const std::lock_guard lock(parts_[number].mutex);
+      for (const Slot& slot : parts_[number].slots)
+        if (slot.number >= least) found.push_back(slot);
+    }
+    std::ranges::sort(found, [=](const Slot& a, const Slot& b) {
+      if (a.number != b.number) return a.number > b.number;
+      if constexpr (!kText)
+        if (!is_signed) return uint64_t(a.key) < uint64_t(b.key);
+      return a.key < b.key;
+    });
+    return found;
+  }
+
+ private:
+  static constexpr bool kText = std::is_same_v<Key, std::string_view>;
+
+  static uint64_t hash_of(Key key) { return mix(std::hash<Key>()(key)); }
+  size_t part_of(size_t field, uint64_t hash) const {
+    return field * cuts_ + scale_to(hash, cuts_);
+  }
+
+  // Open addressing with linear probing, at most half full.
+  struct Part {
+    std::vector<Slot> slots = std::vector<Slot>(256);
+    size_t mask = 255, used = 0;
+    std::deque<std::string> texts;
+    std::mutex mutex;
+
+    size_t fetch(uint64_t hash) const {
+      __builtin_prefetch(&slots[hash & mask]);
+      return hash & mask;
+    }
+
+    size_t probe(Key key, size_t at) const {
+      while (slots[at].number && slots[at].key != key) at = (at + 1) & mask;
+      return at;
+    }
+
+    void add(Key key, int64_t amount) {
+      Slot& slot = slots[probe(key, hash_of(key) & mask)];
+      if (slot.number) return void(slot.number += amount);
+      if constexpr (kText) key = texts.emplace_back(key);
+      slot = {key, amount};
+      if (2 * ++used <= mask) return;
+      std::vector<Slot> old(2 * slots.size());
+      old.swap(slots);
+      mask = slots.size() - 1;
+      for (const Slot& kept : old)
+        if (kept.number) slots[probe(kept.key, hash_of(kept.key) & mask)] = kept;
+    }
+
+    void count(std::vector<Key>& keys) {
+      const size_t ahead = mask > 4096 ? 16 : keys.size();
+      for (size_t i = 0; i < keys.size(); ++i) {
+        if (i + ahead < keys.size()) fetch(hash_of(keys[i + ahead]));
+        add(keys[i], 1);
+      }
+      keys.clear();
+    }
+  };
+
+  size_t fields_, cuts_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "features/tokens.h"
+
+namespace feedline {
+
+// XXH32, with seed 0, of each field's prefix and the value's text, modulo `buckets`. A missing
+// value has no text, and a number's is decimal or at least eight hexadecimal digits.
+void hash_tokens(const std::variant<Numbers, Texts>& tokens,
+                 const std::vector<std::string>& prefixes, bool hex, uint64_t buckets,
+                 std::span<uint32_t> out);
+
+}  // namespace feedline

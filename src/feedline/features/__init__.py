@@ -1,0 +1,9 @@
+"""Vocabularies, hashes and scales: fitted on training data, and applied alike everywhere."""
+
+from feedline.features.buckets import Bucketize
+from feedline.features.hashing import Hash
+from feedline.features.pipeline import Pipeline
+from feedline.features.scaling import Log1p, MinMax, Standardize
+from feedline.features.vocabulary import Vocabulary
+
+__all__ = ["Bucketize", "Hash", "Log1p", "MinMax", "Pipeline", "Standardize", "Vocabulary"]

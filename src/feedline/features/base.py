@@ -1,0 +1,131 @@
+"""What every step does: summarise values, learn from the summary, and change values.
+
+A step sees the innermost values of its column, whatever ragged axes lie above them. Each place on
+their fixed axes is a field.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.columns import TEXT, Array, Column, ColumnType, Ragged, blank_column, type_of
+from feedline.errors import WrongArgument
+from feedline.fields import Fields
+
+Change: TypeAlias = Callable[[Column], Array]
+
+MOST_FIELDS = 100_000
+
+
+class Summary(Protocol):
+    """What a fit keeps of the values, whatever their order. Threads may add side by side."""
+
+    def add(self, values: Column) -> None: ...
+
+    def export(self) -> Any:
+        """All that was added, as a `pyarrow.Table`."""
+
+    def merge(self, exported: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The column's fixed axes, whether it is text, JSON `numbers`, and perhaps an Arrow `table`."""
+
+    shape: tuple[int, ...]
+    text: bool
+    numbers: dict[str, Any] = field(default_factory=dict)
+    table: Any = None
+
+    @property
+    def field_count(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step's options, which are all JSON values."""
+
+    column: str
+
+    _takes_text: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.column, str):
+            raise WrongArgument(f"a step takes one column's name, not {self.column!r}")
+
+    def _set(self, option: str, value: Any) -> None:
+        object.__setattr__(self, option, value)
+
+    def _blank(self, kind: ColumnType) -> Learned:
+        """What is known before any row is seen, or a ValueError if the column does not suit."""
+        shape = tuple(size for size in kind.shape if size is not None)
+        if 0 in shape or kind.dtype.kind in "Mm" or (kind.text and not self._takes_text):
+            wanted = "text or whole numbers" if self._takes_text else "numbers"
+            raise ValueError(
+                f'{type(self).__name__} takes {wanted}, but "{self.column}" is {kind!r}'
+            )
+        if math.prod(shape) > MOST_FIELDS:
+            raise ValueError(
+                f'"{self.column}" is {kind!r}, past {MOST_FIELDS:,} fields'
+            )
+        return Learned(shape, kind.text)
+
+    def _summary(self, kind: ColumnType) -> Summary | None:
+        """An empty summary, or None if the step needs no rows."""
+        return None
+
+    def _learn(self, blank: Learned, summary: Any, threads: int) -> Learned:
+        return blank
+
+    def _change(self, learned: Learned) -> Change:
+        """A thread-safe function from innermost values to a new array of their shape."""
+        raise NotImplementedError
+
+    def _fields(self, learned: Learned) -> Fields | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    step: Step
+    learned: Learned
+
+    def __call__(self, column: Column) -> Column:
+        if isinstance(column, Ragged):
+            return Ragged(self(column.values), column.offsets)
+        shape, text = self.learned.shape, isinstance(column, pa.Array)
+        if text != self.learned.text or (shape and column.shape[1:][-len(shape) :] != shape):
+            if len(column) or shape:
+                raise self._unlike_the_fit(column)
+            column = blank_column(ColumnType(TEXT if self.learned.text else np.dtype("i8"), ()))
+        elif not text and column.dtype.kind in "Mm":
+            raise self._unlike_the_fit(column)
+        return self.change(column)
+
+    @cached_property
+    def change(self) -> Change:
+        return self.step._change(self.learned)
+
+    def _unlike_the_fit(self, values: Column) -> ValueError:
+        held = "text" if self.learned.text else "numbers"
+        if self.learned.shape:
+            held += f" of shape {list(self.learned.shape)}"
+        return ValueError(
+            f'"{self.step.column}" held {held} when it was fitted, but now holds '
+            f"{type_of(values)!r}. Read both alike: for a CSV, give the column's type with types=."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, (self.step, self.learned)
+
+
+def innermost(column: Column) -> Column:
+    return innermost(column.values) if isinstance(column, Ragged) else column

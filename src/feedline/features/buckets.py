@@ -1,0 +1,97 @@
+"""Ids for ranges of numbers."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from feedline.arguments import whole_number
+from feedline.columns import Array, Column, ColumnType
+from feedline.errors import WrongArgument
+from feedline.features.base import Learned
+from feedline.features.ids import IdStep
+from feedline.features.scaling import finite_numbers
+from feedline.features.statistics import as_reals
+from feedline.features.tokens import Counts
+
+# Of a double's 52 bits of fraction 16 are counted, so that memory does not follow the rows.
+_DROPPED_BITS = 2**36 - 1
+
+
+@dataclass(frozen=True)
+class Bucketize(IdStep):
+    """Replace each number by how many `boundaries` it reaches. Missing ones get the id after all.
+
+    `boundaries` is a rising list for all fields, or a number of buckets: each field's quantiles are
+    then fitted, to five digits, and repeated ones dropped.
+
+    >>> from feedline.features import Pipeline
+    >>> Pipeline([Bucketize("age", [18, 65])])({"age": [17, 18, 70, float("nan")]})["age"].tolist()
+    [0, 1, 2, 3]
+    """
+
+    boundaries: int | Sequence[float]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.boundaries, numbers.Number):
+            count = whole_number("a number of buckets", self.boundaries, least=1, most=2**20)
+            return self._set("boundaries", count)
+        self._set("boundaries", finite_numbers("boundaries", self.boundaries))
+        if (np.diff(self.boundaries) <= 0).any():
+            raise WrongArgument(f"boundaries must rise, but are {self.boundaries}")
+
+    def _summary(self, kind: ColumnType) -> _RoundedCounts | None:
+        if not isinstance(self.boundaries, int):
+            return None
+        return _RoundedCounts(self.column, self._blank(kind).field_count, np.dtype(np.int64))
+
+    def _learn(self, blank: Learned, summary: _RoundedCounts, threads: int) -> Learned:
+        if isinstance(self.boundaries, int):
+            found = summary.quantiles(self.boundaries, threads)
+        else:
+            found = [list(self.boundaries)] * blank.field_count
+        return replace(blank, numbers={"boundaries": found})
+
+    def _sizes(self, learned: Learned) -> Sequence[int]:
+        return [len(boundaries) + 2 for boundaries in learned.numbers["boundaries"]]
+
+    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+        # NumPy sorts NaN last, so only a missing value reaches this last boundary.
+        by_field = [np.array([*bounds, np.nan]) for bounds in learned.numbers["boundaries"]]
+
+        def lookup(values: Column, ids: Array) -> None:
+            # In the column's dtype, float32(0.7) reaches the boundary 0.7.
+            dtype = values.dtype if values.dtype.kind == "f" else np.float64
+            reals, out = values.reshape(-1, len(by_field)), ids.reshape(-1, len(by_field))
+            with np.errstate(over="ignore"):
+                for field, bounds in enumerate(by_field):
+                    out[:, field] = np.searchsorted(bounds.astype(dtype), reals[:, field], "right")
+
+        return lookup
+
+
+class _RoundedCounts(Counts):
+    """Counts finite values by their bits, rounded down."""
+
+    def add(self, values: Column) -> None:
+        reals = as_reals(values, 1) + 0.0
+        bits = reals.view(np.int64)
+        rounded = (bits + (bits >> 63 & _DROPPED_BITS)) & ~_DROPPED_BITS
+        finite = np.isfinite(reals) & np.isfinite(rounded.view(np.float64))
+        super().add(np.where(finite, rounded, -1))
+
+    def quantiles(self, buckets: int, threads: int) -> list[list[float]]:
+        found = []
+        for ranked in self.ranked(1, threads):
+            values = ranked["value"].to_numpy().view(np.float64)
+            order = np.argsort(values)
+            reached = np.cumsum(ranked["count"].to_numpy()[order])
+            ranks = np.arange(1, buckets) * ranked["count"].to_numpy().sum() // buckets
+            # A least value that fills a bucket, as 0 often does, gets that bucket to itself.
+            places = np.unique(np.maximum(np.searchsorted(reached, ranks, "right"), 1))
+            found.append(values[order][places[places < len(values)]].tolist())
+        return found

@@ -1,0 +1,75 @@
+"""A JSON file and the Arrow tables that it names, in a folder that changes whole or not at all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.errors import StoreError
+from feedline.store.location import Folder
+
+VERSION = 1
+
+
+def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) -> None:
+    """Tables are named after their bytes, so the old JSON holds until the new one replaces it."""
+    files = []
+    for table in tables:
+        out = pa.BufferOutputStream()
+        with pa.ipc.new_file(out, table.schema) as writer:
+            writer.write_table(table)
+        stored = out.getvalue()
+        files.append(_table_name(kind, stored))
+        folder.write(files[-1], memoryview(stored).cast("B"))  # type: ignore[arg-type]
+    described = {"kind": f"feedline {kind}", "version": VERSION, **content, "tables": files}
+    folder.write(f"{kind}.json", json.dumps(described, indent=1, allow_nan=False).encode())
+    for name in folder.sizes():
+        if name not in files and re.fullmatch(rf"{kind}-[0-9a-f]{{24}}\.arrow", name):
+            folder.remove(name)
+
+
+def read_description(folder: Folder, kind: str) -> dict[str, Any] | None:
+    """The JSON, or None if nothing was saved here."""
+    if (stored := folder.read(f"{kind}.json")) is None:
+        return None
+    try:
+        described = json.loads(stored)
+        newer = described["version"] > VERSION
+        if described["kind"] != f"feedline {kind}":
+            raise ValueError(f"it describes a {described['kind']!r}")
+        if not newer and not all(isinstance(name, str) for name in described["tables"]):
+            raise ValueError("its tables are not names of files")
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise damaged(folder, kind, repr(error)) from None
+    if newer:
+        raise StoreError(
+            f"{folder.location}: this {kind} has format version {described['version']}, which is "
+            f"newer than the version {VERSION} that this feedline reads. Upgrade feedline."
+        )
+    return described
+
+
+def read_tables(folder: Folder, kind: str, described: dict[str, Any]) -> list[Any]:
+    tables, there = [], folder.sizes()
+    for name in described["tables"]:
+        stored = folder.read(name) if name in there else None
+        if stored is None or _table_name(kind, stored) != name:
+            raise damaged(folder, kind, f"{name} is missing or has changed")
+        tables.append(pa.ipc.open_file(stored).read_all())
+        tables[-1].validate(full=True)
+    return tables
+
+
+def damaged(folder: Folder, kind: str, problem: str) -> StoreError:
+    return StoreError(
+        f"{folder.location}: the {kind} is damaged: {problem}. Restore it, or fit it again."
+    )
+
+
+def _table_name(kind: str, stored: Any) -> str:
+    return f"{kind}-{hashlib.sha256(stored).hexdigest()[:24]}.arrow"

@@ -1,0 +1,64 @@
+"""Ids without a vocabulary."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from feedline._native import features as native
+from feedline.arguments import whole_number
+from feedline.columns import Array, Column
+from feedline.errors import WrongArgument
+from feedline.features.base import Learned
+from feedline.features.ids import IdStep
+from feedline.features.tokens import tokens_of
+
+FIRST_CRITEO_TOKEN = 14
+
+
+@dataclass(frozen=True)
+class Hash(IdStep):
+    """Replace text or whole numbers by XXH32(prefix + text) % buckets, on any machine alike.
+
+    A missing value has no text. A number's text is decimal, or with `hex` at least eight
+    hexadecimal digits. `prefix` is one text, or one for each field. By default a column of one
+    field has no prefix, and a column [rows, k] is hashed as PaddleRec hashes Criteo: in hex, with
+    prefixes from "14" on. `shared=True` adds each field's offset, so that fields never collide.
+
+    >>> from feedline.features import Pipeline
+    >>> Pipeline([Hash("site", 1000)])({"site": ["a", "b", "a"]})["site"].tolist()
+    [110, 903, 110]
+    """
+
+    buckets: int
+    _: KW_ONLY
+    prefix: str | Sequence[str] | None = None
+    hex: bool | None = None
+
+    _takes_text = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("buckets", whole_number("buckets", self.buckets, least=1, most=2**32))
+        if not isinstance(self.hex, bool | None):
+            raise WrongArgument(f"hex must be True, False or None, not {self.hex!r}")
+        if isinstance(self.prefix, list | tuple) and all(isinstance(p, str) for p in self.prefix):
+            self._set("prefix", tuple(self.prefix))
+        elif not isinstance(self.prefix, str | None):
+            raise WrongArgument(f"prefix must be a text or a list of them, not {self.prefix!r}")
+
+    def _sizes(self, learned: Learned) -> Sequence[int]:
+        return [self.buckets] * learned.field_count
+
+    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+        count, several = learned.field_count, bool(learned.shape)
+        if self.prefix is None:
+            prefixes = [str(FIRST_CRITEO_TOKEN + i) if several else "" for i in range(count)]
+        else:
+            prefixes = [self.prefix] * count if isinstance(self.prefix, str) else list(self.prefix)
+        if len(prefixes) != count:
+            raise ValueError(f'"{self.column}" has {count} fields, but {len(prefixes)} prefixes')
+        in_hex = several if self.hex is None else self.hex
+        return lambda values, ids: native.hash_tokens(
+            tokens_of(self.column, values), prefixes, in_hex, self.buckets, ids
+        )

@@ -1,0 +1,144 @@
+"""Steps that are fitted together, saved together, and applied in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
+from types import MappingProxyType
+from typing import Any, Self
+
+from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.coercion import to_chunk
+from feedline.dataset import Dataset, stored, table_of
+from feedline.errors import WrongArgument
+from feedline.features.base import Step
+from feedline.features.fitting import Fit, Fitting, pieces_of
+from feedline.features.saving import load_pipeline, save_pipeline
+from feedline.fields import Fields
+from feedline.layouts.base import Columns
+from feedline.progress import progress
+from feedline.store.claim import if_exists_from
+from feedline.store.location import Location, folder_at
+from feedline.store.writer import StoreWriter
+from feedline.tables.base import Table
+from feedline.tables.chunked import Chunked
+from feedline.threads import map_in_order, thread_count
+
+
+class Pipeline:
+    """Steps that each replace one column under its name. Once fitted, it is thread-safe.
+
+    >>> import feedline as fl
+    >>> from feedline.features import Log1p, Vocabulary
+    >>> train = fl.Dataset.from_arrays({"views": [0, 9], "tags": [["a", "b"], ["b"]]})
+    >>> pipeline = Pipeline([Log1p("views"), Vocabulary("tags")]).fit(train)
+    >>> pipeline.transform(train)
+    Dataset(2 rows; views: float32, tags: int64[*])
+    >>> pipeline.fields["tags"].width
+    5
+    """
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._steps = tuple(steps) if isinstance(steps, Iterable) else ()
+        if not self._steps or not all(isinstance(step, Step) for step in self._steps):
+            raise WrongArgument(
+                f'a Pipeline takes a list of steps, as in [Vocabulary("site")], not {steps!r}'
+            )
+        self._fit: Fit | None = None
+
+    def fit(self, data: Dataset, *, threads: int | None = None) -> Self:
+        """Learn from `data` in one streaming pass, forgetting any earlier fit, and return self.
+
+        Only a step that learns from the output of another that learns needs a further pass.
+        """
+        table, threads = table_of(data), thread_count(threads)
+        fitting = Fitting(self._steps, table.schema)
+        while fitting.columns:
+            if not table.rows:
+                raise ValueError("there are no rows to fit on")
+            for _ in _each_piece("Fitting", fitting.add, table, fitting.columns, threads):
+                pass
+            fitting = Fitting(self._steps, table.schema, fitting.finish(threads))
+        self._fit = Fit(fitting.finish(threads))
+        return self
+
+    def transform(
+        self,
+        data: Dataset,
+        *,
+        dest: Location | None = None,
+        overwrite: bool = False,
+        threads: int | None = None,
+    ) -> Dataset:
+        """`data` with the steps applied: in memory, or streamed into a new store at `dest`."""
+        table, threads = table_of(data), thread_count(threads)
+        fit = self._fit_for(table.schema)
+        blank = fit(empty_chunk(table.schema))
+        with closing(_each_piece("Transforming", fit, table, None, threads)) as chunks:
+            if dest is None:
+                return data._with(Chunked([blank, *chunks]))
+            with StoreWriter(dest, if_exists=if_exists_from(overwrite, False)) as writer:
+                writer.add(blank, skipped=data.skipped)
+                for chunk in chunks:
+                    writer.add(chunk)
+                return stored(writer.commit())
+
+    def __call__(self, columns: Mapping[str, Any], rng: object = None) -> dict[str, Any]:
+        """New columns for a few rows, as a Loader's `transform` or at serving time.
+
+        `columns` is what `Dataset.from_arrays` takes, and is left as it is.
+        """
+        if not isinstance(columns, Mapping):
+            raise WrongArgument(
+                f"expected a dict of columns, found {type(columns).__name__}. For a Dataset, use "
+                "transform(data)."
+            )
+        chunk = columns if isinstance(columns, Columns) else to_chunk(columns)
+        changed = (self._fit or self._fit_for(schema_of(chunk)))(chunk)
+        return Columns(changed, chunk.rows, chunk.valid) if isinstance(chunk, Columns) else changed
+
+    @property
+    def fields(self) -> Mapping[str, Fields]:
+        """For each column that the steps turn into ids, its fields and their sizes."""
+        return MappingProxyType(self._fitted().fields)
+
+    def save(self, folder: Location) -> None:
+        """Write `pipeline.json` and an Arrow file for each vocabulary, whole or not at all."""
+        save_pipeline(folder_at(folder), self._fitted())
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        """The pipeline that `save` or `feedline prepare` wrote. Nothing is unpickled."""
+        fit = load_pipeline(folder_at(folder))
+        pipeline = cls([fitted.step for fitted in fit.steps])
+        pipeline._fit = fit
+        return pipeline
+
+    def __repr__(self) -> str:
+        return f"Pipeline({list(self._steps)}{', fitted' if self._fit else ''})"
+
+    def _fitted(self) -> Fit:
+        if self._fit is None:
+            raise ValueError("this pipeline is not fitted. Call fit(train) first.")
+        return self._fit
+
+    def _fit_for(self, schema: Schema) -> Fit:
+        """Steps that learn nothing from rows need no call of `fit`."""
+        if self._fit is None and not (fitting := Fitting(self._steps, schema)).columns:
+            return Fit(fitting.finish(1))
+        return self._fitted()
+
+
+def _each_piece(
+    task: str, work: Callable[[Chunk], Any], table: Table, names: list[str] | None, threads: int
+) -> Generator[Any, None, None]:
+    def counted(chunk: Chunk) -> tuple[int, Any]:
+        return chunk_rows(chunk), work(chunk)
+
+    with (
+        progress(task, table.rows) as advance,
+        closing(map_in_order(counted, pieces_of(table, names), threads)) as results,
+    ):
+        for rows, result in results:
+            advance(rows)
+            yield result

@@ -1,0 +1,122 @@
+"""Numbers brought to a scale that a model trains well on. All give float32."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from feedline._native import features as native
+from feedline.columns import Array, Column, ColumnType
+from feedline.errors import WrongArgument
+from feedline.features.base import Change, Learned, Step
+from feedline.features.statistics import Extremes, Moments, as_reals
+
+
+@dataclass(frozen=True)
+class Log1p(Step):
+    """Replace counts by log(1 + count). Missing and negative ones become 0.
+
+    >>> from feedline.features import Pipeline
+    >>> Pipeline([Log1p("n")])({"n": [1.0, -2.0, float("nan")]})["n"]
+    array([0.6931472, 0.       , 0.       ], dtype=float32)
+    """
+
+    def _change(self, learned: Learned) -> Change:
+        def change(values: Column) -> Array:
+            logs = np.empty(values.shape, np.float32)
+            native.log1p_counts(as_reals(values, 1).reshape(-1), logs.reshape(-1))
+            return logs
+
+        return change
+
+
+@dataclass(frozen=True, kw_only=True)
+class MinMax(Step):
+    """Replace numbers by (value - minimum) / range of their field. Missing ones become 0.
+
+    `minima` and `ranges` are one number, or one for each field. What is not given is fitted, so
+    that the training data spans 0 to 1. Other data is not clipped.
+
+    >>> from feedline.features import Pipeline
+    >>> Pipeline([MinMax("n", minima=[0, -3], ranges=[20, 4])])({"n": [[5, 5]]})["n"].tolist()
+    [[0.25, 2.0]]
+    """
+
+    minima: float | Sequence[float] | None = None
+    ranges: float | Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for option in "minima", "ranges":
+            if (given := getattr(self, option)) is not None:
+                self._set(option, finite_numbers(option, given))
+        if self.ranges is not None and np.min(self.ranges) <= 0:
+            raise WrongArgument(f"ranges must be above 0, not {self.ranges}")
+
+    def _summary(self, kind: ColumnType) -> Extremes | None:
+        count = self._blank(kind).field_count
+        for option, given in ("minima", self.minima), ("ranges", self.ranges):
+            if isinstance(given, tuple) and len(given) != count:
+                raise ValueError(f'"{self.column}" has {count} fields, but {len(given)} {option}')
+        return Extremes(count) if self.minima is None or self.ranges is None else None
+
+    def _learn(self, blank: Learned, summary: Extremes, threads: int) -> Learned:
+        zeros = np.zeros(blank.field_count)
+        if self.minima is None:
+            minima = np.where(np.isfinite(summary.least), summary.least, 0)
+        else:
+            minima = zeros + self.minima
+        ranges = summary.greatest - minima if self.ranges is None else zeros + self.ranges
+        return _linear(blank, minima, ranges)
+
+    def _change(self, learned: Learned) -> Change:
+        return _linear_change(learned)
+
+
+@dataclass(frozen=True)
+class Standardize(Step):
+    """Replace numbers by (value - mean) / deviation of their field. Missing ones become 0.
+
+    >>> import feedline as fl
+    >>> from feedline.features import Pipeline
+    >>> train = fl.Dataset.from_arrays({"n": [1.0, 5.0, float("nan")]})
+    >>> Pipeline([Standardize("n")]).fit(train).transform(train)["n"].tolist()
+    [-1.0, 1.0, 0.0]
+    """
+
+    def _summary(self, kind: ColumnType) -> Moments:
+        return Moments(self._blank(kind).field_count)
+
+    def _learn(self, blank: Learned, summary: Moments, threads: int) -> Learned:
+        moments = np.array([summary.mean_and_deviation(i) for i in range(blank.field_count)])
+        return _linear(blank, *moments.T)
+
+    def _change(self, learned: Learned) -> Change:
+        return _linear_change(learned)
+
+
+def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
+    numbers = np.asarray(given)
+    if not (numbers.dtype.kind in "iuf" and numbers.ndim < 2 and np.isfinite(numbers).all()):
+        raise WrongArgument(f"{option} must be finite numbers, not {given!r}")
+    return tuple(map(float, numbers)) if numbers.ndim else float(numbers)
+
+
+def _linear(blank: Learned, shifts: Array, scales: Array) -> Learned:
+    """A field that is constant, or has no values, is only shifted."""
+    scales = np.where(scales > 0, scales, 1.0)
+    return replace(blank, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})
+
+
+def _linear_change(learned: Learned) -> Change:
+    shifts, scales = (np.array(learned.numbers[key], np.float64) for key in ("shifts", "scales"))
+
+    def change(values: Column) -> Array:
+        scaled = as_reals(values, learned.field_count) - shifts
+        scaled /= scales
+        return np.where(np.isnan(scaled), 0, scaled.astype(np.float32)).reshape(values.shape)
+
+    return change
