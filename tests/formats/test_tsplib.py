@@ -165,7 +165,7 @@ def test_faults_are_located(text, line, reason):
 
 def test_an_endless_line_is_refused():
     source = io.BytesIO(gzip.compress(explicit("1 " * 5_000_000).encode(), 1))
-    with pytest.raises(fl.FormatError, match=":6: .*max_line_bytes"):
+    with pytest.raises(fl.FormatError, match=r":6: .*max_line_bytes"):
         fl.read(source, fl.Tsplib(max_line_bytes=1000))
 
 

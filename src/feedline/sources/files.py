@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +20,7 @@ from feedline.sources.compression import (
     unzipped,
 )
 from feedline.sources.names import choose_members, data_members, listed
-from feedline.sources.places import InMemory, Pipe, Place, places_of
+from feedline.sources.places import InMemory, Pipe, Place, places_of, rejoined
 
 Advance = Callable[[int], None]
 
@@ -37,6 +36,9 @@ class File:
         self._member = member
         self.name = place.name if member is None else f"{place.name}/{member}"
         self.size = place.size if member is None else size
+        self._inspected = member is not None
+        self._packing = None if member is None else "zip"
+        self._listing: dict[str, int] | None = None
 
     def __repr__(self) -> str:
         return f"File({self.name!r})"
@@ -49,7 +51,7 @@ class File:
     @property
     def seekable(self) -> bool:
         """Whether these are plain bytes that can be read by range."""
-        return self._packing is None and self._place.seekable
+        return self._inspect() is None and self._place.seekable
 
     def identity(self) -> dict[str, Any] | None:
         """JSON values that change when the content does, or None where there are none."""
@@ -58,13 +60,15 @@ class File:
 
     def head(self, count: int) -> bytes:
         """The first `count` bytes of the content, or all if there are fewer."""
+        if self._inspect() is None:
+            return self._place.start(count)
         with self.open() as stream:
             return stream.read(count)
 
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         """The content, whose reads fall short only at the end. `advance` counts stored bytes."""
-        packing = self._packing
+        packing = self._inspect()
         with self._place.open() as stored:
             stream: Any = io.BufferedReader(_Counted(stored, advance)) if advance else stored
             if packing == "zip":
@@ -84,38 +88,33 @@ class File:
 
     def members(self, wanted: Sequence[str]) -> list[File]:
         """The members of this zip that the names and patterns of `wanted` choose."""
-        if self._outer_packing != "zip":
+        self._inspect()
+        if self._listing is None:
             raise WrongArgument(f"member= picks from a zip archive, and {self.name} is none")
-        chosen = [
-            n for name in wanted for n in choose_members(list(self._listing), name, self.name)
-        ]
+        names = list(self._listing)
+        chosen = [name for pattern in wanted for name in choose_members(names, pattern, self.name)]
         return [File(self._place, name, self._listing[name]) for name in chosen]
 
-    @cached_property
-    def _outer_packing(self) -> str | None:
-        kind = packing_of(self._place.start(MAGIC_BYTES))
-        if kind == "zip" and not self._place.seekable:  # its table of contents comes last
+    def _inspect(self) -> str | None:
+        """How the content is packed. Found on first use, so that threads share the waiting."""
+        if not self._inspected:
+            packing = packing_of(self._place.start(MAGIC_BYTES))
+            if packing == "zip":
+                self._listing = self._stored_sizes()
+                if self._listing and all(name.endswith(".npy") for name in self._listing):
+                    packing = None  # npz is a format, and no archive
+            self._packing, self._inspected = packing, True
+        return self._packing
+
+    def _stored_sizes(self) -> dict[str, int]:
+        if not self._place.seekable:  # a zip's table of contents comes last
             with self._place.open() as stored:
                 self._place = InMemory(self._place.name, stored.read())
-        return kind
-
-    @cached_property
-    def _packing(self) -> str | None:
-        if self._member is not None:
-            return "zip"
-        if self._outer_packing != "zip":
-            return self._outer_packing
-        is_npz = self._listing and all(name.endswith(".npy") for name in self._listing)
-        return None if is_npz else "zip"
-
-    @cached_property
-    def _listing(self) -> dict[str, int]:
-        """The stored size of each member."""
         with self._place.open() as stored, open_zip(stored, self.name) as archive:
             return {n: archive.getinfo(n).compress_size for n in data_members(archive.namelist())}
 
     def _only_member(self) -> str:
-        names = list(self._listing)
+        names = list(self._listing or ())
         if len(names) != 1:
             remedy = " Pass one of them, or a pattern, as member=." if names else ""
             raise FormatError(f"this archive holds {listed(names)}.{remedy}", self.name)
@@ -129,6 +128,7 @@ class Stream(File):
         super().__init__(place)
         self._seen = b""
         self._opened = False
+        self._stream: Any = None
         self._advance: Advance = lambda count: None
         self._resources = ExitStack()
 
@@ -147,13 +147,15 @@ class Stream(File):
             raise WrongArgument(f"{self.name} is a stream, which can be read only once")
         self._opened = True
         self._advance = advance or self._advance
-        seen, rest = io.BytesIO(self._seen), self._content
         with self._resources:
-            yield io.BufferedReader(Reader(lambda into: seen.readinto(into) or rest.readinto(into)))
+            yield rejoined(self._seen, self._content)
 
-    @cached_property
+    @property
     def _content(self) -> Any:
-        return self._resources.enter_context(super().open(lambda count: self._advance(count)))
+        if self._stream is None:
+            opening = super().open(lambda count: self._advance(count))
+            self._stream = self._resources.enter_context(opening)
+        return self._stream
 
 
 def resolve(source: Any, member: str | Sequence[str] | None = None) -> list[File]:

@@ -11,7 +11,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class Place(ABC):
         """The stored bytes as a buffered binary stream."""
 
     def start(self, count: int) -> bytes:
+        """The first stored bytes, without the read-ahead of a whole block."""
         with self.open() as stored:
             return stored.read(count)
 
@@ -79,7 +80,18 @@ class Remote(Place):
                 yield stored
         else:  # one request, since not every server answers for a range
             with self._system.open(self._path, "rb", block_size=0) as stored:
-                yield _buffered(stored)
+                yield io.BufferedReader(Reader(partial(self._receive, stored)))
+
+    def start(self, count: int) -> bytes:
+        if not (self.seekable and self.size):
+            return super().start(count)
+        return self._system.cat_file(self._path, start=0, end=min(count, self.size))
+
+    def _receive(self, stored: Any, buffer: Any) -> int:
+        try:
+            return _read_into(stored, buffer)
+        except Exception as error:  # each client has errors of its own
+            raise ConnectionError(f"{self.name}: the transfer broke off ({error})") from error
 
     def identity(self) -> dict[str, Any] | None:
         self._system.invalidate_cache(self._path)
@@ -110,10 +122,13 @@ class Pipe(Place):
         self.name, self._connect = name, connect
         self._resources = ExitStack()
         self._start = b""
+        self._connected: Any = None
 
-    @cached_property
+    @property
     def _source(self) -> Any:
-        return self._resources.enter_context(self._connect())
+        if self._connected is None:
+            self._connected = self._resources.enter_context(self._connect())
+        return self._connected
 
     def start(self, count: int) -> bytes:
         while len(self._start) < count and (more := self._source.read(count - len(self._start))):
@@ -123,23 +138,22 @@ class Pipe(Place):
     @contextmanager
     def open(self) -> Iterator[Any]:
         with self._resources:
-            yield _buffered(self._source, self._start)
+            yield rejoined(self._start, self._source)
 
 
-def _buffered(source: Any, start: bytes = b"") -> io.BufferedReader[Any]:
-    """`start`, and then all of `source`, which need have no method but `read`."""
+def rejoined(start: bytes, rest: Any) -> io.BufferedReader[Any]:
+    """A stream of `start`, and then of all that `rest` gives."""
     first = io.BytesIO(start)
+    return io.BufferedReader(Reader(lambda into: first.readinto(into) or _read_into(rest, into)))
 
-    def fill(buffer: Any) -> int:
-        if count := first.readinto(buffer):
-            return count
-        if type(source) is io.BufferedReader:  # spares a copy
-            return source.readinto(buffer)
-        data = source.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
 
-    return io.BufferedReader(Reader(fill))
+def _read_into(source: Any, buffer: Any) -> int:
+    """`source` need have no method but `read`."""
+    if type(source) in (io.BufferedReader, io.BytesIO):  # spares a copy
+        return source.readinto(buffer)
+    data = source.read(len(buffer))
+    buffer[: len(data)] = data
+    return len(data)
 
 
 def is_url(text: str) -> bool:
