@@ -88,12 +88,6 @@ std::string checked_delimiter(std::string delimiter) {
   return delimiter;
 }
 
-std::string_view trimmed(std::string_view cell) {
-  while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
-  while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
-  return cell;
-}
-
 bool is_integer(std::string_view cell) {
   cell = trimmed(cell);
   if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);

@@ -51,7 +51,11 @@ std::string checked_delimiter(std::string delimiter);
 
 inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-std::string_view trimmed(std::string_view cell);
+inline std::string_view trimmed(std::string_view cell) {
+  while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
+  while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+  return cell;
+}
 
 // Whether `cell` is digits alone, after an optional sign.
 bool is_integer(std::string_view cell);

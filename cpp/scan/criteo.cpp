@@ -5,74 +5,13 @@
 #include <stdexcept>
 
 #include "scan/cells.h"
+#include "scan/plain_cells.h"
+#include "scan/vector_code.h"
 
 namespace feedline {
 namespace {
 
-constexpr int kCounts = 13, kTokens = 26, kFields = 1 + kCounts + kTokens;
-constexpr uint64_t kZeros = 0x3030303030303030;
-
-struct Record {
-  double numbers[1 + kCounts];  // the label, then the counts
-  int64_t tokens[kTokens];
-};
-
-// Empty cells come at random, so neither of the next two functions branches on them.
-
-// Reads cells that are empty or short integers, each with its separator. Null for any others.
-const char* read_plain_numbers(const char* at, char separator, std::span<double> numbers) {
-  static constexpr double kFactors[] = {1, -1, NAN, NAN};
-  for (double& number : numbers) {
-    const uint64_t bytes = load_word(at);
-    const bool negative = static_cast<char>(bytes) == '-';
-    const uint64_t word = (bytes + negative * ('0' - '-')) ^ kZeros;
-    const uint64_t others = ((word + 0x7676767676767676) | word) & 0x8080808080808080;
-    const int length = std::countr_zero(others | uint64_t{1} << 63) >> 3;
-    const auto digits = static_cast<int64_t>(join_digits(word << 8 << (56 - 8 * length)));
-    number = static_cast<double>(digits) * kFactors[negative + 2 * (length == 0)];
-    if (negative & (length == 1)) return nullptr;
-    at += length;
-    if (*at != separator) [[unlikely]] {
-      if (length == 0 || at[0] != '.' || at[1] != '0' || at[2] != separator) return nullptr;
-      at += 2;
-    }
-    ++at;
-  }
-  return at;
-}
-
-// Reads the cells from `at` to `end` if each is empty or a token, and not all are empty.
-bool read_plain_tokens(const char* at, const char* end, char separator, int64_t* tokens) {
-  uint8_t text[8 * kTokens];
-  uint64_t absent[kTokens], all_absent = ~uint64_t{0};
-  bool misplaced = false;
-  for (int i = 0; i < kTokens; ++i) {
-    const char* cell = std::min(at, end);
-    const uint64_t word = load_word(cell);
-    absent[i] = 0 - static_cast<uint64_t>((static_cast<char>(word) == separator) | (cell == end));
-    const uint64_t digits = (word & ~absent[i]) | (kZeros & absent[i]);
-    std::memcpy(text + 8 * i, &digits, 8);
-    at = cell + (8 & ~absent[i]);
-    misplaced |= (*at != separator) & (at != end);
-    all_absent &= absent[i];
-    ++at;
-  }
-  // Loops this simple are compiled to vector code on any processor.
-  uint8_t wrong = 0;
-  for (uint8_t& c : text) {
-    const uint8_t digit = c - '0', letter = (c | 0x20) - 'a';
-    wrong |= (digit > 9) & (letter > 5);
-    c = std::min<uint8_t>(digit, letter + 10);
-  }
-  uint8_t pairs[4 * kTokens];
-  for (int i = 0; i < 4 * kTokens; ++i) pairs[i] = text[2 * i] << 4 | text[2 * i + 1];
-  for (int i = 0; i < kTokens; ++i) {
-    uint32_t token;
-    std::memcpy(&token, pairs + 4 * i, 4);
-    tokens[i] = static_cast<int64_t>(__builtin_bswap32(token) | absent[i]);
-  }
-  return !(wrong || misplaced || all_absent) && at >= end;
-}
+constexpr int kCounts = 13, kTokens = 26, kFields = 1 + kCounts + kTokens, kId = -2;
 
 std::string describe(int field) {
   if (field == 0) return "a label";
@@ -80,6 +19,7 @@ std::string describe(int field) {
   return "eight hex digits for C" + std::to_string(field - kCounts);
 }
 
+template <class Real>
 class CriteoScanner : public Scanner {
  public:
   CriteoScanner(Type real, Type id, std::string delimiter, std::vector<int> fields)
@@ -89,7 +29,7 @@ class CriteoScanner : public Scanner {
         dense_(add_column("dense", real, kCounts)),
         sparse_(add_column("sparse", id, kTokens)) {
     std::vector<int> read = fields_;
-    std::erase(read, -1);
+    std::erase_if(read, [](int field) { return field < 0; });
     std::ranges::sort(read);
     if (read.size() != kFields - size_t{!label_} || read.front() != !label_ ||
         read.back() != kFields - 1 || std::ranges::adjacent_find(read) != read.end()) {
@@ -97,42 +37,49 @@ class CriteoScanner : public Scanner {
     }
     for (int field : fields_) expected_.push_back(describe(field));
     leading_ = fields_.size() - read.size();
-    usual_ = std::ranges::is_sorted(fields_) && delimiter_.size() == 1 && id == Type::kInt64;
+    usual_ = std::ranges::is_sorted(fields_) && leading_ <= 1 && delimiter_.size() == 1 &&
+             id == Type::kInt64;
   }
 
  private:
   bool scan_line(const char* at, const char* end) override {
-    Record record;
-    if (!(usual_ && read_plain(at, end, record)) && !read_any(at, end, record)) return false;
-    if (label_) label_->push_real(record.numbers[0]);
-    dense_.item_bytes == 4 ? append<float, kCounts>(dense_, record.numbers + 1)
-                           : append<double, kCounts>(dense_, record.numbers + 1);
-    sparse_.item_bytes == 4 ? append<int32_t, kTokens>(sparse_, record.tokens)
-                            : append<int64_t, kTokens>(sparse_, record.tokens);
+    if (usual_ && (avx2_ ? read_plain_with_avx2(at, end) : read_plain<false>(at, end))) return true;
+    return read_any(at, end);
+  }
+
+  AVX2_IF_ANY bool read_plain_with_avx2(const char* at, const char* end) {
+    return read_plain<true>(at, end);
+  }
+
+  // The fast path, for a line as Criteo wrote it. It adds a row, or leaves it to `read_any`.
+  template <bool kAvx2>
+  [[gnu::always_inline]] bool read_plain(const char* at, const char* end) {
+    if (!plain_.cut<kAvx2>(at, end, delimiter_[0])) return false;
+    const size_t count = plain_.count(), numbers = kCounts + (label_ != nullptr);
+    const bool ends_in_token = count > leading_ + numbers && end[-1] != delimiter_[0];
+    const bool complete = count == fields_.size() && static_cast<size_t>(end - at) >= count;
+    if (count > fields_.size() || !(complete || ends_in_token)) return false;
+    if (leading_ && !is_digit(*at)) return false;
+    plain_.clear_from(count);
+    Real reals[16];
+    auto* tokens = reinterpret_cast<int64_t*>(sparse_.buffer.room((kTokens + 2) * 8));
+    if (!plain_.read_integers<false>(leading_, numbers, reals) ||
+        !plain_.read_tokens(leading_ + numbers, kTokens, tokens) ||
+        (label_ && std::isnan(reals[0]))) {
+      return false;
+    }
+    if (label_) label_->push(reals[0]);
+    std::memcpy(dense_.buffer.room(kCounts * sizeof(Real)), reals + numbers - kCounts,
+                kCounts * sizeof(Real));
+    dense_.buffer.advance(kCounts * sizeof(Real));
+    sparse_.buffer.advance(kTokens * 8);
     return true;
   }
 
-  template <class T, size_t kCount>
-  static void append(Column& column, const auto* values) {
-    std::copy_n(values, kCount, reinterpret_cast<T*>(column.buffer.room(kCount * sizeof(T))));
-    column.buffer.advance(kCount * sizeof(T));
-  }
-
-  // The fast path, for a line as Criteo wrote it. It leaves all others to `read_any`.
-  bool read_plain(const char* at, const char* end, Record& record) const {
-    const char separator = delimiter_[0];
-    for (size_t cell = 0; cell < leading_; ++cell) {
-      uint64_t ignored = 0;
-      at = append_digits(at, ignored);
-      if (*at++ != separator) return false;
-    }
-    if (label_ && *at == separator) return false;
-    at = read_plain_numbers(at, separator, std::span(record.numbers).subspan(!label_));
-    return at && read_plain_tokens(at, end, separator, record.tokens);
-  }
-
   // False for a row of empty cells.
-  bool read_any(const char* at, const char* end, Record& record) const {
+  bool read_any(const char* at, const char* end) {
+    Real numbers[1 + kCounts];
+    int64_t tokens[kTokens];
     Cells cells(at, end, delimiter_);
     size_t count = 0;
     bool filled = false, has_token = false, has_label = !label_;
@@ -142,11 +89,16 @@ class CriteoScanner : public Scanner {
       const std::string_view cell = cells.next();
       filled |= !cell.empty();
       if (field > kCounts) {
-        record.tokens[field - kCounts - 1] = cell.empty() ? -1 : token(cell, expected_[place]);
+        tokens[field - kCounts - 1] = cell.empty() ? -1 : token(cell, expected_[place]);
         has_token |= !cell.empty();
       } else if (field >= 0) {
-        record.numbers[field] = cell.empty() ? NAN : cells.real(cell, dense_, expected_[place]);
+        numbers[field] = cell.empty() ? NAN : cells.real(cell, dense_, expected_[place]);
+        // "1.382" may be a number with a mark of thousands.
+        if (field > 0 && std::fabs(std::fmod(numbers[field], 1)) > 0)
+          fail_expected(expected_[place], cell);
         has_label |= field == 0 && !cell.empty();
+      } else if (field == kId && !cell.empty() && !is_digit(cell[0])) {
+        fail_expected("an Id", cell);
       }
     }
     const size_t extra = cells.count_rest();
@@ -159,6 +111,9 @@ class CriteoScanner : public Scanner {
                     std::to_string(count + extra)};
     }
     if (!has_label) fail_expected("a label", "");
+    if (label_) label_->push(numbers[0]);
+    for (Real number : std::span(numbers).subspan(1)) dense_.push(number);
+    for (int64_t token : tokens) sparse_.push_integer(token);
     return true;
   }
 
@@ -177,13 +132,18 @@ class CriteoScanner : public Scanner {
   Column& sparse_;
   size_t leading_;  // cells before the label, such as an Id
   bool usual_;
+  const bool avx2_ = use_avx2();
+  PlainCells plain_;
 };
 
 }  // namespace
 
 std::unique_ptr<Scanner> criteo_scanner(Type real, Type id, std::string delimiter,
                                         std::vector<int> fields) {
-  return std::make_unique<CriteoScanner>(real, id, std::move(delimiter), std::move(fields));
+  if (real == Type::kFloat32) {
+    return std::make_unique<CriteoScanner<float>>(real, id, delimiter, fields);
+  }
+  return std::make_unique<CriteoScanner<double>>(real, id, delimiter, fields);
 }
 
 }  // namespace feedline

@@ -32,7 +32,7 @@ void write_cell(std::string& out, std::string_view cell, bool was_quoted) {
   out += '"';
 }
 
-// `cell` is followed by a line end and padding.
+// A line end and padding come after `cell`.
 Kind read_number(std::string_view cell, bool as_real, bool decimal_comma, uint64_t& bits) {
   const char *const first = cell.data(), *const end = first + cell.size();
   const bool negative = *first == '-';
@@ -140,9 +140,26 @@ void read_cells(std::span<const int64_t> offsets, std::string_view text, Reading
       !std::ranges::is_sorted(offsets) || static_cast<size_t>(offsets.back()) > text.size()) {
     throw std::invalid_argument("the offsets do not fit the text");
   }
+  // Numbers are parsed from a copy in which a line end follows each cell.
   std::string ended;
+  if (reading != Reading::kHex) {
+    ended.resize(offsets.back() - offsets[0] + kinds.size() + kPadding);
+    char* out = ended.data();
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      const size_t first = offsets[i], size = offsets[i + 1] - first;
+      if (size <= 16 && first + 16 <= text.size()) {
+        std::memcpy(out, text.data() + first, 16);
+      } else {
+        text.copy(out, size, first);
+      }
+      out += size;
+      *out++ = '\n';
+    }
+  }
   for (size_t i = 0; i < kinds.size(); ++i) {
-    std::string_view cell = trimmed(text.substr(offsets[i], offsets[i + 1] - offsets[i]));
+    const char* first = reading == Reading::kHex ? text.data() + offsets[i]
+                                                 : ended.data() + (offsets[i] - offsets[0] + i);
+    std::string_view cell = trimmed({first, static_cast<size_t>(offsets[i + 1] - offsets[i])});
     if (cell.empty()) {
       kinds[i] = Kind::kEmpty;
       bits[i] = std::bit_cast<uint64_t>(double{NAN});
@@ -151,10 +168,7 @@ void read_cells(std::span<const int64_t> offsets, std::string_view text, Reading
       const bool valid = parse_hex(cell, bits[i]);
       kinds[i] = !valid ? Kind::kText : bits[i] > INT64_MAX ? Kind::kUnsigned : Kind::kInteger;
     } else {
-      if (ended.size() <= cell.size() + kPadding) ended.resize(2 * cell.size() + kPadding + 1);
-      *std::ranges::copy(cell, ended.data()).out = '\n';
-      kinds[i] = read_number({ended.data(), cell.size()}, reading == Reading::kReals, decimal_comma,
-                             bits[i]);
+      kinds[i] = read_number(cell, reading == Reading::kReals, decimal_comma, bits[i]);
     }
   }
 }

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "scan/cells.h"
+#include "scan/plain_cells.h"
+#include "scan/vector_code.h"
 
 namespace feedline {
 namespace {
@@ -21,7 +23,9 @@ class OrdersScanner : public Scanner {
  private:
   bool scan_line(const char* at, const char* end) override {
     const size_t before = items_.size();
-    if (!(delimiter_.size() == 1 && read_plain(at, end)) && !read_any(at, end)) return false;
+    const bool plain = delimiter_.size() == 1 &&
+                       (avx2_ ? read_plain_with_avx2(at, end) : read_plain<false>(at, end));
+    if (!plain && !read_any(at, end)) return false;
     const size_t items = (items_.size() - before) / 3;
     if (wanted_items_ && items != wanted_items_) {
       throw BadLine{"the order has " + std::to_string(items) +
@@ -32,24 +36,35 @@ class OrdersScanner : public Scanner {
     return true;
   }
 
+  AVX2_IF_ANY bool read_plain_with_avx2(const char* at, const char* end) {
+    return read_plain<true>(at, end);
+  }
+
   // The fast path: bare numbers. It adds a row, or nothing and leaves the line to `read_any`.
-  bool read_plain(const char* at, const char* end) {
-    const char separator = delimiter_[0];
+  template <bool kAvx2>
+  [[gnu::always_inline]] bool read_plain(const char* at, const char* end) {
+    if (!plain_.cut<kAvx2>(at, end, delimiter_[0])) return false;
+    size_t count = plain_.count() - 2;
+    if (plain_.count() < 5 || count % 3) return false;
     uint64_t order = 0;
-    if (parse_unsigned(at, order) != Parsed::kOk || order > order_.largest_id()) return false;
-    Real* const sizes = reinterpret_cast<Real*>(items_.buffer.room((end - at) / 2 * sizeof(Real)));
-    size_t count = 0, positive = 0;
-    const char* last = at;
-    for (; *at == separator; ++count) {
-      last = ++at;
-      if (!is_digit(*at) || parse_real(at, sizes[count]) != Parsed::kOk) return false;
-      positive += sizes[count] > 0;
-    }
-    if (at != end || count % 3 != 1 || count == 1) return false;
-    positive -= sizes[--count] > 0;
-    count = without_padding({sizes, count});
     double baseline = 0;
-    if (positive != count || parse_real(last, baseline) != Parsed::kOk) return false;
+    const char* last = plain_.start(count + 1);
+    if (parse_unsigned(at, order) != Parsed::kOk || at + 1 != plain_.start(1) ||
+        order > order_.largest_id() || parse_real(last, baseline) != Parsed::kOk || last != end) {
+      return false;
+    }
+    while (count && std::memcmp(plain_.start(count - 2), padding_.data(), 6) == 0) count -= 3;
+    plain_.clear_from(count + 1);
+    Real* const sizes = reinterpret_cast<Real*>(items_.buffer.room((count + 3) * sizeof(Real)));
+    if (!plain_.read_integers<true>(1, count, sizes)) {
+      for (size_t i = 0; i < count; ++i) {
+        const char* size = plain_.start(i + 1);
+        if (!is_digit(*size) || parse_real(size, sizes[i]) != Parsed::kOk ||
+            size + 1 != plain_.start(i + 2) || sizes[i] == 0) {
+          return false;
+        }
+      }
+    }
     order_.push_integer(order);
     items_.buffer.advance(count * sizeof(Real));
     baseline_.push(baseline);
@@ -73,7 +88,8 @@ class OrdersScanner : public Scanner {
       throw BadLine{"expected three sizes an item between the order's number and its baseline, " +
                     ("found " + std::to_string(sizes_.size()))};
     }
-    sizes_.resize(without_padding(sizes_));
+    while (!sizes_.empty() && sizes_.back() == 0) sizes_.pop_back();
+    sizes_.resize((sizes_.size() + 2) / 3 * 3);  // only whole items of zeros are padding
     for (size_t i = 0; i < sizes_.size(); ++i) {
       if (!(sizes_[i] > 0) || std::isinf(sizes_[i])) {
         fail_expected("a positive size for item " + std::to_string(i / 3 + 1), cells_[i]);
@@ -83,14 +99,8 @@ class OrdersScanner : public Scanner {
     return true;
   }
 
-  // How many of the sizes come before any items of 0,0,0 at the end.
-  static size_t without_padding(std::span<const Real> sizes) {
-    size_t count = sizes.size();
-    while (count && sizes[count - 1] == 0) --count;
-    return (count + 2) / 3 * 3;
-  }
-
   const std::string delimiter_;
+  const std::array<char, 6> padding_ = {'0', delimiter_[0], '0', delimiter_[0], '0', delimiter_[0]};
   const size_t wanted_items_;
   Column& order_;
   Column& offsets_;
@@ -98,6 +108,8 @@ class OrdersScanner : public Scanner {
   Column& baseline_;
   std::vector<std::string_view> cells_;
   std::vector<Real> sizes_;
+  const bool avx2_ = use_avx2();
+  PlainCells plain_;
 };
 
 }  // namespace

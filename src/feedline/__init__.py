@@ -6,10 +6,14 @@ from feedline.converting import convert
 from feedline.dataset import Dataset, concat
 from feedline.errors import FormatError, StoreError
 from feedline.fields import Fields
+from feedline.formats.criteo import Criteo
+from feedline.formats.csv import Csv
 from feedline.formats.ipinyou import Ipinyou
 from feedline.formats.libffm import Libffm
 from feedline.formats.libsvm import Libsvm
+from feedline.formats.orders import Orders
 from feedline.formats.pointer import Pointer
+from feedline.formats.ratings import Ratings
 from feedline.formats.slots import Slots
 from feedline.formats.tsplib import Tsplib
 from feedline.layouts.fieldwise import by_field
@@ -29,6 +33,8 @@ from feedline.writing import write
 
 __all__ = [
     "Coo",
+    "Criteo",
+    "Csv",
     "Dataset",
     "Fields",
     "FormatError",
@@ -36,9 +42,11 @@ __all__ = [
     "Libffm",
     "Libsvm",
     "Loader",
+    "Orders",
     "Padded",
     "Pointer",
     "Ragged",
+    "Ratings",
     "Slots",
     "StoreError",
     "Tsplib",

@@ -1,0 +1,136 @@
+"""Criteo's click logs: a label, 13 counts and 26 hex tokens a line."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar
+
+from feedline._native import scan as native
+from feedline.errors import FormatError, WrongArgument
+from feedline.formats.delimited import Delimited
+from feedline.formats.first_lines import (
+    Heading,
+    Row,
+    find_heading,
+    is_number,
+    lines_of,
+    plain_name,
+    separator_of,
+    split_cells,
+)
+from feedline.formats.lines import LineFormat, Start
+
+__all__ = ["Criteo"]
+
+_NAMES = ("label", *(f"I{n}" for n in range(1, 14)), *(f"C{n}" for n in range(1, 27)))
+_FIELDS = {name.lower(): field for field, name in enumerate(_NAMES)} | {"click": 0}
+_IGNORED, _ID = -1, -2
+_TOKEN = re.compile("[0-9a-fA-F]{8}")
+_VOTES = 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteo(Delimited, LineFormat):
+    """Gives `label`, `dense` [rows, 13] with NaN if empty, and `sparse` [rows, 26], -1 if empty.
+
+    The test files have no label. `labelled=None` tells from the header or the first records.
+
+    >>> import io, feedline as fl
+    >>> line = "1\\t-2" + "\\t" * 13 + "ffffffff" + "\\t" * 25
+    >>> data = fl.read(io.BytesIO(line.encode()), fl.Criteo())
+    >>> data["dense"][0, :2].tolist(), data["sparse"][0, :2].tolist()
+    ([-2.0, nan], [4294967295, -1])
+    """
+
+    name: ClassVar[str] = "criteo"
+
+    labelled: bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.labelled is not None:
+            self._check_flags("labelled")
+        if self.id_dtype == "uint64":
+            raise WrongArgument('an empty token is -1, so id_dtype must be "int64" or "int32"')
+
+    def _start(self, head: bytes, path: str) -> Start:
+        heading = find_heading(lines_of(head), path, self.delimiter, _is_value)
+        fields = self._fields_by_header(heading.above, path)
+        if fields is None:
+            labelled = _has_label(heading, path) if self.labelled is None else self.labelled
+            fields = list(range(0 if labelled else 1, len(_NAMES)))
+        return Start((heading.delimiter, fields), heading.skipped_lines)
+
+    def _scanner(self, dialect: tuple[str, list[int]]) -> native.Scanner:
+        return native.criteo_scanner(*self._types, *dialect)
+
+    def _fields_by_header(self, above: list[Row], path: str) -> list[int] | None:
+        """What each cell holds, or None if no line is a header."""
+        header = max(above, key=lambda row: sum(map(bool, row.cells)), default=None)
+        if header is None or 2 * sum(map(bool, header.cells)) < len(_NAMES):
+            return None
+        fields = _named_fields([plain_name(cell) for cell in header.cells])
+        for field, name in enumerate(_NAMES):
+            count = fields.count(field)
+            if count > 1 or (count == 0 and (field > 0 or self.labelled)):
+                reason = f'the header {"repeats" if count else "lacks"} the column "{name}"'
+                raise FormatError(f'{reason}. format="csv" reads any table.', path, header.line)
+        if self.labelled is False:
+            return [field or _IGNORED for field in fields]
+        return fields
+
+
+def holds_criteo(lines: Sequence[str]) -> bool:
+    """Whether most of these lines are Criteo's records."""
+    rows = [split_cells(line, separator_of(line) or "\t") for line in lines[:100] if line.strip()]
+    fitting = sum(
+        all(is_number(cell) for cell in cells[:13] if cell)
+        and all(_TOKEN.fullmatch(cell) for cell in cells[14:] if cell)
+        and any(_TOKEN.fullmatch(cell) and not cell.isdigit() for cell in cells[13:])
+        for cells in rows
+    )
+    return 2 * fitting >= sum(len(cells) > 13 and any(cells) for cells in rows) > 0
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or _TOKEN.fullmatch(cell) is not None
+
+
+def _named_fields(names: list[str]) -> list[int]:
+    """By Criteo's own names. Other names, such as dense_0, stand in the usual order."""
+    fields = [_FIELDS.get(name, _IGNORED) for name in names]
+    leading = names[0] in ("id", "")
+    fields[:leading] = [_ID] * leading
+    count = len(names) - leading
+    by_place = [_ID] * leading + list(range(len(_NAMES) - count, len(_NAMES)))
+    known = sum(field > 0 for field in fields)
+    if count in (39, 40) and (known == 0 or ("c0" in names and "c26" not in names)):
+        return by_place if 0 not in fields or by_place[fields.index(0)] == 0 else fields
+    return fields
+
+
+def _has_label(heading: Heading, path: str) -> bool:
+    """By most of the first records that show it, so that a damaged one is reported as such."""
+    signs = (sign for cells in heading.records() if (sign := _sign_of_label(cells)) is not None)
+    votes = Counter(islice(signs, _VOTES))
+    if not votes and any(heading.records()):
+        raise FormatError(
+            "the first records have neither 40 cells nor a token in cell 14, so they do not show "
+            "whether they start with a label. Pass fl.Criteo(labelled=True) or labelled=False.",
+            path,
+            heading.skipped_lines + 1,
+        )
+    return votes[True] >= votes[False]
+
+
+def _sign_of_label(cells: list[str]) -> bool | None:
+    token = len(cells) > 13 and _TOKEN.fullmatch(cells[13])
+    if token and not token[0].isdigit() and not any(cells[39:]):
+        return False
+    if len(cells) >= len(_NAMES):
+        return True
+    return False if token else None

@@ -1,0 +1,170 @@
+"""The type that a column's cells ask for, and its text as that type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from feedline._native import scan as native
+from feedline._native.scan import Kind, Reading
+from feedline.columns import Array, Column, Ragged, offsets_from
+from feedline.formats.csv_records import buffers_of
+from feedline.formats.first_lines import shown
+from feedline.sources.blocks import NAME_THE_ENCODING
+
+_GAPS = (Kind.empty, Kind.missing)
+_INTEGERS = (Kind.negative, Kind.integer, Kind.unsigned, Kind.huge)
+_REALS = (Kind.bare_real, Kind.point_real, Kind.comma_real, Kind.overflow)
+_EXACT = 2**53
+
+
+class Rule(NamedTuple):
+    """How a column is read. `cells` is "text", "integers", "gapped", "reals", "commas" or "hex"."""
+
+    cells: str
+    dtype: str = "text"
+
+
+class Problem(NamedTuple):
+    """A cell that its column cannot hold. With `fatal`, the type is to blame and not the line."""
+
+    row: int
+    reason: str
+    fatal: bool = False
+
+
+def split_lists(cells: Any, separator: str) -> Ragged:
+    """Each cell's entries, as text. An empty cell has none."""
+    import pyarrow.compute as pc
+
+    filled = np.diff(buffers_of(cells)[0]) > 0
+    lists = pc.split_pattern(cells.filter(filled), separator)
+    lengths = np.zeros(len(cells), np.int64)
+    lengths[filled] = lists.value_lengths().to_numpy()
+    return Ragged(pc.ascii_trim(lists.flatten(), " \t"), offsets_from(lengths))
+
+
+def kinds_of(cells: Any, decimal_comma: bool) -> Array:
+    return _read(cells, Reading.integers, decimal_comma)[0]
+
+
+def rule_for(counts: Array, dtype: str, id_dtype: str) -> Rule:
+    """The rule for a column that has `counts[kind]` cells of each kind."""
+
+    def has(*kinds: Kind) -> bool:
+        return bool(counts[list(kinds)].any())
+
+    if has(Kind.text) or (has(Kind.missing) and not has(*_INTEGERS, *_REALS)):
+        return Rule("text")
+    if has(*_REALS):
+        return Rule("commas" if has(Kind.comma_real) else "reals", dtype)
+    if has(*_GAPS):
+        return Rule("gapped", "float64")
+    if id_dtype == "uint64" and has(Kind.negative):
+        return Rule("integers", "int64")
+    return Rule("integers", "uint64" if id_dtype == "int64" and has(Kind.unsigned) else id_dtype)
+
+
+def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Column, list[Problem]]:
+    """The column, with some value in place of each problem."""
+    if rule.cells == "text":
+        return cells, list(_not_utf8(name, cells))
+    if rule.cells in ("reals", "commas"):
+        values, checks = _reals(cells, rule, decimal_comma)
+    elif rule.cells == "gapped":
+        values, checks = _gapped(cells)
+    else:
+        values, checks = _integers(cells, rule, decimal_comma)
+    as_bytes = cells.view(pa.large_binary())
+    problems = []
+    for wrong, complaint in checks:
+        for row in np.flatnonzero(wrong).tolist():
+            cell = shown(as_bytes[row].as_py().decode(errors="backslashreplace"))
+            reason = f"{cell} in column {shown(name)} {complaint}"
+            if rule.cells == "gapped":
+                return values, [Problem(row, reason, fatal=True)]
+            problems.append(Problem(row, reason))
+    return values, problems
+
+
+Checks = list[tuple[Array, str]]
+
+
+def _read(cells: Any, reading: Reading, decimal_comma: bool = False) -> tuple[Array, Array]:
+    kinds, bits = np.empty(len(cells), np.uint8), np.empty(len(cells), np.uint64)
+    native.read_cells(*buffers_of(cells), reading, decimal_comma, kinds, bits)
+    return kinds, bits
+
+
+def _among(kinds: Array, *wanted: Kind) -> Array:
+    return (np.uint16(sum(1 << kind for kind in wanted)) >> kinds.astype(np.uint16)) & 1 == 1
+
+
+def _reals(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
+    kinds, bits = _read(cells, Reading.reals, decimal_comma)
+    reals = bits.view(np.float64)
+    with np.errstate(over="ignore"):
+        values = reals.astype(rule.dtype, copy=False)
+    too_large = (kinds == int(Kind.overflow)) | (np.isinf(values) & ~np.isinf(reals))
+    checks = [
+        (kinds == int(Kind.text), "is not a number"),
+        (too_large, f"is too large for {rule.dtype}. Pass a wider dtype, or its type in types."),
+    ]
+    if rule.cells == "commas":
+        complaint = "has a point, but others have a decimal comma. Remove any marks of thousands."
+        checks.append((kinds == int(Kind.point_real), complaint))
+    return values, checks
+
+
+def _gapped(cells: Any) -> tuple[Array, Checks]:
+    kinds, bits = _read(cells, Reading.integers)
+    gaps, negative = _among(kinds, *_GAPS), kinds == int(Kind.negative)
+    sizes = np.where(negative, np.uint64(0) - bits, bits)
+    values = sizes.astype(np.float64)
+    inexact = np.minimum(values, np.nextafter(2.0**64, 0)).astype(np.uint64) != sizes
+    values[negative] *= -1
+    values[gaps] = np.nan
+    complaint = (
+        "is too large for float64 to hold exactly, as integers with empty cells need. "
+        'Pass types={name: "text"}, or "float64" to round.'
+    )
+    return values, [(~gaps & (inexact | ~_among(kinds, *_INTEGERS[:-1])), complaint)]
+
+
+def _integers(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
+    is_hex = rule.cells == "hex"
+    kinds, bits = _read(cells, Reading.hex if is_hex else Reading.integers, decimal_comma)
+    signed, limits = bits.view(np.int64), np.iinfo(rule.dtype)
+    checks: Checks = []
+    if not _among(kinds, *_INTEGERS).all():
+        reals = bits.view(np.float64)
+        with np.errstate(invalid="ignore"):
+            whole = _among(kinds, *_REALS) & (np.abs(reals) < _EXACT) & (reals == np.trunc(reals))
+        absent = (kinds == int(Kind.empty)) & is_hex
+        signed[whole], signed[absent] = reals[whole], -1
+        taken = whole | absent
+        kinds[taken] = np.where(signed[taken] < 0, int(Kind.negative), int(Kind.integer))
+        expected = "a token of at most 16 hex digits" if is_hex else "an integer"
+        checks.append((~_among(kinds, *_INTEGERS), f"is not {expected}"))
+    outside = (
+        (kinds == int(Kind.huge))
+        | ((kinds == int(Kind.negative)) & (signed < limits.min))
+        | (_among(kinds, Kind.integer, Kind.unsigned) & (bits > np.uint64(limits.max)))
+    )
+    checks.append(
+        (outside, f"does not fit {rule.dtype}. Pass another id_dtype, or its type in types.")
+    )
+    same_size = np.dtype(rule.dtype).itemsize == bits.itemsize
+    return bits.view(rule.dtype) if same_size else signed.astype(rule.dtype), checks
+
+
+def _not_utf8(name: str, cells: Any) -> Iterator[Problem]:
+    try:
+        cells.validate(full=True)
+    except pa.ArrowInvalid:
+        for row, cell in enumerate(cells.view(pa.large_binary()).to_pylist()):
+            if cell.decode(errors="ignore").encode() != cell:
+                yield Problem(row, f"in column {shown(name)}, {NAME_THE_ENCODING}")

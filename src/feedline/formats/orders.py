@@ -1,0 +1,101 @@
+"""Orders for 3-D packing: `order,l,w,h,...,l,w,h,baseline`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import BinaryIO, ClassVar
+
+import numpy as np
+
+from feedline._native import scan as native
+from feedline.arguments import whole_number
+from feedline.errors import FormatError
+from feedline.formats.delimited import Delimited
+from feedline.formats.first_lines import Row, find_heading, lines_of, plain_name, shown
+from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
+from feedline.formats.lines import LineFormat, Start
+from feedline.tables.base import Table
+
+__all__ = ["Orders"]
+
+_SIDES = {"l": 0, "len": 0, "length": 0, "w": 1, "width": 1, "h": 2, "height": 2}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Orders(Delimited, LineFormat):
+    """Gives `order`, ragged `items` [*, 3] and `baseline`, which is float64.
+
+    Items of 0,0,0 and empty cells after the last item are padding, and are dropped.
+    `items=10` takes an order with any other number of items for a bad line.
+
+    >>> import io, feedline as fl
+    >>> fl.read(io.BytesIO(b"7,30,20,10,0,0,0,1100"), fl.Orders())["items"].row(0).tolist()
+    [[30.0, 20.0, 10.0]]
+    """
+
+    name: ClassVar[str] = "orders"
+
+    items: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.items is not None:
+            self._set("items", whole_number("items", self.items, least=1, most=2**62))
+
+    def _start(self, head: bytes, path: str) -> Start:
+        heading = find_heading(lines_of(head), path, self.delimiter)
+        for row in heading.above:
+            if sum(map(bool, row.cells)) > 3:
+                _check_header(row, path)
+        return Start(heading.delimiter, heading.skipped_lines)
+
+    def _scanner(self, dialect: str) -> native.Scanner:
+        return native.orders_scanner(*self._types, dialect, self.items or 0)
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        check_columns(self.name, table.schema, ["order", "items", "baseline"])
+        write_lines(table, out, self._parts)
+
+    def _parts(self, rows: Rows) -> list[Part]:
+        between = self.delimiter or ","
+        items = rows.entries("items", 3)
+        sizes, offsets = items.values.reshape(-1), 3 * items.offsets
+        rows.refuse(~((sizes > 0) & np.isfinite(sizes)), "has a size that is not positive", offsets)
+        if self.items:
+            rows.refuse(items.lengths != self.items, f"does not have items={self.items}")
+        # An order without items gets one of padding, which tells it from a line cut short.
+        is_empty = items.lengths == 0
+        padding = 3 * np.cumsum(np.append(0, is_empty), dtype=np.int64)
+        return [
+            Part(
+                [("", rows.numbers("order") if _is_unsigned(rows) else rows.integers("order"), "")]
+            ),
+            Part([(between, sizes, "")], offsets),
+            Part([(between, np.zeros(padding[-1], np.int32), "")], padding),
+            Part([(between, rows.numbers("baseline").astype(np.float64, copy=False), "")]),
+        ]
+
+
+def _is_unsigned(rows: Rows) -> bool:
+    return rows.numbers("order").dtype == np.uint64
+
+
+def _check_header(header: Row, path: str) -> None:
+    """Cells are read by their place, so a name that belongs elsewhere is an error."""
+    last = len(header.cells) - 1
+    for place, cell in enumerate(header.cells):
+        name = re.sub(r"^(item|box)|\d+", "", plain_name(cell))
+        if name in _SIDES:
+            fits = 0 < place < last and (place - 1) % 3 == _SIDES[name]
+        elif re.fullmatch("order(id|no|number)?", name):
+            fits = place == 0
+        else:
+            fits = "baseline" not in name or place == last
+        if not fits:
+            raise FormatError(
+                f"the header has {shown(cell)} as cell {place + 1}, but the cells must be "
+                'order,l,w,h,...,l,w,h,baseline. Rearrange them, or pass format="csv".',
+                path,
+                header.line,
+            )
