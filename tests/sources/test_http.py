@@ -16,6 +16,9 @@ TEXT = b"".join(b"%d %d:0.5\n" % (row % 2, row) for row in range(40_000))
 class Files(SimpleHTTPRequestHandler):
     """Serves no ranges, and breaks off half-way through a file named "cut"."""
 
+    def send_header(self, name, value):
+        super().send_header("ETag" if name == "Last-Modified" else name, value)
+
     def copyfile(self, source, out):
         out.write(source.read(len(TEXT) // 2 if self.path == "/cut" else -1))
 
