@@ -102,7 +102,7 @@ template <class Real>
   size_t count = end - first, places = 0;
   if (*end == point) {
     const char* fraction = end + 1;
-    if (digits == 0) count = 0;
+    if (count == 1 && digits == 0) count = 0;  // "0." leaves room for 19 places
     end = append_digits(fraction, digits);
     places = end - fraction;
   }
