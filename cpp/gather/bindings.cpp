@@ -53,6 +53,7 @@ std::vector<nb::list> take(const Gather& gather, const Flat<const int64_t>& rows
 }  // namespace
 
 NB_MODULE(gather, m) {
+  nb::set_leak_warnings(false);  // A forked child never frees what its parent's threads held.
   nb::exception<DamagedOffsets>(m, "DamagedOffsets");
   nb::class_<Gather>(m, "Gather")
       .def(nb::init<std::vector<int64_t>>(), "starts"_a)

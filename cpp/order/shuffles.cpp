@@ -1,6 +1,7 @@
 #include "order/shuffles.h"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -41,7 +42,7 @@ void permute_between(std::span<const int64_t> edges, uint64_t key, std::span<int
 
 MovingWindow::MovingWindow(int64_t rows, int64_t block_rows, int64_t window, uint64_t key)
     : rows_(rows), block_rows_(block_rows), window_(window) {
-  if (rows >> 56 || block_rows < 1 || window < 1 || rows / block_rows < window) {
+  if (rows >> 56 || window >> 24 || block_rows < 1 || window < 1 || rows / block_rows < window) {
     throw std::invalid_argument("the window must fit into the rows");
   }
   full_blocks_ = rows / block_rows;
@@ -51,18 +52,28 @@ MovingWindow::MovingWindow(int64_t rows, int64_t block_rows, int64_t window, uin
   block_key_ = random.bits();
   round_key_ = random.bits();
   lane_key_ = random.bits();
+  // Slots take turns among `window` regions of the data, so that data sorted by label or by time
+  // is in proportion in each window. A golden stride spreads the turns of an unfinished lap too.
+  int64_t stride = window * 618 / 1000;
+  while (std::gcd(stride, window) != 1) ++stride;
+  const int64_t first = random.below(window);
+  std::vector<int64_t> turn_of(window);
+  for (int64_t turn = 0; turn < window; ++turn) turn_of[(first + turn * stride) % window] = turn;
+  regions_.resize(window);
+  int64_t blocks = 0;
+  for (const int64_t turn : turn_of) {
+    regions_[turn] = {blocks, full_blocks_ / window + (turn < full_blocks_ % window)};
+    blocks += regions_[turn].blocks;
+  }
 }
 
 int64_t MovingWindow::block_start(int64_t slot) const {
   if (slot < 0 || slot > full_blocks_) throw std::out_of_range("no such slot");
   if (slot == full_blocks_) return blocks_before_short_ * block_rows_;
-  // Slots take turns among `window` regions of the data. So each window has a block from every
-  // region, and data that is sorted by label or by time is in proportion all through the epoch.
-  const int64_t region = slot % window_, least = full_blocks_ / window_;
-  const int64_t longer_regions = full_blocks_ % window_;
+  const Region& region = regions_[slot % window_];
   int64_t block = slot / window_;
-  Permutation(least + (region < longer_regions), derive(block_key_, region)).apply({&block, 1});
-  block += region * least + std::min(region, longer_regions);
+  Permutation(region.blocks, derive(block_key_, slot % window_)).apply({&block, 1});
+  block += region.first_block;
   return block * block_rows_ + (block >= blocks_before_short_ ? short_rows_ : 0);
 }
 

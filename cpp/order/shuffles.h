@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace feedline {
 
@@ -24,11 +25,16 @@ class MovingWindow {
   void apply(std::span<int64_t> places) const;
 
  private:
+  struct Region {
+    int64_t first_block, blocks;
+  };
+
   void apply_in_round(int64_t round, std::span<int64_t> places) const;
 
   int64_t rows_, block_rows_, window_, full_blocks_, short_rows_;
   int64_t blocks_before_short_;
   uint64_t block_key_, round_key_, lane_key_;
+  std::vector<Region> regions_;  // in the order of their turns
 };
 
 }  // namespace feedline

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import torch
+from plain import as_dict
 
 import feedline as fl
-from plain import as_dict
 
 pytestmark = pytest.mark.frameworks
 

@@ -14,6 +14,8 @@ class Pass:
         self.start = start
         self.steps = recipe.steps(start)
         self.delivered = 0
+        # What it had delivered when `set_epoch` asked to stay in its epoch.
+        self.kept_at = 0
 
     @property
     def finished(self) -> bool:
@@ -43,9 +45,10 @@ class Cursor:
     @property
     def upcoming(self) -> Position:
         """Where a new pass would begin. A pass that gave one batch at most was only a look."""
-        if self.latest is not None and (self.latest.finished or self.latest.delivered > 1):
-            return self._next_epoch()
-        return self._start
+        latest = self.latest
+        if latest is None or (latest.delivered <= 1 and not latest.finished):
+            return self._start
+        return self.position if latest.kept_at == latest.delivered else self._next_epoch()
 
     def begin(self) -> Pass:
         self.move_to(self.upcoming)
@@ -62,8 +65,8 @@ class Cursor:
     def set_epoch(self, epoch: int) -> None:
         if epoch != self.position.epoch:
             self.move_to(self._recipe.start_of(self.seed, epoch))
-        elif epoch != self.upcoming.epoch:
-            self.move_to(self.position)
+        elif self.latest is not None:
+            self.latest.kept_at = self.latest.delivered
 
     def epochs(self, count: int) -> Iterator[int]:
         epoch = self.upcoming.epoch

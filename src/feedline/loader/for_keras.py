@@ -12,7 +12,7 @@ from feedline.extras import import_extra
 if TYPE_CHECKING:
     from feedline.loader.loader import Loader
 
-keras = import_extra("keras", "tensorflow")
+keras: Any = import_extra("keras", "tensorflow")
 
 WEIGHTS = ("sample_weight", "valid")
 

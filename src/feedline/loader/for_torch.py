@@ -19,7 +19,7 @@ from feedline.loader.recipe import Position
 if TYPE_CHECKING:
     from feedline.loader.loader import Loader
 
-torch_data = import_extra("torch.utils.data", "torch")
+torch_data: Any = import_extra("torch.utils.data", "torch")
 
 OWN_OPTIONS = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "in_order")
 

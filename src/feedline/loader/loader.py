@@ -83,6 +83,7 @@ class Loader:
             )
         self._pace = Pace()
         self._prefetch: Prefetch | None = None
+        self._closings = 0
 
     @property
     def epoch(self) -> int:
@@ -125,11 +126,9 @@ class Loader:
 
     def repeat(self) -> Iterator[Batch]:
         """Batches of one epoch after another, until `close` is called."""
-        while True:
-            batches, prefetch = iter(self), self._prefetch
-            yield from batches
-            if self._prefetch is not prefetch:
-                return
+        closings = self._closings
+        while self._closings == closings:
+            yield from self
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of `epoch`, or keep the position if it is the current one."""
@@ -181,9 +180,8 @@ class Loader:
 
     def close(self) -> None:
         """End the running pass and its threads. The loader can be iterated again."""
-        prefetch, self._prefetch = self._prefetch, None
-        if prefetch is not None:
-            prefetch.close()
+        self._closings += 1
+        self._end_pass()
 
     def __enter__(self) -> Self:
         return self
@@ -210,8 +208,13 @@ class Loader:
         refuse_dataloader_worker()
         if not self._world_size_given:
             refuse_hidden_ranks()  # The process group may be younger than the loader.
-        self.close()
+        self._end_pass()
         return self._cursor.begin()
+
+    def _end_pass(self) -> None:
+        prefetch, self._prefetch = self._prefetch, None
+        if prefetch is not None:
+            prefetch.close()
 
     def _iterate(self, hand: HandOver) -> Iterator[Batch]:
         current = self._begin()

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from feedline.frameworks.base import Batch
 from feedline.loader.readahead import ReadAhead
@@ -31,6 +31,9 @@ class Group(NamedTuple):
     error: BaseException | None
     # Of the processor: waiting for the GIL must not make the groups smaller.
     seconds: float
+
+
+Task: TypeAlias = tuple[range, Future[Group]]
 
 
 class Pace:
@@ -92,29 +95,27 @@ class Prefetch:
         self._makers = Threads(min(depth, thread_count(None)))
         self._reader = Threads(min(depth, 1))
         self._read_ahead = ReadAhead(recipe.table, steps, self._reader.submit)
-        self._pending: deque[tuple[range, Future[Group]]] = deque()
         self._submitted = 0
         self.stopped = False
 
     def groups(self) -> Iterator[Group]:
         """Ends early after `close`. The threads have ended when the last group is given."""
+        pending: deque[Task] = deque()
         while not self.stopped:
             if os.getpid() != self._process:
                 raise RuntimeError("an iterator does not survive a fork. Call iter(loader) again.")
-            self._fill(max(self._depth, 1))
-            steps, made = self._pending[0]
             try:
+                self._fill(pending, max(self._depth, 1))
+                steps, made = pending.popleft()
                 group = made.result()
+                self._pace.record(group)
+                self._fill(pending, 0 if group.error else self._depth)
             except Exception:
-                if self.stopped:
+                if self.stopped:  # by another thread, which cancelled the task
                     return
                 raise
-            self._pace.record(group)
             if steps.stop == self._steps.count or group.error:
                 self.close()
-            elif not self.stopped:
-                self._pending.popleft()
-                self._fill(self._depth)
             yield group
 
     def close(self) -> None:
@@ -126,17 +127,16 @@ class Prefetch:
             self._reader.stop(wait=wait)
             self._makers.stop(wait=wait)
             self._read_ahead.release_all()
-        self._pending = deque()
 
-    def _fill(self, depth: int) -> None:
-        while len(self._pending) < depth and self._submitted < self._steps.count:
+    def _fill(self, pending: deque[Task], depth: int) -> None:
+        while len(pending) < depth and self._submitted < self._steps.count:
             size = self._pace.group_size if self._depth else 1
             steps = range(self._submitted, min(self._submitted + size, self._steps.count))
             reads = []
             if self._steps.arrangement.block_rows:
-                oldest = self._pending[0][0] if self._pending else steps
+                oldest = pending[0][0] if pending else steps
                 reads = self._read_ahead.cover(range(oldest.start, steps.stop))
-            self._pending.append((steps, self._makers.submit(self._make, steps, reads)))
+            pending.append((steps, self._makers.submit(self._make, steps, reads)))
             self._submitted = steps.stop
 
     def _make(self, steps: range, reads: list[Future[Any]]) -> Group:

@@ -21,6 +21,7 @@ class ReadAhead:
         self._steps = steps
         self._submit = submit
         self._held: dict[range, Future[Any]] = {}
+        self._leaving: dict[range, Future[Any]] = {}
         self._rounds = range(0)
         self._needed: list[Future[Any]] = []
 
@@ -33,11 +34,12 @@ class ReadAhead:
         rounds = range(first // block_rows, (stop - 1) // block_rows + 1)
         if rounds != self._rounds:
             self._rounds = rounds
+            self._leaving = {block: job for block, job in self._leaving.items() if not job.done()}
             further = min(stop + BLOCKS_AHEAD * block_rows, arrangement.size)
             wanted = dict.fromkeys(arrangement.blocks(range(first, further), epoch))
             for block in [block for block in self._held if block not in wanted]:
                 del self._held[block]
-                self._submit(self._table.release, block.start, block.stop)
+                self._leaving[block] = self._submit(self._table.release, block.start, block.stop)
             for block in wanted:
                 if block not in self._held:
                     self._held[block] = self._submit(self._table.expect, block.start, block.stop)
@@ -46,6 +48,8 @@ class ReadAhead:
         return self._needed
 
     def release_all(self) -> None:
-        while self._held:
-            block, _ = self._held.popitem()
+        """For after the thread has stopped, which cancels the hints that had not begun."""
+        blocks = [*self._held, *(b for b, job in list(self._leaving.items()) if job.cancelled())]
+        self._held, self._leaving = {}, {}
+        for block in blocks:
             self._table.release(block.start, block.stop)

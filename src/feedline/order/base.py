@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from feedline.columns import Array, Column, Int64Array, Ragged
+from feedline.columns import Array, Int64Array
 from feedline.tables.base import Table
 
 ORDER_VERSION = 1
@@ -59,16 +59,3 @@ def column_name(name: Any) -> str:
     if not isinstance(name, str):
         raise ValueError(f"column must be the name of a column, not {type(name).__name__}")
     return name
-
-
-def one_value_a_row(table: Table, name: str, purpose: str) -> Column:
-    """A whole column as a flat array or as text. Slots are ragged even where each has one value."""
-    column = table.column(name)
-    if isinstance(column, Ragged) and (column.lengths == 1).all():
-        column = column.values
-    if isinstance(column, Ragged) or getattr(column, "ndim", 1) != 1:
-        raise ValueError(
-            f'{purpose} needs one value a row, but "{name}" is {table.schema[name]!r}. '
-            "Add such a column with with_columns."
-        )
-    return column

@@ -12,6 +12,8 @@ from feedline.order.base import Arrangement, Epoch, Order
 from feedline.order.plain import Shuffled
 from feedline.tables.base import Table
 
+LARGEST_WINDOW = 65_536
+
 
 def by_block(*, block_rows: int, window_blocks: int) -> Order:
     """Read runs of `block_rows` rows in a shuffled sequence, and mix `window_blocks` at a time.
@@ -27,7 +29,7 @@ def by_block(*, block_rows: int, window_blocks: int) -> Order:
     """
     return ByBlock(
         whole_number("block_rows", block_rows, least=1),
-        whole_number("window_blocks", window_blocks, least=1),
+        whole_number("window_blocks", window_blocks, least=1, most=LARGEST_WINDOW),
     )
 
 

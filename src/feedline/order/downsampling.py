@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline._native import order as native
 from feedline.columns import Array, Column, Int64Array, offsets_from
-from feedline.order.base import Arrangement, Epoch, Order, column_name, one_value_a_row
+from feedline.order.base import Arrangement, Epoch, Order, column_name
 from feedline.tables.base import Table
 from feedline.tables.views import Filtered
 
@@ -62,7 +62,7 @@ class _Downsampled(Arrangement):
 
     def __init__(self, order: Downsample, table: Table) -> None:
         self._order = order
-        column = one_value_a_row(table, order.column, "downsample")
+        column = table.single_values(order.column, "downsample")
         others = np.ones(table.rows, bool)
         self._classes = []
         kept = []

@@ -135,4 +135,4 @@ def _lengths(table: Table, name: str) -> Int64Array:
             f'by_length needs a ragged column, but "{name}" is {table.schema[name]!r} in every '
             "row. Pass shuffle=True in place of the order."
         )
-    return np.concatenate([chunk[name].lengths for chunk in table.chunks([name])])
+    return np.concatenate([chunk[name].lengths for chunk in table.stream([name])])

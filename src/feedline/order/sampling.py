@@ -12,7 +12,7 @@ import numpy.typing as npt
 from feedline._native import order as native
 from feedline.arguments import whole_number
 from feedline.columns import Array, Int64Array
-from feedline.order.base import Arrangement, Epoch, Order, one_value_a_row
+from feedline.order.base import Arrangement, Epoch, Order
 from feedline.tables.base import Table
 
 
@@ -40,7 +40,7 @@ class Sample(Order):
     def arrange(self, table: Table) -> Arrangement:
         sums = self.column_or_sums
         if isinstance(sums, str):
-            sums = _running_sums(one_value_a_row(table, sums, "sample"))
+            sums = _running_sums(table.single_values(sums, "sample"))
         if len(sums) != table.rows:
             raise ValueError(f"there are {len(sums)} weights, but the data has {table.rows} rows")
         return _Sampled(sums, self.count or table.rows)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
-from feedline.columns import Column, Int64Array
+from feedline.columns import Column, Int64Array, Ragged
 from feedline.errors import UnknownColumn
 
 STREAMED_BYTES = 8 << 20
@@ -65,6 +65,18 @@ class Table(ABC):
         """One whole column, copied unless it is one chunk. Never write to it."""
         chunks = list(self.chunks([name])) or [empty_chunk({name: self.schema[name]})]
         return (chunks[0] if len(chunks) == 1 else join_chunks(chunks))[name]
+
+    def single_values(self, name: str, purpose: str) -> Column:
+        """One whole column as a flat array or as text. `purpose` is what needs it to be so."""
+        column = self.column(name)
+        if isinstance(column, Ragged) and (column.lengths == 1).all():  # as many slots are
+            column = column.values
+        if isinstance(column, Ragged) or getattr(column, "ndim", 1) != 1:
+            raise ValueError(
+                f'{purpose} needs one value a row, but "{name}" is {self.schema[name]!r}. '
+                "Add such a column with with_columns."
+            )
+        return column
 
     def known(self, names: Iterable[str]) -> tuple[str, ...]:
         """`names` without repeats, or a ValueError that lists the columns there are."""

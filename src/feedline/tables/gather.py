@@ -15,6 +15,7 @@ from feedline._native import gather as native
 from feedline.chunks import Chunk, chunk_rows, offset_groups, schema_of
 from feedline.columns import (
     Array,
+    Column,
     Int64Array,
     Ragged,
     expand_ranges,

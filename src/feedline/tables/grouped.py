@@ -24,7 +24,9 @@ class Grouped(Table):
         if sort_by is None:
             self._members = np.argsort(groups, kind="stable")
         else:
-            self._members = np.lexsort((_sortable(_key_column(parent, sort_by)), groups))
+            self._members = np.lexsort(
+                (_sortable(parent.single_values(sort_by, "sort_by")), groups)
+            )
         self.rows = len(self._offsets) - 1
         self.schema = {
             name: kind if name == key else ColumnType(kind.dtype, (None, *kind.shape))
@@ -54,7 +56,7 @@ class Grouped(Table):
 
 def group_numbers(table: Table, key: str) -> Int64Array:
     """For each row, its group's number, counted in order of first appearance."""
-    column = _key_column(table, key)
+    column = table.single_values(key, "grouping")
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         # Arrow compares bits, which tell -0.0 from 0.0 and one NaN from another.
         column = np.where(np.isnan(column), np.nan, column.astype(np.float64) + 0.0)
@@ -62,18 +64,6 @@ def group_numbers(table: Table, key: str) -> Int64Array:
         column = column.view(np.int64)
     keys = column if isinstance(column, pa.Array) else pa.array(column)
     return keys.dictionary_encode().indices.to_numpy().astype(np.int64)
-
-
-def _key_column(table: Table, name: str) -> Column:
-    column = table.column(name)
-    if isinstance(column, Ragged) and (column.lengths == 1).all():  # as slots are, unless listed
-        column = column.values
-    if isinstance(column, Ragged) or getattr(column, "ndim", 1) != 1:
-        raise ValueError(
-            f'rows are grouped and sorted by one value a row, but "{name}" is '
-            f"{table.schema[name]!r}. Add such a column with with_columns."
-        )
-    return column
 
 
 def _sortable(column: Column) -> Column:
