@@ -1,0 +1,179 @@
+"""Shuffled batches beside other loaders, and what the Loader promises about time and memory."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import feedline as fl
+from benchmarks import batch_peers as peers
+from benchmarks.batch_peers import Epoch
+from benchmarks.harness import OURS, Row, in_fresh_process, race, seconds
+from benchmarks.workloads import workload
+
+INT32 = fl.Libsvm(id_dtype="int32")
+
+
+def bench_shuffled(folder: Path) -> Iterator[Row]:
+    targets = {"SciPy": 2.5, "DataLoader": 25}
+    for name in ("clicks.libsvm", "wide.libsvm", "narrow.libsvm"):
+        data = fl.read(workload(folder, name), INT32)[:500_000]
+        ours = fl.Loader(data, 256, shuffle=True)
+        yield from _race_epochs(
+            f"shuffled batches of 256, {name}",
+            len(data),
+            lambda ours=ours: ((b["label"], b["ids"].values, b["values"].values) for b in ours),
+            peers.sparse_rows(data, 256),
+            targets if name == "clicks.libsvm" else {},
+        )
+
+
+def bench_padded(folder: Path) -> Iterator[Row]:
+    data = fl.read(workload(folder, "tsp.txt"), "pointer")
+    outputs = {"points": fl.pad("points"), "tour": fl.pad("tour")}
+    ours = fl.Loader(data, 128, shuffle=True, outputs=outputs, to="torch")
+    yield from _race_epochs(
+        "padded tensors, batches of 128, tsp.txt",
+        len(data),
+        lambda: ((b["points"].values, b["tour"].values, b["tour"].lengths) for b in ours),
+        {"DataLoader with pad_sequence": peers.padded_tours(data, 128)},
+        {"DataLoader with pad_sequence": 10},
+    )
+
+
+def bench_mapped(folder: Path) -> Iterator[Row]:
+    data = fl.read(_store(folder, times=1))
+    loader = fl.Loader(data, 4096, shuffle=True)
+    source = np.ones(_size_of(data), np.uint8)
+    copy = partial(np.copyto, source.copy(), source)
+    task = "shuffled batches of 4,096 from a mapped store"
+    peer = "a sequential copy"
+    yield from race(
+        task, "MB/s", len(source) / 1e6, _run(loader.__iter__), {peer: copy}, {peer: 0.35}
+    )
+
+
+def bench_by_length(folder: Path) -> Iterator[Row]:
+    lengths = np.random.default_rng(0).integers(5, 501, 20_000)
+    items = fl.Ragged.from_lengths(np.zeros(lengths.sum(), np.int8), lengths)
+    data, outputs = fl.Dataset.from_arrays({"x": items}), {"x": fl.pad("x")}
+    loader = fl.Loader(data, 128, order=fl.by_length("x"), outputs=outputs)
+    padding = 100 * (1 - lengths.sum() / sum(batch["x"].mask.size for batch in loader))
+    yield Row("by_length on lengths 5 to 500, batches of 128", "% padding", padding, limit=5)
+
+
+def bench_resume(folder: Path) -> Iterator[Row]:
+    data = fl.read(_store(folder, times=1))
+    loader = fl.Loader(data, 256, shuffle=True)
+    state = loader.state_dict()
+
+    def resume(share: float) -> None:
+        for _ in range(20):
+            loader.load_state_dict(state | {"units": int(share * len(data))})
+            next(iter(loader))
+
+    late, early = partial(resume, 0.9), {"at 1% of it": partial(resume, 0.01)}
+    yield from race("resume at 90% of an epoch, to the first batch", "resumes/s", 20, late, early)
+
+
+def bench_waiting(folder: Path) -> Iterator[Row]:
+    """The worst consumer: its steps are plain Python, and never let go of the GIL."""
+    loader = fl.Loader(fl.read(_store(folder, times=1)), 256, shuffle=True)
+    start, working = time.perf_counter(), 0.0
+    for _ in loader:
+        step = time.perf_counter()
+        while time.perf_counter() < step + 1e-3:
+            pass
+        working += time.perf_counter() - step
+    waiting = 100 * (1 - working / (time.perf_counter() - start))
+    yield Row("waiting for batches of 256 between Python steps of 1 ms", "%", waiting, limit=3)
+
+
+def bench_cold(folder: Path) -> Iterator[Row]:
+    store = _store(folder, times=10)
+    files = sorted(path for path in store.iterdir() if path.is_file())
+    megabytes = sum(path.stat().st_size for path in files) / 1e6
+    block_rows, window_blocks = 32_768, 8
+    epoch = f"""
+import time, feedline as fl
+data = fl.read({str(store)!r})
+order = fl.by_block(block_rows={block_rows}, window_blocks={window_blocks})
+start = time.perf_counter()
+assert sum(len(batch["label"]) for batch in fl.Loader(data, 4096, order=order)) == len(data)
+print(time.perf_counter() - start, len(data))"""
+    ours, theirs, peaks = [], [], []
+    for _ in range(5):
+        _drop_from_page_cache(files)
+        theirs.append(_seconds_to_read(files))
+        _drop_from_page_cache(files)
+        _, peak, output = in_fresh_process(epoch)
+        taken, rows = map(float, output.split())
+        ours.append(taken)
+        peaks.append(peak)
+    task = "an epoch by_block with a cold page cache"
+    speeds = [megabytes / statistics.median(taken) for taken in (ours, theirs)]
+    yield Row(task, "MB/s", speeds[0], "reading the files in sequence", speeds[1], target=0.7)
+    window = megabytes / rows * block_rows * window_blocks
+    yield Row(f"{task}, window of {window:.0f} MB", "peak MB", max(peaks), limit=window + 300)
+
+
+def _race_epochs(
+    task: str,
+    rows: int,
+    ours: Epoch,
+    rivals: Mapping[str, list[Epoch]],
+    targets: Mapping[str, float],
+) -> Iterator[Row]:
+    """Each peer has several ways to do the work, and its fastest counts."""
+    wanted = _sums(ours)
+    for peer, ways in rivals.items():
+        for way in ways:
+            np.testing.assert_allclose(_sums(way), wanted, rtol=1e-6, err_msg=peer)
+        jobs = {OURS: _run(ours)} | {str(n): _run(way) for n, way in enumerate(ways)}
+        taken = seconds(jobs, patience=2)
+        own, best = taken.pop(OURS), min(taken.values())
+        yield Row(task, "rows/s", rows / own, peer, rows / best, targets.get(peer))
+
+
+def _sums(epoch: Epoch) -> Any:
+    return sum(np.array([np.asarray(part).sum(dtype=float) for part in batch]) for batch in epoch())
+
+
+def _run(epoch: Epoch) -> Callable[[], object]:
+    return lambda: deque(epoch(), maxlen=0)
+
+
+def _size_of(data: fl.Dataset) -> int:
+    ids, values = data["ids"], data["values"]
+    return sum(array.nbytes for array in (data["label"], *ids, values.values))
+
+
+def _store(folder: Path, *, times: int) -> Path:
+    store = folder / f"batches.{times}x.store"
+    if not (store / "manifest.json").exists():
+        fl.convert([workload(folder, "clicks.libsvm")] * times, store)
+    return store
+
+
+def _drop_from_page_cache(files: list[Path]) -> None:
+    for path in files:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _seconds_to_read(files: list[Path]) -> float:
+    buffer, start = bytearray(1 << 20), time.perf_counter()
+    for path in files:
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+    return time.perf_counter() - start
