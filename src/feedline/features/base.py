@@ -73,9 +73,7 @@ class Step:
                 f'{type(self).__name__} takes {wanted}, but "{self.column}" is {kind!r}'
             )
         if math.prod(shape) > MOST_FIELDS:
-            raise ValueError(
-                f'"{self.column}" is {kind!r}, past {MOST_FIELDS:,} fields'
-            )
+            raise ValueError(f'"{self.column}" is {kind!r}, past {MOST_FIELDS:,} fields')
         return Learned(shape, kind.text)
 
     def _summary(self, kind: ColumnType) -> Summary | None:

@@ -6,10 +6,13 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from feedline.errors import FormatError
 from feedline.formats import arrow, parquet
+from feedline.formats.criteo import holds_criteo
+from feedline.formats.csv_header import Header, find_header
+from feedline.formats.first_lines import separator_of, split_cells
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
 from feedline.sources.files import File
 
@@ -37,6 +40,7 @@ _NUMBER = re.compile(_REAL, re.I)
 _LABELS = re.compile(rf"{_REAL}(?:,{_REAL})*+", re.I)
 _ENTRY = re.compile(r"(?:qid|[-+]?\d+):", re.I)
 _NUMBERS_ONLY = re.compile(rf'[\s,;|:"]*+(?:{_REAL}(?:[\s,;|:"]++|\Z))++', re.I)
+_PAIRS = re.compile(rf"({_REAL}\s++(\S++\s++)*?)?[^\s:]++:{_REAL}(\s.*)?", re.I)
 _POINTER = re.compile(rf'"?{_REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])', re.I)
 _TSPLIB = re.compile(
     r"\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
@@ -112,13 +116,12 @@ def _by_lines(lines: list[str], path: str) -> str:
             path,
             numbers[kinds.index(_NUMERIC_PAIRS)],
         )
-    from feedline.formats.criteo import holds_criteo
-    from feedline.formats.csv_header import find_header
-
-    if holds_criteo(lines):
-        return "criteo"
+    lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
     header = find_header(lines, None)
-    if header and not (len(header.names) == 1 and _NUMBERS_ONLY.fullmatch(header.names[0])):
+    if holds_criteo(lines) and (not header or _is_no_header_of_criteo(header, lines)):
+        return "criteo"
+    if header and not _looks_like_a_record(header.names):
+        _check_separator(header, lines, path)
         return "csv"
     first = kinds.index(_BARE_NUMBERS) if _BARE_NUMBERS in kinds else 0
     raise FormatError(_what_to_pass(records[first].strip(), kinds[first]), path, numbers[first])
@@ -149,7 +152,8 @@ def _kind_of_pairs(tokens: list[str]) -> str:
     names, _, values = zip(*(token.rpartition(":") for token in tokens), strict=True)
     plain = [bool(name) and not re.search('[,;"]', name) for name in names]
     numeric = [any(map(_NUMBER.fullmatch, pair)) for pair in zip(names, values, strict=True)]
-    if 2 * sum(map(min, plain, numeric)) <= len(tokens):
+    sound = list(map(min, plain, numeric))
+    if 2 * sum(sound) + sound[0] <= len(tokens):  # the first token breaks a tie
         return _OTHER
     if all(re.fullmatch(r"\d+:\d+", name) for name in names):
         return "libffm"
@@ -162,8 +166,6 @@ def _under_header(records: Sequence[str], kinds: list[str]) -> bool:
     """Whether lines such as `7<tab>12:30` are rows of a table, whose header stands above them."""
     first = next((place for place, kind in enumerate(kinds) if kind != _OTHER), 0)
     for line in records[:first]:
-        from feedline.formats.first_lines import separator_of, split_cells
-
         separator = separator_of(line)
         if separator and not re.search(r":[-+.]?\d", line):
             rows = (line, *records[first : first + 3])
@@ -172,14 +174,46 @@ def _under_header(records: Sequence[str], kinds: list[str]) -> bool:
     return False
 
 
+def _is_no_header_of_criteo(header: Header, lines: list[str]) -> bool:
+    """Whether it is a title, or a first record that only resembles a header."""
+    return len(header.names) < 14 or holds_criteo([lines[header.line - 1]])
+
+
+def _looks_like_a_record(names: list[str]) -> bool:
+    """Taken for a header, a damaged or unknown first record would be lost silently."""
+    if numbers := [name for name in names if _NUMBER.fullmatch(name)]:
+        counting = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+        steps = [float(after) - float(before) for before, after in pairwise(numbers)]
+        in_order = all(step > 0 for step in steps) or all(step == -1 for step in steps)  # as years
+        return not counting if names[0] in numbers else names[1:] == numbers and not in_order
+    return all(_NUMBERS_ONLY.fullmatch(name) or _PAIRS.fullmatch(name) for name in names)
+
+
+def _check_separator(header: Header, lines: list[str], path: str) -> None:
+    """Refuse one column of text that is a table of numbers with another separator."""
+    row = next(filter(str.strip, lines[header.skipped_lines :]), "").strip()
+    if len(header.names) == 1 and (other := re.search(r"\||::| ", header.names[0])):
+        names, cells = (list(filter(None, t.split(other[0]))) for t in (header.names[0], row))
+        if len(names) == len(cells) > 1 and any(map(_NUMBER.fullmatch, cells)):
+            raise FormatError(
+                f'found no tab, semicolon or comma. Pass fl.Csv(delimiter="{other[0]}") if that '
+                'separates the cells, or format="csv" for one column.',
+                path,
+                header.line,
+            )
+
+
 def _what_to_pass(record: str, kind: str) -> str:
     if kind != _BARE_NUMBERS:
         return (
             f"found {record[:60]!r}, which is neither a header nor a record of a known format. "
             "A table with text needs a header line. For another format, pass format=."
         )
-    if re.search("[\t;,]", record):
-        choices = 'format="ratings" for ids and a rating, or format="orders" for boxes to pack'
+    if separator_of(record):
+        choices = (
+            'format="ratings" for ids and a rating, format="orders" for boxes to pack, or '
+            'format="csv" if its first line names the columns'
+        )
     elif other := re.search(r"[|:]+", record):
         choices = f'fl.Ratings(delimiter="{other[0]}") for ids and a rating'
     else:
