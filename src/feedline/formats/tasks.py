@@ -40,7 +40,8 @@ def cut_into_tasks(
     format: Format, files: Sequence[File], encoding: str, task_bytes: int
 ) -> list[Task]:
     """Plain files of lines are cut about every `task_bytes`; any other file is one task."""
-    if format._side_files():  # they count the rows of all files
+    # Side files count the rows of all files, and a CSV's types follow from all files.
+    if format._side_files() or format.name == "csv":
         return [Task(format, files)]
     return [
         Task(format, [file], start or 0, stop)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -59,7 +58,7 @@ class Text:
             self.bom_bytes = len(start) - len(self._unread)
             self.head = bytes(self._unread)
             if not self._ended:
-                self.head = self.head[: _whole_lines(self.head, len(self.head))] or self.head
+                self.head = self.head[: _whole_lines(self.head, 0, len(self.head))] or self.head
             self.close = (ExitStack() if self._ended else resources.pop_all()).close
 
     def blocks(
@@ -74,27 +73,28 @@ class Text:
         Put a block's buffer into `spare` when it is no longer needed, and it is used again.
         """
         self._skip(start)
-        place, rest = start, bytearray()
+        # `buffer[:size]` is the text from `place` on: the start of a line.
+        place, size, buffer = start, 0, spare.pop() if spare else bytearray()
         while True:
-            wanted = max(BLOCK_BYTES, min(len(rest), max_line_bytes + 2 - len(rest)))
-            left = sys.maxsize if stop is None else stop - place - len(rest)
+            wanted = BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - place - size)
             if self._ended:
-                left = min(left, len(self._unread))
-            size = len(rest) + min(wanted, left)
-            buffer = _buffer_for(size, spare)
-            buffer[: len(rest)] = rest
-            size = len(rest) + self._read_into(memoryview(buffer)[len(rest) : size])
-            last = size - len(rest) < wanted
-            whole = _whole_lines(buffer, size)
+                wanted = min(wanted, len(self._unread))
+            if (lacking := size + wanted + 1 + PADDING - len(buffer)) > 0:
+                buffer += bytes(lacking + wanted // 16)  # so that it serves for later blocks too
+            count = self._read_into(memoryview(buffer)[size : size + wanted])
+            whole = _whole_lines(buffer, size, size + count)
+            size += count
             too_long = not whole and size > max_line_bytes + 1
-            if last or too_long:
+            if count < BLOCK_BYTES or too_long:
                 unfinished = not buffer.endswith((b"\n", b"\r"), 0, size)
                 buffer[size] = ord("\n")
                 yield Block(buffer, size + unfinished, place + size, True, too_long, unfinished)
                 return
-            place, rest = place + whole, buffer[whole:size]
             if whole:
+                rest, place, size = buffer[whole:size], place + whole, size - whole
                 yield Block(buffer, whole, place)
+                buffer = spare.pop() if spare else bytearray(BLOCK_BYTES + BLOCK_BYTES // 16)
+                buffer[:size] = rest
 
     def _read_into(self, view: memoryview) -> int:
         count = min(len(view), len(self._unread))
@@ -113,17 +113,10 @@ class Text:
             count -= skipped
 
 
-def _whole_lines(text: bytes | bytearray, size: int) -> int:
+def _whole_lines(text: bytes | bytearray, searched: int, size: int) -> int:
     """The bytes up to the last line end. A CR at the very end may be half of a CRLF."""
-    feed = text.rfind(b"\n", 0, size)
-    return max(feed, text.rfind(b"\r", feed + 1, max(size - 1, 0))) + 1
-
-
-def _buffer_for(size: int, spare: deque[bytearray] | None) -> bytearray:
-    if spare and len(buffer := spare.pop()) > size + PADDING:
-        return buffer
-    # With room for a longer start of a line, so that it serves for later blocks too.
-    return bytearray(size + size // 16 + 1 + PADDING)
+    feed = text.rfind(b"\n", searched, size)
+    return max(feed, text.rfind(b"\r", max(feed + 1, searched - 1), max(size - 1, 0))) + 1
 
 
 class _Recoded:
