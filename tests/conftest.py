@@ -4,6 +4,22 @@ from pathlib import Path
 
 import pytest
 
+from feedline.cli import main
+
+
+def pytest_addoption(parser):
+    parser.addoption("--light", action="store_true", help="leave out what needs a framework")
+
+
+def pytest_ignore_collect(collection_path, config):
+    heavy = collection_path.name in ("nn", "examples") or "_frameworks." in collection_path.name
+    return (heavy and config.getoption("--light")) or None
+
+
+def pytest_collection_modifyitems(items, config):
+    if config.getoption("--light"):
+        items[:] = [item for item in items if not item.get_closest_marker("frameworks")]
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -24,3 +40,15 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("FEEDLINE_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `feedline ...` in this process, and gives its exit code, output and errors."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        return exit.value.code, *capsys.readouterr()
+
+    return run

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.chunks import Chunk
+from feedline.chunks import Chunk, share_equal_offsets
 from feedline.columns import Column, Ragged, offsets_from
 
 
@@ -79,10 +79,12 @@ def from_arrow_table(table: Any) -> list[Chunk]:
     nullable = [has_nulls(column) for column in table.columns]
     batches = table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
     return [
-        {
-            name: from_arrow_array(name, array, nullable=nulls)
-            for name, array, nulls in zip(names, batch.columns, nullable, strict=True)
-        }
+        share_equal_offsets(
+            {
+                name: from_arrow_array(name, array, nullable=nulls)
+                for name, array, nulls in zip(names, batch.columns, nullable, strict=True)
+            }
+        )
         for batch in batches
     ]
 

@@ -68,6 +68,15 @@ def share_offsets(chunk: Chunk, groups: Iterable[Sequence[str]]) -> Chunk:
     return chunk
 
 
+def share_equal_offsets(chunk: Chunk) -> Chunk:
+    """Give ragged columns whose rows have equal lengths one offsets object. In place."""
+    groups: dict[bytes, list[str]] = {}
+    for name, column in chunk.items():
+        if isinstance(column, Ragged):
+            groups.setdefault(column.offsets.tobytes(), []).append(name)
+    return share_offsets(chunk, groups.values())
+
+
 def map_rows(change: Callable[[Column], Column], chunk: Chunk) -> Chunk:
     """Apply the same choice of rows to each column."""
     changed = {name: change(column) for name, column in chunk.items()}

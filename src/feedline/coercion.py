@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.arrow import from_arrow_array
-from feedline.chunks import Chunk
+from feedline.chunks import Chunk, share_equal_offsets
 from feedline.columns import Array, Column, Ragged, offsets_fit, row_count
 
 
@@ -19,19 +19,11 @@ def to_chunk(arrays: Mapping[str, Any]) -> Chunk:
     for name, given in arrays.items():
         if not isinstance(name, str):
             raise ValueError(f"a column's name must be text, not {name!r}")
-        chunk[name] = _with_known_offsets(_to_column(name, given), chunk)
+        chunk[name] = _to_column(name, given)
     if len({row_count(column) for column in chunk.values()}) > 1:
         counts = ", ".join(f'"{name}" has {row_count(column)}' for name, column in chunk.items())
         raise ValueError(f"all columns must have the same number of rows, but {counts}")
-    return chunk
-
-
-def _with_known_offsets(column: Column, others: Chunk) -> Column:
-    if isinstance(column, Ragged):
-        for other in others.values():
-            if isinstance(other, Ragged) and np.array_equal(other.offsets, column.offsets):
-                return Ragged(column.values, other.offsets)
-    return column
+    return share_equal_offsets(chunk)
 
 
 def _to_column(name: str, given: Any) -> Column:
@@ -59,12 +51,13 @@ def _from_list(name: str, rows: Any) -> Column:
     try:
         array = np.array(rows)
     except ValueError:  # rows of different lengths
-        if all(isinstance(row, np.ndarray) for row in rows):
-            return Ragged.from_lengths(
-                _to_column(name, np.concatenate([row for row in rows if len(row)])),
-                [len(row) for row in rows],
-            )
-        return _from_objects(name, rows)
+        if all(isinstance(row, np.ndarray) and row.ndim for row in rows):
+            entries: Any = np.concatenate([row for row in rows if len(row)])
+        elif all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+            entries = [entry for row in rows for entry in row]
+        else:
+            return _from_objects(name, rows)
+        return Ragged.from_lengths(_to_column(name, entries), [len(row) for row in rows])
     if array.dtype.kind == "f" and np.abs(array).max(initial=0) >= 2**63:
         exact = np.array(rows, object)  # NumPy makes reals of small and large ids together
         if all(isinstance(number, int) for number in exact.flat):

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import shutil
+import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from feedline.arguments import checked_seed
 from feedline.dataset import Dataset, stored, table_of
+from feedline.errors import WrongArgument
 from feedline.formats.base import Format
+from feedline.formats.registry import given_format
 from feedline.origin import origin_of, same_but_for_hashes, unversioned
 from feedline.reading import open_stores
 from feedline.scanning import Scan, warn_of_skipped
+from feedline.sources.destinations import refuse_existing
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.claim import IfExists, check_destination, earlier_origins, if_exists_from
 from feedline.store.location import Folder, LocalFolder, Location, folder_at
 from feedline.store.opening import Skipped, Store
 from feedline.store.shuffle import add_shuffled
 from feedline.store.writer import StoreWriter
+from feedline.writing import write
 
 Fill = Callable[[StoreWriter], None]
 
@@ -36,7 +41,7 @@ def convert(
     seed: int = 0,
     on_error: str = "raise",
     encoding: str = "utf-8",
-    member: str | None = None,
+    member: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Stream what `fl.read` takes, or a Dataset, into the store `dest`, in bounded memory.
 
@@ -92,6 +97,22 @@ def write_store(
         store = writer.commit()
     warn_of_skipped(Skipped(store, writer.skipped_in_base))
     return stored(store)
+
+
+def write_file(
+    source: Scan | Dataset, dest: str, format: str, if_exists: IfExists, shuffle_seed: int | None
+) -> int:
+    """Write one file of another format, by way of a temporary store. Returns the rows."""
+    options = given_format(format)
+    if if_exists == "append":
+        raise WrongArgument("only a store can be appended to")
+    if if_exists == "refuse":
+        refuse_existing(dest)
+    with tempfile.TemporaryDirectory(prefix="feedline-") as scratch:
+        if isinstance(source, Scan) or shuffle_seed is not None:
+            source = write_store(source, scratch, "refuse", shuffle_seed)
+        write(source, dest, options)
+        return len(source)
 
 
 def _shuffle_into(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def read(
     threads: int | None = None,
     on_error: str = "raise",
     encoding: str = "utf-8",
-    member: str | None = None,
+    member: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Read a path, list, glob, folder, URL or binary file object into memory, or map a store.
 

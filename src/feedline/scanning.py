@@ -6,7 +6,7 @@ import codecs
 import dataclasses
 import os
 import warnings
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -33,7 +33,7 @@ class Scan:
         threads: int | None = None,
         on_error: str = "raise",
         encoding: str = "utf-8",
-        member: str | None = None,
+        member: str | Sequence[str] | None = None,
     ) -> None:
         skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
         self.options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))

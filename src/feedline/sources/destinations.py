@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, cast
 import pyarrow as pa
 
 from feedline.atomic import write_whole
-from feedline.errors import WrongArgument
+from feedline.errors import DestinationExists, WrongArgument
 from feedline.sources.places import is_url
 
 
@@ -40,6 +40,20 @@ def open_destination(dest: Any) -> Iterator[BinaryIO]:
         raise WrongArgument(
             f'dest must be a path, a URL, "-" or a file opened with mode "wb", not {dest!r}'
         )
+
+
+def refuse_existing(dest: str) -> None:
+    """For the commands, which replace a file only when they are told to."""
+    if is_url(dest):
+        import fsspec
+
+        system, path = fsspec.url_to_fs(dest)
+        exists = system.exists(path)
+    else:
+        stream = dest == "-" or dest.startswith(("/dev/std", "/dev/fd/"))
+        exists = not stream and os.path.isfile(os.path.expanduser(dest))
+    if exists:
+        raise DestinationExists(f"{dest} exists. Pass --overwrite to replace it.")
 
 
 def _whole(name: str) -> AbstractContextManager[Any]:

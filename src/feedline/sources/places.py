@@ -150,7 +150,7 @@ def rejoined(start: bytes, rest: Any) -> io.BufferedReader[Any]:
 def _read_into(source: Any, buffer: Any) -> int:
     """`source` need have no method but `read`."""
     if type(source) in (io.BufferedReader, io.BytesIO):  # spares a copy
-        return source.readinto(buffer)
+        return source.readinto1(buffer)  # one system call, so that Ctrl-C is seen before the next
     data = source.read(len(buffer))
     buffer[: len(data)] = data
     return len(data)

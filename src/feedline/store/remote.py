@@ -47,8 +47,9 @@ class Remote(Stacked):
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         touched = np.unique(self.starts.searchsorted(rows, side="right") - 1).tolist()
-        if len(touched) == 1 and touched[0] + 1 < len(self._shards):  # as in file order
-            self._cache.fetch_ahead(self._shards[touched[0] + 1])
+        in_file_order = len(rows) > 1 and (rows[1:] > rows[:-1]).all() and len(touched) <= 2
+        if in_file_order and touched[-1] + 1 < len(self._shards):
+            self._cache.fetch_ahead(self._shards[touched[-1] + 1])
         if len(touched) > 64 and sum(self._shards[p].bytes for p in touched) > self._cache.limit:
             warnings.warn(
                 "these rows lie in more shards than the local cache holds, so each batch fetches "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,9 @@ def map_shard(
             raise ValueError(f"the shard has {batch.num_rows} rows instead of {shard.rows}")
         if not all(0 <= position < size for position in _positions(batch, mapped)):
             raise ValueError("the shard is compressed")
+        for name, kind in schema.items():
+            if batch[name].type != _stored_type(kind):
+                raise ValueError(f'"{name}" is {batch[name].type} here, not {kind!r}')
         chunk = {name: _view(batch[name], kind, shard.rows) for name, kind in schema.items()}
     except (pa.ArrowException, ValueError, TypeError, KeyError, AttributeError) as error:
         raise damaged(str(path), str(error)) from None
@@ -83,6 +87,16 @@ def _storable(column: Column) -> Column:
     return column.view(np.uint8) if getattr(column, "dtype", None) == np.bool_ else column
 
 
+@cache
+def _stored_type(kind: ColumnType) -> Any:
+    if kind.shape:
+        inner = _stored_type(ColumnType(kind.dtype, kind.shape[1:]))
+        return pa.large_list(inner) if kind.ragged else pa.list_(inner, kind.shape[0])
+    if kind.text:
+        return pa.large_string()
+    return pa.uint8() if kind.dtype == np.bool_ else pa.from_numpy_dtype(kind.dtype)
+
+
 def _view(array: Any, kind: ColumnType, rows: int) -> Column:
     """NumPy refuses a buffer that is too short for its count."""
     if rows == 0:
@@ -92,8 +106,6 @@ def _view(array: Any, kind: ColumnType, rows: int) -> Column:
         inner = ColumnType(kind.dtype, kind.shape[1:])
         return Ragged(_view(array.values, inner, len(array.values)), offsets)
     if kind.text:
-        if array.type != pa.large_string():
-            raise ValueError(f"found {array.type} in place of text")
         return array
     shape = (rows, *(size or 0 for size in kind.shape))
     return np.frombuffer(array.buffers()[-1] or b"", kind.dtype, math.prod(shape)).reshape(shape)

@@ -113,16 +113,16 @@ class StoreWriter:
     ) -> None:
         """Take `chunk` without a copy. `bookmark` is JSON from which the caller could go on."""
         self._widen(schema_of(chunk))
-        self._skipped += skipped
-        self.bookmark = bookmark
         rows, size = chunk_rows(chunk), chunk_bytes(chunk)
         step = max(1, rows * SHARD_BYTES // max(size, 1))
         for start in range(0, rows, step):
             if self._pending_bytes >= SHARD_BYTES // 2 and size >= SHARD_BYTES // 2:
-                self._flush(None)
+                self._flush(None if start else self.bookmark)
             piece = slice_chunk(chunk, start, min(start + step, rows)) if step < rows else chunk
             self._pending.append(piece)
             self._pending_bytes += size * chunk_rows(piece) // rows
+        self._skipped += skipped
+        self.bookmark = bookmark
         if (
             self._pending_bytes >= SHARD_BYTES
             or len(self._skipped) >= MOST_SKIPPED_IN_MEMORY
