@@ -1,0 +1,104 @@
+import io
+import subprocess
+import sys
+
+import pytest
+from plain import assert_same
+from records import libsvm_text
+
+import feedline as fl
+from feedline import origin
+from feedline.scanning import Scan
+from feedline.sources.files import File
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    started, pieces = [], Scan.pieces
+    monkeypatch.setattr(Scan, "pieces", lambda *given: started.append(1) or pieces(*given))
+    return started
+
+
+def test_a_second_read_scans_nothing(clicks, builds, cache_folder, tmp_path):
+    assert_same(fl.read(clicks, cache=True), fl.read(clicks, "libsvm", cache=True))
+    assert len(builds) == len(list(cache_folder.iterdir())) == 1
+    assert_same(fl.read(clicks, cache=tmp_path / "other"), fl.read(clicks))
+    assert len(list((tmp_path / "other").iterdir())) == 1
+
+
+def test_other_options_have_their_own_entry(clicks, builds):
+    for _ in range(2):
+        for dtype in ("float32", "float64"):
+            assert fl.read(clicks, fl.Libsvm(dtype=dtype), cache=True)["label"].dtype == dtype
+    assert len(builds) == 2
+
+
+def test_the_order_of_slots_counts(tmp_path):
+    (tmp_path / "slots").write_text("1 5 1 6\n")
+    for slots in ({"a": 1, "b": 1}, {"b": 1, "a": 1}):
+        data = fl.read(tmp_path / "slots", fl.Slots(sparse=slots, counted=True), cache=True)
+        assert [data[name][0] for name in slots] == [5, 6]
+
+
+def test_a_changed_side_file_counts(clicks, tmp_path):
+    for groups in ([400], [150, 250]):
+        (tmp_path / "query").write_text("\n".join(map(str, groups)))
+        data = fl.read(clicks, fl.Libsvm(query_file=tmp_path / "query"), cache=True)
+        assert len(set(data["qid"])) == len(groups)
+
+
+def test_a_rewrite_that_coarse_times_hide(clicks, monkeypatch, cache_folder):
+    frozen = File.identity(fl.sources.files.resolve(clicks)[0])
+    monkeypatch.setattr(File, "identity", lambda file: dict(frozen))
+    assert fl.read(clicks, cache=True)["label"][0] == 0
+    clicks.write_text("7" + libsvm_text(400)[1:])
+    monkeypatch.setattr(origin, "COARSE_NANOSECONDS", -(10**12))  # and it is read much later
+    assert fl.read(clicks, cache=True)["label"][0] == 7
+    assert len(list(cache_folder.iterdir())) == 1
+
+
+def test_a_file_that_has_been_still_is_not_hashed_again(clicks, monkeypatch, builds):
+    fl.read(clicks, cache=True)
+    monkeypatch.setattr(origin, "COARSE_NANOSECONDS", -(10**12))
+    fl.read(clicks, cache=True)
+    monkeypatch.setattr(origin, "_content_hash", None)
+    assert len(fl.read(clicks, cache=True)) == 400
+    assert len(builds) == 1
+
+
+def test_a_damaged_entry_is_built_again(clicks, cache_folder):
+    fl.read(clicks, cache=True)
+    next(cache_folder.glob("*/*.arrow")).write_bytes(b"cut")
+    assert_same(fl.read(clicks, cache=True), fl.read(clicks))
+
+
+def test_skipped_lines_are_reported_from_the_cache_too(clicks):
+    clicks.write_text("1 1:1\n1 x:1\n")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="skipped 1 bad line"):
+            assert fl.read(clicks, cache=True, on_error="skip").skipped[0].line == 2
+    with pytest.raises(fl.FormatError):
+        fl.read(clicks, cache=True)
+
+
+def test_a_stream_is_refused():
+    with pytest.raises(ValueError, match="cannot be cached"):
+        fl.read(io.BytesIO(b"1 1:1"), cache=True)
+
+
+def test_four_processes_build_once(clicks):
+    script = """if True:
+        import sys, time
+        import feedline as fl
+        pieces = fl.scanning.Scan.pieces
+        fl.scanning.Scan.pieces = lambda *given: print("built") or time.sleep(0.3) or pieces(*given)
+        print("ready", flush=True), input()
+        print(fl.read(sys.argv[1], cache=True)["ids"].values.sum())
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    jobs = [subprocess.Popen([sys.executable, "-c", script, clicks], **pipes) for _ in range(4)]
+    assert [job.stdout.readline() for job in jobs] == ["ready\n"] * 4
+    for job in jobs:
+        print(file=job.stdin, flush=True)
+    words = sorted(word for job in jobs for word in job.communicate()[0].split())
+    assert words == [str(fl.read(clicks)["ids"].values.sum())] * 4 + ["built"]

@@ -1,0 +1,198 @@
+import io
+import json
+import pickle
+import resource
+from collections import Counter
+
+import numpy as np
+import polars
+import pyarrow as pa
+import pytest
+import scipy.stats
+from plain import as_dict, assert_same
+from records import dataset_of, libsvm_text, plain_rows
+
+import feedline as fl
+from feedline.store.writer import StoreWriter
+
+
+def shards(store):
+    return sorted(store.glob("*.arrow"))
+
+
+def test_a_store_equals_its_source_and_opens_in_other_libraries(clicks, tmp_path):
+    store = tmp_path / "store"
+    assert_same(fl.convert(clicks, store), fl.read(clicks))
+    assert_same(fl.read(store), fl.read(clicks))
+    assert len(shards(store)) > 3
+    wanted = as_dict(fl.read(clicks))
+    tables = [pa.ipc.open_file(path).read_all() for path in shards(store)]
+    assert pa.concat_tables(tables).to_pydict() == wanted
+    assert polars.read_ipc(store / "*.arrow").to_dict(as_series=False) == wanted
+    assert json.loads((store / "manifest.json").read_text())["shared_offsets"] == [
+        ["ids", "values"]
+    ]
+
+
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_every_kind_of_column_survives(tmp_path, count):
+    data = dataset_of(plain_rows(count))
+    data.save(tmp_path / "store")
+    assert_same(fl.read(tmp_path / "store"), data)
+
+
+def test_offsets_that_are_equal_only_in_some_shards_stay_apart(tmp_path):
+    first = fl.Dataset.from_arrays({"a": [[1], [2, 3]], "b": [[4], [5, 6]]})
+    second = fl.Dataset.from_arrays({"a": [[1], [2, 3]], "b": [[4, 5], [6]]})
+    first.save(tmp_path / "store")
+    assert_same(second.save(tmp_path / "store", append=True), fl.concat([first, second]))
+
+
+def test_a_late_column_reaches_the_earlier_shards(clicks, tmp_path):
+    clicks.write_text(libsvm_text(400) + "1:2.5 qid:7 3:1\n")
+    data = fl.convert(clicks, tmp_path / "store")
+    assert_same(data, fl.read(clicks))
+    assert {"qid", "weight"} <= data.schema.keys()
+    assert polars.read_ipc(tmp_path / "store/*.arrow").height == 401
+
+
+def test_skipped_lines_are_kept_with_the_rows(clicks, tmp_path):
+    clicks.write_text("1 x\n" + libsvm_text(400) + "1 2:y\n")
+    for name, shuffle in (("plain", False), ("shuffled", True)):
+        with pytest.warns(UserWarning, match="skipped 2 bad lines") as warned:
+            fl.convert(clicks, tmp_path / name, "libsvm", on_error="skip", shuffle=shuffle)
+        assert [warning.filename for warning in warned] == [__file__]
+        found = fl.read(tmp_path / name)[:5].skipped
+        assert [(bad.path, bad.line) for bad in found] == [(str(clicks), 1), (str(clicks), 402)]
+
+
+def test_overwrite_replaces_only_a_store(clicks, tmp_path):
+    store, notes = tmp_path / "store", tmp_path / "notes"
+    old = fl.convert(clicks, store)
+    (store / "README").write_text("mine")
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        fl.convert(clicks, store)
+    before = set(shards(store))
+    assert len(old[:3].save(store, overwrite=True)) == 3
+    assert not before & set(shards(store))
+    assert (store / "README").read_text() == "mine"
+    assert old["label"].tolist() == list(range(400))
+    notes.mkdir()
+    (notes / "manifest.json").write_text("{}")
+    for dest in (notes, clicks):
+        with pytest.raises(FileExistsError, match="not a store"):
+            fl.convert(clicks, dest, overwrite=True)
+    assert [path.name for path in notes.iterdir()] == ["manifest.json"]
+
+
+def test_bad_data_leaves_the_old_store_or_nothing(clicks, tmp_path):
+    store = tmp_path / "store"
+    fl.convert(clicks, store)
+    before = sorted(store.iterdir())
+    clicks.write_text(libsvm_text(400) + "1 2:x\n")
+    for dest, options in ((store, {"overwrite": True}), (store, {"append": True})):
+        with pytest.raises(fl.FormatError, match=":401: "):
+            fl.convert(clicks, dest, **options)
+    assert sorted(store.iterdir()) == before
+    for shuffle in (False, True):
+        with pytest.raises(fl.FormatError):
+            fl.convert(clicks, tmp_path / "new", shuffle=shuffle)
+        assert not (tmp_path / "new").exists()
+
+
+def test_append_leaves_readers_what_they_opened(clicks, tmp_path):
+    store = tmp_path / "store"
+    opened = fl.convert(clicks, store, append=True)
+    pickled = pickle.dumps(opened)
+    assert len(pickled) < 600
+    grown = fl.convert(io.BytesIO(libsvm_text(100, 400).encode()), store, append=True)
+    assert grown["label"].tolist() == list(range(500))
+    assert polars.read_ipc(store / "*.arrow")["label"].to_list() == list(range(500))
+    assert len(opened) == len(pickle.loads(pickled)) == 400
+    with pytest.warns(UserWarning, match="these very files already"):
+        assert len(fl.convert(clicks, store, append=True)) == 900
+    fl.convert(clicks, store, overwrite=True)
+    with pytest.raises(fl.StoreError, match="replaced after it was opened"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        ("1 qid:1 2:1", "libsvm"),
+        ("1 2:1", fl.Libsvm(dtype="float64")),
+        ("1 2", fl.Libsvm(binary=True)),
+    ],
+)
+def test_append_refuses_another_schema(clicks, tmp_path, text, format):
+    fl.convert(clicks, tmp_path / "store")
+    with pytest.raises(ValueError, match="cannot append the columns"):
+        fl.convert(io.BytesIO(text.encode()), tmp_path / "store", format, append=True)
+    assert len(fl.read(tmp_path / "store")) == 400
+
+
+def test_a_second_writer_is_refused(clicks, tmp_path):
+    with StoreWriter(tmp_path / "store") as first:
+        with pytest.raises(fl.StoreError, match="another process is writing"):
+            fl.convert(clicks, tmp_path / "store")
+        with pytest.raises(fl.StoreError, match="unfinished"):
+            fl.read(tmp_path / "store")
+        first.add({"x": np.arange(3)})
+        first.commit()
+    assert fl.read(tmp_path / "store")["x"].tolist() == [0, 1, 2]
+
+
+def test_more_shards_than_file_descriptors(tmp_path):
+    fl.Dataset.from_arrays({"x": np.arange(250 * 300)}).save(tmp_path / "store")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+    try:
+        data = fl.read(tmp_path / "store")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(shards(tmp_path / "store")) == 300
+    assert data["x"].sum() == sum(range(75_000))
+
+
+def test_shuffle_keeps_rows_whole_and_follows_the_seed(clicks, tmp_path):
+    data = fl.convert(clicks, tmp_path / "a", shuffle=True)
+    order = data["label"].astype(int)
+    assert sorted(order) == list(range(400))
+    assert_same(data, fl.read(clicks).take(order))
+    assert abs(scipy.stats.spearmanr(order, range(400)).statistic) < 0.15
+    fl.convert(clicks, tmp_path / "plain")
+    assert_same(fl.convert(tmp_path / "plain", tmp_path / "b", shuffle=True), data)
+    other = fl.convert(clicks, tmp_path / "c", shuffle=True, seed=1)
+    assert other["label"].tolist() != order.tolist()
+    assert not list(tmp_path.glob("*/.shuffling"))
+    assert_same(fl.convert(data[:0], tmp_path / "empty", shuffle=True), data[:0])
+
+
+def test_shuffle_across_runs_makes_every_order_equally_likely(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline.store.shuffle.RUN_BYTES", 16)  # two rows a run
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    source = fl.Dataset.from_arrays({"x": np.arange(3)}).save(tmp_path / "source")
+    orders = Counter(
+        tuple(fl.convert(source, tmp_path / "out", shuffle=True, seed=seed, overwrite=True)["x"])
+        for seed in range(150)
+    )
+    assert len(orders) == 6
+    assert scipy.stats.chisquare(list(orders.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("rows", [10, 140, 250, 600])
+def test_an_interrupted_write_keeps_a_bookmark_whatever_the_size_of_its_chunks(tmp_path, rows):
+    def write(until):
+        with StoreWriter(tmp_path / "store", origin="same", restartable=True) as writer:
+            first = writer.bookmark or 0
+            for start in range(first, 4200, rows):
+                if start >= until:
+                    raise KeyboardInterrupt
+                writer.add({"x": np.arange(start, min(start + rows, 4200))}, bookmark=start + rows)
+            writer.commit()
+        return first
+
+    with pytest.raises(KeyboardInterrupt):
+        write(3000)
+    assert 2500 <= write(4200) <= 3200
+    assert fl.read(tmp_path / "store")["x"].tolist() == list(range(4200))
