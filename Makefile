@@ -1,0 +1,51 @@
+# Each target makes the virtual environment that it needs. See docs/development.md.
+PYTHON ?= python3
+NATIVE := pyproject.toml CMakeLists.txt $(wildcard cpp/*.h cpp/*/*)
+SOURCE := $(NATIVE) $(shell find src -name '*.py')
+BIN := .venv/bin
+
+# The shell reads these from its environment, so that any file name stays a name.
+export FILE
+
+.PHONY: demo test lint bench sanitize installs fuzz clean
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/demo.py $${FILE:+"$$FILE"}
+
+test: .venv/installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(shell find cpp fuzz -name '*.h' -o -name '*.cpp')
+
+bench: .venv/installed
+	$(BIN)/pip install -q -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks $(ARGS)
+
+sanitize: .venv/installed
+	.ci/sanitize
+
+installs: .venv/installed
+	.ci/installs
+
+clean:
+	rm -rf .venv .venv-demo build dist src/feedline/_native/*.so
+
+.venv-demo/installed: $(SOURCE)
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q .
+	touch $@
+
+.venv/tools: tests/requirements.txt tests/requirements-light.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --upgrade pip
+	$(BIN)/pip install -q -r tests/requirements.txt
+	touch $@
+
+.venv/installed: .venv/tools $(NATIVE)
+	$(BIN)/pip install -q --no-build-isolation -e . \
+		-Cbuild-dir=build/editable -Ccmake.define.FEEDLINE_IN_PLACE=ON
+	touch $@
