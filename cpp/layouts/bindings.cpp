@@ -79,6 +79,7 @@ NB_MODULE(layouts, m) {
         coordinates(span_of(ids), span_of(offsets), span_of(out));
       },
       "ids"_a.noconvert(), "offsets"_a.noconvert(), "out"_a.noconvert(), WithoutGil());
+  m.attr("FIELD_GAP") = kFieldGap;
   bind_sparse<float>(m);
   bind_sparse<double>(m);
 }

@@ -41,6 +41,10 @@ std::optional<size_t> first_outside(Ints ids, int64_t largest);
 // The pairs of row and id.
 void coordinates(Ints ids, Ints offsets, std::span<int64_t> out);
 
+// Unused entries after each field. Without them, fields of 1,024 entries would all compete for the
+// same few lines of the cache.
+inline constexpr size_t kFieldGap = 20;
+
 template <class Real>
 struct Sparse {
   Ints ids;

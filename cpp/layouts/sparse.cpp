@@ -101,12 +101,14 @@ std::optional<size_t> Sparse<Real>::split(Ints run_numbers, std::span<int64_t> s
   const std::span runs(reinterpret_cast<const Run*>(run_numbers.data()), run_numbers.size() / 4);
   const size_t rows = checked_rows(offsets, ids.size()), fields = starts.size() - 1;
   const bool pairs = out_offsets.empty();
-  require(!runs.empty() && !starts.empty() && values.size() == ids.size() &&
-          out_values.size() == ids.size() && places.size() == ids.size() * (pairs ? 2 : 1) &&
+  require(!runs.empty() && starts.size() > 1 && values.size() == ids.size() &&
+          out_values.size() == ids.size() + fields * kFieldGap &&
+          places.size() == out_values.size() * (pairs ? 2 : 1) &&
           (pairs || out_offsets.size() == fields * (rows + 1)));
 
   const auto run_of = std::make_unique_for_overwrite<const Run*[]>(ids.size());
-  std::ranges::fill(starts, 0);
+  std::ranges::fill(starts, kFieldGap);
+  starts[0] = 0;
   for (size_t row = 0; row < rows; ++row) {
     // Most files have the same field at the same position of each row.
     const int64_t back = row ? offsets[row] - offsets[row - 1] : 0;

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from feedline.cli import bench, cache, check, convert, fetch, head, info
+from feedline.cli import bench, cache, check, convert, fetch, head, info, prepare
 from feedline.cli.output import complain
 from feedline.errors import StoreError, WrongArgument
 from feedline.version import __version__
@@ -29,6 +29,7 @@ app.command()(check.check)
 app.command()(convert.convert)
 app.command()(bench.bench)
 app.command()(fetch.fetch)
+app.command(cls=prepare.PrepareCommand)(prepare.prepare)
 app.command()(cache.cache)
 
 

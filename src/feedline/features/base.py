@@ -18,6 +18,7 @@ import pyarrow as pa
 from feedline.columns import TEXT, Array, Column, ColumnType, Ragged, blank_column, type_of
 from feedline.errors import WrongArgument
 from feedline.fields import Fields
+from feedline.layouts.entries import as_ragged
 
 Change: TypeAlias = Callable[[Column], Array]
 
@@ -37,10 +38,11 @@ class Summary(Protocol):
 
 @dataclass(frozen=True)
 class Learned:
-    """The column's fixed axes, whether it is text, JSON `numbers`, and perhaps an Arrow `table`."""
+    """The column's fixed axes and its kind, JSON `numbers`, and perhaps an Arrow `table`."""
 
     shape: tuple[int, ...]
     text: bool
+    ragged: bool
     numbers: dict[str, Any] = field(default_factory=dict)
     table: Any = None
 
@@ -74,7 +76,7 @@ class Step:
             )
         if math.prod(shape) > MOST_FIELDS:
             raise ValueError(f'"{self.column}" is {kind!r}, past {MOST_FIELDS:,} fields')
-        return Learned(shape, kind.text)
+        return Learned(shape, kind.text, kind.ragged)
 
     def _summary(self, kind: ColumnType) -> Summary | None:
         """An empty summary, or None if the step needs no rows."""
@@ -97,16 +99,27 @@ class Fitted:
     learned: Learned
 
     def __call__(self, column: Column) -> Column:
-        if isinstance(column, Ragged):
-            return Ragged(self(column.values), column.offsets)
-        shape, text = self.learned.shape, isinstance(column, pa.Array)
-        if text != self.learned.text or (shape and column.shape[1:][-len(shape) :] != shape):
-            if len(column) or shape:
-                raise self._unlike_the_fit(column)
-            column = blank_column(ColumnType(TEXT if self.learned.text else np.dtype("i8"), ()))
-        elif not text and column.dtype.kind in "Mm":
-            raise self._unlike_the_fit(column)
-        return self.change(column)
+        learned = self.learned
+        if learned.ragged and getattr(column, "ndim", 1) > 1 + len(learned.shape):
+            column = Ragged(*as_ragged(column, len(column)))  # lists that happen to be equally long
+        return self._changed(column)
+
+    def _changed(self, values: Column) -> Column:
+        if isinstance(values, Ragged):
+            return Ragged(self._changed(values.values), values.offsets)
+        shape, text = self.learned.shape, self.learned.text
+        if isinstance(values, pa.Array):
+            fits = text
+        elif text:  # None alone, or nothing at all, does not show that it stands for text
+            fits = values.ndim == 1 and values.dtype.kind == "f" and bool(np.isnan(values).all())
+            values = blank_column(ColumnType(TEXT, ()), len(values)) if fits else values
+        else:
+            fits = values.dtype.kind in "biuf" and (
+                not shape or values.shape[1:][-len(shape) :] == shape
+            )
+        if not fits:
+            raise self._unlike_the_fit(values)
+        return self.change(values)
 
     @cached_property
     def change(self) -> Change:

@@ -22,6 +22,7 @@ class Fitting:
         self, steps: Sequence[Step], schema: Schema, done: Sequence[Fitted | None] = ()
     ) -> None:
         self._steps = steps
+        self._schema = dict(schema)
         self._fitted = list(done) or [None] * len(steps)
         # By column: the step's number, its input's type, its summary, and the steps before it.
         self._open: dict[str, tuple[int, ColumnType, Summary, list[Fitted]]] = {}
@@ -70,6 +71,10 @@ class Fitting:
             step = self._steps[number]
             self._fitted[number] = Fitted(step, step._learn(step._blank(kind), summary, threads))
         return self._fitted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts with empty summaries."""
+        return Fitting, (self._steps, self._schema, self._fitted)
 
 
 class Fit:

@@ -34,6 +34,7 @@ def save_pipeline(folder: Folder, fit: Fit, origin: Any = None) -> None:
                 "options": dataclasses.asdict(fitted.step),
                 "shape": learned.shape,
                 "text": learned.text,
+                "ragged": learned.ragged,
                 "learned": learned.numbers,
                 "table": None if learned.table is None else len(tables),
             }
@@ -56,7 +57,8 @@ def load_pipeline(folder: Folder) -> Fit:
 
 def _fitted(described: Any, tables: Sequence[Any]) -> Fitted:
     table = None if described["table"] is None else tables[described["table"]]
-    learned = Learned(tuple(described["shape"]), described["text"], described["learned"], table)
+    kind = tuple(described["shape"]), described["text"], described["ragged"]
+    learned = Learned(*kind, described["learned"], table)
     if not 0 < learned.field_count <= MOST_FIELDS:
         raise ValueError(f"a column has the shape {learned.shape}")
     fitted = Fitted(STEPS[described["step"]](**described["options"]), learned)

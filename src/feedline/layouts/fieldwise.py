@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,15 +66,13 @@ class ByField(OfEntries):
             bounds, pairs, values, _ = self._split(columns, entries, pairs=True)
             pairs = pairs.reshape(-1, 2)
             return {
-                name: Coo(pairs[start:stop], values[start:stop], (rows, size))
-                for name, size, (start, stop) in zip(names, self.fields.sizes, bounds, strict=True)
+                name: Coo(pairs[part], values[part], (rows, size))
+                for name, size, part in zip(names, self.fields.sizes, bounds, strict=True)
             }
         bounds, places, values, offsets = self._split(columns, entries, pairs=False)
         split = {
-            name: Field(places[start:stop], values[start:stop], own)
-            for name, own, (start, stop) in zip(
-                names, offsets.reshape(-1, rows + 1), bounds, strict=True
-            )
+            name: Field(places[part], values[part], own)
+            for name, own, part in zip(names, offsets.reshape(-1, rows + 1), bounds, strict=True)
         }
         if self.each is None:
             return split
@@ -88,8 +85,8 @@ class ByField(OfEntries):
         taken = entries.canonical() if pairs else entries
         count = len(self.fields)
         starts = np.empty(count + 1, np.int64)
-        places = np.empty(len(taken.ids) * (2 if pairs else 1), np.int64)
-        values = np.empty_like(taken.values)
+        values = np.empty(len(taken.ids) + count * native.FIELD_GAP, taken.values.dtype)
+        places = np.empty(len(values) * (2 if pairs else 1), np.int64)
         offsets = np.empty(0 if pairs else count * len(taken.offsets), np.int64)
         stray = native.split(*taken, self.fields._runs, starts, places, values, offsets)
         if stray is not None:
@@ -98,7 +95,8 @@ class ByField(OfEntries):
                 f"{self.describe(columns, entry)}, which none of the {count} fields holds. Are "
                 "these the fields that the data was made with, and do both count from 0?"
             )
-        return pairwise(starts.tolist()), places, values, offsets
+        bounds = map(slice, starts[:-1].tolist(), (starts[1:] - native.FIELD_GAP).tolist())
+        return bounds, places, values, offsets
 
     def _with_offsets(self, columns: Columns, entries: Entries) -> Entries:
         """Ids that count from 0 in each field, one field after another, as ids of all fields."""

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from feedline.cli.output import JsonFlag, print_json, print_table
+from feedline.cli.source import Overwrite, Reading, _names, reads
+
+
+class PrepareCommand(TyperCommand):
+    """`--apply` takes all files up to the next flag, or `--apply test_*` would train on some."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        applying = False
+        for word in args:
+            if word.startswith("-") and word != "-":
+                applying = word.partition("=")[0] == "--apply"
+            elif applying and spelled[-1] != "--apply":
+                spelled.append("--apply")
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
+def _columns(help: str) -> Any:
+    return typer.Option(metavar="NAMES", help=help)
+
+
+@reads
+def prepare(
+    train: Annotated[list[str], typer.Argument(metavar="TRAIN...", help="What to fit on.")],
+    out: Annotated[str, typer.Option(metavar="FOLDER", help="Where the results go.")],
+    reading: Reading,
+    apply: Annotated[
+        list[str] | None, typer.Option(metavar="TEST...", help="What to transform only.")
+    ] = None,
+    min_count: Annotated[
+        int | None, typer.Option(min=1, help="Rarer values are unknown. By default 1.")
+    ] = None,
+    max_size: Annotated[int | None, typer.Option(min=3, help="The most ids of a field.")] = None,
+    buckets: Annotated[
+        int | None,
+        typer.Option("--hash", min=1, max=2**31, help="Hash each field to this many ids instead."),
+    ] = None,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Add the fields' offsets, for one embedding table.")
+    ] = False,
+    label: Annotated[str | None, typer.Option(help="By default, label or click.")] = None,
+    counts: Annotated[list[str] | None, _columns("Columns to log-scale, as views,age.")] = None,
+    keep: Annotated[list[str] | None, _columns("Columns to pass on as they are.")] = None,
+    drop: Annotated[list[str] | None, _columns("Columns to leave out, as id is.")] = None,
+    overwrite: Overwrite = False,
+    json: JsonFlag = False,
+) -> None:
+    """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
+    from feedline.features import prepare as preparing
+    from feedline.features.plan import Plan
+
+    plan = Plan(
+        min_count=min_count,
+        max_size=max_size,
+        buckets=buckets,
+        shared=shared,
+        label=label,
+        counts=_names(counts or []),
+        keep=_names(keep or []),
+        drop=_names(drop or []),
+    )
+    sources = reading.open(train), reading.open(apply) if apply else None
+    done = preparing.prepare(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
+    stores = {"train": done.train} | ({} if done.test is None else {"test": done.test})
+    sizes = {name: dict(zip(f.names, f.sizes, strict=True)) for name, f in done.fit.fields.items()}
+    if json:
+        print_json({"rows": {name: len(data) for name, data in stores.items()}, "fields": sizes})
+        return
+    print_table((f"{out.rstrip('/')}/{name}", repr(data)) for name, data in stores.items())
+    fields = [(column, *field) for column, own in sizes.items() for field in own.items()]
+    print()
+    print_table([("column", "field", "ids"), *((*names, f"{n:,}") for *names, n in fields)])
