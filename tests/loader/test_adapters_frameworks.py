@@ -132,15 +132,17 @@ def test_a_tf_dataset_nests_ragged_tensors(data):
     assert batch["ids"].to_list() == as_dict(groups)["ids"]
 
 
-def test_keras_fits_on_a_new_order_each_epoch(data):
+@pytest.mark.parametrize("layout", [fl.dense, fl.csr, fl.coo])
+def test_keras_fits_on_a_new_order_each_epoch(data, layout):
     seen = set()
 
     def note(columns, rng):
         seen.add(tuple(columns["row"].tolist()))
 
-    outputs = {"x": fl.dense(10), "label": "label"}
+    outputs = {"x": layout(10), "label": "label"}
     loader = fl.Loader(data, 8, shuffle=True, transform=note, outputs=outputs, tail="pad")
-    model = keras.Sequential([keras.Input((10,)), keras.layers.Dense(1)])
+    inputs = keras.Input((10,), sparse=layout is not fl.dense)
+    model = keras.Sequential([inputs, keras.layers.Dense(1)])
     model.compile("sgd", "mse")
     model.fit(loader.as_keras_dataset(x="x"), epochs=2, verbose=0)
     plain = fl.Loader(data, 8, shuffle=True, tail="pad")

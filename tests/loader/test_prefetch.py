@@ -12,7 +12,7 @@ from epochs import numbered, sequence_of
 
 import feedline as fl
 from feedline.columns import Ragged
-from feedline.loader import prefetch
+from feedline.loader import pace
 from feedline.store.mapped import Mapped
 
 
@@ -29,7 +29,7 @@ def loader(request):
 
 @pytest.fixture
 def large_groups(monkeypatch):
-    monkeypatch.setattr(prefetch, "GROUP_SECONDS", 100)
+    monkeypatch.setattr(pace, "GROUP_SECONDS", 100)
 
 
 def test_threads_start_with_a_pass_and_end_with_its_last_batch(loader):
@@ -117,10 +117,14 @@ def test_a_damaged_row_is_raised_at_its_batch(large_groups):
     assert loader.step == 300
 
 
-def test_slow_batches_are_not_made_far_ahead(monkeypatch):
-    monkeypatch.setattr(prefetch, "GROUP_SECONDS", 0)
+def test_large_batches_are_not_made_far_ahead():
     made = []
-    loader = fl.Loader(numbered(200), 2, transform=lambda c, rng: made.append(c), prefetch=3)
+
+    def large(columns):
+        made.append(columns)
+        return {"nested": (np.empty(pace.GROUP_BYTES, np.uint8),)}
+
+    loader = fl.Loader(numbered(200), 2, outputs={"x": large}, prefetch=3)
     assert all(len(made) <= delivered + 3 for delivered, _ in enumerate(loader, 1))
 
 

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse
 
 from feedline.extras import import_extra
+from feedline.layouts.sparse import Coo
 
 if TYPE_CHECKING:
     from feedline.loader.loader import Loader
@@ -42,7 +44,7 @@ class KerasBatches(keras.utils.PyDataset):
         return len(self._loader)
 
     def __getitem__(self, step: int) -> tuple[Any, ...]:
-        batch = self._loader._numpy_batch(self._loader.epoch, step)
+        batch = _with_sparse_tensors(self._loader._numpy_batch(self._loader.epoch, step))
         if self._x is None:
             inputs: Any = {k: v for k, v in batch.items() if k not in (self._y, *WEIGHTS)}
         else:
@@ -60,3 +62,18 @@ class KerasBatches(keras.utils.PyDataset):
         if self._within_epoch:  # Keras also calls this when it resets an iterator.
             self._loader.set_epoch(self._loader.epoch + 1)
         self._within_epoch = False
+
+
+def _with_sparse_tensors(value: Any) -> Any:
+    """Keras takes SciPy matrices under JAX and PyTorch, but not under TensorFlow."""
+    if isinstance(value, dict):
+        return {key: _with_sparse_tensors(part) for key, part in value.items()}
+    if not (isinstance(value, Coo) or scipy.sparse.issparse(value)):
+        return value
+    if keras.backend.backend() == "tensorflow":
+        from feedline.loader.for_tensorflow import as_coo, tf
+
+        return tf.SparseTensor(*as_coo(value))
+    if isinstance(value, Coo):
+        return scipy.sparse.coo_array((value.values, tuple(value.indices.T)), value.shape)
+    return value

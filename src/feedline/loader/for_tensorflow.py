@@ -50,6 +50,14 @@ def as_tf_dataset(loader: Loader) -> Any:
     return dataset.with_options(options)
 
 
+def as_coo(matrix: Any) -> Coo:
+    """A Coo or a SciPy matrix as the parts of a `tf.SparseTensor`."""
+    if isinstance(matrix, Coo):
+        return matrix
+    matrix = matrix.tocoo()
+    return Coo(np.stack([matrix.row, matrix.col], 1, dtype=np.int64), matrix.data, matrix.shape)
+
+
 class _Flatten(HandOver):
     def send(self, batch: Batch) -> tuple[Array, ...]:
         return tuple(array for array, _ in _arrays(batch))
@@ -67,12 +75,9 @@ def _specs(batch: Batch) -> list[Any]:
 
 def _arrays(value: Any, varying: int = 1) -> Iterator[tuple[Array, int]]:
     """The arrays in `value`, each with the number of its leading axes whose size may change."""
-    if scipy.sparse.issparse(value):
-        matrix = value.tocoo()
-        indices = np.stack([matrix.row, matrix.col], axis=1).astype(np.int64)
-        value = Coo(indices, matrix.data, matrix.shape)
-    if isinstance(value, Coo):
-        yield from _arrays((value.indices, value.values, np.int64(value.shape[0])))
+    if isinstance(value, Coo) or scipy.sparse.issparse(value):
+        indices, values, shape = as_coo(value)
+        yield from _arrays((indices, values, np.int64(shape[0])))
     elif isinstance(value, Padded):
         yield from _arrays(value.values, value.mask.ndim)
         yield from _arrays(value.lengths, value.mask.ndim - 1)

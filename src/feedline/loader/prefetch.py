@@ -1,8 +1,4 @@
-"""Batches made ahead of their use, in threads.
-
-Waking a thread and passing the GIL cost more than a small batch does, so a task is a group of as
-many batches as take about a millisecond to make. That also bounds the memory of a group.
-"""
+"""Batches made ahead of their use, in threads."""
 
 from __future__ import annotations
 
@@ -16,38 +12,21 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from feedline.frameworks.base import Batch
+from feedline.loader.pace import Cost, Pace, bytes_of
 from feedline.loader.readahead import ReadAhead
 from feedline.loader.recipe import Recipe
 from feedline.order.steps import Steps
 from feedline.threads import thread_count
-
-GROUP_SECONDS = 1e-3
-LARGEST_GROUP = 64
 
 
 class Group(NamedTuple):
     batches: deque[Any]
     # What the batch after these raised.
     error: BaseException | None
-    # Of the processor: waiting for the GIL must not make the groups smaller.
-    seconds: float
+    cost: Cost
 
 
 Task: TypeAlias = tuple[range, Future[Group]]
-
-
-class Pace:
-    """Learns the size of a group. It changes when batches are made, never what they hold."""
-
-    def __init__(self) -> None:
-        self.group_size = 1
-        self._batches = self._seconds = 0.0
-
-    def record(self, group: Group) -> None:
-        self._batches = 0.75 * self._batches + len(group.batches)
-        self._seconds = 0.75 * self._seconds + group.seconds
-        fitting = int(GROUP_SECONDS * self._batches / max(self._seconds, 1e-9))
-        self.group_size = max(1, min(fitting, 4 * self.group_size, LARGEST_GROUP))
 
 
 class Threads:
@@ -108,7 +87,7 @@ class Prefetch:
                 self._fill(pending, max(self._depth, 1))
                 steps, made = pending.popleft()
                 group = made.result()
-                self._pace.record(group)
+                self._pace.record(group.cost)
                 self._fill(pending, 0 if group.error else self._depth)
             except Exception:
                 if self.stopped:  # by another thread, which cancelled the task
@@ -130,7 +109,7 @@ class Prefetch:
 
     def _fill(self, pending: deque[Task], depth: int) -> None:
         while len(pending) < depth and self._submitted < self._steps.count:
-            size = self._pace.group_size if self._depth else 1
+            size = self._pace.group_size(self._submitted) if self._depth else 1
             steps = range(self._submitted, min(self._submitted + size, self._steps.count))
             reads = []
             if self._steps.arrangement.block_rows:
@@ -141,15 +120,16 @@ class Prefetch:
 
     def _make(self, steps: range, reads: list[Future[Any]]) -> Group:
         batches: deque[Any] = deque()
-        start = time.thread_time()
+        start, size, error = time.thread_time(), 0, None
         try:
             for read in reads:
                 with suppress(Exception):  # Taking the rows meets the same fault, at its batch.
                     read.result()
             for batch in self._recipe.batches(self._steps, steps) if not self.stopped else ():
+                size = size or bytes_of(batch)
                 batches.append(self._send(batch))
                 if self.stopped:
                     break
-        except BaseException as error:
-            return Group(batches, error, time.thread_time() - start)
-        return Group(batches, None, time.thread_time() - start)
+        except BaseException as raised:
+            error = raised
+        return Group(batches, error, Cost((time.thread_time() - start) / len(steps), size))

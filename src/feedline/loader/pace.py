@@ -1,0 +1,45 @@
+"""How many batches make one task of a thread.
+
+Waking a thread and passing the GIL cost more than a small batch does, so batches are made in
+groups. That changes when a batch is made, and never what it holds.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+# A group ends at the first of these. Its bytes should still be in the cache when they are used.
+GROUP_BYTES = 4 << 20
+GROUP_SECONDS = 0.01
+GROUP_BATCHES = 128
+
+
+class Cost(NamedTuple):
+    """Of one batch."""
+
+    # Of the processor: waiting for the GIL must not make the groups smaller.
+    seconds: float
+    bytes: float
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._share_of_group: float | None = None
+
+    def record(self, cost: Cost) -> None:
+        share = max(cost.seconds / GROUP_SECONDS, cost.bytes / GROUP_BYTES, 1 / GROUP_BATCHES)
+        self._share_of_group = (share + (self._share_of_group or share)) / 2
+
+    def group_size(self, earlier_batches: int) -> int:
+        """The first groups of a pass are small, so that its first batch comes at once."""
+        fitting = round(1 / (self._share_of_group or 1))
+        return max(1, min(fitting, 3 * earlier_batches + 1))
+
+
+def bytes_of(value: Any) -> int:
+    """The memory of the arrays and SciPy matrices in a batch."""
+    if isinstance(value, dict | tuple | list):
+        return sum(map(bytes_of, value.values() if isinstance(value, dict) else value))
+    if hasattr(value, "indptr"):
+        return bytes_of((value.data, value.indices, value.indptr))
+    return getattr(value, "nbytes", 0)
