@@ -42,7 +42,7 @@ def varied():
             "half": np.array([1, 2, 3], np.float16),
             "big": np.array([2**64 - 1, 0, 1], np.uint64),
             "flag": [True, False, True],
-            "when": np.array(["2020-01-01", "NaT", "1960-05-05"], "M8[ms]"),
+            "when": np.array(["2020-01-01", "NaT", "1960-05-05"], "M8[s]"),
             "grid": np.arange(12, dtype=np.int8).reshape(3, 2, 2),
             "text": ["größe", "", "a\0"],
             "words": [["a", "b"], [], ["c"]],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -31,7 +32,10 @@ class Parquet(Batched):
             raise FormatError("this is no Parquet file. Leave format= out.", file.name)
         with file.open_seekable(options.advance) as stream, damage_reported(file.name, "Parquet"):
             reader = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
-            yield from pieces_of(_batches(reader, options.threads > 1), reader.schema_arrow, file)
+            batches, schema = _batches(reader, options.threads > 1), _schema_as_written(reader)
+            if schema != reader.schema_arrow:
+                batches = (batch.cast(schema) for batch in batches)
+            yield from pieces_of(batches, schema, file)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         import pyarrow.parquet as pq
@@ -39,6 +43,17 @@ class Parquet(Batched):
         with pq.ParquetWriter(out, arrow_schema(table), write_page_checksum=True) as writer:
             for group in _row_groups(table):
                 writer.write_table(pa.Table.from_batches(group))
+
+
+def _schema_as_written(reader: Any) -> Any:
+    """Parquet has no unit of whole seconds, but Arrow notes the schema that it was given."""
+    schema = reader.schema_arrow
+    if noted := (reader.metadata.metadata or {}).get(b"ARROW:schema"):
+        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted)))
+        for place, field in enumerate(written if written.names == schema.names else ()):
+            if "timestamp[s" in str(field.type):
+                schema = schema.set(place, field)
+    return schema
 
 
 def _batches(reader: Any, threaded: bool) -> Iterator[Any]:

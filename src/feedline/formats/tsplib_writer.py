@@ -36,6 +36,9 @@ def write_instance(table: Table, out: BinaryIO, tour_file: str | os.PathLike[str
     check_columns("tsplib", table.schema, ["metric"], ["points", "distances", "tour"])
     metric = one_of("metric", row["metric"][0].as_py(), (*COORDINATE_METRICS, "EXPLICIT"))
     cities = _matrix(row) if metric == "EXPLICIT" else _points(row)
+    unused = "points" if metric == "EXPLICIT" else "distances"
+    if unused in row and _entries(row, unused).size:
+        raise ValueError(f'{metric} has no place for "{unused}". Leave it out with select.')
     tour = _entries(row, "tour") if "tour" in row or tour_file else np.empty(0)
     if (len(tour) or tour_file) and not np.array_equal(np.sort(tour), np.arange(len(cities)) + 1):
         raise ValueError(f'"tour" must hold each of the cities 1 to {len(cities)} once')
