@@ -31,9 +31,9 @@ class Distances {
     return made;
   }
 
-  static Distances of_matrix(std::span<const double> matrix, int cities, bool whole) {
+  static Distances of_matrix(std::span<const double> matrix, int cities, bool whole, double unit) {
     Distances made(cities, whole);
-    made.matrix_ = matrix;
+    made.matrix_ = matrix, made.scale_ = 1 / unit;
     return made;
   }
 

@@ -1,13 +1,14 @@
 #include "relaxation.h"
 
+#include <numeric>
 #include <tuple>
 
 namespace feedline::tsp {
 
 __extension__ typedef __int128 int128;
 
-constexpr size_t kFirstNeighbours = 4;
-constexpr int kLongestIdle = 5;
+constexpr size_t kFirstNeighbours = 4, kMostDropped = 500;
+constexpr int kLongestIdle = 3;
 
 Relaxation::Relaxation(const Distances& distance, const Tours& tours, double noise)
     : lp(distance.cities() * 5 / 4 + 2, 6 * distance.cities(), noise / distance.cities() / 100),
@@ -59,7 +60,7 @@ bool Relaxation::add_cuts(std::vector<Cut> cuts) {
       if (const int count = is_edge(variable) ? cut.coefficient(edges_[variable]) : 0)
         entries_.push_back({variable, float(count)});
     lp.add_row(entries_, cut.limit, false);
-    cuts_.push_back({std::move(cut), 0});
+    cuts_.push_back({std::move(cut)});
   }
   return lp.rows() > rows;
 }
@@ -67,17 +68,111 @@ bool Relaxation::add_cuts(std::vector<Cut> cuts) {
 void Relaxation::drop_idle_cuts() {
   for (int i = std::ssize(cuts_) - 1; i >= 0; --i) {
     cuts_[i].idle = lp.slack(n_ + i).place >= 0 ? cuts_[i].idle + 1 : 0;
-    if (cuts_[i].idle <= kLongestIdle) continue;
+    if (cuts_[i].idle <= kLongestIdle || cuts_[i].pinned) continue;
     lp.remove_row(n_ + i);
+    if (cuts_[i].useful) dropped_.push_back(std::move(cuts_[i].cut));
+    if (dropped_.size() > kMostDropped) dropped_.pop_front();
     std::swap(cuts_[i], cuts_.back());
     cuts_.pop_back();
   }
 }
 
+bool Relaxation::recall_cuts() {
+  std::vector<std::pair<double, size_t>> violated;
+  for (size_t i = 0; i < dropped_.size(); ++i)
+    if (const double excess = dropped_[i].excess(flows_); excess > 0.02)
+      violated.emplace_back(-excess, i);
+  std::ranges::sort(violated);
+  violated.resize(std::min<size_t>(violated.size(), 2 + n_ / 6));
+  std::vector<Cut> cuts;
+  for (const auto& [excess, i] : violated) cuts.push_back(std::move(dropped_[i]));
+  std::erase_if(dropped_, [](const Cut& cut) { return cut.member.empty(); });
+  const size_t before = cuts_.size();
+  add_cuts(std::move(cuts));
+  for (Active& added : std::span(cuts_).subspan(before)) added.useful = true;
+  return cuts_.size() > before;
+}
+
+// Single linkage: the sets that form as cities are joined, the closest first.
+void Relaxation::find_clusters() {
+  std::vector<std::tuple<double, int, int>> waiting, tree;
+  for (int city = 0; city < n_; ++city) waiting.emplace_back(INFINITY, city, 0);
+  for (int last = n_ - 1; waiting.pop_back(), !waiting.empty();) {
+    for (auto& [away, city, to] : waiting)
+      if (distance_(last, city) < away) away = distance_(last, city), to = last;
+    std::iter_swap(std::ranges::min_element(waiting), waiting.end() - 1);
+    tree.push_back(waiting.back()), last = std::get<1>(waiting.back());
+  }
+  std::ranges::sort(tree);
+  std::vector<int> name(n_);
+  std::vector<double> formed(n_);
+  std::iota(name.begin(), name.end(), 0);
+  for (const auto& [away, a, b] : tree) {
+    const int kept = name[a], gone = name[b];
+    for (const int joined : {kept, gone}) {
+      Cut cut = Cut::subtour(n_, [&](int city) { return name[city] == joined; });
+      if (cut.limit > 1 && away > formed[joined])
+        clusters_.emplace_back(std::move(cut), away - formed[joined]);
+    }
+    std::ranges::replace(name, gone, kept), formed[kept] = away;
+  }
+}
+
+std::vector<int> Relaxation::branching_candidates() {
+  const auto doubt = [](double value) {
+    const double part = value - std::floor(value);
+    return part * (1 - part);
+  };
+  const auto best = [](auto& ranked, size_t count) {
+    std::erase_if(ranked, [](const auto& entry) { return entry.first >= 0; });
+    std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+    ranked.erase(ranked.begin() + std::min(ranked.size(), count), ranked.end());
+  };
+  flows();
+  const auto rank = [&](const Cut& cut, double weight) {
+    const double used = cut.excess(flows_);
+    return doubt(used) > 0.05 ? -doubt(used) * weight : 0;
+  };
+  std::vector<int> candidates;
+  const auto offer = [&](const Cut& cut) {
+    const int i = std::ranges::find(cuts_, cut, &Active::cut) - cuts_.begin();
+    if (i == std::ssize(cuts_) && !add_cuts({cut})) return;
+    if (!std::ranges::count(candidates, lp.slack_of(n_ + i)))
+      candidates.push_back(lp.slack_of(n_ + i));
+  };
+
+  if (clusters_.empty()) find_clusters();
+  std::vector<std::pair<double, Cut>> clusters, handles;
+  for (const auto& [cut, apart] : clusters_)
+    if (const double found = rank(cut, apart); found < 0) clusters.emplace_back(found, cut);
+  for (int i = 0; i < std::ssize(cuts_); ++i) {
+    if (lp.slack(n_ + i).place >= 0) continue;
+    cuts_[i].useful = true;
+    Cut handle = Cut::subtour(n_, [&](int city) { return cuts_[i].cut.member[city] & 1; });
+    if (const double found = rank(handle, -lp.dual(n_ + i)); found < 0)
+      handles.emplace_back(found, std::move(handle));
+  }
+  best(clusters, 2), best(handles, 3);
+  for (const auto& [found, cut] : clusters) offer(cut);
+  for (const auto& [found, cut] : handles) offer(cut);
+
+  std::vector<std::pair<double, int>> edges;
+  for (const int variable : lp.state.basis)
+    if (const auto& x = lp.state.variables[variable]; is_edge(variable) && doubt(x.value) > 1e-6)
+      edges.emplace_back(-doubt(x.value) * std::sqrt(std::abs(x.cost) + noise_), variable);
+  best(edges, 3);
+  for (const auto& [found, variable] : edges) candidates.push_back(variable);
+  return candidates;
+}
+
+void Relaxation::pin(int variable) {
+  for (int i = 0; i < std::ssize(cuts_); ++i) cuts_[i].pinned |= lp.slack_of(n_ + i) == variable;
+}
+
 // Weak duality holds for any multipliers of the right sign. So the duals are cut to integers, in
 // units of 2^-52 of a tour, the distances are rounded down, and the sum has no rounding error.
 Relaxation::Priced Relaxation::price(double cutoff, bool prune) {
-  const double scale = std::ldexp(1.0, 53 - std::ilogb(longest_));
+  const double scale = std::ldexp(1.0, std::min(53 - std::ilogb(longest_), 1000));
   const auto fixed = [&](double value) {
     return std::abs(value * scale) < 0x1p61 ? static_cast<int64_t>(value * scale) : 0;
   };
@@ -85,14 +180,20 @@ Relaxation::Priced Relaxation::price(double cutoff, bool prune) {
   std::vector<int64_t> duals(n_);
   for (int city = 0; city < n_; ++city) sum += 2 * (duals[city] = fixed(lp.dual(city)));
   std::vector<std::pair<const Cut*, int128>> binding;
-  for (int i = 0; i < std::ssize(cuts_); ++i)
-    if (const int128 dual = fixed(lp.dual(n_ + i)); dual < 0)
-      binding.emplace_back(&cuts_[i].cut, dual), sum += dual * cuts_[i].cut.limit;
-  // Cuts only raise a reduced cost, so they are left out once it has reached `enough`.
+  size_t lowering = 0;
+  for (int i = 0; i < std::ssize(cuts_); ++i) {
+    const int128 dual = fixed(lp.dual(n_ + i));
+    const Simplex::Variable& slack = lp.slack(n_ + i);
+    if (dual == 0 || (dual > 0 && !cuts_[i].pinned)) continue;
+    sum += dual * (cuts_[i].cut.limit - static_cast<int>(dual < 0 ? slack.lower : slack.upper));
+    binding.emplace_back(&cuts_[i].cut, dual);
+    if (dual > 0) std::swap(binding[lowering++], binding.back());
+  }
+  // All but the first cuts raise a reduced cost, so they are left out once it is `enough`.
   const auto reduced_cost = [&](Edge edge, int128 enough) {
     const double length = std::min(distance_(edge.a, edge.b), longest_);
     int128 cost = static_cast<int64_t>(length * scale) - duals[edge.a] - duals[edge.b];
-    for (size_t i = 0; i < binding.size() && cost < enough; ++i)
+    for (size_t i = 0; i < binding.size() && (cost < enough || i < lowering); ++i)
       cost -= binding[i].second * binding[i].first->coefficient(edge);
     return cost;
   };

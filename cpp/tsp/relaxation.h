@@ -1,6 +1,8 @@
 // The linear relaxation of the tour problem, on the edges and cuts that have mattered so far.
 #pragma once
 
+#include <deque>
+
 #include "cuts.h"
 #include "simplex.h"
 #include "tours.h"
@@ -20,6 +22,12 @@ class Relaxation {
   const std::vector<Flow>& flows();
   bool add_cuts(std::vector<Cut> cuts);
   void drop_idle_cuts();
+  bool recall_cuts();  // adds the dropped ones that `flows()` violates
+
+  // Variables that are whole in a tour, fractional now, and likely to be worth branching on:
+  // edges, and the slacks that count how often a set of cities is entered.
+  std::vector<int> branching_candidates();
+  void pin(int variable);  // keeps a slack's row for good
 
   struct Priced {
     double bound;  // no tour within the variables' bounds is shorter, whatever `lp` got wrong
@@ -31,16 +39,20 @@ class Relaxation {
  private:
   struct Active {
     Cut cut;
-    int idle;
+    int idle = 0;
+    bool pinned = false, useful = false;  // useful: it was binding at the end of some node
   };
 
   void add_edge(Edge edge);
+  void find_clusters();
 
   const Distances& distance_;
   int n_;
   double longest_, noise_;
-  std::vector<Edge> edges_, outside_;  // by variable; and those that are not in `lp`
-  std::vector<Active> cuts_;           // by row, after the cities' own
+  std::vector<Edge> edges_, outside_;             // by variable; and those that are not in `lp`
+  std::vector<Active> cuts_;                      // by row, after the cities' own
+  std::vector<std::pair<Cut, double>> clusters_;  // and how far each stands apart
+  std::deque<Cut> dropped_;
   std::vector<Entry> entries_;
   std::vector<Flow> flows_;
 };

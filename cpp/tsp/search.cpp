@@ -1,5 +1,6 @@
 #include "search.h"
 
+#include <array>
 #include <map>
 #include <utility>
 
@@ -8,14 +9,22 @@
 namespace feedline::tsp {
 namespace {
 
-constexpr size_t kTrials = 6;
-constexpr int kTrialPivots = 20;
+constexpr int kTrialPivots = 40;
 
+using Range = std::array<short, 2>;
 struct Choice {
   int variable;
-  bool used;
+  Range before, after;
+  bool operator==(const Choice&) const = default;
 };
 using Node = std::vector<Choice>;
+
+// What has been tried at one node.
+struct Effort {
+  double objective = -INFINITY, dropped_at = -INFINITY;
+  int slow_rounds = 0;
+  bool fractional = false, followed = false, kicked = false;
+};
 
 // Best first: always the open node with the least bound. Each goes on from the last one's basis.
 class Search {
@@ -51,101 +60,100 @@ class Search {
   double cutoff() const { return cutoff_for(distance_, tours_.length()); }
 
   void enter(Node node) {
-    const auto same = [](Choice a, Choice b) {
-      return a.variable == b.variable && a.used == b.used;
-    };
-    const auto [left, entered] = std::ranges::mismatch(node_, node, same);
-    for (const Choice old : std::span(left, node_.end())) lp_.set_bounds(old.variable, 0, 1);
-    for (const auto [variable, used] : std::span(entered, node.end()))
-      lp_.set_bounds(variable, used, used);
+    const auto [left, entered] = std::ranges::mismatch(node_, node);
+    for (auto old = node_.end(); old != left;) --old, limit(old->variable, old->before);
+    for (const Choice& choice : std::span(entered, node.end()))
+      limit(choice.variable, choice.after);
     node_ = std::move(node);
   }
 
-  // Raises the current node's bound by cuts. True if that ends at a fractional solution.
+  void limit(int variable, Range range) { lp_.set_bounds(variable, range[0], range[1]); }
+
+  std::array<Choice, 2> sides_of(int variable) const {
+    const Simplex::Variable& x = lp_.state.variables[variable];
+    const short lower = x.lower, upper = x.upper, below = x.value, above = below + 1;
+    return {
+        {{variable, {lower, upper}, {lower, below}}, {variable, {lower, upper}, {above, upper}}}};
+  }
+
+  // Raises the current node's bound. True if that ends at a fractional solution.
   bool tighten(double& bound) {
-    const int n = distance_.cities();
-    bool refreshed = false, searched = false;
-    double before = -INFINITY;
-    int slow_rounds = 0;
+    Effort effort;
+    bool refreshed = false;
     for (int round = 1;; ++round) {
-      const auto status = lp_.solve(cutoff() + noise_, 1000 * n, deadline_);
-      const bool late =
-          status == Simplex::Status::kUnfinished || (round % 4 == 0 && deadline_.passed());
-      bool fractional = false;
-      if (status == Simplex::Status::kOptimal && !late) {
-        const double objective = lp_.state.objective;
-        if (objective > before) relaxation_.drop_idle_cuts();
-        if (round % 8 == 0) {
-          const auto priced = relaxation_.price(cutoff(), false);
-          bound = std::max(bound, priced.bound);
-          if (priced.grown) continue;
-        }
-        const auto& flows = relaxation_.flows();
-        if (relaxation_.add_cuts(violated_subtours(n, flows))) continue;
-        fractional = std::ranges::any_of(flows, [](Flow flow) { return flow.amount < 1 - 1e-5; });
-        slow_rounds += objective - before < 0.02 * (cutoff() - objective);
-        before = objective;
-        if (fractional && slow_rounds < (nodes_ ? 2 : 6) &&
-            relaxation_.add_cuts(violated_combs(n, flows, random_)))
-          continue;
-        if (!fractional || !std::exchange(searched, true)) {
-          const double length = tours_.length();
-          follow(flows);
-          if (fractional) tours_.kick(nodes_ ? (nodes_ % 8 ? 0 : 8) : n / 4);
-          if (outdated()) return false;
-          if (tours_.length() < length) continue;
-        }
-      }
+      const auto status = lp_.solve(cutoff() + noise_, 1000 * n_, deadline_);
+      const bool late = status == Simplex::Status::kUnfinished || deadline_.passed();
+      const bool solved = status == Simplex::Status::kOptimal && !late;
+      const bool pricing = solved && round % 8 == 0;  // lest cuts chase a solution on wrong edges
+      if (solved && !pricing && improve(round, effort)) continue;
+      if (outdated()) return false;
+      const bool fractional = solved && !pricing && effort.fractional;
       const auto priced = relaxation_.price(cutoff(), fractional && !nodes_);
       bound = std::max(bound, priced.bound);
       if (bound > cutoff() || late) return false;
-      if (priced.grown) continue;
+      if (priced.grown || pricing) continue;
       if (fractional) return true;
       if (std::exchange(refreshed, true)) return false;
       lp_.refresh();
     }
   }
 
-  // Tries the tour that a solution suggests.
-  void follow(std::vector<Flow> flows) {
+  // Adds cuts that the solution violates, or else finds a shorter tour. False if neither.
+  bool improve(int round, Effort& effort) {
+    const double objective = lp_.state.objective, gain = objective - effort.objective;
+    if (objective > effort.dropped_at + noise_ / n_)
+      relaxation_.drop_idle_cuts(), effort.dropped_at = objective;
+    const auto& flows = relaxation_.flows();
+    if (nodes_ && round <= 3 && relaxation_.recall_cuts()) return true;
+    if (relaxation_.add_cuts(violated_subtours(n_, flows, tight_))) return true;
+    effort.fractional =
+        std::ranges::any_of(flows, [](Flow flow) { return flow.amount < 1 - 1e-5; });
+    if (!effort.fractional) return follow(flows, 0);
+    if (!nodes_ && !std::exchange(effort.followed, true) && follow(flows, 0)) return true;
+    effort.slow_rounds += gain < 0.02 * (cutoff() - objective), effort.objective = objective;
+    if (effort.slow_rounds < (nodes_ ? 4 : 10) &&
+        relaxation_.add_cuts(violated_halves(n_, flows, tight_, random_)))
+      return true;
+    return !std::exchange(effort.kicked, true) && follow(flows, nodes_ ? 2 : n_ / 2);
+  }
+
+  // Whether the tour that a solution suggests, or some kicks, beat the best one.
+  bool follow(std::vector<Flow> flows, int kicks) {
+    const double before = tours_.length();
     std::ranges::stable_sort(flows, std::greater(), &Flow::amount);
     std::vector<Edge> edges;
     edges.reserve(flows.size());
     for (const Flow flow : flows) edges.push_back({flow.a, flow.b});
     tours_.try_edges(edges);
+    if (kicks) tours_.kick(kicks);
+    return tours_.length() < before && !outdated();
   }
 
-  // Tries a few pivots on both sides of several edges, and splits on the one that gains most.
+  // Tries a few pivots on both sides of several variables, and splits on the one that gains most.
   bool branch(double bound) {
-    std::vector<std::pair<double, int>> ranked;
-    for (const int variable : lp_.state.basis) {
-      const Simplex::Variable& x = lp_.state.variables[variable];
-      if (relaxation_.is_edge(variable) && x.lower < x.upper &&
-          std::abs(x.value - 0.5) < 0.5 - 1e-6)
-        ranked.emplace_back(-x.value * (1 - x.value) * std::sqrt(std::abs(x.cost)), variable);
-    }
-    if (ranked.empty()) return false;
-    std::ranges::sort(ranked);
-    ranked.resize(std::min(ranked.size(), kTrials));
+    const std::vector<int> candidates = relaxation_.branching_candidates();
+    if (candidates.empty()) return false;
     saved_ = lp_.state;
     const double gap = cutoff() + noise_ - saved_.objective;
     double best_score = -1;
-    int best = ranked[0].second;
-    for (const auto& [rank, variable] : ranked) {
+    int best = candidates[0];
+    for (const int variable : candidates) {
       double score = 1;
-      for (const bool used : {false, true}) {
-        lp_.set_bounds(variable, used, used);
-        const bool closed =
-            lp_.solve(cutoff() + noise_, kTrialPivots, deadline_) == Simplex::Status::kAboveCutoff;
-        score *= 1e-3 + (closed ? 1 : (lp_.state.objective - saved_.objective) / gap);
+      for (const Choice& side : sides_of(variable)) {
+        if (score <= best_score) break;
+        limit(variable, side.after);
+        const auto status = lp_.solve(cutoff() + noise_, kTrialPivots, deadline_);
+
+        const double gain = (lp_.state.objective - saved_.objective) / gap;
+        score *= status == Simplex::Status::kAboveCutoff ? 1 : std::clamp(gain, 1e-3, 1.0);
         lp_.state = saved_;
       }
       if (score > best_score) best_score = score, best = variable;
-      if (score >= 1) break;
     }
-    for (const bool used : {false, true}) {
+    relaxation_.pin(best);
+    for (const Choice& side : sides_of(best)) {
       Node child = node_;
-      child.push_back({best, used});
+      child.push_back(side);
       open_.emplace_hint(open_.lower_bound(bound), bound, std::move(child));
     }
     return true;
@@ -154,12 +162,14 @@ class Search {
   const Distances& distance_;
   Tours& tours_;
   Deadline& deadline_;
+  const int n_ = distance_.cities();
   const double first_length_, noise_;
   Relaxation relaxation_;
   Simplex& lp_ = relaxation_.lp;
   Simplex::State saved_;
   std::multimap<double, Node> open_;
   Node node_;
+  Sets tight_;
   int64_t nodes_ = 0;
   Random random_{1};
 };

@@ -6,6 +6,18 @@ namespace feedline::tsp {
 
 constexpr double kZero = 1e-11, kFeasible = 1e-7, kLeastPivot = 1e-6;
 
+// Each entry is computed alike by any instruction set, so results do not depend on the machine.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+static void subtract(double* __restrict line, double factor, const double* __restrict column,
+                     double* __restrict weights, int count) {
+  for (int i = 0; i < count; ++i) {
+    const double before = line[i], after = before - factor * column[i];
+    line[i] = after, weights[i] += after * after - before * before;
+  }
+}
+
 Simplex::Simplex(int rows, int variables, double tolerance) : stride_(rows), tolerance_(tolerance) {
   state.inverse.resize(size_t(rows) * rows);
   state.variables.reserve(variables), columns_.reserve(variables);
@@ -59,7 +71,7 @@ void Simplex::add_row(std::span<const Entry> variables, double limit, bool equal
   }
   std::fill_n(inverse(row), row, 0);
   inverse(row)[row] = 1;
-  const int slack = new_variable({0, 0, equality ? 0 : INFINITY, left, 0, row});
+  const int slack = new_variable({0, 0, equality ? 0 : limit, left, 0, row});
   columns_[slack].push_back({row, 1});
   rows_.push_back({{}, limit, slack});
   rows_[row].entries.reserve(variables.size() + 12);
@@ -150,16 +162,24 @@ void Simplex::replace(int place, int number) {
   const double pivot = std::ranges::find(column_, place, &Term::index)->value;
   double* weights = state.weights.data();
   double weight = 0;
+  const int count = rows();
+  const bool dense = std::ssize(column_) * 6 > count;
+  if (dense)
+    for (const auto [other, entry] : column_) sums_[other] = entry;
   for (const auto [row, value] : inverse_row_) {
     double* line = inverse(row);
     const double factor = value / pivot;
-    for (const auto [other, entry] : column_) {
-      const double before = line[other], after = before - factor * entry;
-      line[other] = after;
-      weights[other] += after * after - before * before;
-    }
+    if (dense)
+      subtract(line, factor, sums_.data(), weights, count);
+    else
+      for (const auto [other, entry] : column_) {
+        const double before = line[other], after = before - factor * entry;
+        line[other] = after;
+        weights[other] += after * after - before * before;
+      }
     line[place] = factor, weight += factor * factor;
   }
+  if (dense) std::fill_n(sums_.begin(), count, 0);
   weights[place] = weight;
   state.variables[state.basis[place]].place = -1;
   state.variables[number].place = place, state.basis[place] = number;
@@ -240,7 +260,8 @@ bool Simplex::pivot(int place, double cutoff) {
 
   for (const auto [number, value] : std::span(candidates_).first(passed)) {
     load_column(number);
-    shift(number, value > 0 ? 1 : -1);
+    const double range = variables[number].upper - variables[number].lower;
+    shift(number, value > 0 ? range : -range);
   }
   load_column(entering);
   shift(entering, sign * (leaving.value - target) / candidates_[passed].value);
@@ -303,8 +324,7 @@ void Simplex::refresh() {
     if (variable.place >= 0) continue;
     variable.reduced_cost = variable.cost;
     for (const auto [row, value] : columns_[number]) variable.reduced_cost -= value * duals[row];
-    const bool high = variable.reduced_cost < 0 && variable.upper < INFINITY;
-    variable.value = high ? variable.upper : variable.lower;
+    variable.value = variable.reduced_cost < -tolerance_ ? variable.upper : variable.lower;
     for (const auto [row, value] : columns_[number]) left[row] -= value * variable.value;
   }
   for (int row = 0; row < rows(); ++row)

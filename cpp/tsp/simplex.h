@@ -13,7 +13,7 @@ struct Entry {
   float value;
 };
 
-// Minimises cost * x subject to rows `a * x = limit` or `a * x <= limit`, and bounds on x.
+// Minimises cost * x subject to rows `a * x = limit` or `0 <= a * x <= limit`, and bounds on x.
 // A row's slack is a variable like the others. Variables keep their numbers; rows do not.
 class Simplex {
  public:
@@ -47,6 +47,7 @@ class Simplex {
   void refresh();  // recomputes everything from the basis, which clears rounding errors
 
   int rows() const { return static_cast<int>(rows_.size()); }
+  int slack_of(int row) const { return rows_[row].slack; }
   const Variable& slack(int row) const { return state.variables[rows_[row].slack]; }
   double dual(int row) const {
     return (state.ray.empty() ? 0 : state.ray[row]) - slack(row).reduced_cost;

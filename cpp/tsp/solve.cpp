@@ -102,9 +102,15 @@ Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& dead
         throw std::invalid_argument("distances must be finite and at least 0");
       longest = std::max(longest, value), whole = whole && value == std::floor(value);
     }
+  std::vector<double> enlarged;  // so that tolerances do not vanish
+  const double unit = !whole && longest < 1e-100 ? 0x1p-700 : 1;
+  if (unit != 1) {
+    for (const double value : matrix) enlarged.push_back(value / unit);
+    matrix = enlarged;
+  }
   const Distances distance =
-      Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53);
-  return finish(search(distance, deadline), distance, 1);
+      Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53, unit);
+  return finish(search(distance, deadline), distance, unit);
 }
 
 }  // namespace feedline::tsp

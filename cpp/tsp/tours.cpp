@@ -7,7 +7,7 @@
 
 namespace feedline::tsp {
 
-constexpr int kNeighbours = 8, kDeepest = 12, kLongestKick = 30;
+constexpr int kNeighbours = 8, kKept = 5, kDeepest = 12;
 
 Tours::Tours(const Distances& distance, Deadline& deadline)
     : distance_(distance),
@@ -71,6 +71,7 @@ std::vector<int> Tours::join(std::span<const Edge> edges) const {
 }
 
 void Tours::start_from(std::span<const int> tour) {
+  reversals_.clear();
   order_.assign(tour.begin(), tour.end());
   for (int i = 0; i < n_; ++i) place_[order_[i]] = i;
 }
@@ -80,7 +81,17 @@ void Tours::keep_if_best() {
   if (length < length_) length_ = length, best_ = order_;
 }
 
+// The nearest cities all lie in one cluster or row, so the last places go to edges between those.
+void Tours::befriend(int city, int other) {
+  const std::span list(&nearest_[city * width_], width_);
+  if (std::ranges::count(list, other)) return;
+  list[kKept + random_.below(kNeighbours - kKept)] = other;
+  std::ranges::sort(list.subspan(kKept), {},
+                    [&](int b) { return std::pair(distance_(city, b), b); });
+}
+
 void Tours::try_edges(std::span<const Edge> edges) {
+  for (const auto [a, b] : edges) befriend(a, b), befriend(b, a);
   start_from(join(edges));
   // Only around edges that were not asked for is there much to gain.
   std::vector<char> asked(n_);
@@ -95,11 +106,14 @@ void Tours::try_edges(std::span<const Edge> edges) {
 // Swaps two short neighbouring stretches, descends, and goes back if the tour is then longer.
 void Tours::kick(int times) {
   start_from(best_);
-  for (int city = 0; city < n_; ++city) wake(city);
-  descend();
-  const int longest = std::min(kLongestKick, (n_ - 2) / 2);
+  if (std::exchange(polished_, length_) != length_) {
+    for (int city = 0; city < n_; ++city) wake(city);
+    descend();
+  }
+
   for (int i = 0; i < times && !deadline_.passed(); ++i) {
     reversals_.clear();
+    const int longest = std::min(i % 2 ? 200 : 30, (n_ - 2) / 2);
     const int start = random_.below(n_);
     const int middle = start + 1 + random_.below(longest);
     const int end = middle + 1 + random_.below(longest);
@@ -113,6 +127,7 @@ void Tours::kick(int times) {
     if (descend() + removed < added) undo_to(0);
   }
   keep_if_best();
+  polished_ = length_;
 }
 
 void Tours::wake(int city) {

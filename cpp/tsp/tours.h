@@ -28,6 +28,7 @@ class Tours {
 
   std::vector<int> join(std::span<const Edge> edges) const;
   void start_from(std::span<const int> tour);
+  void befriend(int city, int other);
   void keep_if_best();
   double descend();
   double extend(int first, int last, double gain, int depth);
@@ -45,7 +46,7 @@ class Tours {
   std::vector<char> is_awake_;
   std::vector<Stretch> reversals_;
   std::vector<Edge> added_;
-  double length_ = INFINITY;
+  double length_ = INFINITY, polished_ = INFINITY;  // polished: no single move shortens it
   Random random_{0};
 };
 
