@@ -51,13 +51,16 @@ def convert(
     """
     if_exists = if_exists_from(overwrite, append)
     shuffle_seed = checked_seed(seed) if shuffle else None
-    rows = source if isinstance(source, Dataset) else open_stores(source)
-    if rows is not None:
-        return write_store(rows, dest, if_exists, shuffle_seed)
-    scan = Scan(
+    rows = opened(
         source, format, threads=threads, on_error=on_error, encoding=encoding, member=member
     )
-    return write_store(scan, dest, if_exists, shuffle_seed)
+    return write_store(rows, dest, if_exists, shuffle_seed)
+
+
+def opened(source: Any, format: str | Format | None, **options: Any) -> Scan | Dataset:
+    """The rows of a Dataset or of stores, or else a scan that has not started."""
+    rows = source if isinstance(source, Dataset) else open_stores(source)
+    return Scan(source, format, **options) if rows is None else rows
 
 
 def write_store(
@@ -65,23 +68,28 @@ def write_store(
     dest: Location,
     if_exists: IfExists,
     shuffle_seed: int | None = None,
-    fill: Fill | None = None,
 ) -> Dataset:
-    """`fill` adds a scan's rows in place of `Scan.fill`."""
+    fill: Fill
     folder = folder_at(dest)
     check_destination(folder, if_exists)
     if isinstance(source, Scan):
         earlier = earlier_origins(folder)
         origin = origin_of(source, earlier) | {"shuffle": shuffle_seed}
-        restartable, format, fill = not unversioned(origin), source.format, fill or source.fill
+        restartable, format, fill = not unversioned(origin), source.format, source.fill
+        kind = source.bookmark_kind
         if restartable and if_exists == "append":
             _warn_if_stored_already(folder, origin)
     else:
         table = table_of(source)
-        origin, restartable, format = {"shuffle": shuffle_seed}, False, None
+        origin, restartable, format, kind = {"shuffle": shuffle_seed}, False, None, None
         fill = lambda writer: writer.add_table(table)  # noqa: E731
     with StoreWriter(
-        dest, origin=origin, if_exists=if_exists, restartable=restartable, format=format
+        dest,
+        origin=origin,
+        if_exists=if_exists,
+        restartable=restartable,
+        format=format,
+        bookmark_kind=kind,
     ) as writer:
         if shuffle_seed is None:
             fill(writer)
@@ -90,7 +98,9 @@ def write_store(
         else:
             _shuffle_into(
                 writer,
-                lambda scratch: cached_store(scratch, origin, fill, format=format),
+                lambda scratch: cached_store(
+                    scratch, origin, fill, format=format, bookmark_kind=kind
+                ),
                 shuffle_seed,
                 restartable,
             )

@@ -25,6 +25,9 @@ from feedline.threads import thread_count
 class Scan:
     """The checked arguments of `fl.read`, for a source that is not a store."""
 
+    # Set by a subclass whose `fill` has bookmarks of its own.
+    bookmark_kind: str | None = None
+
     def __init__(
         self,
         source: Any,
@@ -60,9 +63,9 @@ class Scan:
                 raise
             raise FormatError(str(error), piece.path) from None
 
-    def fill(self, writer: StoreWriter, pieces: Generator[Piece, None, None] | None = None) -> None:
+    def fill(self, writer: StoreWriter) -> None:
         """Add the rows that `writer` does not have yet."""
-        with closing(pieces or self.pieces(writer.bookmark)) as remaining:
+        with closing(self.pieces(writer.bookmark)) as remaining:
             for piece in remaining:
                 self.widen(writer.schema, piece)
                 writer.add(piece.chunk, bookmark=piece.bookmark, skipped=piece.skipped)

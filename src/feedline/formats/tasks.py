@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from feedline.formats.base import Format, Piece, ScanOptions
+from feedline.formats.filewise import Filewise
 from feedline.formats.lines import LineFormat, LineScan, Place
 from feedline.sources.blocks import HEAD_BYTES, Text
 from feedline.sources.files import File
+from feedline.threads import map_in_order
+
+MOST_FILES_A_TASK = 256
 
 
 @dataclass
@@ -39,30 +43,44 @@ class Task:
 def cut_into_tasks(
     format: Format, files: Sequence[File], encoding: str, task_bytes: int
 ) -> list[Task]:
-    """Plain files of lines are cut about every `task_bytes`; any other file is one task."""
+    """Plain files of lines are cut about every `task_bytes`, and small files are put together."""
     # Side files count the rows of all files, and a CSV's types follow from all files.
-    if format._side_files() or format.name == "csv":
+    if format._side_files() or not isinstance(format, LineFormat | Filewise):
         return [Task(format, files)]
-    return [
-        Task(format, [file], start or 0, stop)
-        for file in files
-        for start, stop in pairwise([0, *_cuts(format, file, encoding, task_bytes), None])
-    ]
+    tasks: list[Task] = []
+    together: list[File] = []
+    room = 0
+    for file in files:
+        size = (
+            task_bytes if file.size is None else max(file.size, task_bytes // MOST_FILES_A_TASK, 1)
+        )
+        if size <= room:
+            together.append(file)
+        else:
+            together, room = [file], task_bytes
+            cuts = pairwise([0, *_cuts(format, file, encoding, task_bytes), None])
+            tasks += [Task(format, together, start or 0, stop) for start, stop in cuts]
+        room -= size
+    return tasks
 
 
 def _cuts(format: Format, file: File, encoding: str, task_bytes: int) -> list[int]:
     if not (isinstance(format, LineFormat) and (file.size or 0) > task_bytes and file.seekable):
         return []
-    text = Text(file, encoding)
-    text.close()
-    start = format._start(text.head, file.name)
+    try:
+        text = Text(file, encoding)
+        text.close()
+        start = format._start(text.head, file.name)
+    except ValueError:  # its task raises this again, after any fault of an earlier file
+        return []
     if text.recoded or start.records is not None:
         return []
-    cuts = [start.header_bytes(text.head)]
-    with file.open() as stream:
-        for place in range(text.bom_bytes + cuts[0] + task_bytes, file.size or 0, task_bytes):
-            stream.seek(place)
-            rest = stream.readline(HEAD_BYTES)
-            if rest.endswith(b"\n") and (cut := place + len(rest) - text.bom_bytes) > cuts[-1]:
-                cuts.append(cut)
-    return cuts[1:]
+    size, first = file.size or 0, start.header_bytes(text.head)
+
+    def cut_after(place: int) -> int:
+        rest = file.between(place, min(place + HEAD_BYTES, size)).find(b"\n") + 1
+        return rest and place + rest - text.bom_bytes
+
+    places = range(text.bom_bytes + first + task_bytes, size, task_bytes)
+    requests = 1 if file.local_path else 16
+    return sorted(set(map_in_order(cut_after, places, requests)) - {0})

@@ -65,6 +65,10 @@ class File:
         with self.open() as stream:
             return stream.read(count)
 
+    def between(self, start: int, stop: int) -> bytes:
+        """Some bytes of a `seekable` file, without the read-ahead of an open one."""
+        return self._place.between(start, stop)
+
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         """The content, whose reads fall short only at the end. `advance` counts stored bytes."""

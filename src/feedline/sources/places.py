@@ -39,6 +39,11 @@ class Place(ABC):
         with self.open() as stored:
             return stored.read(count)
 
+    def between(self, start: int, stop: int) -> bytes:
+        with self.open() as stored:
+            stored.seek(start)
+            return stored.read(stop - start)
+
     def identity(self) -> dict[str, Any] | None:
         return None
 
@@ -85,7 +90,10 @@ class Remote(Place):
     def start(self, count: int) -> bytes:
         if not (self.seekable and self.size):
             return super().start(count)
-        return self._system.cat_file(self._path, start=0, end=min(count, self.size))
+        return self.between(0, min(count, self.size))
+
+    def between(self, start: int, stop: int) -> bytes:
+        return self._system.cat_file(self._path, start=start, end=stop)
 
     def _receive(self, stored: Any, buffer: Any) -> int:
         try:

@@ -42,6 +42,7 @@ def cached_store(
     *,
     format: Format | None = None,
     checkpoint_seconds: float = float("inf"),
+    bookmark_kind: str | None = None,
 ) -> Store:
     """The store at `path` if it was made from `origin`; else `fill` builds it, in one process."""
     if store := store_made_from(path, origin):
@@ -53,6 +54,7 @@ def cached_store(
         restartable=True,
         checkpoint_seconds=checkpoint_seconds,
         format=format,
+        bookmark_kind=bookmark_kind,
         wait=True,
     )
     with ExitStack() as stack:

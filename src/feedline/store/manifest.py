@@ -21,7 +21,8 @@ VERSION = 1
 MANIFEST = "manifest.json"
 
 # Shards hold the rows. The lines that were skipped are kept the same way, under another suffix.
-SHARD_NAME = re.compile(r"(part-\d{6,}-[0-9a-f]{16}\.arrow|skipped-\d{6,}-[0-9a-f]{16}\.ipc)")
+_STEM = r"(?:\d{6,}-){1,3}[0-9a-f]{16}"
+SHARD_NAME = re.compile(rf"(part-{_STEM}\.arrow|skipped-{_STEM}\.ipc)")
 SKIPPED_SCHEMA = {
     "reason": ColumnType(TEXT, ()),
     "path": ColumnType(TEXT, ()),
@@ -66,10 +67,14 @@ class Manifest(NamedTuple):
         return json.dumps(described | {"origin": self.origin}, indent=1).encode()
 
 
-def new_shard_name(number: int, *, skipped: bool = False) -> str:
+def new_shard_name(*numbers: int, skipped: bool = False) -> str:
     """Names sort in the order of the rows, and are never used twice."""
-    stem = f"{number:06d}-{uuid.uuid4().hex[-16:]}"
+    stem = "".join(f"{number:06d}-" for number in numbers) + uuid.uuid4().hex[-16:]
     return f"skipped-{stem}.ipc" if skipped else f"part-{stem}.arrow"
+
+
+def name_in_place_of(shard: Shard) -> str:
+    return new_shard_name(*map(int, shard.file.split("-")[1:-1]))
 
 
 def schema_to_json(schema: Schema) -> list[dict[str, Any]]:

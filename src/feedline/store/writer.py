@@ -26,7 +26,7 @@ from feedline.chunks import (
 from feedline.errors import FormatError, StoreError
 from feedline.formats.base import Format, conformed
 from feedline.store.claim import IfExists, check_destination, sweep
-from feedline.store.journal import JOURNAL, Journal, saved_journal
+from feedline.store.journal import JOURNAL, Journal, Run, saved_journal
 from feedline.store.location import Location, folder_at
 from feedline.store.manifest import (
     MANIFEST,
@@ -34,6 +34,7 @@ from feedline.store.manifest import (
     VERSION,
     Manifest,
     Shard,
+    name_in_place_of,
     new_shard_name,
     read_manifest,
 )
@@ -43,6 +44,8 @@ from feedline.tables.base import Table
 
 SHARD_BYTES = 64 << 20
 MOST_SKIPPED_IN_MEMORY = 100_000
+# A cluster delivers shards faster than a long journal can be saved after each.
+ADOPTED_SECONDS = 1.0
 
 
 class StoreWriter:
@@ -51,7 +54,8 @@ class StoreWriter:
     `origin` is JSON that says what the rows are made from. If it says so completely, pass
     `restartable=True`: a write of the same origin that was killed is then taken up, and the
     caller goes on after `bookmark`. Slow producers set `checkpoint_seconds`, to lose little.
-    `format` makes chunks of different columns agree.
+    Only a write with the same `bookmark_kind` is taken up. `format` makes chunks of different
+    columns agree.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class StoreWriter:
         restartable: bool = False,
         checkpoint_seconds: float = float("inf"),
         format: Format | None = None,
+        bookmark_kind: str | None = None,
         wait: bool = False,
     ) -> None:
         self.folder = folder_at(dest)
@@ -71,7 +76,9 @@ class StoreWriter:
         self._restartable = restartable
         self._checkpoint_seconds = checkpoint_seconds
         self._format = format or Format()
+        self._bookmark_kind = bookmark_kind
         self._wait = wait
+        self.schema: Schema | None = None
         self._pending: list[Chunk] = []
         self._pending_bytes = 0
         self._skipped: list[FormatError] = []
@@ -88,9 +95,11 @@ class StoreWriter:
             self._base = read_manifest(self.folder) if appending else None
             onto = [shard.file for shard in self._base.shards[-1:]] if self._base else None
             job = {"version": VERSION, "origin": self._origin, "onto": onto}
+            job["bookmarks"] = self._bookmark_kind
             saved = saved_journal(self.folder, job) if self._restartable else None
             self._journal = saved or Journal(job)
-            self.schema = self._journal.runs[-1].schema if self._journal.runs else None
+            for run in self._journal.runs:
+                self._widen(run.schema)
             self.bookmark = self._journal.bookmark
             stack.push(self._tidy_up)
             self._sweep_leftovers()
@@ -107,6 +116,10 @@ class StoreWriter:
     def skipped_in_base(self) -> int:
         """How many skipped lines the store had before this append."""
         return sum(shard.rows for shard in self._base.skipped) if self._base else 0
+
+    @property
+    def shards_in_base(self) -> int:
+        return len(self._base.shards) if self._base else 0
 
     def add(
         self, chunk: Chunk, *, bookmark: Any = None, skipped: Sequence[FormatError] = ()
@@ -130,11 +143,30 @@ class StoreWriter:
         ):
             self._flush(bookmark)
 
+    def skip(self, lines: Sequence[FormatError]) -> None:
+        """List lines that were skipped, where no chunk comes with them."""
+        self._skipped += lines
+        if len(self._skipped) >= MOST_SKIPPED_IN_MEMORY:
+            self._flush(None)
+
     def add_table(self, table: Table) -> None:
         """Add all rows of `table`, with little of it resident at a time."""
         self._widen(table.schema)
         for chunk in table.stream():
             self.add(chunk)
+
+    def adopt(self, runs: Sequence[Run], *, bookmark: Any = None) -> None:
+        """Take shards that a `PartWriter` has stored in this folder as the next rows."""
+        if self._pending:
+            self._flush(None)
+        self._wait_until_stored()
+        for run in runs:
+            self._widen(run.schema)
+            for shard in run.shards:
+                self._journal.record(shard, run.schema, run.shared_offsets)
+        self.bookmark = bookmark
+        if time.monotonic() - self._flushed_at >= ADOPTED_SECONDS:
+            self._flush(bookmark)
 
     def commit(self) -> Store:
         self._flush(self.bookmark)
@@ -187,8 +219,7 @@ class StoreWriter:
             chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
             chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
             chunks.clear()
-            number = len(journal.shards) + (len(self._base.shards) if self._base else 0)
-            shard = self._write(new_shard_name(number), chunk)
+            shard = self._write(new_shard_name(*self._next_numbers()), chunk)
             journal.record(shard, schema, offset_groups([chunk], chunk))
         if skipped:
             name = new_shard_name(len(journal.skipped), skipped=True)
@@ -196,6 +227,9 @@ class StoreWriter:
         if self._restartable and bookmark is not None:
             journal.bookmark = bookmark
             journal.save(self.folder)
+
+    def _next_numbers(self) -> tuple[int, ...]:
+        return (self.shards_in_base + len(self._journal.shards),)
 
     def _write(self, name: str, chunk: Chunk) -> Shard:
         with self.folder.creating(name) as path:
@@ -218,7 +252,7 @@ class StoreWriter:
                 with self.folder.local_copy(shard.file) as path:
                     chunk = map_shard(path, shard, run.schema, run.shared_offsets)
                     chunk = conformed(self._format, chunk, schema)
-                    shards.append(self._write(new_shard_name(len(shards)), chunk))
+                    shards.append(self._write(name_in_place_of(shard), chunk))
                 groupings.append(offset_groups([chunk], chunk))
         skipped, origin = base.skipped + self._journal.skipped, [*base.origin, self._origin]
         return Manifest(schema, _shared_in_all(groupings), shards, skipped, origin)

@@ -1,0 +1,6 @@
+"""Converting, preparing and generating on a Ray cluster, and datasets to and from Ray Data."""
+
+from feedline.ray.bridge import from_ray, to_ray
+from feedline.ray.converting import convert
+
+__all__ = ["convert", "from_ray", "to_ray"]

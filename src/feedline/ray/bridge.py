@@ -1,0 +1,81 @@
+"""Datasets to and from Ray Data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.arrow import to_arrow_array
+from feedline.chunks import Chunk, empty_chunk, schema_of
+from feedline.dataset import Dataset, stored, table_of
+from feedline.errors import WrongArgument
+from feedline.formats.base import conformed
+from feedline.ray.blocks import Blocks, chunks_of
+from feedline.ray.mapping import item_of, one_block_an_item, ray_data
+from feedline.ray.tasks import table_source
+from feedline.store.claim import if_exists_from
+from feedline.store.location import Location
+from feedline.store.writer import StoreWriter
+from feedline.tables.chunked import Chunked
+
+
+def to_ray(data: Dataset) -> Any:
+    """A lazy `ray.data.Dataset` of the same rows, set to keep their order.
+
+    Ragged axes become Arrow lists, and columns with fixed axes tensors. Workers read a store, or a
+    view of one, themselves, so they must reach it. Rows in memory are copied to Ray's object store.
+    """
+    table = table_of(data)
+    if not table.rows:
+        return ray_data().from_arrow(_block(empty_chunk(table.schema)))
+    tasks, options = table_source(table)
+
+    def feedline_rows(batch: Any) -> Iterator[Any]:
+        for piece in item_of(batch).pieces(options):
+            yield _block(piece.chunk)
+
+    return one_block_an_item(tasks).map_batches(
+        feedline_rows, batch_size=None, batch_format="pyarrow"
+    )
+
+
+def from_ray(
+    dataset: Any, *, dest: Location | None = None, overwrite: bool = False, append: bool = False
+) -> Dataset:
+    """The rows of a `ray.data.Dataset` in order: in memory, or streamed into the store `dest`.
+
+    Lists become ragged columns, and tensors columns with fixed axes. The first axis of a tensor
+    may vary from row to row, and is then ragged. Nulls are read as by `Dataset.from_arrow`.
+    """
+    if not isinstance(dataset, ray_data().Dataset):
+        raise WrongArgument(f"expected a ray.data.Dataset, found {type(dataset).__name__}")
+    if_exists = if_exists_from(overwrite, append)
+    format = Blocks()
+    with closing(chunks_of(dataset)) as chunks:
+        if dest is not None:
+            with StoreWriter(dest, if_exists=if_exists, format=format) as writer:
+                for chunk in chunks:
+                    writer.add(chunk)
+                return stored(writer.commit())
+        if if_exists != "refuse":
+            raise WrongArgument("overwrite and append are for a store. Pass its folder as dest.")
+        parts = list(chunks)
+    schema = schema_of(parts[-1])
+    return Dataset(Chunked([conformed(format, part, schema) for part in parts]))
+
+
+def _block(chunk: Chunk) -> Any:
+    return pa.table({name: _array(column) for name, column in chunk.items()})
+
+
+def _array(column: Any) -> Any:
+    """Ray gives a tensor column as one array a batch, but a list column as one array a row."""
+    if not (isinstance(column, np.ndarray) and column.ndim > 1 and column.dtype.kind in "iuf"):
+        return to_arrow_array(column)
+    flat = to_arrow_array(column.reshape(len(column), int(np.prod(column.shape[1:]))))
+    kind = pa.fixed_shape_tensor(flat.type.value_type, column.shape[1:])
+    return pa.ExtensionArray.from_storage(kind, flat)

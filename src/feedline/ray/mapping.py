@@ -1,0 +1,126 @@
+"""A function mapped over items on Ray Data, with results, warnings and errors in order."""
+
+from __future__ import annotations
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from feedline.arguments import whole_number
+from feedline.errors import StoreError, WrongArgument
+from feedline.extras import import_extra
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Ray Data takes all its input at the start, so more items than this go in several rounds.
+ITEMS_A_ROUND = 4096
+
+
+class _Outcome(NamedTuple):
+    result: Any
+    warned: list[Warning]
+    error: Exception | None
+
+
+def ray_data() -> Any:
+    return import_extra("ray.data", "ray")
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """For a command: the cluster at `address`, without Ray's own chatter."""
+    if address.startswith("ray://") or not address:
+        raise WrongArgument(
+            f'--ray takes HOST:PORT of the head node, "auto" or "local", not "{address}". '
+            "Ray Data does not run through Ray Client, so run the command on a node."
+        )
+    ray = import_extra("ray", "ray")
+    ray_data()
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    if ray.is_initialized():
+        yield
+        return
+    with ray.init(address, logging_level=logging.ERROR, log_to_driver=False):
+        yield
+
+
+def checked_threads(threads: int | None) -> int:
+    """The threads of one task. Ray would wait for ever for a node with more cores than any has."""
+    count = 1 if threads is None else whole_number("threads", threads, least=1)
+    ray = import_extra("ray", "ray")
+    if count > 1 and not ray.is_initialized():
+        ray.init()
+    nodes = [node for node in ray.nodes() if node["Alive"]] if count > 1 else []
+    most = max((int(node["Resources"].get("CPU", 0)) for node in nodes), default=0)
+    if 0 < most < count:
+        raise WrongArgument(
+            f"threads counts the cores of one task, and no node has more than {most}. "
+            f"Pass at most that, not {count}."
+        )
+    return count
+
+
+def one_block_an_item(items: Iterable[Any]) -> Any:
+    """A Ray dataset that keeps its order. `item_of` gives each batch's item back."""
+    blocks = [pa.table({"item": _pickled(item)}) for item in items]
+    dataset = ray_data().from_arrow(blocks)
+    dataset.context.execution_options.preserve_order = True
+    return dataset
+
+
+def item_of(batch: Any) -> Any:
+    [item] = batch["item"]
+    return pickle.loads(item.as_buffer())
+
+
+def map_on_ray(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Generator[Result, None, None]:
+    """Yield `work(item)` for each item. Ray runs an item again if its worker dies.
+
+    Bad input raises what it would raise here, once the results before it have been yielded.
+    """
+
+    def feedline_task(batch: Any) -> Any:
+        return pa.table({"item": _pickled(_attempt(work, item_of(batch)))})
+
+    remaining = iter(items)
+    while taken := list(islice(remaining, ITEMS_A_ROUND)):
+        dataset = one_block_an_item(taken)
+        dataset.context.enable_progress_bars = False
+        dataset.context.print_on_execution_start = False
+        dataset.context.max_errored_blocks = 0  # whatever the user allows their own pipelines
+        dataset.context.execution_no_progress_timeout_s = -1  # a gzipped day takes its time
+        options = {"batch_size": None, "batch_format": "pyarrow"}
+        done = dataset.map_batches(feedline_task, num_cpus=threads, **options)
+        with closing(iter(done.iter_batches(prefetch_batches=0, **options))) as batches:
+            for _, batch in zip(taken, batches, strict=True):
+                result, warned, error = item_of(batch)
+                for warning in warned:
+                    warnings.warn(warning, stacklevel=2)
+                if error:
+                    raise error
+                yield result
+
+
+def _attempt(work: Callable[[Any], Any], item: Any) -> _Outcome:
+    result = error = None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            result = work(item)
+        except (ValueError, StoreError, OSError) as raised:
+            error = raised
+    return _Outcome(result, [w.message for w in caught if type(w.message) is UserWarning], error)
+
+
+def _pickled(item: Any) -> Any:
+    content = import_extra("ray.cloudpickle", "ray").dumps(item)
+    return pa.array([content], pa.large_binary())

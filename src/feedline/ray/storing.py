@@ -1,0 +1,80 @@
+"""Tasks' rows into a store: workers write the shards, and the driver puts them in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.formats.base import Piece
+from feedline.formats.lines import LineFormat
+from feedline.formats.tasks import Task
+from feedline.ray.tasks import Source, run_tasks
+from feedline.store.parts import Invitation, Part, PartWriter, inviting
+from feedline.store.writer import StoreWriter
+
+Change = Callable[[Piece], Chunk]
+
+
+class _Report(NamedTuple):
+    part: Part
+    # A piece without rows for each change of the columns.
+    columns: list[Piece]
+    # The columns to assume if no task finds any.
+    blank: Schema
+
+
+def store_tasks(
+    writer: StoreWriter,
+    source: Source,
+    *,
+    check: Callable[[Schema | None, Piece], object] = lambda so_far, piece: None,
+    change: Change = lambda piece: piece.chunk,
+) -> None:
+    """Add the tasks that `writer` does not have yet. `change` runs on the workers.
+
+    `check` sees each change of the columns, beside the columns before it.
+    """
+    blank: Schema = {}
+    with inviting(writer) as invitation:
+        work = partial(_write_part, invitation, change)
+        with closing(run_tasks("Writing", work, source, writer.bookmark)) as results:
+            for (part, columns, blank), lines_before, bookmark in results:  # noqa: B007
+                for piece in columns:
+                    check(writer.schema, piece)
+                    writer.add(piece.chunk)
+                for skipped in part.skipped_lines(writer.folder, lines_before):
+                    writer.skip(skipped)
+                # A run that goes on from a bookmark learns the columns from the shards before it.
+                writer.adopt(part.runs, bookmark=bookmark if part.runs else None)
+    if writer.schema is None:
+        writer.add(empty_chunk(blank))
+
+
+def _write_part(
+    invitation: Invitation, change: Change, number: int, task: Task, pieces: Iterator[Piece]
+) -> _Report:
+    columns: list[Piece] = []
+    blank: Schema = {}
+    with PartWriter(invitation, number, task.format) as writer:
+        for piece in pieces:
+            writer.skip(piece.skipped)
+            if not (chunk_rows(piece.chunk) or _states_columns(task)):
+                blank = schema_of(piece.chunk)
+                continue
+            chunk = change(piece)
+            if not columns or schema_of(chunk) != schema_of(columns[-1].chunk):
+                columns.append(Piece(empty_chunk(schema_of(chunk)), piece.path))
+                try:
+                    task.format._widen(writer.schema or schema_of(chunk), schema_of(chunk))
+                except ValueError:  # the driver will say so, and name all the columns before
+                    return _Report(Part([], []), columns, blank)
+            writer.add(chunk)
+        return _Report(writer.finish(), columns, blank)
+
+
+def _states_columns(task: Task) -> bool:
+    """Whether its files say what their columns are, even where they have no rows."""
+    return not isinstance(task.format, LineFormat) and any(file.head(1) for file in task.files)

@@ -1,0 +1,127 @@
+"""Tasks that turn into pieces of rows on Ray's workers, with faults numbered as on one machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from feedline.chunks import chunk_bytes
+from feedline.errors import FormatError
+from feedline.extras import import_extra
+from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.formats.tasks import Task
+from feedline.progress import progress
+from feedline.ray.mapping import map_on_ray
+from feedline.sources.files import File
+from feedline.tables.base import Table
+from feedline.tables.views import Sliced
+
+TASK_BYTES = 64 << 20
+# Each task opens a store anew, which takes time by its number of shards.
+MOST_TASKS_OF_A_TABLE = 1024
+
+Result = TypeVar("Result")
+# Takes a task's number, the task, and its pieces, which end early at a fault.
+Work = Callable[[int, Task, Iterator[Piece]], Result]
+
+
+class Done(NamedTuple, Generic[Result]):
+    result: Result
+    # The lines of the task's file that earlier tasks had.
+    lines_before: int
+    # None if the task ended at a fault, which is raised next.
+    bookmark: Bookmark
+
+
+class Source(NamedTuple):
+    """Each worker is sent the options, and only the tasks that it runs."""
+
+    tasks: Sequence[Task]
+    options: ScanOptions
+
+
+@dataclass(frozen=True)
+class _TableOptions(ScanOptions):
+    # Refers to a table in Ray's object store, which holds of a store only its name.
+    table: Any = None
+
+
+@dataclass(kw_only=True)
+class _RowsTask(Task):
+    rows: range
+
+    def pieces(self, options: ScanOptions) -> Iterator[Piece]:
+        assert isinstance(options, _TableOptions)
+        table = Sliced(import_extra("ray", "ray").get(options.table), self.rows)
+        return (Piece(chunk, "") for chunk in table.stream())
+
+
+def bookmark_kind() -> str:
+    """Bookmarks count tasks, so only a run that cuts the same tasks can go on from them."""
+    return f"tasks of {TASK_BYTES} bytes"
+
+
+def table_source(table: Table, threads: int = 1) -> Source:
+    count = 0
+    if table.rows:
+        sample = np.arange(64, dtype=np.int64) * table.rows // 64
+        size = chunk_bytes(table.take(sample, tuple(table.schema))) * table.rows // 64
+        count = min(size // TASK_BYTES + 1, MOST_TASKS_OF_A_TABLE, table.rows)
+    cuts = [table.rows * number // max(count, 1) for number in range(count + 1)]
+    tasks = [_RowsTask(Format(), (), rows=range(start, stop)) for start, stop in pairwise(cuts)]
+    return Source(tasks, _TableOptions(threads, table=import_extra("ray", "ray").put(table)))
+
+
+def run_tasks(
+    title: str, work: Work[Result], source: Source, after: Bookmark
+) -> Generator[Done[Result], None, None]:
+    """The results of the tasks past the bookmark `after`, in order."""
+    tasks, options = source
+    first, lines = after or (0, 0)
+    jobs = [(n, task, list(map(_stamp, task.files))) for n, task in enumerate(tasks) if n >= first]
+    outcomes = map_on_ray(partial(_run, work, options), jobs, options.threads)
+    with progress(title, len(jobs)) as advance, closing(outcomes):
+        for number, (result, own_lines, fault) in enumerate(outcomes, first):
+            before = lines if tasks[number].start else 0
+            lines = before + own_lines
+            yield Done(result, before, None if fault else [number + 1, lines])
+            if fault:
+                raise FormatError(fault.reason, fault.path, fault.line and fault.line + before)
+            advance(1)
+
+
+def _run(
+    work: Work[Result], options: ScanOptions, job: tuple[int, Task, list[Any]]
+) -> tuple[Result, int, FormatError | None]:
+    number, task, stamps = job
+    for file, stamp in zip(task.files, stamps, strict=True):
+        if file.local_path and not (file.local_path.exists() and _stamp(file) == stamp):
+            raise OSError(
+                f"{file.local_path}: a worker finds no such file, or one of another size or time. "
+                "Read from a disk that all nodes share under one path, or from a URL."
+            )
+    fault = None
+
+    def until_fault() -> Generator[Piece, None, None]:
+        nonlocal fault
+        try:
+            yield from task.pieces(options)
+        except FormatError as raised:
+            fault = raised
+
+    with closing(until_fault()) as pieces:
+        return work(number, task, pieces), task.lines, fault
+
+
+def _stamp(file: File) -> tuple[int, int] | None:
+    """What a file on a disk has in common on all nodes, as opposed to its inode."""
+    if file.local_path is None:
+        return None
+    facts = file.local_path.stat()
+    return facts.st_size, int(facts.st_mtime)

@@ -1,0 +1,98 @@
+"""Shards that other processes write into a store's folder, for its one writer to adopt.
+
+A shard counts only once it is adopted. Those of an attempt that was killed or repeated are named
+by no manifest, so the writer sweeps them away like any other leftovers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+from feedline.chunks import Chunk
+from feedline.errors import FormatError, StoreError
+from feedline.formats.base import Format
+from feedline.store.journal import Journal, Run
+from feedline.store.location import Folder
+from feedline.store.manifest import SKIPPED_SCHEMA, Shard, new_shard_name
+from feedline.store.shard import map_shard
+from feedline.store.writer import StoreWriter
+
+
+class Invitation(NamedTuple):
+    """Leave to write into a folder, for as long as the empty file `token` lies there."""
+
+    location: str
+    token: str
+    shards_in_base: int
+
+
+class Part(NamedTuple):
+    runs: list[Run]
+    skipped: list[Shard]
+
+    def skipped_lines(self, folder: Folder, lines_before: int) -> Iterator[list[FormatError]]:
+        """The lines that were skipped, some at a time, numbered on from `lines_before`."""
+        for shard in self.skipped:
+            with folder.local_copy(shard.file) as path:
+                columns = [c.tolist() for c in map_shard(path, shard, SKIPPED_SCHEMA).values()]
+            yield [
+                FormatError(reason, file, line + lines_before if line else None)
+                for reason, file, line in zip(*columns, strict=True)
+            ]
+
+
+@contextmanager
+def inviting(writer: StoreWriter) -> Iterator[Invitation]:
+    token = new_shard_name(0, skipped=True)  # such a name is swept away after a kill
+    with writer.folder.creating(token) as path:
+        path.touch()
+    try:
+        yield Invitation(writer.folder.location, token, writer.shards_in_base)
+    finally:
+        writer.folder.remove(token)
+
+
+class PartWriter(StoreWriter):
+    """Writes the part with this `number`: `add` chunks, then `finish`. It changes no store."""
+
+    def __init__(self, invitation: Invitation, number: int, format: Format | None = None) -> None:
+        super().__init__(invitation.location, format=format)
+        self._invitation = invitation
+        self._number = number
+
+    def __enter__(self) -> Self:
+        self._check_invitation()
+        self._base, self._journal, self.bookmark, self._flushed_at = None, Journal(None), None, 0.0
+        self._thread = ThreadPoolExecutor(1, "feedline-store")
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self._thread.shutdown()
+
+    def finish(self) -> Part:
+        self._flush(None)
+        self._wait_until_stored()
+        return Part(self._journal.runs, self._journal.skipped)
+
+    def _next_numbers(self) -> tuple[int, ...]:
+        return self._invitation.shards_in_base, self._number, len(self._journal.shards)
+
+    def _write(self, name: str, chunk: Chunk) -> Shard:
+        self._check_invitation()
+        shard = super()._write(name, chunk)
+        try:
+            self._check_invitation()
+        except StoreError:  # the writer has ended, and may have swept already
+            self.folder.remove(name)
+            raise
+        return shard
+
+    def _check_invitation(self) -> None:
+        if self.folder.read(self._invitation.token) is None:
+            raise StoreError(
+                f"{self._invitation.location}: a worker does not see the folder that the driver "
+                "sees here. Write to a disk that all nodes share under one path, or to a URL."
+            )
