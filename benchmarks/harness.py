@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import gc
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 OURS = "feedline"
@@ -66,3 +68,11 @@ def in_fresh_process(code: str) -> tuple[float, float, str]:
     )
     output, _, kilobytes = done.stdout.rstrip().rpartition("\n")
     return time.perf_counter() - start, int(kilobytes) * 1024 / 1e6, output
+
+
+def uncached(path: Path) -> Path:
+    """`path`, with its pages dropped from the page cache (Linux)."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return path

@@ -13,6 +13,7 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(collection_path, config):
     heavy = collection_path.name in ("nn", "examples") or "_frameworks." in collection_path.name
+    heavy |= collection_path.name.startswith("for_")  # the loader's adapters
     return (heavy and config.getoption("--light")) or None
 
 

@@ -41,6 +41,8 @@ def s3(request, tmp_path_factory):
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # rclone sends the whole object's checksum with a range of it.
+        patch.setenv("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
         patch.setenv("no_proxy", "127.0.0.1")
         settings = {"key": "tests", "secret": "secret", "endpoint_url": f"http://127.0.0.1:{port}"}
         patch.setitem(fsspec.config.conf, "s3", settings)

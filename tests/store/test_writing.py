@@ -170,7 +170,6 @@ def test_shuffle_keeps_rows_whole_and_follows_the_seed(clicks, tmp_path):
 
 def test_shuffle_across_runs_makes_every_order_equally_likely(tmp_path, monkeypatch):
     monkeypatch.setattr("feedline.store.shuffle.RUN_BYTES", 16)  # two rows a run
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
     source = fl.Dataset.from_arrays({"x": np.arange(3)}).save(tmp_path / "source")
     orders = Counter(
         tuple(fl.convert(source, tmp_path / "out", shuffle=True, seed=seed, overwrite=True)["x"])

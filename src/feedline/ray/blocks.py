@@ -85,9 +85,7 @@ def _lists(name: str, array: Any) -> Any:
     if getattr(kind, "shape", None) is None:
         return array
     if storage.null_count or getattr(kind, "permutation", None) not in _unpermuted(kind):
-        raise ValueError(
-            f'column "{name}" has null or transposed tensors. Fill or copy them.'
-        )
+        raise ValueError(f'column "{name}" has null or transposed tensors. Fill or copy them.')
     return _fixed(storage.flatten(), len(storage), kind.shape)
 
 

@@ -127,7 +127,7 @@ class StoreWriter:
         """Take `chunk` without a copy. `bookmark` is JSON from which the caller could go on."""
         self._widen(schema_of(chunk))
         rows, size = chunk_rows(chunk), chunk_bytes(chunk)
-        step = max(1, rows * SHARD_BYTES // max(size, 1))
+        step = max(1, -(-rows // max(round(size / SHARD_BYTES), 1)))  # equal parts of a large chunk
         for start in range(0, rows, step):
             if self._pending_bytes >= SHARD_BYTES // 2 and size >= SHARD_BYTES // 2:
                 self._flush(None if start else self.bookmark)
@@ -137,7 +137,7 @@ class StoreWriter:
         self._skipped += skipped
         self.bookmark = bookmark
         if (
-            self._pending_bytes >= SHARD_BYTES
+            max(self._pending_bytes, size) >= SHARD_BYTES
             or len(self._skipped) >= MOST_SKIPPED_IN_MEMORY
             or time.monotonic() - self._flushed_at >= self._checkpoint_seconds
         ):

@@ -1,0 +1,42 @@
+"""The output of the commands that write rows: a store, or one file of some format."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from feedline.cli.output import print_json, printable
+from feedline.converting import write_file, write_store
+from feedline.dataset import Dataset
+from feedline.errors import WrongArgument
+from feedline.scanning import Scan
+from feedline.store.claim import IfExists
+
+To = Annotated[str, typer.Option("--to", help="store, or the format of the file to write.")]
+
+
+def deliver(
+    source: Scan | Dataset,
+    dest: str,
+    to: str,
+    if_exists: IfExists,
+    json: bool,
+    shuffle_seed: int | None = None,
+) -> None:
+    """Write the rows, and say how many there are unless they went to standard output."""
+    if to != "store":
+        rows = write_file(source, dest, to, if_exists, shuffle_seed)
+    elif dest == "-":
+        raise WrongArgument("a store is a folder. To write to standard output, pass --to FORMAT.")
+    else:
+        rows = len(write_store(source, dest, if_exists, shuffle_seed))
+    if dest != "-":
+        report_rows(dest, rows, json)
+
+
+def report_rows(dest: str, rows: int, json: bool) -> None:
+    if json:
+        print_json({"dest": dest, "rows": rows})
+    else:
+        print(f"{printable(dest)}: {rows:,} rows")
