@@ -142,12 +142,18 @@ def test_a_transform_runs_before_the_layouts_with_a_generator_of_its_own():
     assert len(set(drawn[:16])) == 16 and drawn[16:] == drawn[:8]
 
 
-def test_a_transform_that_adds_rows_can_extend_valid():
-    def twice(columns, rng):
-        return {name: np.tile(columns[name], 2) for name in ("row", "valid")}
+def test_a_transform_may_add_rows_if_it_extends_valid():
+    def twice(*names):
+        def transform(columns, rng):
+            return {name: np.tile(columns[name], 2) for name in names}
 
-    (batch,) = fl.Loader(numbered(2), 3, tail="pad", transform=twice, outputs={"x": "row"})
-    assert as_dict(batch) == {"x": [0, 1, 0] * 2, "valid": [True, True, False] * 2}
+        outputs = {"x": fl.one_hot("row", 2)}
+        return list(fl.Loader(numbered(2), 3, tail="pad", transform=transform, outputs=outputs))
+
+    (batch,) = twice("row", "valid")
+    assert as_dict(batch) == {"x": [[1, 0], [0, 1], [1, 0]] * 2, "valid": [True, True, False] * 2}
+    with pytest.raises(ValueError, match='made 6 rows of 3, so it must change "valid"'):
+        twice("row")
 
 
 def test_a_transform_may_turn_text_into_numbers():

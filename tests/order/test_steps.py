@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import chain, product
 
 import pytest
 from epochs import batches_of, in_lockstep, numbered, on_ranks, sequence_of
@@ -55,9 +55,22 @@ def test_a_budget_cuts_its_last_batches_so_that_every_rank_has_one():
     for rows, world_size, seed in product(range(8, 20), (2, 3, 4), range(3)):
         data = numbered(rows, [4] * rows)
         batches = batches_of(in_lockstep(on_ranks(world_size, data, None, order=order, seed=seed)))
-        assert all(batches) and sorted(sum(batches, [])) == list(range(rows))  # noqa: RUF017
+        assert all(batches) and sorted(chain(*batches)) == list(range(rows))
 
 
 def test_a_budget_of_single_rows_cannot_keep_an_uneven_tail():
     with pytest.raises(ValueError, match=r'tail="pad".*tail="drop"'):
         on_ranks(2, numbered(5, [9] * 5), None, order=fl.by_length("items", budget=12))
+
+
+def test_a_budget_of_mostly_single_rows_keeps_the_tail_of_every_epoch():
+    data, order = numbered(29, [9] * 21 + [3] * 8), fl.by_length("items", budget=12)
+    loaders, resumed = (on_ranks(4, data, None, order=order) for _ in range(2))
+    for _ in range(20):
+        steps = [(batches_of(step), loaders[0].state_dict()) for step in zip(*loaders, strict=True)]
+        batches = [rows for step, _ in steps for rows in step]
+        assert all(batches) and sorted(chain(*batches)) == list(range(29))
+        for done, (_, state) in enumerate(steps[:-1], 1):
+            for loader in resumed:
+                loader.load_state_dict(state)
+            assert batches_of(in_lockstep(resumed)) == batches[4 * done :]

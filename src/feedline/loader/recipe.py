@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from feedline._native import order as native
+from feedline.chunks import Chunk
+from feedline.columns import Ragged, row_count
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs, needed_columns
 from feedline.order.base import Arrangement, Epoch
@@ -90,19 +92,32 @@ class Recipe:
             columns = Columns(chunk | added, own_rows, added.get("valid"))
             if self._transform:
                 key = native.derive(steps.epoch.key, TRANSFORM_STREAM)
-                columns = _transformed(self._transform, columns, key, positions[number])
-            batch = assemble(columns, self._outputs)
-            batch.update({key: columns.get(key, column) for key, column in added.items()})
-            yield batch
+                rng = np.random.Generator(np.random.PCG64(native.derive(key, positions[number])))
+                columns = _transformed(columns, self._transform(columns, rng), added)
+            yield assemble(columns, self._outputs) | {key: columns[key] for key in added}
 
 
-def _transformed(transform: Transform, columns: Columns, key: int, position: int) -> Columns:
-    result = transform(columns, np.random.Generator(np.random.PCG64(native.derive(key, position))))
+def _transformed(given: Columns, result: Any, added: Chunk) -> Columns:
+    """What a transform returned, with the `added` columns that it left out."""
     if result is None:
-        return columns
+        result = given
     if not isinstance(result, Mapping):
         raise ValueError(
             f"transform must return a dict of columns, or change them in place and return "
             f"nothing, but it returned {type(result).__name__}"
         )
-    return Columns(dict(result), columns.rows, columns.valid)
+    chunk, rows = dict(result), given.rows
+    counts = {
+        row_count(column)
+        for name, column in chunk.items()
+        if name not in added and (isinstance(column, Ragged) or getattr(column, "ndim", 0))
+    }
+    if len(counts) == 1 and len(rows) not in counts:  # Nothing tells where these rows came from.
+        rows = np.full(counts.pop(), -1, np.int64)
+    for name, column in added.items():
+        if len(chunk.setdefault(name, column)) != len(rows) and rows is not given.rows:
+            raise ValueError(
+                f'transform made {len(rows)} rows of {len(given.rows)}, so it must change "{name}" '
+                "to match and return it with the other columns"
+            )
+    return Columns(chunk, rows, chunk["valid"] if "valid" in added else None)

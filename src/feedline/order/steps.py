@@ -16,6 +16,7 @@ from feedline.columns import Array, Int64Array, expand_ranges
 from feedline.order.base import Arrangement, Epoch
 
 TAILS = ("keep", "drop", "pad")
+MOST_SHORTENED_STEPS = 100
 BATCH_STREAM = int.from_bytes(b"batch")
 
 
@@ -52,16 +53,15 @@ class Steps(ABC):
         self.first = first
         self.units = unit_count(arrangement)
         self.count, left = divmod(self.units - first, dealing.global_batch)
-        self._last_start = first + self.count * dealing.global_batch
+        self._early_starts: dict[int, int] = {}
         if left and dealing.tail != "drop":
             self.count += 1
         if left and dealing.tail == "keep":
-            self._lengthen_last_step()
+            self._shorten_last_steps()
 
     def start_of(self, step: int) -> int:
         """The units that all ranks have taken before `step`."""
-        start = self.first + step * self.dealing.global_batch
-        return start if start >= self.units else min(start, self._last_start)
+        return self._early_starts.get(step, self.first + step * self.dealing.global_batch)
 
     def choose(self, steps: range) -> Chosen:
         """This rank's batches of `steps`."""
@@ -93,19 +93,23 @@ class Steps(ABC):
             return start, min(self.start_of(step + 1), self.units)
         return start, start + self.dealing.global_batch
 
-    def _lengthen_last_step(self) -> None:
-        """Take units from the step before, until the last has a row for every rank."""
-        ranks = self.dealing.world_size
-        before = max(self._last_start - self.dealing.global_batch, self.first)
-        while self._rows_in(self._last_start, self.units) < ranks:
-            self._last_start -= 1
-            if self._last_start <= before or self._rows_in(before, self._last_start) < ranks:
-                steps = "step" if self.count == 1 else "two steps"
-                raise ValueError(
-                    f'tail="keep" cannot give each of {ranks} ranks a row in the last {steps} of '
-                    f"this epoch from the {self._rows_in(before, self.units)} that remain. Pass "
-                    'tail="pad" to fill up, or tail="drop" to leave the last rows out.'
-                )
+    def _shorten_last_steps(self) -> None:
+        """From the end, let each step take units from the one before until all ranks have a row.
+
+        Two steps always do for rows, unless each rank takes one. Batches of one row can need more.
+        """
+        ranks, stop = self.dealing.world_size, self.units
+        for step in reversed(range(self.count)[-MOST_SHORTENED_STEPS:]):
+            start = usual = self.start_of(step)
+            while start >= self.first and self._rows_in(start, stop) < ranks:
+                start -= 1
+            if start == usual:
+                return
+            self._early_starts[step] = stop = start
+        raise ValueError(
+            f'tail="keep" cannot give each of {ranks} ranks a row in every step: too few rows are '
+            'left for the last one. Pass tail="pad" to fill it up, or tail="drop" to leave it out.'
+        )
 
 
 class _StepsOfRows(Steps):
