@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "random.h"
+
 namespace feedline {
 namespace {
 
@@ -87,6 +89,17 @@ char* write_real(char* out, Real value) {
 bool digits_fit(const char* first, const char* end) {
   uint64_t value;
   return std::from_chars(first, end, value).ec == std::errc();
+}
+
+// Divides whole numbers to 62 bits or more. A remainder sets the last, so that it breaks a tie.
+double long_quotient(uint64_t digits, size_t places) {
+  const uint64_t power = kPowersOfTen<uint64_t, 20>[places];
+  const int shift = 62 + std::countl_zero(digits) - std::countl_zero(power);
+  const uint128 scaled = uint128{digits} << (shift + 1);
+  const uint64_t quotient = static_cast<uint64_t>(scaled / power);
+  const bool inexact = quotient * power != static_cast<uint64_t>(scaled);
+  const double unit = std::bit_cast<double>(static_cast<uint64_t>(1023 - shift) << 52);
+  return static_cast<double>(static_cast<int64_t>(quotient >> 1 | (quotient & 1) | inexact)) * unit;
 }
 
 Parsed parse_rare_real(const char*& at, double& value, char point) {

@@ -10,6 +10,10 @@
 #include <cstdint>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace feedline {
 
 static_assert(std::endian::native == std::endian::little);
@@ -56,6 +60,7 @@ inline uint64_t join_digits(uint64_t word) {
 }
 
 bool digits_fit(const char* first, const char* end);
+double long_quotient(uint64_t digits, size_t places);
 Parsed parse_rare_real(const char*& at, double& value, char point);
 
 // Digits alone, without a sign.
@@ -78,18 +83,61 @@ inline Parsed parse_signed(const char*& at, int64_t& value) {
   return size > uint64_t{INT64_MAX} + negative ? Parsed::kTooLarge : parsed;
 }
 
-// Whether `digits / 10^places`, computed as `quotient`, rounds to Real as the exact value does.
-template <class Real>
-bool rounds_safely(uint64_t digits, double quotient) {
-  if (sizeof(Real) == 8) return digits <= uint64_t{1} << 53;  // both operands are exact
-  // The quotient is within two units of the nearest double, so only a near tie can differ.
-  return ((std::bit_cast<uint64_t>(quotient) + 4) & 0x1ffffff8) != 0x10000000;
+// The double nearest to digits / 10^places, with at most 19 places.
+[[gnu::always_inline]] inline double nearest_quotient(uint64_t digits, size_t places) {
+  if (digits > uint64_t{1} << 53) return long_quotient(digits, places);
+  return static_cast<double>(static_cast<int64_t>(digits)) / kExactPowers[places];  // both exact
 }
+
+#ifdef __SSE2__
+// A float needs no exact double: 16 places decide it, unless it is tiny or all but half way between
+// two floats. Adds the places at `at` to the whole part `size`, and returns the number's end, or
+// null if in doubt.
+[[gnu::always_inline]] inline const char* add_float_places(const char* at, double& size) {
+  alignas(32) static constexpr int64_t kKept[] = {-1, -1, -1, -1, 0, 0};
+  const auto load = [](const void* bytes) {
+    return _mm_loadu_si128(static_cast<const __m128i*>(bytes));
+  };
+  const auto others = [](__m128i digits) -> uint64_t {
+    return _mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(127 - 9)));
+  };
+  const __m128i zeros = _mm_set1_epi8('0');
+  __m128i digits = _mm_sub_epi8(load(at), zeros);
+  const int places = std::countr_zero(
+      others(digits) | others(_mm_sub_epi8(load(at + 16), zeros)) << 16 | uint64_t{1} << 32);
+  digits &= load(reinterpret_cast<const char*>(kKept) + 32 - places);
+  digits = _mm_srli_epi16(_mm_mullo_epi16(digits, _mm_set1_epi16(2561)), 8);
+  digits = _mm_madd_epi16(digits, _mm_set1_epi32(0x00010064));
+  digits = _mm_madd_epi16(_mm_packs_epi32(digits, digits), _mm_set1_epi32(0x00012710));
+  const int64_t eights = _mm_cvtsi128_si64(digits);
+  size += static_cast<double>((eights & 0xffffffff) * 100000000 + (eights >> 32)) * 1e-16;
+  // From 1e-4 on, the places left out come to less than 2^14 units of the double.
+  if ((size < 1e-4 && places > 16) || places % 32 == 0) return nullptr;
+  at += places;
+  if ((*at | 0x20) == 'e') {  // as printf writes it, and far from a float's limits
+    if ((at[1] != '-' && at[1] != '+') || !is_digit(at[2]) || !is_digit(at[3])) return nullptr;
+    const int exponent = 10 * (at[2] - '0') + (at[3] - '0');
+    if (exponent > 20 || is_digit(at[4])) return nullptr;
+    size = at[1] == '-' ? size / kExactPowers[exponent] : size * kExactPowers[exponent];
+    at += 4;
+  }
+  const bool near_tie = ((std::bit_cast<uint64_t>(size) + 0x4000) & 0x1fff8000) == 0x10000000;
+  return near_tie ? nullptr : at;
+}
+#else
+inline const char* add_float_places(const char*, double&) { return nullptr; }
+#endif
 
 // What Python's float() takes, but for underscores. `point` is the decimal mark.
 template <class Real>
 [[gnu::always_inline]] inline Parsed parse_real(const char*& at, Real& value, char point = '.') {
   const bool negative = *at == '-';
+  const auto accept = [&](double size, const char* end) {
+    const uint64_t bits = std::bit_cast<uint64_t>(size) | uint64_t{negative} << 63;
+    value = static_cast<Real>(std::bit_cast<double>(bits));
+    at = end;
+    return Parsed::kOk;
+  };
   const char* first = at + negative;
   uint64_t digits = 0;
   const char* end;
@@ -102,18 +150,18 @@ template <class Real>
   size_t count = end - first, places = 0;
   if (*end == point) {
     const char* fraction = end + 1;
+    if (sizeof(Real) == 4 && count < 19) {
+      auto size = static_cast<double>(static_cast<int64_t>(digits));
+      end = add_float_places(fraction, size);
+      if (end) [[likely]]
+        return accept(size, end);
+    }
     if (count == 1 && digits == 0) count = 0;  // "0." leaves room for 19 places
     end = append_digits(fraction, digits);
     places = end - fraction;
   }
   if (count + places - 1 < 19 && (*end | 0x20) != 'e') [[likely]] {
-    const double quotient = static_cast<double>(digits) / kExactPowers[places];
-    if (rounds_safely<Real>(digits, quotient)) [[likely]] {
-      const uint64_t bits = std::bit_cast<uint64_t>(quotient) | uint64_t{negative} << 63;
-      value = static_cast<Real>(std::bit_cast<double>(bits));
-      at = end;
-      return Parsed::kOk;
-    }
+    return accept(nearest_quotient(digits, places), end);
   }
   double nearest = 0;
   const char* next = at;  // a copy, so that `at` can stay in a register

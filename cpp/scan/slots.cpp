@@ -74,9 +74,9 @@ class Names {
     return ends_token(*at) ? at : nullptr;
   }
 
+  // For a message. A token of the wrong shape fails here, whether or not a hint had matched it.
   std::string_view value_of(const Token& token) const {
-    return value_first_ ? std::string_view(token.value, token.name.data() - 1)
-                        : token_at(token.value);
+    return split(value_first_ ? token.value : token.name.data()).second;
   }
 
  private:
@@ -92,20 +92,26 @@ class Names {
     }
   };
 
-  Token look_up(const char* at) {
+  // Into name and value.
+  std::pair<std::string_view, std::string_view> split(const char* at) const {
     const std::string_view token = token_at(at);
     const size_t colon = token.find(':');
     if (colon == 0 || colon >= token.size() - 1 || token.find(':', colon + 1) != token.npos) {
       fail_expected(value_first_ ? "value:slot" : "slot:value", token);
     }
-    const std::string_view name = value_first_ ? token.substr(colon + 1) : token.substr(0, colon);
+    const std::string_view left = token.substr(0, colon), right = token.substr(colon + 1);
+    return value_first_ ? std::pair(right, left) : std::pair(left, right);
+  }
+
+  Token look_up(const char* at) {
+    const auto [name, value] = split(at);
     const auto found = numbers_.find(name);
     const size_t slot = found == numbers_.end() ? kUnknown : found->second;
     if (slot != kUnknown) {
       if (last_ != kUnknown) hints_[last_].next = slot;
       last_ = slot;
     }
-    return {slot, value_first_ ? at : at + colon + 1, name};
+    return {slot, value.data(), name};
   }
 
   bool value_first_;

@@ -21,7 +21,9 @@ def spellings(count):
     first, second, third, fourth = digits.tolist()
     texts = [f"{n % 10**p}.{n // 10**p}" for n, p in zip(first, places[0], strict=True)]
     texts += [f"-0.{n:0{p}}" for n, p in zip(second, places[1], strict=True)]
-    texts += [f"{n}e{3 * p - 60}" for n, p in zip(third, places[2], strict=True)]
+    texts += [
+        f"{n // 1000}.{n % 1000}e{3 * p - 46:+03}" for n, p in zip(third, places[2], strict=True)
+    ]
     texts += [
         f"+.{n}E-{16 * p}" if p % 2 else f"{n}." for n, p in zip(fourth, places[3], strict=True)
     ]
@@ -30,7 +32,7 @@ def spellings(count):
     # Half way between two floats, where rounding once and rounding twice differ.
     floats = (10 ** rng.uniform(-3, 6, share)).astype(np.float32)
     ties = ((floats.astype(np.float64) + np.nextafter(floats, np.float32(np.inf))) / 2).tolist()
-    texts += [f"{tie:.{15 + n % 5}g}" for n, tie in enumerate(ties)]
+    texts += [f"{tie:.{9 + n % 13}{'ge'[n % 2]}}" for n, tie in enumerate(ties)]
     texts += map(repr, np.nextafter(ties, rng.choice([0, np.inf], share)).tolist())
     return texts
 
