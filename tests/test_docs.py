@@ -12,6 +12,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FRAMEWORK = re.compile(r"torch|jax|tensorflow|keras|\bray\b|feedline\.nn|import nn")
+# The README speaks of the reader's own files.
+YOUR_FILES = {"clicks.libsvm": "1 3:0.5 7:1\n0 2:1\n" * 20, "ranking.txt": "2 qid:1 1:0.5\n" * 3}
 
 
 def runnable():
@@ -30,6 +32,8 @@ def test_the_examples_run(blocks, tmp_path):
         else f"__import__('subprocess').run(['bash', '-ec', {code!r}], check=True)"
         for language, code in blocks
     )
+    for name, text in YOUR_FILES.items():
+        (tmp_path / name).write_text(text)
     (tmp_path / "page.py").write_text(script)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
