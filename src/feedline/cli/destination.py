@@ -11,9 +11,19 @@ from feedline.converting import write_file, write_store
 from feedline.dataset import Dataset
 from feedline.errors import WrongArgument
 from feedline.scanning import Scan
-from feedline.store.claim import IfExists
+from feedline.sources.destinations import refuse_existing
+from feedline.store.claim import IfExists, check_destination
+from feedline.store.location import folder_at
 
 To = Annotated[str, typer.Option("--to", help="store, or the format of the file to write.")]
+
+
+def check_free(dest: str, to: str, if_exists: IfExists) -> None:
+    """Refuse a destination that is taken now, and not after long work."""
+    if to == "store":
+        check_destination(folder_at(dest), if_exists)
+    elif if_exists == "refuse":
+        refuse_existing(dest)
 
 
 def deliver(

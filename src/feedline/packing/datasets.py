@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 
@@ -14,8 +14,9 @@ from feedline.arguments import checked_seed, one_of, whole_number
 from feedline.columns import Ragged, join_columns, read_only
 from feedline.dataset import Dataset, table_of
 from feedline.packing.inputs import MOST_ITEMS, many_orders
-from feedline.packing.solver import RULES, areas_by, in_short_runs
+from feedline.packing.solver import RULES, Packing, areas_by, in_short_runs, pack
 from feedline.progress import progress
+from feedline.tables.base import Table
 from feedline.threads import map_in_order, thread_count
 
 LONGEST_RANDOM_SIDE = 59
@@ -32,23 +33,35 @@ def label(data: Dataset, *, sequence: str = "surface", threads: int | None = Non
     [8.0, 11.0]
     """
     rule = one_of("sequence", sequence, RULES)
-    chunks = table_of(data).chunks(["items"])
-
-    def runs() -> Iterator[Ragged]:
-        first_row = 0
-        for chunk in chunks:
-            orders = many_orders(chunk["items"], first_row)
-            first_row += len(orders.lengths)
-            yield from in_short_runs(orders, rule)
-
+    runs = _runs(table_of(data), rule)
     baseline, done = np.empty(len(data)), 0
-    parts = map_in_order(partial(areas_by, rule), runs(), thread_count(threads))
+    parts = map_in_order(partial(areas_by, rule), runs, thread_count(threads))
     with closing(parts), progress("packing", len(data)) as advance:
         for areas in parts:
             baseline[done : done + len(areas)] = areas
             done += len(areas)
             advance(len(areas))
     return data.with_columns(baseline=read_only(baseline))
+
+
+def packings(
+    data: Dataset, rule: str, threads: int | None, first_row: int = 0
+) -> Generator[Packing, None, None]:
+    """The whole packing of each order, in their sequence. Errors count rows from `first_row`."""
+
+    def pack_run(run: Ragged) -> list[Packing]:
+        return [pack(run.row(row), sequence=rule) for row in range(len(run.lengths))]
+
+    runs = _runs(table_of(data), rule, first_row)
+    for packed in map_in_order(pack_run, runs, thread_count(threads)):
+        yield from packed
+
+
+def _runs(table: Table, rule: str, first_row: int = 0) -> Iterator[Ragged]:
+    for chunk in table.chunks(["items"]):
+        orders = many_orders(chunk["items"], first_row)
+        first_row += len(orders.lengths)
+        yield from in_short_runs(orders, rule)
 
 
 def generate(

@@ -13,6 +13,7 @@ import numpy as np
 
 from feedline.columns import Array
 from feedline.extras import import_extra
+from feedline.figures import new_figure
 from feedline.packing.solver import Packing
 
 # Directions towards the eye.
@@ -24,10 +25,13 @@ CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 def draw(packing: Packing, title: str) -> Any:
     """A Matplotlib figure of the bin, its items numbered from 1."""
-    figure = import_extra("matplotlib.figure", "plot").Figure((11, 6), 150, layout="constrained")
+    if not len(packing.sequence):
+        raise ValueError(f"{title} has no items to draw")
+    figure = new_figure(11, 6)
     filled = packing.sizes.prod(axis=1).sum() / packing.bin.prod()
     sides = " \N{MULTIPLICATION SIGN} ".join(f"{side:g}" for side in packing.bin)
-    figure.suptitle(f"{title}\nbin {sides}, area {packing.area:g}, {filled:.0%} full")
+    facts = f"bin {sides}, area {packing.area:.7g}, {filled:.0%} full"
+    figure.suptitle(f"{title}\n{facts}", parse_math=False)
     for axes, (name, eye) in zip(figure.subplots(1, 2), VIEWS.items(), strict=True):
         _draw_view(axes, packing, np.array(eye) / np.linalg.norm(eye))
         axes.set_title(name, color="dimgrey")
