@@ -31,6 +31,9 @@ sanitize: .venv/installed
 installs: .venv/installed
 	.ci/installs
 
+fuzz:
+	fuzz/run $(or $(SECONDS_EACH),600)
+
 clean:
 	rm -rf .venv .venv-demo build dist src/feedline/_native/*.so
 

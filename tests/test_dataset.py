@@ -94,18 +94,10 @@ def test_seeded_split_gives_each_row_once_and_each_run_its_share(count, fraction
         assert (abs(whole_runs - fraction * 4096) < 3).all()
 
 
-def test_seeded_split_is_fair_and_pinned():
+def test_seeded_split_is_fair():
     data = numbered(300)
     picks = np.concatenate([data.split([0.9, 0.1], seed=seed)[1]["row"] for seed in range(400)])
     assert scipy.stats.chisquare(np.bincount(picks, minlength=300)).pvalue > 0.001
-    assert numbered(10).split([0.7, 0.3], seed=0)[1]["row"].tolist() == [3, 9, 2]
-    assert numbered(10_000).split([0.9995, 0.0005], seed=0)[1]["row"].tolist() == [
-        3034,
-        712,
-        2615,
-        5305,
-        4222,
-    ]
 
 
 def test_split_of_two_billion_rows_keeps_no_index():

@@ -14,9 +14,12 @@ from feedline.columns import Column, Ragged, offsets_from
 def to_arrow_array(column: Column) -> Any:
     """Ragged axes become large lists, and fixed axes lists of a fixed size."""
     if isinstance(column, Ragged):
-        return pa.LargeListArray.from_arrays(column.offsets, to_arrow_array(column.values))
+        return pa.LargeListArray.from_arrays(*map(to_arrow_array, (column.offsets, column.values)))
     if isinstance(column, pa.Array):
         return column
+    if column.ndim == 1 and column.dtype.kind in "iuf":  # pa.array would import pandas
+        buffer = pa.py_buffer(np.ascontiguousarray(column))
+        return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, buffer])
     if column.ndim == 1:
         return pa.array(column)
     rows, width, *inner = column.shape

@@ -59,6 +59,14 @@ def test_a_shard_cut_short(store, keep):
         fl.read(store)
 
 
+def test_shards_without_their_manifest_are_not_replaced_unasked(store):
+    (store / "manifest.json").unlink()
+    for append in (False, True):
+        with pytest.raises(FileExistsError, match="holds shards"):
+            fl.Dataset.from_arrays({"x": [1]}).save(store, append=append)
+    assert len(list(store.glob("*.arrow"))) == 1
+
+
 def test_a_missing_shard_or_manifest(store):
     next(store.glob("*.arrow")).unlink()
     with pytest.raises(fl.StoreError, match="a shard is missing"):

@@ -81,6 +81,8 @@ class StoreWriter:
         self.schema: Schema | None = None
         self._pending: list[Chunk] = []
         self._pending_bytes = 0
+        # The first shards are small, so that a short job too stores some while it makes others.
+        self._shard_bytes = SHARD_BYTES // 4
         self._skipped: list[FormatError] = []
         self._storing: Future[None] | None = None
         self._committed = False
@@ -137,7 +139,7 @@ class StoreWriter:
         self._skipped += skipped
         self.bookmark = bookmark
         if (
-            max(self._pending_bytes, size) >= SHARD_BYTES
+            max(self._pending_bytes, size) >= self._shard_bytes
             or len(self._skipped) >= MOST_SKIPPED_IN_MEMORY
             or time.monotonic() - self._flushed_at >= self._checkpoint_seconds
         ):
@@ -202,6 +204,7 @@ class StoreWriter:
     def _flush(self, bookmark: Any) -> None:
         """Hand the pending rows to the storing thread, once that is free."""
         self._wait_until_stored()
+        self._shard_bytes = min(SHARD_BYTES, self._shard_bytes + self._pending_bytes // 8)
         pending, skipped = self._pending, self._skipped
         self._pending, self._pending_bytes, self._skipped = [], 0, []
         self._storing = self._thread.submit(self._store, pending, skipped, self.schema, bookmark)
