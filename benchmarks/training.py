@@ -1,0 +1,60 @@
+"""What the examples learn at their full size, and how long the click trainer waits for batches."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Row
+from benchmarks.workloads import workload
+
+
+def trained(example: str, *arguments: object) -> dict[str, float]:
+    with contextlib.redirect_stdout(io.StringIO()):
+        return importlib.import_module(f"examples.{example}").main([*map(str, arguments)])
+
+
+def bench_clicks(folder: Path) -> Iterator[Row]:
+    results = {model: trained("clicks", "--model", model) for model in ("lr", "fm", "pnn")}
+    for model in "fm", "pnn":
+        auc, linear = results[model]["auc"], results["lr"]["auc"]
+        yield Row(f"{model} on planted pairs", "AUC", auc, "logistic regression", linear, 1.1)
+    for model, result in results.items():
+        yield Row(f"{model} waits for batches", "%", 100 * result["waiting"], limit=3)
+
+
+def bench_criteo(folder: Path) -> Iterator[Row]:
+    result = trained("clicks", workload(folder, "criteo.tsv"), "--epochs", 1)
+    yield Row("fm on criteo.tsv waits for batches", "%", 100 * result["waiting"], limit=3)
+
+
+def bench_by_block(folder: Path) -> Iterator[Row]:
+    data, fields = importlib.import_module("examples.clicks").generate(1_000_000)
+    with tempfile.TemporaryDirectory() as scratch:
+        store, featindex = Path(scratch, "sorted"), Path(scratch, "featindex.txt")
+        data.take(np.argsort(data["label"], kind="stable")).save(store)
+        owners = np.repeat(fields.names, fields.sizes)
+        featindex.write_text("".join(f"{name}:{i}\t{i}\n" for i, name in enumerate(owners)))
+        full = trained("clicks", store, "--featindex", featindex)["auc"]
+        blocks = trained("clicks", store, "--featindex", featindex, "--by-block", 512)["auc"]
+    task = "by_block on a store sorted by label"
+    yield Row(task, "AUC", blocks, "a full shuffle", full)
+    yield Row(task, "AUC from a full shuffle's", abs(full - blocks), limit=0.005)
+
+
+def bench_pointer_network(folder: Path) -> Iterator[Row]:
+    result = trained("pointer_network")
+    gap = 100 * (result["length"] / result["optimum"] - 1)
+    yield Row("pointer network, 5 cities", "% above the optimum", gap, limit=2)
+
+
+def bench_packing_policy(folder: Path) -> Iterator[Row]:
+    areas = trained("packing_policy")
+    for peer, name in ("a random sequence", "random"), ("the default rule", "baseline"):
+        yield Row("packing policy", "mean area", areas["policy"], peer, areas[name])

@@ -1,0 +1,142 @@
+import importlib.util
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import log_loss, roc_auc_score
+
+import feedline as fl
+from feedline import packing
+
+pytestmark = pytest.mark.frameworks
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def example(name):
+    path = Path(__file__).parents[2] / "examples" / f"{name}.py"
+    spec = importlib.util.spec_from_file_location(name, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def run(name, *arguments):
+    return example(name).main([*map(str, arguments)])
+
+
+def test_pairwise_models_beat_logistic_regression():
+    lr, fm, pnn = (run("clicks", "--rows", 60_000, "--model", m) for m in ("lr", "fm", "pnn"))
+    assert lr["auc"] > 0.6
+    for pairwise in fm, pnn:
+        assert pairwise["auc"] > lr["auc"] + 0.05
+        assert pairwise["log loss"] < lr["log loss"]
+
+
+def test_the_click_model_and_its_measures_equal_plain_ones():
+    clicks, rng = example("clicks"), np.random.default_rng(0)
+    rows = [rng.choice(5, rng.integers(0, 4), replace=False).tolist() for _ in range(50)]
+    dense, label = rng.random((50, 2), np.float32), rng.integers(0, 2, 50)
+    data = fl.Dataset.from_arrays({"ids": rows, "dense": dense, "label": label})
+    bags = clicks.Bags(data.schema, {"ids": fl.Fields([2, 3])})
+    batch = data.batch({"bags": bags, "clicks": clicks.clicks_of}, to="torch")
+    table = rng.normal(0, 0.3, (7, 4)).astype(np.float32)
+    wanted = []
+    for ids, reals in zip(rows, dense, strict=True):
+        fields = [table[[i for i in ids if (i < 2) == first]].sum(0) for first in (True, False)]
+        fields += list(table[5:] * reals[:, None])
+        pairs = sum(a[1:] @ b[1:] for i, a in enumerate(fields) for b in fields[:i])
+        wanted.append(1 / (1 + np.exp(-sum(field[0] for field in fields) - pairs)))
+    found = clicks.evaluate("fm", {"table": torch.from_numpy(table), "bias": 0}, [batch])
+    assert found == pytest.approx((roc_auc_score(label, wanted), log_loss(label, wanted)), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("file", "featindex"),
+    [
+        ("libsvm/ipinyou_train.fm.txt", "ipinyou/featindex.fm.txt"),
+        ("ipinyou/2259.test.yzx.txt", "ipinyou/featindex.txt"),
+        ("slots/dnn.txt", None),
+        ("slots/logistic_regression.txt", None),
+        ("slots/bst.txt", None),
+        ("criteo/train_1000.txt", None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*featindex")
+def test_clicks_takes_real_files(file, featindex, real_data, tmp_path):
+    fields = ["--featindex", real_data / featindex] if featindex else []
+    saved = tmp_path / "saved"
+    result = run("clicks", real_data / file, *fields, "--model", "pnn", "--checkpoint", saved)
+    assert np.isfinite(result["log loss"])
+    assert torch.load(saved, weights_only=True)["weights"]["table"].abs().max() > 0.01
+
+
+@pytest.mark.parametrize("file", ["criteo/train_1000.txt", "csv/avazu_sample.txt"])
+def test_clicks_takes_a_prepared_folder(file, real_data, tmp_path, command):
+    again, out = shutil.copy(real_data / file, tmp_path), tmp_path / "prepared"
+    code, _, errors = command(
+        "prepare", real_data / file, "--out", out, "--apply", again, "--min-count", 1
+    )
+    assert code == 0, errors
+    assert run("clicks", out, "--by-block", 4)["auc"] > 0.8  # on the rows that it learned
+
+
+def test_the_pointer_network_comes_close_to_the_optimum():
+    result = run("pointer_network", "--rows", 20_000, "--epochs", 1)
+    assert result["optimum"] == pytest.approx(2.12, abs=0.04)
+    assert result["optimum"] <= result["length"] < 1.02 * result["optimum"]
+
+
+def test_the_pointer_network_takes_a_real_file(real_data):
+    result = run("pointer_network", real_data / "pointer/tsp_10_test_exact.txt")
+    assert result["optimum"] < result["length"] < 4.5  # a random tour: 5.2
+
+
+def test_the_packing_policy_beats_a_random_sequence_on_a_file(tmp_path):
+    fl.write(packing.generate(5000, (6, 10), seed=1), tmp_path / "orders.csv", "orders")
+    areas = run("packing_policy", tmp_path / "orders.csv", "--epochs", 1)
+    assert areas["policy"] < 0.97 * areas["random"]
+
+
+@pytest.mark.parametrize("name", ["logistic_jax", "logistic_keras"])
+def test_logistic_regression_tells_mushrooms_apart(name, real_data):
+    assert run(name, real_data / "libsvm/agaricus.txt.train", "--epochs", 2)["accuracy"] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("clicks", ["--rows", 6000, "--model", "pnn"]),
+        ("pointer_network", ["--rows", 600, "--cities", 4, 7]),
+        ("packing_policy", ["--rows", 700]),
+        ("logistic_jax", ["--rows", 1500]),
+        ("logistic_keras", ["--rows", 1500]),
+    ],
+)
+def test_a_stopped_run_goes_on_to_the_same_result(name, arguments, tmp_path, monkeypatch):
+    module, saved, positions = example(name), tmp_path / "saved", []
+    module.SAVE_EVERY = 2
+    arguments = [*map(str, arguments), "--epochs", "2"]
+    unbroken = module.main(arguments)
+    state_dict = fl.Loader.state_dict
+
+    def stop_at_the_second_save(loader):
+        positions.append((loader.epoch, loader.step))
+        if len(positions) == 2:
+            raise KeyboardInterrupt
+        return state_dict(loader)
+
+    monkeypatch.setattr(fl.Loader, "state_dict", stop_at_the_second_save)
+    with pytest.raises(KeyboardInterrupt):
+        module.main([*arguments, "--checkpoint", str(saved)])
+    resumed = module.main([*arguments, "--checkpoint", str(saved)])
+    assert positions[2] == positions[1]  # and not the first save again
+    assert resumed | {"waiting": 0} == pytest.approx(unbroken | {"waiting": 0}, rel=1e-6)
