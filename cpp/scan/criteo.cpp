@@ -54,17 +54,17 @@ class CriteoScanner : public Scanner {
   // The fast path, for a line as Criteo wrote it. It adds a row, or leaves it to `read_any`.
   template <bool kAvx2>
   [[gnu::always_inline]] bool read_plain(const char* at, const char* end) {
-    if (!plain_.cut<kAvx2>(at, end, delimiter_[0])) return false;
-    const size_t count = plain_.count(), numbers = kCounts + (label_ != nullptr);
+    PlainCells<kAvx2> cells;
+    if (!cells.cut(at, end, delimiter_[0])) return false;
+    const size_t count = cells.count(), numbers = kCounts + (label_ != nullptr);
     const bool ends_in_token = count > leading_ + numbers && end[-1] != delimiter_[0];
     const bool complete = count == fields_.size() && static_cast<size_t>(end - at) >= count;
     if (count > fields_.size() || !(complete || ends_in_token)) return false;
     if (leading_ && !is_digit(*at)) return false;
-    plain_.clear_from(count);
     Real reals[16];
     auto* tokens = reinterpret_cast<int64_t*>(sparse_.buffer.room((kTokens + 2) * 8));
-    if (!plain_.read_integers<false>(leading_, numbers, reals) ||
-        !plain_.read_tokens(leading_ + numbers, kTokens, tokens) ||
+    if (!cells.template read_integers<false>(leading_, numbers, reals) ||
+        !cells.read_tokens(leading_ + numbers, kTokens, tokens) ||
         (label_ && std::isnan(reals[0]))) {
       return false;
     }
@@ -133,7 +133,6 @@ class CriteoScanner : public Scanner {
   size_t leading_;  // cells before the label, such as an Id
   bool usual_;
   const bool avx2_ = use_avx2();
-  PlainCells plain_;
 };
 
 }  // namespace

@@ -43,24 +43,24 @@ class OrdersScanner : public Scanner {
   // The fast path: bare numbers. It adds a row, or nothing and leaves the line to `read_any`.
   template <bool kAvx2>
   [[gnu::always_inline]] bool read_plain(const char* at, const char* end) {
-    if (!plain_.cut<kAvx2>(at, end, delimiter_[0])) return false;
-    size_t count = plain_.count() - 2;
-    if (plain_.count() < 5 || count % 3) return false;
+    PlainCells<kAvx2> cells;
+    if (!cells.cut(at, end, delimiter_[0])) return false;
+    size_t count = cells.count() - 2;
+    if (cells.count() < 5 || count % 3) return false;
     uint64_t order = 0;
     double baseline = 0;
-    const char* last = plain_.start(count + 1);
-    if (parse_unsigned(at, order) != Parsed::kOk || at + 1 != plain_.start(1) ||
+    const char* last = cells.start(count + 1);
+    if (parse_unsigned(at, order) != Parsed::kOk || at + 1 != cells.start(1) ||
         order > order_.largest_id() || parse_real(last, baseline) != Parsed::kOk || last != end) {
       return false;
     }
-    while (count && std::memcmp(plain_.start(count - 2), padding_.data(), 6) == 0) count -= 3;
-    plain_.clear_from(count + 1);
+    while (count && std::memcmp(cells.start(count - 2), padding_.data(), 6) == 0) count -= 3;
     Real* const sizes = reinterpret_cast<Real*>(items_.buffer.room((count + 3) * sizeof(Real)));
-    if (!plain_.read_integers<true>(1, count, sizes)) {
+    if (!cells.template read_integers<true>(1, count, sizes)) {
       for (size_t i = 0; i < count; ++i) {
-        const char* size = plain_.start(i + 1);
+        const char* size = cells.start(i + 1);
         if (!is_digit(*size) || parse_real(size, sizes[i]) != Parsed::kOk ||
-            size + 1 != plain_.start(i + 2) || sizes[i] == 0) {
+            size + 1 != cells.start(i + 2) || sizes[i] == 0) {
           return false;
         }
       }
@@ -109,7 +109,6 @@ class OrdersScanner : public Scanner {
   std::vector<std::string_view> cells_;
   std::vector<Real> sizes_;
   const bool avx2_ = use_avx2();
-  PlainCells plain_;
 };
 
 }  // namespace
