@@ -46,6 +46,10 @@ Kind read_number(std::string_view cell, bool as_real, bool decimal_comma, uint64
     if (whole == Parsed::kTooLarge) kind = Kind::kHuge;
     if (negative) bits = 0 - bits;
     if (!as_real) return kind;
+    if (kind == Kind::kInteger && !negative) {
+      bits = std::bit_cast<uint64_t>(static_cast<double>(static_cast<int64_t>(bits)));
+      return kind;
+    }
   }
   double real = NAN;
   const Parsed parsed = parse_real(at = first, real, decimal_comma && mark == ',' ? ',' : '.');

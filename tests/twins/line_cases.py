@@ -1,8 +1,10 @@
 """What the shared suite needs to know of each line format. A new format adds its cases here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+from twins import delimited
 from twins import line_formats as twin
 
 import feedline as fl
@@ -142,5 +144,83 @@ CASES = {
         counted_line,
         twin.slots,
         ["1 0 3 7 8", "1 0 0 2 1 1 5", f"1 0 {2**63} 1", "1 0 0 1 1"],
+    ),
+}
+
+
+def delimited_case(format, line, row, bad_lines, separator, **options):
+    """`bad_lines` have a bar for the separator."""
+    bad = [line.replace("|", separator) for line in bad_lines]
+    with_separator = (partial(function, separator=separator) for function in (line, row))
+    return Case(format, *with_separator, bad, writes=format.name == "orders", **options)
+
+
+COUNTS = "|".join(["7"] * 13)
+BAD_TOKENS = ["", "|", "|68fd1e6", "|68fd1e645", "|68fd1e6g", "|-8fd1e64", "|68fd1e64" * 27]
+BAD_CRITEO = [f"1|{COUNTS}{tokens}" for tokens in BAD_TOKENS]
+BAD_CRITEO += [f"{start}|{COUNTS[2:]}|68fd1e64" for start in ("|1", "1|-", "1|1-", "1|1.382", "1")]
+BAD_RATINGS = ["1|2", "1|2|3|4", "1||3", "1|2|x", "1|2|3e999", f"{2**64}|2|3", '1|"2|3', '1|"2"2|3']
+BAD_ORDERS = [
+    "1|9",
+    "1|2|3|9",
+    "1|2|0|4|9",
+    "1|0|0|0|2|3|4|9",
+    "1|2|3|-4|9",
+    "1|2||4|9",
+    "1|2|3|4|",
+]
+BAD_ORDERS += ["1.5|2|3|4|9", "1|2|3|inf|9", "1|2|3|1e39|9", "1|2|3|4|5|0|0|9", "1|2|3|4|9x"]
+CRITEO_HEADER = ",".join(
+    ["Label", *(f"I{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27))]
+)
+
+CASES |= {
+    "criteo": delimited_case(
+        fl.Criteo(labelled=True), delimited.criteo_line, delimited.criteo, BAD_CRITEO, "\t"
+    ),
+    "criteo-unlabelled": delimited_case(
+        fl.Criteo(labelled=False, dtype="float64"),
+        partial(delimited.criteo_line, labelled=False),
+        delimited.criteo,
+        [COUNTS, f"1|{COUNTS}|68fd1e64"],
+        "\t",
+    ),
+    "criteo-with-header": delimited_case(
+        fl.Criteo(id_dtype="int32"),
+        partial(delimited.criteo_line, bits=31),
+        delimited.criteo,
+        [f"1|{COUNTS}|80000000"],
+        ",",
+        header=f"{CRITEO_HEADER}\n",
+    ),
+    "ratings": delimited_case(
+        fl.Ratings(scale=5),
+        delimited.ratings_line,
+        delimited.ratings,
+        [*BAD_RATINGS, "-1|2|3", "1.5|2|3"],
+        "\t",
+    ),
+    "ratings-with-title": delimited_case(
+        fl.Ratings(id_dtype="int32", dtype="float64"),
+        partial(delimited.ratings_line, most=9),
+        delimited.ratings,
+        [f"{2**31}|2|3", "1.000|2|3"],
+        ";",
+        header="Ratings;;\n\nuser;item;rating\n",
+    ),
+    "ratings-named": delimited_case(
+        fl.Ratings(names=["a", "b", "late", "real"], delimiter="::"),
+        delimited.named_line,
+        delimited.ratings,
+        [f"0.5|{line}" for line in BAD_RATINGS],
+        "::",
+    ),
+    "orders": delimited_case(fl.Orders(), delimited.orders_line, delimited.orders, BAD_ORDERS, ","),
+    "orders-of-two": delimited_case(
+        fl.Orders(items=2, dtype="float64", id_dtype="int32"),
+        partial(delimited.orders_line, items=2),
+        delimited.orders,
+        ["1|2|3|4|9", f"{2**31}|1|2|3|4|5|6|9"],
+        ";",
     ),
 }

@@ -153,4 +153,7 @@ def as_columns(rows, format):
         for name, column in columns.items():
             if any(isinstance(value, float) for row in column for value in row):
                 columns[name] = [[real(repr(value), format) for value in row] for row in column]
+    for name in getattr(format, "names", None) or ():
+        if any(isinstance(value, float) for value in columns[name]):
+            columns[name] = [real(repr(value), format) for value in columns[name]]
     return columns

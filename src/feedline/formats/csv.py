@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from feedline.chunks import Chunk, Schema
 from feedline.errors import WrongArgument
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.csv_files import CsvFiles
 from feedline.formats.csv_scan import CsvScan
+from feedline.formats.csv_types import widened, wider_type
 from feedline.formats.delimited import Delimited, checked_names
 from feedline.sources.files import File
 
@@ -56,7 +60,19 @@ class Csv(Delimited):
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
-        return CsvScan(self, files, options).pieces(after)
+        with ExitStack() as copies:
+            table = CsvFiles(files, self, options.encoding, copies)
+            yield from CsvScan(self, table, options).pieces(after, files[0].name)
+
+    # One scan gives one schema. These two are for files that several machines scan apart.
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        if so_far.keys() != found.keys():
+            return super()._widen(so_far, found)
+        return {name: wider_type(name, so_far[name], found[name], self.dtype) for name in so_far}
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        return {name: widened(name, chunk[name], schema[name].dtype, self.dtype) for name in schema}
 
 
 def _by_name(option: str, given: Any) -> dict[str, Any]:

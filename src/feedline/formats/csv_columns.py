@@ -1,4 +1,4 @@
-"""The type that a column's cells ask for, and its text as that type."""
+"""A CSV column's text as numbers, and the cells that stand in the way."""
 
 from __future__ import annotations
 
@@ -10,22 +10,30 @@ import pyarrow as pa
 
 from feedline._native import scan as native
 from feedline._native.scan import Kind, Reading
-from feedline.columns import Array, Column, Ragged, offsets_from
+from feedline.columns import Array, Column
 from feedline.formats.csv_records import buffers_of
 from feedline.formats.first_lines import shown
 from feedline.sources.blocks import NAME_THE_ENCODING
 
-_GAPS = (Kind.empty, Kind.missing)
-_INTEGERS = (Kind.negative, Kind.integer, Kind.unsigned, Kind.huge)
-_REALS = (Kind.bare_real, Kind.point_real, Kind.comma_real, Kind.overflow)
+GAPS = (Kind.empty, Kind.missing)
+INTEGERS = (Kind.negative, Kind.integer, Kind.unsigned, Kind.huge)
+REALS = (Kind.bare_real, Kind.point_real, Kind.comma_real, Kind.overflow)
 _EXACT = 2**53
 
 
 class Rule(NamedTuple):
-    """How a column is read. `cells` is "text", "integers", "gapped", "reals", "commas" or "hex"."""
+    """How a column is read.
+
+    `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals" or
+    "commas" (reals with decimal commas).
+    """
 
     cells: str
     dtype: str = "text"
+
+    @classmethod
+    def of_type(cls, dtype: str) -> Rule:
+        return cls("text" if dtype == "text" else "integers" if "int" in dtype else "reals", dtype)
 
 
 class Problem(NamedTuple):
@@ -34,38 +42,6 @@ class Problem(NamedTuple):
     row: int
     reason: str
     fatal: bool = False
-
-
-def split_lists(cells: Any, separator: str) -> Ragged:
-    """Each cell's entries, as text. An empty cell has none."""
-    import pyarrow.compute as pc
-
-    filled = np.diff(buffers_of(cells)[0]) > 0
-    lists = pc.split_pattern(cells.filter(filled), separator)
-    lengths = np.zeros(len(cells), np.int64)
-    lengths[filled] = lists.value_lengths().to_numpy()
-    return Ragged(pc.ascii_trim(lists.flatten(), " \t"), offsets_from(lengths))
-
-
-def kinds_of(cells: Any, decimal_comma: bool) -> Array:
-    return _read(cells, Reading.integers, decimal_comma)[0]
-
-
-def rule_for(counts: Array, dtype: str, id_dtype: str) -> Rule:
-    """The rule for a column that has `counts[kind]` cells of each kind."""
-
-    def has(*kinds: Kind) -> bool:
-        return bool(counts[list(kinds)].any())
-
-    if has(Kind.text) or (has(Kind.missing) and not has(*_INTEGERS, *_REALS)):
-        return Rule("text")
-    if has(*_REALS):
-        return Rule("commas" if has(Kind.comma_real) else "reals", dtype)
-    if has(*_GAPS):
-        return Rule("gapped", "float64")
-    if id_dtype == "uint64" and has(Kind.negative):
-        return Rule("integers", "int64")
-    return Rule("integers", "uint64" if id_dtype == "int64" and has(Kind.unsigned) else id_dtype)
 
 
 def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Column, list[Problem]]:
@@ -93,18 +69,18 @@ def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Col
 Checks = list[tuple[Array, str]]
 
 
-def _read(cells: Any, reading: Reading, decimal_comma: bool = False) -> tuple[Array, Array]:
+def read_cells(cells: Any, reading: Reading, decimal_comma: bool = False) -> tuple[Array, Array]:
     kinds, bits = np.empty(len(cells), np.uint8), np.empty(len(cells), np.uint64)
     native.read_cells(*buffers_of(cells), reading, decimal_comma, kinds, bits)
     return kinds, bits
 
 
-def _among(kinds: Array, *wanted: Kind) -> Array:
+def among(kinds: Array, *wanted: Kind) -> Array:
     return (np.uint16(sum(1 << kind for kind in wanted)) >> kinds.astype(np.uint16)) & 1 == 1
 
 
 def _reals(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
-    kinds, bits = _read(cells, Reading.reals, decimal_comma)
+    kinds, bits = read_cells(cells, Reading.reals, decimal_comma)
     reals = bits.view(np.float64)
     with np.errstate(over="ignore"):
         values = reals.astype(rule.dtype, copy=False)
@@ -120,8 +96,8 @@ def _reals(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
 
 
 def _gapped(cells: Any) -> tuple[Array, Checks]:
-    kinds, bits = _read(cells, Reading.integers)
-    gaps, negative = _among(kinds, *_GAPS), kinds == int(Kind.negative)
+    kinds, bits = read_cells(cells, Reading.integers)
+    gaps, negative = among(kinds, *GAPS), kinds == int(Kind.negative)
     sizes = np.where(negative, np.uint64(0) - bits, bits)
     values = sizes.astype(np.float64)
     inexact = np.minimum(values, np.nextafter(2.0**64, 0)).astype(np.uint64) != sizes
@@ -129,30 +105,30 @@ def _gapped(cells: Any) -> tuple[Array, Checks]:
     values[gaps] = np.nan
     complaint = (
         "is too large for float64 to hold exactly, as integers with empty cells need. "
-        'Pass types={name: "text"}, or "float64" to round.'
+        'Pass "text" for it in types=, or "float64" to round.'
     )
-    return values, [(~gaps & (inexact | ~_among(kinds, *_INTEGERS[:-1])), complaint)]
+    return values, [(~gaps & (inexact | ~among(kinds, *INTEGERS[:-1])), complaint)]
 
 
 def _integers(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
     is_hex = rule.cells == "hex"
-    kinds, bits = _read(cells, Reading.hex if is_hex else Reading.integers, decimal_comma)
+    kinds, bits = read_cells(cells, Reading.hex if is_hex else Reading.integers, decimal_comma)
     signed, limits = bits.view(np.int64), np.iinfo(rule.dtype)
     checks: Checks = []
-    if not _among(kinds, *_INTEGERS).all():
+    if not among(kinds, *INTEGERS).all():
         reals = bits.view(np.float64)
         with np.errstate(invalid="ignore"):
-            whole = _among(kinds, *_REALS) & (np.abs(reals) < _EXACT) & (reals == np.trunc(reals))
+            whole = among(kinds, *REALS) & (np.abs(reals) < _EXACT) & (reals == np.trunc(reals))
         absent = (kinds == int(Kind.empty)) & is_hex
         signed[whole], signed[absent] = reals[whole], -1
         taken = whole | absent
         kinds[taken] = np.where(signed[taken] < 0, int(Kind.negative), int(Kind.integer))
         expected = "a token of at most 16 hex digits" if is_hex else "an integer"
-        checks.append((~_among(kinds, *_INTEGERS), f"is not {expected}"))
+        checks.append((~among(kinds, *INTEGERS), f"is not {expected}"))
     outside = (
         (kinds == int(Kind.huge))
         | ((kinds == int(Kind.negative)) & (signed < limits.min))
-        | (_among(kinds, Kind.integer, Kind.unsigned) & (bits > np.uint64(limits.max)))
+        | (among(kinds, Kind.integer, Kind.unsigned) & (bits > np.uint64(limits.max)))
     )
     checks.append(
         (outside, f"does not fit {rule.dtype}. Pass another id_dtype, or its type in types.")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Generator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import scan as native
-from feedline.columns import Array
+from feedline.columns import Array, Ragged, offsets_from
 from feedline.errors import FormatError
 from feedline.formats.csv_header import Header
 from feedline.formats.lines import printable
@@ -35,11 +36,19 @@ class Records(NamedTuple):
     end: Place
 
 
-def record_blocks(text: Text, header: Header, place: Place, limit: int) -> Iterator[Records]:
+def record_blocks(
+    text: Text, header: Header, place: Place, limit: int
+) -> Generator[Records, None, None]:
     """The records from `place` on. One that quotes a line end may lie across blocks of lines."""
-    rest = b""
-    for block in text.blocks(limit, place.offset):
+    # Each column of a block costs some calls, so a wide table gets larger blocks.
+    least = min(len(header.names) // 100, 16) << 20
+    rest, spare = b"", deque[bytearray]()
+    for block in text.blocks(limit, place.offset, spare=spare):
         lines = rest + memoryview(block.buffer)[: block.size]
+        spare.append(block.buffer)
+        if len(lines) < least and not block.last:
+            rest = lines
+            continue
         whole = native.whole_records(_as_array(lines), header.delimiter, limit)
         too_long = len(lines) - whole > limit
         if block.last and not too_long:
@@ -65,9 +74,11 @@ class Cells:
     `faults` are the records that have no row, for a wrong quote or count of cells.
     """
 
-    def __init__(self, records: Records, places: Mapping[str, int]) -> None:
+    def __init__(self, records: Records, names: Sequence[str]) -> None:
         self._records = records
-        self._places = places
+        places = {name: place for place, name in enumerate(records.header.names)}
+        self._places = {name: places[name] for name in names}
+        self.decimal_comma = records.header.delimiter == ";"
         self.faults: list[FormatError] = []
         columns = self._split_as_it_is()
         if columns is None:
@@ -135,6 +146,17 @@ class Cells:
         return {
             n: c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for n, c in columns.items()
         }
+
+
+def split_lists(cells: Any, separator: str) -> Ragged:
+    """Each cell's entries, as text. An empty cell has none."""
+    import pyarrow.compute as pc
+
+    filled = np.diff(buffers_of(cells)[0]) > 0
+    lists = pc.split_pattern(cells.filter(filled), separator)
+    lengths = np.zeros(len(cells), np.int64)
+    lengths[filled] = lists.value_lengths().to_numpy()
+    return Ragged(pc.ascii_trim(lists.flatten(), " \t"), offsets_from(lengths))
 
 
 def buffers_of(cells: Any) -> tuple[Array, Array]:
