@@ -95,7 +95,8 @@ size_t count_lines(std::string_view text) {
   for (size_t i = 1; i < text.size();) {
     uint8_t some = 0;  // a narrow sum, for wide vector code
     for (const size_t stop = std::min(i + 224, text.size()); i < stop; ++i) {
-      some += (text[i - 1] == '\n') | ((text[i - 1] == '\r') & (text[i] != '\n'));
+      const char c = text[i - 1], next = text[i];
+      some += (c == '\n') | ((c == '\r') & (next != '\n'));
     }
     count += some;
   }
@@ -107,7 +108,8 @@ Tidied tidy_records(std::string_view text, const std::string& delimiter, size_t 
   check_lines(text, delimiter);
   Tidied tidied;
   std::string& out = tidied.text;
-  out.reserve(text.size());
+  out.reserve(text.size() + 1);
+  out += '\n';  // or pyarrow would drop a BOM from the first cell
   size_t line = 0;
   for (const char *at = text.data(), *const stop = at + text.size(); at < stop;) {
     Cells cells(at, stop - 1, delimiter);

@@ -264,6 +264,10 @@ def test_a_doubtful_type_comes_with_a_warning(any_block_size, cells, message):
         fl.read(io.BytesIO(text), fl.Csv(types={"x": "text"}))
 
 
+def test_a_cell_keeps_a_bom_wherever_blocks_start(any_block_size):
+    assert as_dict(read("x,n\na,1\n\ufeffb,2\n"))["x"] == ["a", "\ufeffb"]
+
+
 def test_no_rows():
     assert not read("").schema
     data = read("a,b,c\n", types={"a": "text"}, lists={"b": "|"})
@@ -305,5 +309,10 @@ def test_an_endless_line_is_refused_before_a_stream_is_copied_whole():
     with pytest.raises(fl.FormatError, match=r":2: .*max_line_bytes"):
         fl.read(stream, fl.Csv(max_line_bytes=1000))
     assert stream.tell() < 10 << 20
-    with pytest.raises(fl.FormatError, match=r":1: the header is longer than 256 KiB"):
-        read(",".join(f"c{n}" for n in range(50_000)))
+
+
+@pytest.mark.parametrize("start", ["", "\n"])
+@pytest.mark.parametrize("repeated", ["name,", '"', "\n"])
+def test_a_header_past_its_limit_is_refused(start, repeated):
+    with pytest.raises(fl.FormatError, match=r":1: no header ends in the first 256 KiB"):
+        read(start + repeated * 300_000 + "a,b\n1,2\n")

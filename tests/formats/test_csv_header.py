@@ -64,6 +64,8 @@ def test_headers(text, columns):
     [
         ("1,2,3\n4,5,6\n", ":1: expected a header.*Ratings"),
         ("\n1,Toy Story,Comedy\n2,Heat,Crime\n", ":2: expected a header"),
+        ("0,1,2\n4,5,6\n", ":1: expected a header"),
+        ("116,341,n/a\n4,5,6\n", ":1: expected a header"),
         ("Heat,1995\nUp,2009\n", ":1: expected a header"),
         ("a,b,a\n1,2,3\n", ':1: 2 columns are named "a"'),
         ("a,b\n1,2,3\n4,5,6\n", ":2: expected the header's 2 cells, found 3"),

@@ -11,7 +11,7 @@ def cells_of(line, separator):
     """Without the empty cells at the end."""
     cells = []
     blank = "[ ]" if separator == "\t" else "[ \t]"
-    for cell in re.findall(f'({blank}*"[^"]*"{blank}*|.*?){separator}', line + separator):
+    for cell in re.findall(f'({blank}*"[^"]*"{blank}*|.*?)(?:{separator}|\n)', line + "\n"):
         cell = cell.strip(" \t")
         if cell.startswith('"'):
             require(len(cell) > 1 and cell.endswith('"'))

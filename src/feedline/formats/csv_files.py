@@ -83,21 +83,30 @@ class CsvFiles:
 
     def _header_of(self, text: Text) -> Header | None:
         if text.file not in self._headers:
-            self._headers[text.file] = _checked_header(text, self._format.delimiter)
+            self._headers[text.file] = _checked_header(text, self._format)
         return self._headers[text.file]
 
 
-def _checked_header(text: Text, delimiter: str | None) -> Header | None:
-    """None for an empty file."""
+def _checked_header(text: Text, format: Delimited) -> Header | None:
+    """None for a file of empty cells, which is then read to its end."""
     lines, path = lines_of(text.head), text.file.name
     first = next((n for n, line in enumerate(lines) if line.strip(' \t,;"')), None)
     if first is None:
-        return None
-    if len(text.head) + text.bom_bytes >= HEAD_BYTES and not text.head.endswith((b"\n", b"\r")):
-        raise FormatError(
-            f"the header is longer than {HEAD_BYTES >> 10} KiB, whatever max_line_bytes is", path, 1
+        too_long = any(
+            block.too_long or block.buffer[: block.size].strip(b' \t,;"\r\n')
+            for block in text.blocks(format.max_line_bytes)
         )
-    header = find_header(lines, delimiter)
+    else:
+        ended = text.head.endswith((b"\n", b"\r"))
+        too_long = len(text.head) + text.bom_bytes >= HEAD_BYTES and not ended
+    if too_long:
+        reason = (
+            f"no header ends in the first {HEAD_BYTES >> 10} KiB, the limit for any max_line_bytes"
+        )
+        raise FormatError(reason, path, 1)
+    if first is None:
+        return None
+    header = find_header(lines, format.delimiter)
     if header is None:
         raise FormatError(
             f"expected a header of column names, found {shown(lines[first])}. Add one, or "

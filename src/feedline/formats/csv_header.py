@@ -11,6 +11,7 @@ from typing import NamedTuple
 from feedline.formats.first_lines import SEPARATORS, Row, is_number, split_rows, without_padding
 
 _ROWS = 100
+_YEAR = re.compile("(19|20)[0-9][0-9]")
 
 
 class Header(NamedTuple):
@@ -91,16 +92,25 @@ def _place_of_header(rows: list[Row], width: int) -> int:
 
 
 def _are_names(cells: list[str], below: list[Row]) -> bool:
-    """Whether a row differs from the records, or has only such numbers as name columns."""
+    """Whether a row's numbers, if it has any, name columns and are no record's values."""
     numbers = [cell for cell in cells if is_number(cell)]
-    counting = numbers == [str(number) for number in range(len(numbers))]
-    years = all(re.fullmatch("(19|20)[0-9][0-9]", cell) for cell in numbers[:])
-    if not numbers or (counting and (len(numbers) > 2 or not cells[0])):
+    if not numbers:
         return True
-    columns = [[row.cells[p] for row in below if p < len(row.cells)] for p in range(len(cells))]
-    return any(
-        (years and not any(re.fullmatch("(19|20)[0-9][0-9]", cell) for cell in column))
-        if is_number(name)
-        else name and any(column) and all(is_number(cell) for cell in column if cell)
-        for name, column in zip(cells, columns, strict=True)
+    columns = [
+        (name, [row.cells[place] for row in below if any(row.cells[place : place + 1])])
+        for place, name in enumerate(cells)
+    ]
+    if all(map(_YEAR.fullmatch, numbers)):
+        years_below = (
+            _YEAR.fullmatch(x) for name, column in columns if is_number(name) for x in column
+        )
+        if below and len(numbers) < len(cells) and not any(years_below):
+            return True
+    counting = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
+    if counting and not cells[0]:  # as pandas writes columns without names
+        return True
+    word_over_numbers = any(
+        name and column and not is_number(name) and all(map(is_number, column))
+        for name, column in columns
     )
+    return word_over_numbers and (counting or 2 * len(numbers) <= len(without_padding(cells)))

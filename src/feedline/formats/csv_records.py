@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections import deque
 from collections.abc import Generator, Sequence
 from functools import cached_property
@@ -83,7 +84,7 @@ class Cells:
         columns = self._split_as_it_is()
         if columns is None:
             text, _, faults = self._tidied
-            columns = self._split(text, ",")
+            columns = self._split(text, ",", quoted=True)
             for line, reason in faults:
                 shown = printable(reason.decode(errors="backslashreplace"))
                 self.faults.append(self._fault(shown, line))
@@ -107,10 +108,10 @@ class Cells:
         import pyarrow.compute as pc
 
         text, delimiter = self._records.text, self._records.header.delimiter
-        if b'"' in text or len(delimiter.encode()) > 1 or delimiter == "\0":
+        if b'"' in text or len(delimiter.encode()) > 1 or text.startswith(codecs.BOM_UTF8):
             return None
         try:
-            columns = self._split(text, delimiter)
+            columns = self._split(text, delimiter, quoted=False)
         except pa.ArrowInvalid:
             return None
         if b" " in text or (delimiter != "\t" and b"\t" in text):
@@ -122,11 +123,9 @@ class Cells:
                 return columns
         return None
 
-    def _split(self, text: Any, delimiter: str) -> dict[str, Any]:
+    def _split(self, text: Any, delimiter: str, *, quoted: bool) -> dict[str, Any]:
         from pyarrow import csv
 
-        if not len(text):
-            return {name: pa.array([], pa.large_string()) for name in self._places}
         wanted = {name: str(place) for name, place in self._places.items()}
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
@@ -135,7 +134,9 @@ class Cells:
                 block_size=len(text) + 1,
                 column_names=list(map(str, range(len(self._records.header.names)))),
             ),
-            csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            csv.ParseOptions(
+                delimiter=delimiter, quote_char=quoted and '"', newlines_in_values=quoted
+            ),
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(wanted.values(), pa.large_string()),

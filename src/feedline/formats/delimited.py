@@ -22,7 +22,7 @@ class Delimited(TextFormat):
         if self.delimiter == r"\t":  # as a shell passes it
             self._set("delimiter", "\t")
         if self.delimiter is not None and not (
-            isinstance(self.delimiter, str) and re.fullmatch(r'[^"\r\n\w.+-]+', self.delimiter)
+            isinstance(self.delimiter, str) and re.fullmatch(r'[^"\0\r\n\w.+-]+', self.delimiter)
         ):
             raise WrongArgument(
                 'delimiter must be the text between two cells, such as "\\t", "|" or "::", without '

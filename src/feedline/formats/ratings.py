@@ -78,7 +78,7 @@ class Ratings(Delimited, LineFormat):
         headers = [row for row in heading.above if sum(map(bool, row.cells)) > 1]
         names = self.names
         if names is None:
-            _check_rating_is_last(headers, path)
+            _check_rating_is_last([row for row in headers if len(row.cells) >= width], path)
             width = width or (len(headers[-1].cells) if headers else 3)
         else:
             for header in (row for row in headers if len(row.cells) == len(names)):
