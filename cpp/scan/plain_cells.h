@@ -49,6 +49,7 @@ class PlainCells {
     size_t found = 1;
     Starts offset = {};
     for (size_t window = 0; window < size; window += 64) {
+      __builtin_prefetch(at + window + kAhead);
       uint64_t places = places_of(separator, at + window);
       places &= ~uint64_t{0} >> (64 - std::min<size_t>(size - window, 64));
       for (int i = 0; i < 8; ++i, places >>= 8, offset += 8) {
@@ -90,6 +91,7 @@ class PlainCells {
       using Reals = typename VectorOf<Real, kLanes * sizeof(Real)>::Type;
       const Reals values = __builtin_convertvector(Doubles(reals), Reals);
       std::memcpy(out + i, &values, sizeof values);
+      if (kPositive) __builtin_prefetch(out + i + kAhead / 4, 1);
     }
     return is_zero(wrong);
   }
@@ -108,11 +110,13 @@ class PlainCells {
       words = Words((Ints(words) << 24 | Ints(words)) >> 16);
       words = ((words << 48 | words) >> 32) | empty;
       std::memcpy(out + i, &words, sizeof words);
+      __builtin_prefetch(out + i + kAhead / 8, 1);
     }
     return is_zero(wrong);
   }
 
  private:
+  static constexpr size_t kAhead = 1024;  // bytes of text and output that are prefetched
   static constexpr size_t kLongestLine = 1024, kLanes = kAvx2 ? 4 : 2;
   static constexpr uint64_t kZeros = 0x3030303030303030;
   static constexpr uint64_t kNan = std::bit_cast<uint64_t>(double{NAN});

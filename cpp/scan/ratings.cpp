@@ -54,17 +54,24 @@ class NumberTable : public Scanner {
  private:
   // The fast path: bare numbers without signs. It leaves all else to `read_any`.
   bool read_plain(const char* at, const char* end) {
+    const uint64_t largest_id = id_.largest_id();
     for (size_t i = 0;;) {
       Number& number = row_[i];
-      const char* first = at;
-      if (parse_unsigned(at, number.integer) != Parsed::kOk) return false;
-      number.is_real = *at == '.' || !rules_[i].integer;
-      if (number.is_real) {
-        if (!rules_[i].real || parse_real(at = first, number.real) != Parsed::kOk) return false;
-        if (number.real > 1e38) return false;
-      } else if (number.integer > id_.largest_id()) {
-        return false;
+      const char* const first = at;
+      uint64_t digits = 0;
+      at = append_digits(at, digits);
+      const bool is_real = *at == '.' || !rules_[i].integer;
+      size_t places = 0;
+      if (*at == '.') {
+        const char* const fraction = at + 1;
+        at = append_digits(fraction, digits);
+        places = at - fraction;
       }
+      // Up to 15 digits are an exact double, so their quotient is rounded once.
+      if (!is_digit(*first) || at - first > (is_real ? 15 : 18)) return false;
+      if (is_real ? !rules_[i].real : digits > largest_id) return false;
+      const double real = is_real ? static_cast<int64_t>(digits) / kExactPowers[places] : 0;
+      number = {digits, real, is_real};
       if (++i == row_.size()) return at == end;
       for (const char c : delimiter_) {
         if (*at++ != c) return false;
