@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr size_t kHugePage = 2 << 20;
-constexpr size_t kLargestSlab = 16 << 20;
+constexpr size_t kHugeSlab = 16 << 20;
 
 size_t round_up(size_t bytes, size_t multiple) {
   return (bytes + multiple - 1) / multiple * multiple;
@@ -44,10 +44,11 @@ void Buffer::reserve(size_t bytes) {
 }
 
 void Buffer::grow(size_t bytes) {
-  size_t capacity = round_up(std::max(2 * bytes, std::min(all_taken_, kLargestSlab)), kAlignment);
-  const bool huge = capacity >= kHugePage / 2;
-  if (huge) capacity = round_up(std::max(capacity, kLargestSlab), kHugePage);
-  move_to(huge ? map_huge_pages(capacity) : allocate(capacity), capacity);
+  // A half-filled huge page must stay small beside the data, also among thousands of columns.
+  huge_ = huge_ || bytes >= kHugePage / 8 || all_taken_ >= 4 * kHugePage;
+  const size_t capacity = huge_ ? round_up(std::max(2 * bytes, kHugeSlab), kHugePage)
+                                : round_up(std::max(2 * bytes, all_taken_ / 2), kAlignment);
+  move_to(huge_ ? map_huge_pages(capacity) : allocate(capacity), capacity);
 }
 
 void Buffer::move_to(std::shared_ptr<std::byte> slab, size_t capacity) {

@@ -38,6 +38,7 @@ class Buffer {
   std::byte* end_ = nullptr;
   std::byte* limit_ = nullptr;
   size_t all_taken_ = 0;
+  bool huge_ = false;
 };
 
 }  // namespace feedline

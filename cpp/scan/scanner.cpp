@@ -40,7 +40,8 @@ Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool 
                           ". Raise that option, if this is a text file of such lines.",
                       true};
       }
-      rows_ += scan_line(at, end);
+      const bool bom = std::memcmp(at, "\xef\xbb\xbf", 3) == 0;  // where files were joined
+      rows_ += scan_line(bom ? at + 3 : at, end);
     } catch (BadLine& bad) {
       take_back_row();
       bad.fatal |= !skip_errors;

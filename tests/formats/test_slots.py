@@ -49,11 +49,12 @@ def test_the_limit_of_slots(size, monkeypatch):
         read("\n".join(f"s{n}:1" for n in range(10_001)))
 
 
-def test_a_name_in_another_encoding():
-    text = "größe:1".encode("latin-1")
+@pytest.mark.parametrize("listed", [(), ["größe"]])
+def test_a_name_in_another_encoding(listed):
+    text, slots = "größe:1".encode("latin-1"), fl.Slots(sparse=listed)
     with pytest.raises(fl.FormatError, match="encoding="):
-        fl.read(io.BytesIO(text), "slots")
-    assert list(fl.read(io.BytesIO(text), "slots", encoding="latin-1").schema) == ["größe"]
+        fl.read(io.BytesIO(text), slots)
+    assert list(fl.read(io.BytesIO(text), slots, encoding="latin-1").schema) == ["größe"]
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,10 @@ def test_a_name_in_another_encoding():
 def test_wrong_options(options, reason):
     with pytest.raises(ValueError, match=reason):
         fl.Slots(**options)
+
+
+def test_a_bom_between_joined_files_hides_no_slot():
+    assert as_dict(read("\ufeffa:1\n\ufeffa:2\n", sparse=["a"])) == {"a": [[1], [2]]}
 
 
 def test_options_are_values():

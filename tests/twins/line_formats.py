@@ -109,7 +109,7 @@ def slot_texts(tokens, format, names):
         require(not tokens)
     for token in tokens:
         name, text = token.split(":")[:: -1 if format.value_first else 1]
-        require(name and text)
+        require(name and text and min(name) >= " ")
         texts.setdefault(name, []).append(text)
     return texts
 
@@ -120,7 +120,6 @@ def slots(line, format):
     listed = [(e, None) if isinstance(e, str) else e for e in (*format.sparse, *format.dense)]
     texts = slot_texts(tokens, format, [name for name, _ in listed])
     if not listed:
-        require(all(min(name) >= " " for name in texts))
         return {
             name: [
                 signed(t, format.id_dtype) if SIGNED.fullmatch(t) else real(t, format)
