@@ -16,9 +16,11 @@ Sides larger(const Sides& a, const Sides& b) {
 }
 
 // Without short circuits: these are coin flips to a branch predictor.
-bool below(const Sides& a, const Sides& b) { return (a[0] < b[0]) & (a[1] < b[1]) & (a[2] < b[2]); }
+bool below(const Sides& a, const Sides& b) {
+  return int{a[0] < b[0]} & int{a[1] < b[1]} & int{a[2] < b[2]};
+}
 bool within(const Sides& a, const Sides& b) {
-  return (a[0] <= b[0]) & (a[1] <= b[1]) & (a[2] <= b[2]);
+  return int{a[0] <= b[0]} & int{a[1] <= b[1]} & int{a[2] <= b[2]};
 }
 
 auto height_order(const Place& p) {
