@@ -46,7 +46,8 @@ def load(args):
         if kind.ragged and np.ptp(data[name].lengths) == 0:
             data = data.with_columns({name: data[name].values.reshape(len(data), -1)})
     if "click" in data:
-        data = data.with_columns(label=data["click"]).select({*data.schema, "label"} - {"click"})
+        features = [name for name in data.schema if name != "click"]
+        data = data.select(features).with_columns(label=data["click"])
     train, test = data.split([0.9, 0.1], seed=0)
     pipeline = Pipeline(
         Log1p(name) if data.schema[name].dtype.kind == "f" else Vocabulary(name, min_count=2)
@@ -64,7 +65,7 @@ class Bags:
 
     def __init__(self, schema, fields):
         self.layouts = [fl.by_field(fields[name], ids=name) for name in fields]
-        self.reals = [name for name in sorted(schema) if is_real(schema[name]) and name != "label"]
+        self.reals = sorted(n for n in schema.keys() - {"label", "values"} if is_real(schema[n]))
         self.sizes = [size for name in fields for size in fields[name].sizes]
         self.sizes += [1 for name in self.reals for _ in range(*schema[name].shape)]
 
