@@ -46,9 +46,10 @@ void bind_dictionary(nb::module_& m, const char* name) {
           "field"_a, "tokens"_a, "numbers"_a.noconvert(), WithoutGil())
       .def(
           "find",
-          [](const Self& self, const Tokens& tokens, uint32_t missing, uint32_t unknown,
-             const Flat<uint32_t>& out) { self.find(tokens, missing, unknown, span_of(out)); },
-          "tokens"_a, "missing"_a, "unknown"_a, "out"_a.noconvert(), WithoutGil())
+          [](const Self& self, const Tokens& tokens, uint32_t unknown, const Flat<uint32_t>& out) {
+            self.find(tokens, unknown, span_of(out));
+          },
+          "tokens"_a, "unknown"_a, "out"_a.noconvert(), WithoutGil())
       .def("ranked", ranked, "field"_a, "least"_a, "is_signed"_a);
 }
 

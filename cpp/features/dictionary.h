@@ -28,15 +28,22 @@ class Dictionary {
 
   Dictionary(const Dictionary&) = delete;
 
-  // Counts every value that is not missing. Threads may call this and `add` side by side.
+  // Threads may call this and `add` side by side.
   void count(const Tokens& tokens) {
-    const size_t block = std::max<size_t>(32768, 64 * fields_);
+    expect_sizes(tokens.size() % fields_ == 0);
+    const size_t block = fields_ * std::max<size_t>(256, 32768 / fields_);
     std::vector<std::vector<Key>> sorted(parts_.size());
-    for (size_t i = 0, field = 0; i < tokens.size();) {
-      for (const size_t end = std::min(i + block, tokens.size()); i < end; ++i) {
-        if (const Key key = tokens[i]; !tokens.is_missing(key))
-          sorted[cuts_ == 1 ? field : part_of(field, hash_of(key))].push_back(key);
-        if (++field == fields_) field = 0;
+    for (size_t first = 0; first < tokens.size(); first += block) {
+      const size_t rows = std::min(block, tokens.size() - first) / fields_;
+      for (size_t field = 0; field < fields_; ++field) {
+        const auto key_of = [&](size_t row) { return tokens[first + row * fields_ + field]; };
+        if (cuts_ == 1) {
+          sorted[field].resize(rows);
+          for (size_t row = 0; Key& key : sorted[field]) key = key_of(row++);
+        } else {
+          for (size_t row = 0; row < rows; ++row)
+            sorted[part_of(field, hash_of(key_of(row)))].push_back(key_of(row));
+        }
       }
       for (const bool wait : {false, true}) {
         for (size_t number = 0; number < parts_.size(); ++number) {
@@ -60,8 +67,7 @@ class Dictionary {
   }
 
   // Takes no lock: nothing may be added meanwhile.
-  void find(const Tokens& tokens, uint32_t missing, uint32_t unknown,
-            std::span<uint32_t> out) const {
+  void find(const Tokens& tokens, uint32_t unknown, std::span<uint32_t> out) const {
     expect_sizes(out.size() == tokens.size());
     constexpr size_t kBlock = 64;
     for (size_t first = 0, field = 0; first < out.size(); first += kBlock) {
@@ -75,21 +81,21 @@ class Dictionary {
       }
       for (size_t i = 0; i < count; ++i) {
         const auto [part, home] = homes[i];
-        const Key key = tokens[first + i];
-        const int64_t number = part->slots[part->probe(key, home)].number;
-        out[first + i] = number ? number : tokens.is_missing(key) ? missing : unknown;
+        const int64_t number = part->slots[part->probe(tokens[first + i], home)].number;
+        out[first + i] = number ? number : unknown;
       }
     }
   }
 
-  // The values whose number is at least `least`, by falling number and then by rising value.
+  // The values that are not missing and whose number is at least `least`, by falling number and
+  // then by rising value.
   std::vector<Slot> ranked(size_t field, int64_t least, bool is_signed) {
     expect_sizes(field < fields_ && least > 0);
     std::vector<Slot> found;
     for (size_t number = field * cuts_; number < (field + 1) * cuts_; ++number) {
       const std::lock_guard lock(parts_[number].mutex);
       for (const Slot& slot : parts_[number].slots)
-        if (slot.number >= least) found.push_back(slot);
+        if (slot.number >= least && !is_missing(slot.key, is_signed)) found.push_back(slot);
     }
     std::ranges::sort(found, [=](const Slot& a, const Slot& b) {
       if (a.number != b.number) return a.number > b.number;
@@ -103,7 +109,11 @@ class Dictionary {
  private:
   static constexpr bool kText = std::is_same_v<Key, std::string_view>;
 
-  static uint64_t hash_of(Key key) { return mix(std::hash<Key>()(key)); }
+  static uint64_t hash_of(Key key) {
+    const uint128 product = uint128(std::hash<Key>()(key) ^ 0x2545f4914f6cdd1d) * kGoldenGamma;
+    return uint64_t(product) ^ uint64_t(product >> 64);
+  }
+
   size_t part_of(size_t field, uint64_t hash) const {
     return field * cuts_ + scale_to(hash, cuts_);
   }
@@ -121,13 +131,19 @@ class Dictionary {
     }
 
     size_t probe(Key key, size_t at) const {
-      while (slots[at].number && slots[at].key != key) at = (at + 1) & mask;
+      while (slots[at].key != key && slots[at].number) at = (at + 1) & mask;
       return at;
     }
 
     void add(Key key, int64_t amount) {
       Slot& slot = slots[probe(key, hash_of(key) & mask)];
-      if (slot.number) return void(slot.number += amount);
+      if (slot.number) [[likely]]
+        slot.number += amount;
+      else
+        insert(slot, key, amount);
+    }
+
+    [[gnu::noinline]] void insert(Slot& slot, Key key, int64_t amount) {
       if constexpr (kText) key = texts.emplace_back(key);
       slot = {key, amount};
       if (2 * ++used <= mask) return;

@@ -48,7 +48,7 @@ const char* spell(const Numbers& numbers, size_t i, bool hex, std::string& line,
   if (line.size() < start + kMostDigits) line.resize(start + kMostDigits);
   char *at = line.data() + start, *end = at + kMostDigits;
   const uint64_t bits = numbers[i];
-  if (numbers.is_missing(numbers[i])) return at;
+  if (is_missing(numbers[i], numbers.is_signed)) return at;
   if (!hex)
     return (numbers.is_signed ? std::to_chars(at, end, numbers[i]) : std::to_chars(at, end, bits))
         .ptr;
@@ -62,13 +62,19 @@ const char* spell(const Numbers& numbers, size_t i, bool hex, std::string& line,
 void hash_tokens(const std::variant<Numbers, Texts>& tokens,
                  const std::vector<std::string>& prefixes, bool hex, uint64_t buckets,
                  std::span<uint32_t> out) {
-  std::vector<std::string> lines = prefixes;
+  expect_sizes(!prefixes.empty() && buckets > 0);
+  // Reading words from bytes that were just written stalls, so several texts are written first.
+  std::vector<std::string> starts;
+  while (starts.size() < 16) starts.insert(starts.end(), prefixes.begin(), prefixes.end());
+  std::vector<std::string> lines = starts;
+  std::vector<const char*> ends(lines.size());
   const auto hash_all = [&](const auto& column) {
-    expect_sizes(column.size() == out.size() && !lines.empty() && buckets > 0);
-    for (size_t i = 0, field = 0; i < out.size(); ++i) {
-      const char* end = spell(column, i, hex, lines[field], prefixes[field].size());
-      out[i] = xxh32(lines[field].data(), end) % buckets;
-      if (++field == lines.size()) field = 0;
+    expect_sizes(column.size() == out.size());
+    for (size_t first = 0; first < out.size(); first += lines.size()) {
+      const size_t count = std::min(lines.size(), out.size() - first);
+      for (size_t i = 0; i < count; ++i)
+        ends[i] = spell(column, first + i, hex, lines[i], starts[i].size());
+      for (size_t i = 0; i < count; ++i) out[first + i] = xxh32(lines[i].data(), ends[i]) % buckets;
     }
   };
   std::visit(hash_all, tokens);

@@ -17,7 +17,6 @@ struct Numbers {
 
   size_t size() const { return values.size(); }
   Key operator[](size_t i) const { return values[i]; }
-  bool is_missing(Key key) const { return is_signed && key == -1; }
 };
 
 class Texts {
@@ -33,12 +32,14 @@ class Texts {
 
   size_t size() const { return offsets_.size() - 1; }
   Key operator[](size_t i) const { return {bytes_ + offsets_[i], bytes_ + offsets_[i + 1]}; }
-  bool is_missing(Key key) const { return key.empty(); }
 
  private:
   std::span<const int64_t> offsets_;
   const char* bytes_;
 };
+
+inline bool is_missing(int64_t number, bool is_signed) { return is_signed && number == -1; }
+inline bool is_missing(std::string_view text, bool) { return text.empty(); }
 
 inline void expect_sizes(bool agree) {
   if (!agree) throw std::invalid_argument("the arrays of a feature do not agree in size");

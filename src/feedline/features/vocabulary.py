@@ -63,9 +63,12 @@ class Vocabulary(IdStep):
         dictionary = new_dictionary(learned.field_count, learned.text)
         add_table(dictionary, learned.field_count, learned.table, "id")
         unsigned = learned.table.schema.field("value").type == pa.uint64()
+        blank = pa.array([""], pa.large_string()) if learned.text else np.array([-1])
+        for field in range(0 if unsigned else learned.field_count):
+            dictionary.add(field, tokens_of(self.column, blank), np.array([MISSING], np.int64))
 
         def lookup(values: Column, ids: Array) -> None:
-            dictionary.find(tokens_of(self.column, values), MISSING, UNKNOWN, ids)
+            dictionary.find(tokens_of(self.column, values), UNKNOWN, ids)
             if not learned.text and unsigned != (values.dtype == np.uint64):
                 # A negative number has the bits of a very large one.
                 bits = bits_of(self.column, values)
