@@ -31,18 +31,17 @@ class Dictionary {
   // Threads may call this and `add` side by side.
   void count(const Tokens& tokens) {
     expect_sizes(tokens.size() % fields_ == 0);
-    const size_t block = fields_ * std::max<size_t>(256, 32768 / fields_);
+    const size_t block = fields_ * std::max<size_t>(256, 65000 / fields_);
     std::vector<std::vector<Key>> sorted(parts_.size());
     for (size_t first = 0; first < tokens.size(); first += block) {
       const size_t rows = std::min(block, tokens.size() - first) / fields_;
-      for (size_t field = 0; field < fields_; ++field) {
-        const auto key_of = [&](size_t row) { return tokens[first + row * fields_ + field]; };
-        if (cuts_ == 1) {
-          sorted[field].resize(rows);
-          for (size_t row = 0; Key& key : sorted[field]) key = key_of(row++);
-        } else {
-          for (size_t row = 0; row < rows; ++row)
-            sorted[part_of(field, hash_of(key_of(row)))].push_back(key_of(row));
+      for (size_t field = 0; field < fields_ && cuts_ == 1; ++field) sorted[field].resize(rows);
+      for (size_t row = 0, i = first; row < rows; ++row) {
+        for (size_t field = 0, fields = fields_; field < fields; ++field, ++i) {
+          if (cuts_ == 1)
+            sorted[field][row] = tokens[i];
+          else
+            sorted[part_of(field, hash_of(tokens[i]))].push_back(tokens[i]);
         }
       }
       for (const bool wait : {false, true}) {
@@ -155,7 +154,7 @@ class Dictionary {
     }
 
     void count(std::vector<Key>& keys) {
-      const size_t ahead = mask > 4096 ? 16 : keys.size();
+      const size_t ahead = mask > 1024 ? 32 : keys.size();
       for (size_t i = 0; i < keys.size(); ++i) {
         if (i + ahead < keys.size()) fetch(hash_of(keys[i + ahead]));
         add(keys[i], 1);
