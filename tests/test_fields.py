@@ -59,6 +59,8 @@ def test_another_encoding_is_asked_for(tmp_path):
         ("1:y", "a tab and an id"),
         ("1:y\t-4", "a tab and an id"),
         ("1:y\t2", "each id once"),
+        ("1:y\t4.5", "a whole id"),
+        ("1:y\t4.0E+01", "a whole id"),
         ("bias\t9", "only the bias has no colon"),
         ("1:y\t" + "9" * 19, "18 digits"),
     ],
@@ -66,6 +68,11 @@ def test_another_encoding_is_asked_for(tmp_path):
 def test_a_bad_line_is_located(tmp_path, line, reason):
     with pytest.raises(fl.FormatError, match=rf"featindex.txt:6: .*{reason}"):
         read(tmp_path, f"{CLEAN}\n{line}\n")
+
+
+def test_a_row_of_totals_is_no_bias(tmp_path):
+    with pytest.raises(fl.FormatError, match=r":3: .*only the bias"):
+        read(tmp_path, "a:x\t1\na:y\t2\nTotal\t3\n")
 
 
 @pytest.mark.parametrize("name", ["ipinyou/featindex.txt", "ipinyou/featindex.fm.txt"])

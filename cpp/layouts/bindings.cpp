@@ -11,6 +11,8 @@ namespace {
 
 using In = const Flat<const int64_t>&;
 using Out = const Flat<int64_t>&;
+template <class... Type>
+using Shaped = const nb::ndarray<nb::numpy, Type..., nb::c_contig, nb::device::cpu>&;
 
 template <class Real>
 void bind_sparse(nb::module_& m) {
@@ -56,17 +58,20 @@ NB_MODULE(layouts, m) {
       "offsets"_a.noconvert(), "entries"_a);
   m.def(
       "pad",
-      [](const Flat<const uint8_t>& values, In offsets, size_t item_bytes, size_t kept,
-         bool keep_last, bool left, const std::optional<Flat<const uint8_t>>& terminal,
-         const Flat<uint8_t>& out, Out lengths, const Flat<bool>& mask) {
+      [](Shaped<nb::ro> values, In offsets, size_t item_bytes, size_t kept, bool keep_last,
+         bool left, const std::optional<nb::bytes>& terminal, Shaped<> out, Out lengths,
+         Shaped<bool> mask) {
         Padding padding{item_bytes, kept, keep_last, left, {}};
-        if (terminal) padding.terminal = span_of(*terminal);
-        pad(span_of(values), span_of(offsets), padding, span_of(out), span_of(lengths),
-            span_of(mask));
+        if (terminal)
+          padding.terminal.emplace(static_cast<const uint8_t*>(terminal->data()), terminal->size());
+        nb::gil_scoped_release release;
+        pad({static_cast<const uint8_t*>(values.data()), values.nbytes()}, span_of(offsets),
+            padding, {static_cast<uint8_t*>(out.data()), out.nbytes()}, span_of(lengths),
+            {mask.data(), mask.size()});
       },
       "values"_a.noconvert(), "offsets"_a.noconvert(), "item_bytes"_a, "kept"_a, "keep_last"_a,
-      "left"_a, "terminal"_a.noconvert().none(), "out"_a.noconvert(), "lengths"_a.noconvert(),
-      "mask"_a.noconvert(), WithoutGil());
+      "left"_a, "terminal"_a.none(), "out"_a.noconvert(), "lengths"_a.noconvert(),
+      "mask"_a.noconvert());
   m.def(
       "ids_rise", [](In ids, In offsets) { return ids_rise(span_of(ids), span_of(offsets)); },
       "ids"_a.noconvert(), "offsets"_a.noconvert(), WithoutGil());

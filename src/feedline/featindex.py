@@ -39,7 +39,11 @@ def read_featindex(path: Any, encoding: str) -> tuple[list[str], Int64Array, Int
     refuse(cells.is_null(), 'expected "field:value", a tab and an id, with no title or header')
     fields, values, digits, rests = cells.flatten()
     bare = np.asarray(pc.equal(values, ""))
-    refuse(bare & (np.cumsum(bare) > 1), 'expected "field:value": only the bias has no colon')
+    is_bias = (np.cumsum(bare) == 1) & ((numbers == numbers[0]) | np.asarray(pc.equal(digits, "0")))
+    refuse(bare & ~is_bias, 'expected "field:value": only the bias has no colon')
+    refuse(
+        pc.match_substring_regex(rests, r"^([.,]0*[1-9]|[.,0]*[eE][-+]?\d)"), "expected a whole id"
+    )
     refuse(pc.greater(pc.utf8_length(digits), 18), "expected an id of at most 18 digits")
     ids = digits.cast(pa.int64()).to_numpy()
     order = np.argsort(ids, kind="stable")

@@ -16,6 +16,8 @@ from feedline.cli import main
 from feedline.features import Pipeline, checkpoints, fitting
 from feedline.sources import blocks
 
+pytestmark = pytest.mark.filterwarnings("ignore:left out the column")
+
 TABLE = """id,Click,site,hour,price,views,genres
 1,0,00e1,14,1.0,3,a|b
 2,1,mail,,3.0,0,
@@ -107,6 +109,13 @@ def test_the_real_avazu(run, real_data):
         assert ids.tolist() == twin.ids(twin.vocabulary(values, 2), values)
 
 
+def test_criteo_that_is_encoded_already_is_a_table(run):
+    names = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
+    Path("train").write_text(",".join(names) + "\n1" + ",0.5" * 13 + ",7" * 26 + "\n")
+    run("train --out out")
+    assert Pipeline.load("out/pipeline").fields["sparse"].names == tuple(names[14:])
+
+
 def test_each_column_of_a_table_goes_by_its_type(run):
     Path("train").write_text(TABLE)
     Path("test").write_text("id,site,hour,price,views,genres\n4,00e1,15,4,0,b|c\n")
@@ -183,14 +192,13 @@ def test_other_settings_or_input_never_reuse_results(run, change):
 
 
 KILLED = """
-import os, sys
+import functools, os, sys
 from feedline.cli import main
-from feedline.features import checkpoints, fitting
+from feedline.features import checkpoints, fitting, prepare
 from feedline.sources import blocks
-from feedline.store import writer
 
-blocks.BLOCK_BYTES = fitting.PIECE_BYTES = 4000
-writer.SHARD_BYTES = 6000
+blocks.BLOCK_BYTES = fitting.PIECE_BYTES = 12_000
+prepare.StoreWriter = functools.partial(prepare.StoreWriter, checkpoint_seconds=0)
 checkpoints.CHECKPOINT_SECONDS = checkpoints.WORK_PER_SAVING = 0
 owner, name, calls = getattr(fitting, sys.argv[1]), sys.argv[2], iter(range(int(sys.argv[3])))
 work = getattr(owner, name)
@@ -207,7 +215,7 @@ def test_after_a_kill_only_the_rest_is_done(run, monkeypatch, stage, table):
         if table:
             header = ["label", *(f"column{i}" for i in range(39))]
             Path(name).write_text("".join(",".join(row) + "\n" for row in [header, *rows]))
-    killed = subprocess.run([sys.executable, "-c", KILLED, *stage.split(), "9"], cwd=Path.cwd())
+    killed = subprocess.run([sys.executable, "-c", KILLED, *stage.split(), "4"], cwd=Path.cwd())
     assert killed.returncode == -signal.SIGKILL
     run("train --apply test --out unbroken")
 
@@ -221,10 +229,10 @@ def test_after_a_kill_only_the_rest_is_done(run, monkeypatch, stage, table):
         monkeypatch.setattr(owner, name, counted)
     run("train --apply test --out out --threads 1")
     if stage == "Fitting add":
-        assert 0 < seen["add"] < 250
+        assert 0 < seen["add"] < 300
     else:
         assert seen["add"] == 0
-        assert 300 < seen["__call__"] < 550
+        assert 300 < seen["__call__"] < 600
     for name in "train", "test":
         assert_same(fl.read(f"out/{name}"), fl.read(f"unbroken/{name}"))
 

@@ -12,7 +12,7 @@ def lists(padded):
     return tuple(part.tolist() for part in padded)
 
 
-@pytest.mark.parametrize("dtype", ["int64", "int8", "float32", "uint64"])
+@pytest.mark.parametrize("dtype", ["int64", "int8", "float16", "uint64"])
 def test_every_option_equals_the_twin(dtype):
     rng = np.random.default_rng(0)
     cuts = [(None, None), (9, None), (1, "first"), (1, "last"), (4, "first"), (4, "last")]

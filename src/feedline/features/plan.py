@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,7 @@ class Plan:
     def __post_init__(self) -> None:
         if self.buckets and (self.min_count or self.max_size):
             raise WrongArgument("--hash needs no vocabulary: leave out --min-count and --max-size")
-        named = self._named()
+        named = self.named_columns()
         if repeated := [name for name in named if named.count(name) > 1]:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
 
@@ -43,11 +44,11 @@ class Plan:
         self, schema: Schema, values_of: Callable[[str], Iterator[Any]]
     ) -> tuple[list[Step], Stacking | None]:
         """`values_of` gives a column's parts, to tell integers with gaps from reals."""
-        for name in self._named():
+        for name in self.named_columns():
             if name not in schema:
                 raise WrongArgument(str(UnknownColumn(name, schema)))
         if {name: kind.shape for name, kind in schema.items()} == _CRITEO:
-            if self._named() not in ([], ["label"]):
+            if self.named_columns() not in ([], ["label"]):
                 raise WrongArgument("--label, --counts, --keep and --drop are not for Criteo")
             return [Log1p("dense"), self._ids("sparse", None, self.shared)], None
         label = self._label(schema)
@@ -56,8 +57,10 @@ class Plan:
         sparse: list[str] = []
         apart = list(self.keep)
         for name, kind in schema.items():
-            # An id for each row would only fill the vocabulary.
-            if name in (label, *self.keep, *self.drop) or name.lower() == "id":
+            if name in (label, *self.keep, *self.drop):
+                continue
+            if name.lower() == "id":  # a value for each row would only fill the vocabulary
+                warnings.warn(f'left out the column "{name}". --keep passes it on.', stacklevel=1)
                 continue
             if kind.dtype.kind in "Mm":
                 raise WrongArgument(f'"{name}" holds times. Name it in --keep or in --drop.')
@@ -76,7 +79,7 @@ class Plan:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
         return steps, Stacking(label, dense, sparse, apart, self.shared)
 
-    def _named(self) -> list[str]:
+    def named_columns(self) -> list[str]:
         return [*filter(None, [self.label]), *self.counts, *self.keep, *self.drop]
 
     def _ids(self, name: str, prefix: str | None, shared: bool) -> Step:

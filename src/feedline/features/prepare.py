@@ -35,7 +35,10 @@ from feedline.version import __version__
 
 FIELDS, FIELDS_VERSION = "fields.json", 1
 _ORIGINS = "origins.json"
-_CRITEO_HEADER = re.compile(rb"\bI1\W+I2\W.*\bI13\W+C1\W.*\bC26\b", re.IGNORECASE)
+# Criteo's header, and a line with its hex tokens: copies that are encoded already are tables.
+_RAW_CRITEO = re.compile(
+    rb"\bI1\W+I2\W.*\bI13\W+C1\W.*\bC26\b(?s:.*)[,;\t\"](?![0-9]{8})[0-9a-f]{8}\b", re.IGNORECASE
+)
 
 
 class Prepared(NamedTuple):
@@ -89,7 +92,8 @@ class _Job:
 
     def input(self, source: Scan | Dataset, name: str, fit: Fit | None = None) -> Input:
         if isinstance(source, Scan) and isinstance(source.format, Csv):
-            source.format = _csv_format(source, source.format, fit)
+            as_table = bool(fit.stacking if fit else self.plan.named_columns())
+            source.format = _csv_format(source, source.format, fit, as_table)
         earlier = []
         with suppress(ValueError, TypeError):
             earlier = list(json.loads(self.work.read(_ORIGINS) or b"[]"))
@@ -186,10 +190,10 @@ def _check_sources(train: Scan | Dataset, test: Scan | Dataset | None, out: Fold
         raise WrongArgument(f"{out.location} holds the input. Name another --out.")
 
 
-def _csv_format(scan: Scan, csv: Csv, fit: Fit | None) -> Csv | Criteo:
+def _csv_format(scan: Scan, csv: Csv, fit: Fit | None, as_table: bool) -> Csv | Criteo:
     """Criteo's copies with a header are Criteo. Test data is text wherever training data was."""
-    plain = not (csv.types or csv.hex or csv.lists or (fit and fit.stacking))
-    if plain and _CRITEO_HEADER.search(scan.files[0].head(4096)):
+    plain = not (csv.types or csv.hex or csv.lists or as_table)
+    if plain and (fit or _RAW_CRITEO.search(scan.files[0].head(4096))):
         return Criteo(delimiter=csv.delimiter, dtype=csv.dtype, max_line_bytes=csv.max_line_bytes)
     texts = [fitted.step.column for fitted in (fit.steps if fit else ()) if fitted.learned.text]
     return dataclasses.replace(csv, types={**csv.types, **dict.fromkeys(texts, "text")})

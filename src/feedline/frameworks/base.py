@@ -13,6 +13,9 @@ from feedline.columns import Array
 
 Batch: TypeAlias = dict[str, Any]
 
+_SEQUENCES: tuple[Any, ...] = (tuple, list)
+_SCALARS = (np.number, np.bool_)
+
 
 class HandOver:
     """Turns a batch into a framework's tensors. This one, for NumPy, changes nothing."""
@@ -38,12 +41,14 @@ def convert(batch: Batch, dense: Callable[[Array], Any], sparse: Callable[..., A
     def walk(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return dense(value.view(np.int64) if value.dtype.kind in "Mm" else value)
-        if isinstance(value, tuple | list):
+        if isinstance(value, _SEQUENCES):
             parts = [part if type(part) is int else walk(part) for part in value]
-            return getattr(value, "_make", type(value))(parts)
+            if hasattr(value, "_fields"):
+                return tuple.__new__(type(value), parts)
+            return type(value)(parts)
         if isinstance(value, dict):
             return {key: walk(part) for key, part in value.items()}
-        if isinstance(value, np.number | np.bool_):
+        if isinstance(value, _SCALARS):
             return dense(np.asarray(value))
         if isinstance(value, pa.Array):
             raise ValueError("it is an Arrow array. Turn text into ids with feedline.features.")

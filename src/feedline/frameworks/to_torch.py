@@ -67,8 +67,10 @@ class ToCuda(ToTorch):
 
 
 def _shared(array: Array) -> Any:
-    shareable = array.flags.writeable and min(array.strides, default=0) >= 0
-    return torch.from_numpy(array if shareable else array.copy())
+    try:
+        return torch.from_numpy(array if array.flags.writeable else array.copy())
+    except ValueError:  # strides that PyTorch cannot express
+        return torch.from_numpy(array.copy())
 
 
 def _sparse(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:

@@ -108,19 +108,18 @@ class _Padding:
         fill, terminal = _symbols(name, self.fill, self.terminal, values.dtype, shape[2:])
         out = np.zeros(shape, values.dtype) if fill is None else np.full(shape, fill)
         lengths, mask = np.empty(len(rows), np.int64), np.zeros(shape[:2], bool)
+        source, target = np.ascontiguousarray(values), out
+        if values.dtype.kind in "Mm":
+            source, target = source.view(np.int64), out.view(np.int64)
         rule = item_bytes, kept, self.keep == "last", self.left, terminal
-        native.pad(_bytes(values), offsets, *rule, _bytes(out), lengths, mask.ravel())
+        native.pad(source, offsets, *rule, target, lengths, mask)
         return Padded(out, lengths, mask)
-
-
-def _bytes(array: Array) -> Array:
-    return array.ravel().view(np.uint8)
 
 
 @functools.lru_cache(256)
 def _symbols(
     name: str, fill: float, terminal: float | None, dtype: np.dtype[Any], shape: tuple[int, ...]
-) -> tuple[Any, Array | None]:
+) -> tuple[Any, bytes | None]:
     """The filling in `dtype`, or None for zeros, and the bytes of one entry of the terminal."""
 
     def exactly(option: str, symbol: float) -> Array:
@@ -133,10 +132,12 @@ def _symbols(
             pass
         raise ValueError(f'"{name}" is {dtype}, which cannot hold {option}={symbol!r}')
 
+    if dtype.kind not in "biufMm":
+        raise ValueError(f'"{name}" is {dtype}, and only numbers can be padded')
     filling = exactly("fill", fill) if fill else None
     if terminal is None:
         return filling, None
-    return filling, _bytes(np.full(shape, exactly("terminal", terminal)))
+    return filling, np.full(shape, exactly("terminal", terminal)).tobytes()
 
 
 @dataclass(frozen=True)
