@@ -30,7 +30,7 @@ Solution search(Distances distance, Deadline& deadline) {
   if (n <= 3) {
     std::vector<int> tour(n);
     std::iota(tour.begin(), tour.end(), 0);
-    return {tour, 0, distance.length(tour), true};
+    return {tour, 0, distance.length(tour) * (distance.whole() ? 1 : 1 - 1e-15), true};
   }
   std::vector<double> table;
   if (n <= kMostForCuts) distance.tabulate(table);

@@ -48,7 +48,7 @@ class Audit:
 
     def __repr__(self) -> str:
         return (
-            f"Audit({len(self.gaps):,} rows, {len(self.invalid):,} invalid, "
+            f"Audit({len(self.gaps):,} checked, {len(self.invalid):,} invalid, "
             f"{self.optimal_share:.1%} optimal, mean gap {self.mean_gap:.1%}, "
             f"worst gap {self.worst_gap:.1%}, {np.count_nonzero(~self.proved):,} unproved)"
         )
@@ -59,7 +59,7 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
 
     >>> points = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
     >>> audit(Dataset.from_arrays({"points": [points], "tour": [[1, 2, 3, 4, 5]]}))
-    Audit(1 rows, 0 invalid, 0.0% optimal, mean gap 20.4%, worst gap 20.4%, 0 unproved)
+    Audit(1 checked, 0 invalid, 0.0% optimal, mean gap 20.4%, worst gap 20.4%, 0 unproved)
     """
     table = table_of(data)
     lengths = label_lengths(table)
@@ -70,9 +70,8 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
         label = plain_tours(as_ragged(data[row : row + 1]["tour"])).values
         solved["tour"].row(row)[:] = _from_city_one(label)
         best[row] = lengths[row]
-    optimal = lengths <= bound * (1 + TOLERANCE)
-    # With whole distances, one more is a gap at any size.
-    optimal &= (bound != np.floor(bound)) | (lengths < bound + 1) | (lengths == best)
+    # Only the bounds of whole distances meet their tours exactly, and there 1 more is a gap.
+    optimal = lengths <= bound * (1 + TOLERANCE * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = np.where(optimal, 0, np.maximum(lengths / best - 1, 0))

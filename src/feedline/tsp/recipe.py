@@ -13,7 +13,7 @@ import numpy as np
 
 from feedline._native import tsp as native
 from feedline._native.order import derive
-from feedline.arguments import checked_seed, whole_number
+from feedline.arguments import checked_seed, one_of, whole_number
 from feedline.chunks import Chunk, chunk_rows, empty_chunk, share_offsets
 from feedline.columns import ColumnType, Ragged
 from feedline.errors import WrongArgument
@@ -54,6 +54,7 @@ class Recipe:
     ) -> Recipe:
         fewest, most = checked_cities(cities)
         count = whole_number("count", count, most=2**56)
+        one_of("split", split, SPLITS)
         return cls(count, fewest, most, checked_seed(seed), split, checked_time_limit(seconds))
 
     @property

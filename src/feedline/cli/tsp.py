@@ -1,0 +1,149 @@
+from __future__ import annotations
+
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import PurePath
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from feedline.cli.output import JsonFlag, complain, print_json, print_table, printable
+from feedline.cli.ranges import count_range
+from feedline.cli.source import Overwrite, Reading, Sources, reads
+from feedline.dataset import Dataset, table_of
+from feedline.errors import FormatError, WrongArgument
+from feedline.formats.registry import resolve_format
+from feedline.figures import save_figure
+from feedline.reading import load
+from feedline.tsp import auditing, files, picture
+from feedline.tsp.reading import as_instances, format_of, lenient
+from feedline.tsp.recipe import Recipe
+from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
+
+app = typer.Typer(help="Shortest tours, with proof.", no_args_is_help=True)
+
+TimeLimit = Annotated[float, typer.Option(help="Seconds for each instance.")]
+To = Annotated[
+    str | None,
+    typer.Option(help="store, pointer or npz. By default .txt is pointer, .npz npz, else a store."),
+]
+ROWS_LISTED = 10
+
+
+@app.command()
+def generate(
+    out: Annotated[str, typer.Argument(help="A store's folder, or a file.")],
+    cities: Annotated[str, typer.Option(help="A number, or a range such as 5-20.")],
+    count: Annotated[int, typer.Option(help="How many instances.")],
+    seed: Annotated[int, typer.Option(help="With --cities, it fixes every instance.")] = 0,
+    split: Annotated[str, typer.Option(help="train or test, which share no instances.")] = "train",
+    to: To = None,
+    threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
+    time_limit: TimeLimit = TIME_LIMIT,
+    overwrite: Overwrite = False,
+    json: JsonFlag = False,
+) -> None:
+    """Write random instances with their shortest tours. After a kill, run it again to go on."""
+    recipe = Recipe.checked(count, count_range("--cities", cities), seed, split, time_limit)
+    kind = files.kind_of(out, to)
+    unproved, solved = files.generate_into(recipe, out, kind, overwrite, on_threads(threads))
+    if unproved:
+        complain("warning", f"{unproved:,} tours were not proved shortest in {time_limit:g} s")
+    if json and out != "-":
+        print_json({"dest": out, "rows": count, "solved_now": solved, "unproved": unproved})
+    elif out != "-":
+        earlier = f", {count - solved:,} of them there already" if solved < count else ""
+        verdict = f"{unproved:,} unproved" if unproved else "all proved"
+        print(f"{printable(out)}: {count:,} instances{earlier}, {verdict}")
+
+
+@app.command()
+@reads
+def solve(
+    sources: Sources, reading: Reading, time_limit: TimeLimit = TIME_LIMIT, json: JsonFlag = False
+) -> None:
+    """Print each instance's shortest tour, its length, and whether that is proved."""
+    solved = solve_rows(table_of(_read(reading, sources)), reading.threads, time_limit)
+    tours = solved.pop("tour")
+    for row, (length, lower_bound, proved) in enumerate(zip(*solved.values(), strict=True)):
+        tour = tours.row(row).tolist()
+        if json:
+            print_json({"tour": tour} | {name: solved[name][row].item() for name in solved})
+        else:
+            verdict = "proved" if proved else f"unproved, at least {lower_bound:.15g}"
+            print(" ".join(map(str, tour)), f"{length:.15g}", verdict, sep="\t")
+
+
+@app.command()
+@reads
+def audit(
+    sources: Sources,
+    reading: Reading,
+    fix: Annotated[
+        str | None, typer.Option(metavar="OUT", help="Write the rows with shortest tours here.")
+    ] = None,
+    to: To = None,
+    time_limit: TimeLimit = TIME_LIMIT,
+    overwrite: Overwrite = False,
+    json: JsonFlag = False,
+) -> None:
+    """Count invalid tours, and measure how much too long the others are."""
+    if fix is not None:
+        files.check_free(fix, files.kind_of(fix, to), overwrite)
+    found = auditing.audit(_read(reading, sources), threads=reading.threads, time_limit=time_limit)
+    if fix is not None:
+        files.save(found.relabelled, fix, files.kind_of(fix, to))
+    with redirect_stdout(sys.stderr if fix == "-" else sys.stdout):
+        _report(found, json)
+
+
+@app.command()
+@reads
+def plot(
+    sources: Sources,
+    out: Annotated[str, typer.Argument(help="The picture: .png, .svg or .pdf.")],
+    reading: Reading,
+    row: Annotated[int, typer.Option(min=0, help="The instance, counted from 0.")] = 0,
+    time_limit: TimeLimit = TIME_LIMIT,
+) -> None:
+    """Draw an instance's label and its shortest tour side by side."""
+    data = _read(reading, sources)
+    if row >= len(data):
+        raise WrongArgument(f"there is no row {row} among {len(data)}; --row counts from 0")
+    name = printable(PurePath(sources[0]).name[-50:]) + (f", row {row}" if len(data) > 1 else "")
+    save_figure(picture.draw(data[row : row + 1], name, time_limit), out)
+
+
+def _read(reading: Reading, sources: list[str]) -> Dataset:
+    opened = reading.open(sources, "tsplib" if "tour_file" in reading.flags else "pointer")
+    if isinstance(opened, Dataset):
+        return opened
+    if "format" not in reading.flags:
+        opened.format = reading.format(format_of(opened.files, opened.options.encoding))
+    opened.format = lenient(opened.format, reading.flags.get("dtype"))
+    return as_instances(load(opened))
+
+
+def _report(found: auditing.Audit, json: bool) -> None:
+    rows, invalid = len(found.gaps), found.invalid
+    optimal, unproved = int(found.optimal.sum()), int((~found.proved).sum())
+    worst = int(np.nanargmax(found.gaps)) if found.worst_gap > 0 else None
+    if json:
+        counts = {"rows": rows, "invalid": len(invalid), "optimal": optimal, "unproved": unproved}
+        gaps = {name: getattr(found, name) for name in ("optimal_share", "mean_gap", "worst_gap")}
+        print_json(counts | gaps | {"worst_row": worst, "invalid_rows": invalid.tolist()})
+        return
+    listed = ", ".join([*map(str, invalid[:ROWS_LISTED]), *["..."] * (len(invalid) > ROWS_LISTED)])
+    lines = [
+        ("instances", f"{rows:,}"),
+        ("invalid", f"{len(invalid):,}" + (f" (rows from 0: {listed})" if listed else "")),
+        ("optimal", f"{optimal:,}" + (f" ({optimal * 1000 // rows / 10}%)" if rows else "")),
+    ]
+    if rows > len(invalid):
+        where = "" if worst is None else f" (row {worst})"
+        lines.append(("mean gap", f"{100 * found.mean_gap:.3g}%"))
+        lines.append(("worst gap", f"{100 * found.worst_gap:.3g}%{where}"))
+    if unproved:
+        lines.append(("unproved", f"{unproved:,}, whose gaps may be larger"))
+    print_table(lines)

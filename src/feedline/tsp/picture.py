@@ -1,0 +1,79 @@
+"""An instance's label and its shortest tour, side by side."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from feedline.columns import Array
+from feedline.dataset import Dataset, table_of
+from feedline.extras import import_extra
+from feedline.figures import new_figure
+from feedline.tsp.auditing import audit
+from feedline.tsp.instances import as_ragged, instance_columns
+from feedline.tsp.lengths import fault_of, plain_tours
+from feedline.tsp.solver import solve
+
+SHARED, ONLY_LABEL, ONLY_SHORTEST = "#52606d", "#d55e00", "#0072b2"
+MOST_NUMBERED = 50
+
+
+def draw(instance: Dataset, title: str, time_limit: float) -> Any:
+    """A Matplotlib figure of a dataset's one row. Edges that the tours do not share stand out."""
+    points = _points(instance)
+    label = plain_tours(as_ragged(instance["tour"])).values if "tour" in instance else np.zeros(0)
+    if len(label):
+        found = audit(instance, time_limit=time_limit)
+        best, length = found.relabelled["tour"].values, found.relabelled["length"][0]
+        proved = found.proved[0]
+        if len(found.invalid):
+            caption = f"label: no tour, as {fault_of(label, len(points))}"
+        else:
+            verdict = "optimal" if found.optimal[0] else f"{100 * found.gaps[0]:.3g}% too long"
+            unsure = not proved and not found.gaps[0]
+            caption = f"label: {found.lengths[0]:.8g}" + ("" if unsure else f", {verdict}")
+        panels = [(label, best, ONLY_LABEL, caption)]
+    else:
+        best, length, _, proved = solve(instance, time_limit=time_limit)
+        label, panels = best, []
+    name = "shortest" if proved else "best found, unproved"
+    panels.append((best, label, ONLY_SHORTEST, f"{name}: {length:.8g}"))
+
+    figure = new_figure(5.5 * len(panels), 6)
+    figure.suptitle(title, parse_math=False)
+    all_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (tour, other, colour, caption) in zip(all_axes, panels, strict=True):
+        _draw_tour(axes, points, _edges(tour, len(points)), _edges(other, len(points)), colour)
+        axes.set_title(caption, fontsize=11)
+    return figure
+
+
+def _points(instance: Dataset) -> Array:
+    names = instance_columns(table_of(instance).schema)
+    points = as_ragged(instance["points"]).values if "points" in names else np.zeros((0, 2))
+    if not len(points):
+        raise ValueError("this instance has distances but no points, so there is nothing to draw")
+    geographic = "metric" in names and instance["metric"][0].as_py() == "GEO"
+    return points[:, ::-1] if geographic else points  # latitude comes first there
+
+
+def _edges(tour: Array, cities: int) -> set[tuple[int, int]]:
+    ends = np.sort([tour, np.roll(tour, -1)], axis=0) - 1
+    return {(a, b) for a, b in ends.T.tolist() if 0 <= a < b < cities}
+
+
+def _draw_tour(
+    axes: Any, points: Array, edges: set[tuple[int, int]], others: set[tuple[int, int]], colour: str
+) -> None:
+    lines = import_extra("matplotlib.collections", "plot").LineCollection
+    scale = min(1.0, 12 / len(points) ** 0.5)
+    for chosen, shade, width in ((edges & others, SHARED, 1.2), (edges - others, colour, 2.4)):
+        ends = np.array(sorted(chosen), int).reshape(-1, 2)
+        axes.add_collection(lines(points[ends], colors=shade, linewidths=width * scale**0.5))
+    axes.scatter(*points.T, s=16 * scale**2, color="black", zorder=3)
+    for number, point in enumerate(points if len(points) <= MOST_NUMBERED else (), 1):
+        axes.annotate(number, point, (4, 4), textcoords="offset points", fontsize=8)
+    centre, reach = (points.min(0) + points.max(0)) / 2, 0.56 * np.ptp(points, axis=0).max() or 1
+    low, high = centre - reach, centre + reach
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
