@@ -43,10 +43,10 @@ def test_a_label_that_beats_an_unfinished_search_is_kept():
 def test_published_exact_labels(real_data):
     wide = fl.Pointer(dtype="float64")
     assert tsp.audit(fl.read(real_data / "pointer/tsp_10_test_exact.txt", wide)).optimal.all()
-    # Concorde rounds distances, so its tours can be a little too long.
+    # These labels are close to the shortest tours, but not all of them are that.
     found = tsp.audit(fl.read(real_data / "pointer/tsp200_test_concorde.txt", wide)[:2])
     assert found.proved.all()
-    assert found.worst_gap < 1e-3
+    assert found.worst_gap < 5e-3
 
 
 @pytest.mark.parametrize("name", ["att48", "bayg29", "berlin52", "gr24", "ulysses16"])

@@ -36,7 +36,14 @@ def test_an_instance_depends_on_the_seed_and_its_number_alone():
 
 def test_the_stream_is_pinned():
     data = tsp.generate(2, (2, 3), seed=1)
-    assert as_lists(data["points"]) == PINNED
+    assert as_lists(data["points"]) == [
+        [[0.8126958608627319, 0.7761294841766357], [0.13569872081279755, 0.5562439560890198]],
+        [
+            [0.4784022569656372, 0.6085619330406189],
+            [0.9492589831352234, 0.09886940568685532],
+            [0.3365139365196228, 0.9125276803970337],
+        ],
+    ]
 
 
 @pytest.mark.parametrize(

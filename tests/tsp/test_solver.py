@@ -47,7 +47,9 @@ def test_equals_dynamic_programming(n):
     rng = np.random.default_rng(n)
     instances = [make(rng, n) for make in SHAPES.values() for _ in range(40)]
     matrices = [matrix_of(points) for points in instances]
-    for points, matrix, optimum in zip(instances, matrices, dynamic_programs(matrices), strict=True):
+    for points, matrix, optimum in zip(
+        instances, matrices, dynamic_programs(matrices), strict=True
+    ):
         assert_optimal(tsp.solve(points), matrix, optimum)
         assert_optimal(tsp.solve(distances=matrix), matrix, optimum)
 
@@ -124,7 +126,10 @@ def test_square_grids(side):
 def test_any_scale(power):
     points = np.random.default_rng(0).random((40, 2))
     plain = tsp.solve(points)
-    for found in tsp.solve(points * 2.0**power), tsp.solve(distances=matrix_of(points) * 2.0**power):
+    for found in (
+        tsp.solve(points * 2.0**power),
+        tsp.solve(distances=matrix_of(points) * 2.0**power),
+    ):
         assert found.proved
         assert found.tour.tolist() == plain.tour.tolist()
         assert found.length == pytest.approx(plain.length * 2.0**power, rel=1e-13, abs=0)

@@ -78,7 +78,9 @@ def integer_program(matrix):
         if count == 1:
             return math.fsum(costs[used])
         within = [(part[a] == k) & (part[b] == k) for k in range(count)]
-        rules.append(LinearConstraint(sparse.csr_matrix(within, dtype=float), 0, np.bincount(part) - 1))
+        rules.append(
+            LinearConstraint(sparse.csr_matrix(within, dtype=float), 0, np.bincount(part) - 1)
+        )
 
 
 def _clusters(rng, n, spread):

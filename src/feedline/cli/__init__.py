@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare
+from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare, tsp
 from feedline.cli.output import complain
 from feedline.errors import StoreError, WrongArgument
 from feedline.version import __version__
@@ -31,6 +31,7 @@ app.command()(bench.bench)
 app.command()(fetch.fetch)
 app.command(cls=prepare.PrepareCommand)(prepare.prepare)
 app.command()(cache.cache)
+app.add_typer(tsp.app, name="tsp")
 app.add_typer(packing.app, name="packing")
 
 

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import PurePath
 from typing import Annotated
 
@@ -12,8 +12,7 @@ from feedline.cli.output import JsonFlag, complain, print_json, print_table, pri
 from feedline.cli.ranges import count_range
 from feedline.cli.source import Overwrite, Reading, Sources, reads
 from feedline.dataset import Dataset, table_of
-from feedline.errors import FormatError, WrongArgument
-from feedline.formats.registry import resolve_format
+from feedline.errors import WrongArgument
 from feedline.figures import save_figure
 from feedline.reading import load
 from feedline.tsp import auditing, files, picture

@@ -115,7 +115,10 @@ class _Receipt:
         import fsspec
 
         self._dest, self._origin = dest, origin
-        self._system, self._path = fsspec.filesystem("file"), str(Path(dest).expanduser().absolute())
+        self._system, self._path = (
+            fsspec.filesystem("file"),
+            str(Path(dest).expanduser().absolute()),
+        )
         if is_url(dest):
             self._system, self._path = fsspec.url_to_fs(dest)
         if self._system.isdir(self._path) and dest != "-":

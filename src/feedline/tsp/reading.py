@@ -12,10 +12,10 @@ import numpy as np
 from feedline.dataset import Dataset
 from feedline.errors import FormatError
 from feedline.formats.base import Format
+from feedline.formats.pointer import Pointer
 from feedline.formats.ratings import Ratings
 from feedline.formats.registry import resolve_format
 from feedline.sources.files import File
-from feedline.formats.pointer import Pointer
 
 
 @dataclass(frozen=True, kw_only=True)
