@@ -20,6 +20,7 @@ struct Rule {
   bool real;
   double scale;
   std::string expected;
+  bool negative = true;
 };
 
 // Reads each line into `row_`, so that a bad one changes no column.
@@ -90,7 +91,7 @@ class NumberTable : public Scanner {
     for (size_t i = 0; i < count; ++i) {
       const std::string_view cell = trimmed(cells.next());
       const Rule& rule = rules_[i];
-      if (!rule.real && cell.starts_with('-')) fail_expected(rule.expected, cell);
+      if (!rule.negative && cell.starts_with('-')) fail_expected(rule.expected, cell);
       row_[i].is_real = rule.real && !(rule.integer && is_integer(cell));
       if (row_[i].is_real) {
         row_[i].real = cells.real(cell, real_, rule.expected);
@@ -180,7 +181,7 @@ class NamedRatingsScanner : public NumberTable {
 std::unique_ptr<Scanner> ratings_scanner(Type real, Type id, std::string delimiter, size_t cells,
                                          double scale) {
   if (cells < 2) throw std::invalid_argument("a row needs an id and a rating");
-  std::vector<Rule> rules(cells, {true, false, 1, "an id (names=[...] reads any numbers)"});
+  std::vector<Rule> rules(cells, {true, false, 1, "an id (names=[...] reads any numbers)", false});
   rules.back() = {false, true, scale, "a rating"};
   return std::make_unique<RatingsScanner>(real, id, std::move(delimiter), std::move(rules));
 }
@@ -190,7 +191,9 @@ std::unique_ptr<Scanner> named_ratings_scanner(Type real, Type id, std::string d
                                                std::vector<double> scales) {
   std::vector<Rule> rules;
   for (size_t i = 0; i < names.size(); ++i) {
-    rules.push_back({scales.at(i) == 1, true, scales[i], "a number for " + quoted(names[i])});
+    const bool real = scales.at(i) != 0;
+    rules.push_back({!real || scales[i] == 1, real, real ? scales[i] : 1,
+                     (real ? "a number for " : "an integer for ") + quoted(names[i])});
   }
   return std::make_unique<NamedRatingsScanner>(real, id, std::move(delimiter), std::move(rules),
                                                names);

@@ -12,7 +12,7 @@ std::unique_ptr<Scanner> ratings_scanner(Type real, Type id, std::string delimit
                                          double scale);
 
 // Gives a column for each of `names`, which holds integers unless the block has a real in it.
-// A column whose scale is not 1 is divided by it.
+// A column whose scale is 0 takes integers only. One whose scale is not 1 is divided by it.
 std::unique_ptr<Scanner> named_ratings_scanner(Type real, Type id, std::string delimiter,
                                                std::vector<std::string> names,
                                                std::vector<double> scales);

@@ -192,6 +192,14 @@ def test_the_message_says_what_to_pass(text, format, message):
         read(text, format)
 
 
+def test_a_column_named_as_ids_never_turns_real():
+    format = fl.Ratings(names=["user", "shop_id", "rating"])
+    data = read("16777217.0,-1,4.0\n", format)
+    assert repr(as_dict(data)) == repr({"user": [16777217], "shop_id": [-1], "rating": [4.0]})
+    with pytest.raises(fl.FormatError, match=':2: expected an integer for "shop_id"'):
+        read("1,2,3\n1,2.5,3\n", format)
+
+
 def test_orders_drop_their_padding():
     data = read("1,2,3,4,0,0,0,9\n2,2,3,4,,,,9\n3,2,3,4,9,,,\n4,2,3,4,0.0,0.0,0.0,,,,9\n", "orders")
     assert as_dict(data)["items"] == [[[2, 3, 4]]] * 4

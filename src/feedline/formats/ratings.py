@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,7 +93,9 @@ class Ratings(Delimited, LineFormat):
         delimiter, width, names = dialect
         if names is None:
             return native.ratings_scanner(*self._types, delimiter, width, self.scale)
-        scales = [self.scale if _meaning(name) == "rating" else 1.0 for name in names]
+        scales = [
+            0.0 if _is_id(n) else self.scale if _meaning(n) == "rating" else 1.0 for n in names
+        ]
         return native.named_ratings_scanner(*self._types, delimiter, names, scales)
 
     def _finish(self, chunk: Chunk, dialect: Dialect) -> Chunk:
@@ -117,6 +120,11 @@ def _meaning(name: str) -> str:
     plain = plain_name(name)
     forms = {plain, plain.removesuffix("id"), plain.removesuffix("s")}
     return next((meaning for meaning, words in _MEANINGS.items() if forms & set(words)), plain)
+
+
+def _is_id(name: str) -> bool:
+    """Such a column never turns real, which would round it: "7.0" is 7, and "7.5" an error."""
+    return _meaning(name) in ("user", "item") or bool(re.search("(_id|[a-z]Id)$", name))
 
 
 def _width_of_first(heading: Heading) -> int:
