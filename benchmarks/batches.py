@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import statistics
 import time
 from collections import deque
@@ -16,7 +15,7 @@ import numpy as np
 import feedline as fl
 from benchmarks import batch_peers as peers
 from benchmarks.batch_peers import Epoch
-from benchmarks.harness import OURS, Row, in_fresh_process, race, seconds
+from benchmarks.harness import OURS, Row, in_fresh_process, race, seconds, uncached
 from benchmarks.workloads import workload
 
 INT32 = fl.Libsvm(id_dtype="int32")
@@ -111,9 +110,9 @@ assert sum(len(batch["label"]) for batch in fl.Loader(data, 4096, order=order)) 
 print(time.perf_counter() - start, len(data))"""
     ours, theirs, peaks = [], [], []
     for _ in range(5):
-        _drop_from_page_cache(files)
-        theirs.append(_seconds_to_read(files))
-        _drop_from_page_cache(files)
+        theirs.append(_seconds_to_read([uncached(path) for path in files]))
+        for path in files:
+            uncached(path)
         _, peak, output = in_fresh_process(epoch)
         taken, rows = map(float, output.split())
         ours.append(taken)
@@ -161,13 +160,6 @@ def _store(folder: Path, *, times: int) -> Path:
     if not (store / "manifest.json").exists():
         fl.convert([workload(folder, "clicks.libsvm")] * times, store)
     return store
-
-
-def _drop_from_page_cache(files: list[Path]) -> None:
-    for path in files:
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _seconds_to_read(files: list[Path]) -> float:

@@ -2,13 +2,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from plain import as_dict
+from records import chosen, dataset_of, plain_rows
 
 import feedline as fl
 from feedline._native import gather as native
 from feedline.dataset import table_of
 from feedline.tables.gather import DamagedOffsets, Gather
-from plain import as_dict
-from records import chosen, dataset_of, plain_rows
 
 ROWS = plain_rows(60)
 

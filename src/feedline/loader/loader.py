@@ -15,7 +15,8 @@ from feedline.frameworks.base import Batch, HandOver
 from feedline.layouts.base import Outputs
 from feedline.loader import state
 from feedline.loader.cursor import Cursor, Pass
-from feedline.loader.prefetch import Pace, Prefetch
+from feedline.loader.pace import Pace
+from feedline.loader.prefetch import Prefetch
 from feedline.loader.ranks import checked_ranks, refuse_dataloader_worker, refuse_hidden_ranks
 from feedline.loader.recipe import Recipe, Transform
 from feedline.order.base import Arrangement, Order

@@ -110,7 +110,7 @@ def _transformed(given: Columns, result: Any, added: Chunk) -> Columns:
     counts = {
         row_count(column)
         for name, column in chunk.items()
-        if name not in added and (isinstance(column, Ragged) or getattr(column, "ndim", 0))
+        if name not in added and (isinstance(column, Ragged) or getattr(column, "shape", None))
     }
     if len(counts) == 1 and len(rows) not in counts:  # Nothing tells where these rows came from.
         rows = np.full(counts.pop(), -1, np.int64)
