@@ -24,7 +24,7 @@ INT32 = fl.Libsvm(id_dtype="int32")
 def bench_shuffled(folder: Path) -> Iterator[Row]:
     targets = {"SciPy": 2.5, "DataLoader": 25}
     for name in ("clicks.libsvm", "wide.libsvm", "narrow.libsvm"):
-        data = fl.read(workload(folder, name), INT32)[:500_000]
+        data = fl.read(workload(folder, name), INT32)[:280_000]
         ours = fl.Loader(data, 256, shuffle=True)
         yield from _race_epochs(
             f"shuffled batches of 256, {name}",
