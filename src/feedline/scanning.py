@@ -53,15 +53,7 @@ class Scan:
 
     def widen(self, so_far: Schema | None, piece: Piece) -> Schema:
         """The schema that holds the pieces so far and this one."""
-        found = schema_of(piece.chunk)
-        if so_far is None or found == so_far:
-            return so_far or found
-        try:
-            return self.format._widen(so_far, found)
-        except ValueError as error:
-            if isinstance(error, FormatError):
-                raise
-            raise FormatError(str(error), piece.path) from None
+        return widened(self.format, so_far, piece)
 
     def fill(self, writer: StoreWriter) -> None:
         """Add the rows that `writer` does not have yet."""
@@ -83,6 +75,18 @@ class Scan:
             "encoding": self.options.encoding,
             "skip_errors": self.options.skip_errors,
         }
+
+
+def widened(format: Format, so_far: Schema | None, piece: Piece) -> Schema:
+    found = schema_of(piece.chunk)
+    if so_far is None or found == so_far:
+        return so_far or found
+    try:
+        return format._widen(so_far, found)
+    except ValueError as error:
+        if isinstance(error, FormatError):
+            raise
+        raise FormatError(str(error), piece.path) from None
 
 
 def warn_of_skipped(skipped: list[FormatError] | Skipped) -> None:

@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.destination import To, deliver
 from feedline.cli.output import JsonFlag
 from feedline.cli.source import Overwrite, Reading, Sources, reads
+from feedline.errors import WrongArgument
 from feedline.store.claim import if_exists_from
 
 
@@ -20,8 +22,17 @@ def convert(
     append: Annotated[bool, typer.Option("--append", help="Add the rows to a store.")] = False,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle fully, on disk.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**64 - 1, help="Of the shuffle.")] = 0,
+    ray: RayAddress = None,
     json: JsonFlag = False,
 ) -> None:
     """Stream files into a store, or into another format. After a kill, run it again to go on."""
     if_exists = if_exists_from(overwrite, append)
-    deliver(reading.open(sources), dest, to, if_exists, json, seed if shuffle else None)
+    if ray is not None and to != "store":
+        raise WrongArgument("--ray writes a store. Convert that to a file in a second step.")
+    source = reading.open(sources)
+    with connected(ray):
+        if ray is not None:
+            from feedline.ray.converting import on_ray
+
+            source = on_ray(source, reading.threads)
+        deliver(source, dest, to, if_exists, json, seed if shuffle else None)

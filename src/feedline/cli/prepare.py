@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import Overwrite, Reading, _names, reads
 
@@ -52,11 +53,13 @@ def prepare(
     keep: Annotated[list[str] | None, _columns("Columns to pass on as they are.")] = None,
     drop: Annotated[list[str] | None, _columns("Columns to leave out, as id is.")] = None,
     overwrite: Overwrite = False,
+    ray: RayAddress = None,
     json: JsonFlag = False,
 ) -> None:
     """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
     from feedline.features import prepare as preparing
     from feedline.features.plan import Plan
+    from feedline.ray.preparing import prepare_on_ray
 
     plan = Plan(
         min_count=min_count,
@@ -69,7 +72,9 @@ def prepare(
         drop=_names(drop or []),
     )
     sources = reading.open(train), reading.open(apply) if apply else None
-    done = preparing.prepare(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
+    with connected(ray):
+        run = preparing.prepare if ray is None else prepare_on_ray
+        done = run(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
     stores = {"train": done.train} | ({} if done.test is None else {"test": done.test})
     sizes = {name: dict(zip(f.names, f.sizes, strict=True)) for name, f in done.fit.fields.items()}
     if json:

@@ -21,6 +21,32 @@ CHECKPOINT_SECONDS = 60.0
 WORK_PER_SAVING = 20
 
 
+class Checkpoint:
+    """How far `fitting` has got, at first from an earlier run. `origin` says what is fitted."""
+
+    def __init__(self, fitting: Fitting, folder: Folder, origin: Any) -> None:
+        self._fitting, self._folder, self._origin = fitting, folder, origin
+        self.bookmark: Bookmark = None
+        self.rows = 0
+        with suppress(StoreError):
+            if (saved := read_description(folder, KIND)) and saved["origin"] == origin:
+                fitting.merge(read_tables(folder, KIND, saved))
+                self.bookmark, self.rows = saved["bookmark"], saved["rows"]
+        self._deadline = time.monotonic() + CHECKPOINT_SECONDS
+
+    def advance(self, rows: int, bookmark: Bookmark) -> bool:
+        """Count some more rows, and tell whether to `save` once `fitting` has them."""
+        self.bookmark, self.rows = bookmark, self.rows + rows
+        return bookmark is not None and time.monotonic() >= self._deadline
+
+    def save(self) -> None:
+        start = time.monotonic()
+        reached = {"origin": self._origin, "bookmark": self.bookmark, "rows": self.rows}
+        save_bundle(self._folder, KIND, reached, self._fitting.export())
+        now = time.monotonic()
+        self._deadline = now + max(CHECKPOINT_SECONDS, WORK_PER_SAVING * (now - start))
+
+
 def add_all(
     fitting: Fitting,
     pieces_after: Callable[[Bookmark], Generator[Piece, None, None]],
@@ -28,34 +54,21 @@ def add_all(
     origin: Any,
     threads: int,
 ) -> int:
-    """Add all rows to `fitting`, and count them. `origin` says what is being fitted."""
-    bookmark, rows = _take_up(fitting, folder, origin)
-    seconds, ended = CHECKPOINT_SECONDS, False
+    """Add all rows to `fitting`, and count them."""
+    checkpoint, ended = Checkpoint(fitting, folder, origin), False
 
-    def until(deadline: float) -> Iterator[Chunk]:
-        nonlocal bookmark, rows, ended
+    def until_due() -> Iterator[Chunk]:
+        nonlocal ended
         for piece in pieces:
-            bookmark, rows = piece.bookmark, rows + chunk_rows(piece.chunk)
             yield piece.chunk
-            if bookmark is not None and time.monotonic() >= deadline:
+            if checkpoint.advance(chunk_rows(piece.chunk), piece.bookmark):
                 return
         ended = True
 
-    with closing(pieces_after(bookmark)) as pieces:
+    with closing(pieces_after(checkpoint.bookmark)) as pieces:
         while True:
-            for _ in map_in_order(fitting.add, until(time.monotonic() + seconds), threads):
+            for _ in map_in_order(fitting.add, until_due(), threads):
                 pass
             if ended:
-                return rows
-            start = time.monotonic()
-            reached = {"origin": origin, "bookmark": bookmark, "rows": rows}
-            save_bundle(folder, KIND, reached, fitting.export())
-            seconds = max(CHECKPOINT_SECONDS, WORK_PER_SAVING * (time.monotonic() - start))
-
-
-def _take_up(fitting: Fitting, folder: Folder, origin: Any) -> tuple[Any, int]:
-    with suppress(StoreError):
-        if (saved := read_description(folder, KIND)) and saved["origin"] == origin:
-            fitting.merge(read_tables(folder, KIND, saved))
-            return saved["bookmark"], saved["rows"]
-    return None, 0
+                return checkpoint.rows
+            checkpoint.save()

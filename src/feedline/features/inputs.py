@@ -34,6 +34,9 @@ class Input:
     `origin` is JSON that no other rows have. `earlier` are the origins of earlier runs.
     """
 
+    # Set by a subclass whose `fill` has bookmarks of its own.
+    bookmark_kind: str | None = None
+
     def __init__(
         self, source: Scan | Dataset, scratch: Path, threads: int, earlier: Iterable[Any]
     ) -> None:
@@ -99,4 +102,12 @@ class Input:
     def _data(self) -> Dataset:
         if isinstance(source := self._source, Dataset):
             return source
-        return stored(cached_store(self._scratch, self.origin, source.fill, format=source.format))
+        return stored(
+            cached_store(
+                self._scratch,
+                self.origin,
+                source.fill,
+                format=source.format,
+                bookmark_kind=source.bookmark_kind,
+            )
+        )

@@ -131,7 +131,13 @@ class _Job:
             return store
         if name == "test":
             self._check_replaceable(name)
-        with StoreWriter(dest, origin=origin, if_exists="overwrite", restartable=True) as writer:
+        with StoreWriter(
+            dest,
+            origin=origin,
+            if_exists="overwrite",
+            restartable=True,
+            bookmark_kind=rows.bookmark_kind,
+        ) as writer:
             rows.fill(writer, fit)
             store = writer.commit()
         shutil.rmtree(self.scratch / name, ignore_errors=True)

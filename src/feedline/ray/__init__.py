@@ -2,5 +2,6 @@
 
 from feedline.ray.bridge import from_ray, to_ray
 from feedline.ray.converting import convert
+from feedline.ray.preparing import prepare
 
-__all__ = ["convert", "from_ray", "to_ray"]
+__all__ = ["convert", "from_ray", "prepare", "to_ray"]

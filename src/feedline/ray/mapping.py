@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import pickle
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,24 +30,6 @@ class _Outcome(NamedTuple):
 
 def ray_data() -> Any:
     return import_extra("ray.data", "ray")
-
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """For a command: the cluster at `address`, without Ray's own chatter."""
-    if address.startswith("ray://") or not address:
-        raise WrongArgument(
-            f'--ray takes HOST:PORT of the head node, "auto" or "local", not "{address}". '
-            "Ray Data does not run through Ray Client, so run the command on a node."
-        )
-    ray = import_extra("ray", "ray")
-    ray_data()
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
-    if ray.is_initialized():
-        yield
-        return
-    with ray.init(address, logging_level=logging.ERROR, log_to_driver=False):
-        yield
 
 
 def checked_threads(threads: int | None) -> int:

@@ -8,10 +8,12 @@ from functools import partial
 from typing import NamedTuple
 
 from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.errors import FormatError
 from feedline.formats.base import Piece
 from feedline.formats.lines import LineFormat
 from feedline.formats.tasks import Task
 from feedline.ray.tasks import Source, run_tasks
+from feedline.scanning import widened
 from feedline.store.parts import Invitation, Part, PartWriter, inviting
 from feedline.store.writer import StoreWriter
 
@@ -68,8 +70,8 @@ def _write_part(
             if not columns or schema_of(chunk) != schema_of(columns[-1].chunk):
                 columns.append(Piece(empty_chunk(schema_of(chunk)), piece.path))
                 try:
-                    task.format._widen(writer.schema or schema_of(chunk), schema_of(chunk))
-                except ValueError:  # the driver will say so, and name all the columns before
+                    widened(task.format, writer.schema, columns[-1])
+                except FormatError:  # the driver will say so, and name all the columns before
                     return _Report(Part([], []), columns, blank)
             writer.add(chunk)
         return _Report(writer.finish(), columns, blank)

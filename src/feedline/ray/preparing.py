@@ -1,0 +1,153 @@
+"""`feedline prepare` on a cluster: workers count and transform, and the driver merges counts."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache, partial
+from typing import Any
+
+from feedline.arguments import whole_number
+from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk
+from feedline.converting import opened
+from feedline.dataset import Dataset, table_of
+from feedline.extras import import_extra
+from feedline.features import prepare as preparing
+from feedline.features.checkpoints import Checkpoint
+from feedline.features.fitting import Fit, Fitting
+from feedline.features.inputs import Input
+from feedline.features.pipeline import Pipeline
+from feedline.features.plan import Plan
+from feedline.formats.base import Format, Piece
+from feedline.formats.tasks import Task
+from feedline.ray import tasks
+from feedline.ray.converting import RayScan, on_ray
+from feedline.ray.storing import store_tasks
+from feedline.scanning import Scan, widened
+from feedline.store.location import Folder, Location, folder_at
+from feedline.store.writer import StoreWriter
+
+# The driver merges each task's counts, and a larger task has fewer of them for its size.
+COUNTING_TASKS = 256
+MOST_TIMES_LARGER = 16
+
+
+def prepare(
+    train: Any,
+    out: Location,
+    format: str | Format | None = None,
+    *,
+    apply: Any = None,
+    min_count: int | None = None,
+    max_size: int | None = None,
+    buckets: int | None = None,
+    shared: bool = False,
+    label: str | None = None,
+    counts: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    overwrite: bool = False,
+    on_error: str = "raise",
+    encoding: str = "utf-8",
+    member: str | Sequence[str] | None = None,
+) -> Pipeline:
+    """`feedline prepare` on the cluster of `ray.init`. Returns the fitted pipeline.
+
+    The options are that command's flags, with `buckets` for `--hash`. `train` and `apply` are what
+    `fl.convert` takes, and become the stores `train` and `test` in `out`.
+    """
+    plan = Plan(
+        min_count=_number("min_count", min_count, 1),
+        max_size=_number("max_size", max_size, 3),
+        buckets=_number("buckets", buckets, 1),
+        shared=bool(shared),
+        label=label,
+        counts=_names(counts),
+        keep=_names(keep),
+        drop=_names(drop),
+    )
+    read = partial(opened, format=format, on_error=on_error, encoding=encoding, member=member)
+    prepare_on_ray(
+        read(train), None if apply is None else read(apply), out, plan, overwrite=overwrite
+    )
+    return Pipeline.load(f"{folder_at(out).location}/pipeline")
+
+
+def prepare_on_ray(
+    train: Scan | Dataset,
+    test: Scan | Dataset | None,
+    out: Location,
+    plan: Plan,
+    *,
+    overwrite: bool = False,
+    threads: int | None = None,
+) -> preparing.Prepared:
+    sources = on_ray(train, threads), None if test is None else on_ray(test, threads)
+    return preparing.prepare(*sources, out, plan, overwrite=overwrite, input_class=_RayInput)
+
+
+class _RayInput(Input):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.bookmark_kind = tasks.bookmark_kind()
+
+    def summarise(self, fitting: Fitting, checkpoints: Folder, origin: Any) -> int:
+        checkpoint = Checkpoint(fitting, checkpoints, [origin, self.bookmark_kind])
+        size = sum(file.size or 0 for file in self._direct.files) if self._direct else 0
+        times = min(size // (COUNTING_TASKS * tasks.TASK_BYTES) + 1, MOST_TIMES_LARGER)
+        work = partial(_count, fitting, self.schema)
+        results = tasks.run_tasks("Fitting", work, self._tasks(times), checkpoint.bookmark)
+        with closing(results):
+            for (summaries, rows), _, bookmark in results:
+                fitting.merge(summaries)
+                if checkpoint.advance(rows, bookmark):
+                    checkpoint.save()
+        return checkpoint.rows
+
+    def fill(self, writer: StoreWriter, fit: Fit) -> None:
+        if writer.bookmark is None:
+            skipped = () if self._direct else self._data.skipped
+            writer.add(fit(empty_chunk(self.schema)), skipped=skipped)
+        shared_fit = import_extra("ray", "ray").put(fit)
+        store_tasks(writer, self._tasks(), change=partial(_transformed, shared_fit, self.schema))
+
+    def _tasks(self, times: int = 1) -> tasks.Source:
+        if isinstance(self._direct, RayScan):
+            return self._direct.source(times)
+        return tasks.table_source(table_of(self._data))
+
+
+def _count(
+    fitting: Fitting, schema: Schema, number: int, task: Task, pieces: Iterator[Piece]
+) -> tuple[list[Any], int]:
+    """`fitting` arrives without its summaries, but a worker may keep it for its next task."""
+    own, rows = copy.copy(fitting), 0
+    for piece in pieces:
+        if count := chunk_rows(piece.chunk):
+            own.add(_checked(schema, piece))
+            rows += count
+    return own.export(), rows
+
+
+def _transformed(shared_fit: Any, schema: Schema, piece: Piece) -> Chunk:
+    return _fetched(shared_fit)(_checked(schema, piece))
+
+
+@lru_cache(maxsize=1)
+def _fetched(shared_fit: Any) -> Fit:
+    """A worker builds the vocabularies' hash tables once, and not for each task."""
+    return import_extra("ray", "ray").get(shared_fit)
+
+
+def _checked(schema: Schema, piece: Piece) -> Chunk:
+    widened(Format(), schema, piece)
+    return piece.chunk
+
+
+def _number(name: str, value: int | None, least: int) -> int | None:
+    return None if value is None else whole_number(name, value, least=least)
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
