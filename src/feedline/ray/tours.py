@@ -1,25 +1,63 @@
-"""`feedline.tsp.generate` on a cluster."""
+"""`feedline.tsp.generate` on a cluster. The rows are few for their time, and pass the driver."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from feedline.chunks import Chunk, join_chunks
+from feedline.dataset import Dataset, stored, table_of
+from feedline.errors import WrongArgument
 from feedline.ray.mapping import map_on_ray
+from feedline.store.location import Location
+from feedline.store.opening import open_store
+from feedline.tables.chunked import Chunked
+from feedline.tsp.files import generate_into
+from feedline.tsp.recipe import Recipe, warn_of_unproved
+from feedline.tsp.solver import TIME_LIMIT
 
-# A group takes about a tenth of a second, which is too little for a task.
-GROUPS_A_TASK = 16
+# A group of small instances takes about a tenth of a second, which is too little for a task.
+MOST_GROUPS_A_TASK = 16
 
 
-def on_workers(work: Callable[..., Chunk], groups: Iterable[Any]) -> Generator[Chunk, None, None]:
-    """An `OrderedMap`. The rows pass through the driver: they are few for the time they take."""
-    remaining = iter(groups)
-    bundles = iter(lambda: list(islice(remaining, GROUPS_A_TASK)), [])
-    return map_on_ray(partial(_joined, work), bundles)
+def generate(
+    count: int,
+    cities: int | tuple[int, int],
+    *,
+    seed: int,
+    dest: Location | None = None,
+    overwrite: bool = False,
+    time_limit: float = TIME_LIMIT,
+) -> Dataset:
+    """The rows of `feedline.tsp.generate`, solved on the cluster of `ray.init`.
+
+    They are in memory, or in the store `dest`, which only the driver need reach. With `dest`, the
+    same call again goes on after a kill, and does nothing once the store is complete.
+    """
+    recipe = Recipe.checked(count, cities, seed, seconds=time_limit)
+    if dest is not None:
+        generate_into(recipe, os.fspath(dest), "store", overwrite, on_workers)
+        data = stored(open_store(dest))
+    elif overwrite:
+        raise WrongArgument("overwrite is for a store. Pass its folder as dest.")
+    else:
+        data = Dataset(Chunked([join_chunks(list(recipe.chunks(on_workers)))]))
+    warn_of_unproved(table_of(data))
+    return data
 
 
-def _joined(work: Callable[..., Chunk], groups: list[Any]) -> Chunk:
+def on_workers(work: Callable[..., Chunk], groups: Iterable[range]) -> Generator[Chunk, None, None]:
+    """An `OrderedMap` for groups of instances."""
+    return map_on_ray(partial(_joined, work), _bundled(iter(groups)))
+
+
+def _bundled(groups: Iterator[range]) -> Iterator[list[range]]:
+    """Groups are short where instances are large, and those are better spread out."""
+    for first in groups:
+        yield [first, *islice(groups, min(len(first), MOST_GROUPS_A_TASK) - 1)]
+
+
+def _joined(work: Callable[..., Chunk], groups: list[range]) -> Chunk:
     return join_chunks(list(map(work, groups)))
