@@ -25,7 +25,7 @@ def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) 
             writer.write_table(table)
         stored = out.getvalue()
         files.append(_table_name(kind, stored))
-        folder.write(files[-1], memoryview(stored).cast("B"))  # type: ignore[arg-type]
+        folder.write(files[-1], stored.to_pybytes())
     described = {"kind": f"feedline {kind}", "version": VERSION, **content, "tables": files}
     folder.write(f"{kind}.json", json.dumps(described, indent=1, allow_nan=False).encode())
     for name in folder.sizes():
