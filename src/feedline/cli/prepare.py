@@ -59,7 +59,6 @@ def prepare(
     """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
     from feedline.features import prepare as preparing
     from feedline.features.plan import Plan
-    from feedline.ray.preparing import prepare_on_ray
 
     plan = Plan(
         min_count=min_count,
@@ -73,8 +72,14 @@ def prepare(
     )
     sources = reading.open(train), reading.open(apply) if apply else None
     with connected(ray):
-        run = preparing.prepare if ray is None else prepare_on_ray
-        done = run(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
+        if ray is None:
+            done = preparing.prepare(
+                *sources, out, plan, overwrite=overwrite, threads=reading.threads
+            )
+        else:
+            from feedline.ray.preparing import prepare_on_ray
+
+            done = prepare_on_ray(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
     stores = {"train": done.train} | ({} if done.test is None else {"test": done.test})
     sizes = {name: dict(zip(f.names, f.sizes, strict=True)) for name, f in done.fit.fields.items()}
     if json:
