@@ -3,11 +3,11 @@ import time
 import numpy as np
 import pyarrow as pa
 import pytest
+from plain import as_dict, assert_same
+from records import dataset_of, plain_rows
 
 import feedline as fl
 from feedline.ray import from_ray, to_ray
-from plain import as_dict, assert_same
-from records import dataset_of, plain_rows
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("ray", "small_tasks")]
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import fsspec
 import numpy as np
 import pytest
+from plain import assert_same
+from records import libsvm_text
 
 import feedline as fl
 import feedline.ray
@@ -13,8 +15,6 @@ from feedline import tsp
 from feedline.features import checkpoints
 from feedline.features.fitting import Fitting
 from feedline.store.writer import StoreWriter
-from plain import assert_same
-from records import libsvm_text
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("ray", "small_tasks")]
 
@@ -52,7 +52,17 @@ def test_prepare_criteo(command, cluster, ids):
     write_criteo("a.tsv", 0, bad=[40])
     write_criteo("b.tsv", 1)
     write_criteo("test.tsv", 2, bad=[69])
-    call = ["prepare", "a.tsv", "b.tsv", "--apply", "test.tsv", "--format", "criteo", *ids, "--json"]
+    call = [
+        "prepare",
+        "a.tsv",
+        "b.tsv",
+        "--apply",
+        "test.tsv",
+        "--format",
+        "criteo",
+        *ids,
+        "--json",
+    ]
     on_ray = ["--out", "ray", "--ray", cluster.address]
     failed = command(*call, *on_ray)
     assert failed[0] == 1 and failed[2].startswith("error: a.tsv:41: ")

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, complain, print_json, print_table, printable
 from feedline.cli.ranges import count_range
 from feedline.cli.source import Overwrite, Reading, Sources, reads
@@ -41,12 +42,21 @@ def generate(
     threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
     time_limit: TimeLimit = TIME_LIMIT,
     overwrite: Overwrite = False,
+    ray: RayAddress = None,
     json: JsonFlag = False,
 ) -> None:
     """Write random instances with their shortest tours. After a kill, run it again to go on."""
     recipe = Recipe.checked(count, count_range("--cities", cities), seed, split, time_limit)
     kind = files.kind_of(out, to)
-    unproved, solved = files.generate_into(recipe, out, kind, overwrite, on_threads(threads))
+    ordered_map = on_threads(threads)
+    if ray is not None:
+        from feedline.ray.tours import on_workers
+
+        ordered_map = on_workers
+        if threads is not None:
+            raise WrongArgument("--ray solves on all cores of the cluster. Leave --threads out.")
+    with connected(ray):
+        unproved, solved = files.generate_into(recipe, out, kind, overwrite, ordered_map)
     if unproved:
         complain("warning", f"{unproved:,} tours were not proved shortest in {time_limit:g} s")
     if json and out != "-":

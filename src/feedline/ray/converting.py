@@ -21,6 +21,10 @@ from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.writer import StoreWriter
 
+# Each task ends with a short shard, and a process can map only so many.
+ENOUGH_TASKS = 2048
+MOST_TASK_BYTES = 1 << 30
+
 
 def convert(
     source: Any,
@@ -60,9 +64,10 @@ class RayScan(Scan):
         self.options = dataclasses.replace(scan.options, threads=checked_threads(threads))
         self.bookmark_kind = tasks.bookmark_kind()
 
-    def source(self, times: int = 1) -> tasks.Source:
-        """Its tasks, `times` as large as usual."""
-        size = times * tasks.TASK_BYTES
+    def source(self, enough: int = ENOUGH_TASKS) -> tasks.Source:
+        """Its tasks, which grow where there would be more than `enough` of them."""
+        total = sum(file.size or 0 for file in self.files)
+        size = min(max(total // enough, tasks.TASK_BYTES), MOST_TASK_BYTES)
         cut = cut_into_tasks(self.format, self.files, self.options.encoding, size)
         return tasks.Source(cut, self.options)
 

@@ -22,7 +22,7 @@ from feedline.features.plan import Plan
 from feedline.formats.base import Format, Piece
 from feedline.formats.tasks import Task
 from feedline.ray import tasks
-from feedline.ray.converting import RayScan, on_ray
+from feedline.ray.converting import ENOUGH_TASKS, RayScan, on_ray
 from feedline.ray.storing import store_tasks
 from feedline.scanning import Scan, widened
 from feedline.store.location import Folder, Location, folder_at
@@ -30,7 +30,6 @@ from feedline.store.writer import StoreWriter
 
 # The driver merges each task's counts, and a larger task has fewer of them for its size.
 COUNTING_TASKS = 256
-MOST_TIMES_LARGER = 16
 
 
 def prepare(
@@ -94,10 +93,8 @@ class _RayInput(Input):
 
     def summarise(self, fitting: Fitting, checkpoints: Folder, origin: Any) -> int:
         checkpoint = Checkpoint(fitting, checkpoints, [origin, self.bookmark_kind])
-        size = sum(file.size or 0 for file in self._direct.files) if self._direct else 0
-        times = min(size // (COUNTING_TASKS * tasks.TASK_BYTES) + 1, MOST_TIMES_LARGER)
         work = partial(_count, fitting, self.schema)
-        results = tasks.run_tasks("Fitting", work, self._tasks(times), checkpoint.bookmark)
+        results = tasks.run_tasks("Fitting", work, self._tasks(COUNTING_TASKS), checkpoint.bookmark)
         with closing(results):
             for (summaries, rows), _, bookmark in results:
                 fitting.merge(summaries)
@@ -112,9 +109,9 @@ class _RayInput(Input):
         shared_fit = import_extra("ray", "ray").put(fit)
         store_tasks(writer, self._tasks(), change=partial(_transformed, shared_fit, self.schema))
 
-    def _tasks(self, times: int = 1) -> tasks.Source:
+    def _tasks(self, enough: int = ENOUGH_TASKS) -> tasks.Source:
         if isinstance(self._direct, RayScan):
-            return self._direct.source(times)
+            return self._direct.source(enough)
         return tasks.table_source(table_of(self._data))
 
 
