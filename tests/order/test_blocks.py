@@ -71,11 +71,11 @@ def test_rows_are_read_once_in_long_runs_and_let_go(view, prefetch):
     disk = Disk(fl.Dataset.from_arrays({"row": range(400_100), "label": [0, 0, 0, 0, 1] * 80_020}))
     data = view(fl.Dataset(disk))
     order = fl.by_block(block_rows=10_000, window_blocks=3)
-    loader = fl.Loader(data, 100, order=order, rank=1, world_size=2, prefetch=prefetch)
+    loader = fl.Loader(data, 100, order=order, rank=1, world_size=8, prefetch=prefetch)
     assert sum(1 for _ in loader) == len(loader)
     block = np.median(disk.reads)
     assert block >= 10_000 and len(disk.reads) <= len(data) / 10_000 + 3 + 3
-    assert disk.most_held <= (3 + 6) * max(disk.reads)
+    assert disk.most_held <= (3 + 5) * max(disk.reads)
     assert not (disk.holders > 0).any()
 
 
@@ -85,5 +85,5 @@ def test_a_resume_reads_one_window():
     with fl.Loader(fl.Dataset(disk), 10, order=order, prefetch=0) as loader:
         loader.load_state_dict(loader.state_dict() | {"units": 77_770})
         batches = iter(loader)
-        assert next(batches)["row"].tolist() != [] and disk.reads == [1000] * 5
+        assert next(batches)["row"].tolist() != [] and disk.reads == [1000] * 6
     assert not disk.holders.any()

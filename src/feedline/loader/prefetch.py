@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from feedline.frameworks.base import Batch
 from feedline.loader.pace import Cost, Pace, bytes_of
-from feedline.loader.readahead import ReadAhead
+from feedline.loader.readahead import BLOCKS_AHEAD, ReadAhead
 from feedline.loader.recipe import Recipe
 from feedline.order.steps import Steps
 from feedline.threads import thread_count
@@ -72,8 +72,8 @@ class Prefetch:
         self._pace = pace
         self._process = os.getpid()
         self._makers = Threads(min(depth, thread_count(None)))
-        self._reader = Threads(min(depth, 1))
-        self._read_ahead = ReadAhead(recipe.table, steps, self._reader.submit)
+        self._readers = Threads(BLOCKS_AHEAD if depth else 0)
+        self._read_ahead = ReadAhead(recipe.table, steps, self._readers.submit)
         self._submitted = 0
         self.stopped = False
 
@@ -102,21 +102,27 @@ class Prefetch:
         self.stopped = True
         if os.getpid() == self._process:
             # The garbage collector may drop an iterator in one of these very threads.
-            wait = not (self._makers.include_caller or self._reader.include_caller)
-            self._reader.stop(wait=wait)
+            wait = not (self._makers.include_caller or self._readers.include_caller)
+            self._readers.stop(wait=wait)
             self._makers.stop(wait=wait)
             self._read_ahead.release_all()
 
     def _fill(self, pending: deque[Task], depth: int) -> None:
         while len(pending) < depth and self._submitted < self._steps.count:
-            size = self._pace.group_size(self._submitted) if self._depth else 1
-            steps = range(self._submitted, min(self._submitted + size, self._steps.count))
+            steps = range(self._submitted, self._steps.count)[: self._group_size()]
             reads = []
             if self._steps.arrangement.block_rows:
                 oldest = pending[0][0] if pending else steps
                 reads = self._read_ahead.cover(range(oldest.start, steps.stop))
             pending.append((steps, self._makers.submit(self._make, steps, reads)))
             self._submitted = steps.stop
+
+    def _group_size(self) -> int:
+        size = self._pace.group_size(self._submitted) if self._depth else 1
+        if block_rows := self._steps.arrangement.block_rows:
+            # The steps of all ranks move the window, and the groups under way must hold it all.
+            return max(1, min(size, block_rows // (self._steps.dealing.global_batch * 2)))
+        return size
 
     def _make(self, steps: range, reads: list[Future[Any]]) -> Group:
         batches: deque[Any] = deque()

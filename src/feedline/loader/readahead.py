@@ -9,12 +9,12 @@ from typing import Any
 from feedline.order.steps import Steps
 from feedline.tables.base import Table
 
-# Beyond the window, so that the disk works while the window's rows are used.
-BLOCKS_AHEAD = 1
+# Beyond the window, each in a thread, so that the disk has a request while another is being set up.
+BLOCKS_AHEAD = 2
 
 
 class ReadAhead:
-    """`submit` runs the table's hints one after another, in a thread if there is one."""
+    """`submit` runs one of the table's hints, in a thread if there are any."""
 
     def __init__(self, table: Table, steps: Steps, submit: Callable[..., Future[Any]]) -> None:
         self._table = table
@@ -48,7 +48,7 @@ class ReadAhead:
         return self._needed
 
     def release_all(self) -> None:
-        """For after the thread has stopped, which cancels the hints that had not begun."""
+        """For after the threads have stopped, which cancels the hints that had not begun."""
         blocks = [*self._held, *(b for b, job in list(self._leaving.items()) if job.cancelled())]
         self._held, self._leaving = {}, {}
         for block in blocks:
