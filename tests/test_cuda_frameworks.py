@@ -35,6 +35,7 @@ def hand(torch):
         torch.cuda._sleep(1)
     warm = [hand(filled(-1))["x"] for _ in range(4)]
     warm += [tensor.clone() for tensor in warm]
+    warm += [torch.empty(SIZE, dtype=torch.int64, pin_memory=True) for _ in range(6)]
     torch.cuda.synchronize()
     return hand
 

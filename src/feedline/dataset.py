@@ -184,7 +184,7 @@ class Dataset:
         >>> Dataset.from_arrays({"ids": [[2], [0, 1]]}).to_scipy().shape
         (2, 3)
         """
-        layout = csr(width or 0)
+        layout = csr(0 if width is None else width)
         columns = self._gathered(needed_columns({"matrix": layout}, self.schema))
         return widest_csr(columns) if width is None else layout(columns)
 

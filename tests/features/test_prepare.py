@@ -261,7 +261,7 @@ def test_a_checkpoint_of_other_input_is_not_taken_up(run, monkeypatch):
         ("empty --out out --format criteo", 1, "no rows"),
         ("train --out .", 1, "Name a new or empty folder"),
         ("train --out empty", 1, "Name a new or empty folder"),
-        ("train --out out --apply unlabelled", 1, '"site" is not among'),
+        ("train --out out --apply unlabelled", 1, 'unlabelled:1: .*"site"'),
     ],
 )
 def test_mistakes_are_explained(run, arguments, code, message):

@@ -99,3 +99,14 @@ def test_views_that_a_transform_made_are_laid_out(layout):
     compact = {"ids": strided["ids"].copy()}
     rows = np.arange(2)
     assert repr(layout(Columns(strided, rows))) == repr(layout(Columns(compact, rows)))
+
+
+def test_a_shuffled_loader_gives_rows_that_join_back_and_names_the_one_at_fault():
+    data = fl.Dataset.from_arrays({"label": np.arange(10) * 2})
+    outputs = {"label": "label", "row": fl.row_numbers()}
+    batches = list(fl.Loader(data, 4, shuffle=True, outputs=outputs, tail="pad"))
+    rows, labels = (np.concatenate([batch[key] for batch in batches]) for key in ("row", "label"))
+    assert sorted(rows) == [-1, -1, *range(10)]
+    assert (labels == 2 * rows)[rows >= 0].all()
+    with pytest.raises(ValueError, match='row 9 of "label" has the class 18'):
+        list(fl.Loader(data, 4, shuffle=True, outputs={"y": fl.one_hot("label", 18)}))

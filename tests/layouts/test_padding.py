@@ -149,5 +149,7 @@ def test_what_cannot_be_padded_says_what_to_do(queries):
     ]:
         with pytest.raises(ValueError, match=remedy):
             laid_out(data, layout)
+    with pytest.raises(ValueError, match=r"call fl\.dense"):
+        fl.pad(fl.dense)
     with pytest.raises(ValueError, match="group_by"):
         laid_out(sparse_data(ids, values), fl.pad(fl.dense(5)))

@@ -59,9 +59,14 @@ def checked_outputs(outputs: Any) -> dict[str, str | Layout] | None:
     for key, output in outputs.items():
         if not (isinstance(output, str) or callable(output)):
             raise ValueError(f"output {key!r} must be a column's name or a layout, not {output!r}")
-        if isinstance(output, FunctionType) and output.__module__.startswith(__package__):
-            raise ValueError(f"output {key!r} must call its layout: fl.{output.__name__}(...)")
+        refuse_uncalled(output)
     return dict(outputs)
+
+
+def refuse_uncalled(layout: Any) -> None:
+    """`fl.dense` makes a layout, and is easily passed in place of one."""
+    if isinstance(layout, FunctionType) and str(layout.__module__).startswith(__package__):
+        raise ValueError(f"call fl.{layout.__name__} to get a layout: fl.{layout.__name__}(...)")
 
 
 def needed_columns(outputs: Outputs | None, schema: Schema) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from feedline._native import layouts as native
 from feedline.arguments import one_of, whole_number
 from feedline.chunks import Schema, schema_of
 from feedline.columns import Array, ColumnType, Int64Array, Ragged, row_count
-from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
+from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type, refuse_uncalled
 from feedline.layouts.entries import as_ragged
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.sparse import AsDense
@@ -70,6 +70,7 @@ def pad(
         return PadColumn(column, padding)
     if not callable(column):
         raise ValueError(f"pad takes a column's name or a layout, not {column!r}")
+    refuse_uncalled(column)
     return PadMembers(column, padding)
 
 
@@ -125,7 +126,7 @@ def _symbols(
     def exactly(option: str, symbol: float) -> Array:
         try:
             with np.errstate(all="raise", under="ignore"):
-                held = np.array(symbol, np.int64 if dtype.kind in "Mm" else dtype)
+                held = np.array(symbol).astype(np.int64 if dtype.kind in "Mm" else dtype)
             if dtype.kind == "f" or held.item() == symbol:
                 return held.view(dtype)
         except (ArithmeticError, ValueError):

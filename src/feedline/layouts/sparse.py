@@ -146,5 +146,5 @@ class AsOneHot(AsDense):
 
 def widest_csr(columns: Columns) -> Any:
     """A CSR matrix just wide enough for the largest id."""
-    largest = OfEntries.entries(AsCsr(0, ids="ids", values="values"), columns).ids.max(initial=-1)
-    return csr(min(int(largest) + 1, MAX_WIDTH))(columns)
+    largest = AsCsr(MAX_WIDTH, ids="ids", values="values").entries(columns).ids.max(initial=-1)
+    return csr(int(largest) + 1)(columns)
