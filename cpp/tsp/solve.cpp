@@ -24,8 +24,27 @@ void check_size(int64_t cities) {
   if (cities < 1 || cities > kMostCities) throw std::invalid_argument("too few or too many cities");
 }
 
+// Unless distinct points all lie on one line, their shortest tour is a simple polygon, so none of
+// its edges passes through a city. Making such edges long decides rows and grids far sooner.
+// Only level and upright ones are tried, as for them the test is exact.
+void discourage_skipping(std::span<const double> xy, std::span<double> table) {
+  const int n = xy.size() / 2;
+  std::vector<int> order(n);
+  for (const int axis : {0, 1}) {
+    std::iota(order.begin(), order.end(), 0);
+    const auto line = [&](int city) { return xy[2 * city + axis]; };
+    std::ranges::sort(order, {},
+                      [&](int city) { return std::pair(line(city), xy[2 * city + 1 - axis]); });
+    if (line(order.front()) == line(order.back())) return;
+    for (int i = 0; i < n; ++i)
+      for (int j = i + 2; j < n && line(order[i]) == line(order[j]); ++j)
+        table[order[i] * n + order[j]] = table[order[j] * n + order[i]] +=
+            16;  // the extent is below 4
+  }
+}
+
 // A tour in any rotation, and its bound in the units of `distance`.
-Solution search(Distances distance, Deadline& deadline) {
+Solution search(Distances distance, Deadline& deadline, std::span<const double> distinct = {}) {
   const int n = distance.cities();
   if (n <= 3) {
     std::vector<int> tour(n);
@@ -34,6 +53,7 @@ Solution search(Distances distance, Deadline& deadline) {
   }
   std::vector<double> table;
   if (n <= kMostForCuts) distance.tabulate(table);
+  if (n <= kMostForCuts && !distinct.empty()) discourage_skipping(distinct, table);
   Tours tours(distance, deadline);
   if (n > 200) tours.kick(n);
   const double found = (n <= kMostForCuts ? branch_and_cut : ascend)(distance, tours, deadline);
@@ -81,7 +101,7 @@ Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadl
   starts.push_back(distance.cities());
 
   const Distances distinct = Distances::of_points(places);
-  Solution found = search(distinct, deadline);
+  Solution found = search(distinct, deadline, places);
   std::vector<int> tour;
   tour.reserve(sorted.size());
   for (const int place : found.tour)

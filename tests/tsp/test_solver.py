@@ -115,6 +115,15 @@ def test_a_hundred_cities_in_any_order_give_one_length(shape):
         assert_optimal(other, matrix_of(points[order]), found.length)
 
 
+def test_rows_are_proved_and_lose_nothing_with_the_edges_that_skip_a_city():
+    rng = np.random.default_rng(3)
+    for _ in range(10):
+        points = SHAPES["rows"](rng, 40)[:, rng.permutation(2)]
+        matrix = matrix_of(points)
+        assert_optimal(tsp.solve(points), matrix, tsp.solve(distances=matrix).length)
+    assert all(tsp.solve(SHAPES["rows"](rng, 100)).proved for _ in range(5))
+
+
 @pytest.mark.parametrize("side", [7, 9, 10, 13])
 def test_square_grids(side):
     found = tsp.solve(np.indices((side, side)).reshape(2, -1).T)
