@@ -39,8 +39,12 @@ WITH_AVX2 __m256i load(const char* at) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
 }
 
+WITH_AVX2 __m128i load_half(const void* at) {
+  return _mm_loadu_si128(static_cast<const __m128i*>(at));
+}
+
 WITH_AVX2 __m256i load_halves(const void* low, const void* high) {
-  return _mm256_loadu2_m128i(static_cast<const __m128i*>(high), static_cast<const __m128i*>(low));
+  return _mm256_set_m128i(load_half(high), load_half(low));
 }
 
 WITH_AVX2 uint32_t places_of(char wanted, __m256i text) {
@@ -84,8 +88,18 @@ struct Batch {
           if (static_cast<size_t>(token - at - 2) >= kSafeDigits || token[-1] != ':') break;
           fields[entry] = static_cast<Id>(field);
         }
+        const size_t length = stop - token;
+        if (length - 3 < kSafeDigits && std::memcmp(stop - 2, ":1", 2) == 0) {  // one-hot data
+          const __m128i id = _mm_shuffle_epi8(_mm_sub_epi8(load_half(token), _mm_set1_epi8('0')),
+                                              load_half(&kDigitOrder[length - 2][15]));
+          if (_mm_movemask_epi8(_mm_adds_epu8(id, _mm_set1_epi8(127 - 9)))) break;
+          digits[entry] = _mm256_set_m128i(id, _mm_set_epi64x(int64_t{1} << 56, 0));
+          divisors[entry++] = 1;
+          at = stop + 1;
+          continue;
+        }
         const __m256i text = load(token);
-        const size_t length = stop - token, colon = _tzcnt_u32(places_of(':', text));
+        const size_t colon = _tzcnt_u32(places_of(':', text));
         if (colon - 1 >= kSafeDigits || colon + 1 >= length) break;
         const bool negative = token[colon + 1] == '-';
         const size_t start = colon + 1 + negative, size = length - start;
