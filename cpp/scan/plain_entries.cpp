@@ -110,7 +110,8 @@ struct Batch {
         const uint32_t others =
             _mm256_movemask_epi8(_mm256_adds_epu8(found, _mm256_set1_epi8(127 - 9)));
         if (others >> 16) break;
-        if (others || size - 1 >= 15) rare[rares++] = {entry, at, token + colon + 1};
+        rare[rares] = {entry, at, token + colon + 1};
+        rares += (others != 0) | (size - 1 >= 15);
         digits[entry] = found;
         divisors[entry++] = kDivisors[negative][(size - point) & 15];
         at = stop + 1;
