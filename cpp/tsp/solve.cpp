@@ -46,10 +46,10 @@ void discourage_skipping(std::span<const double> xy, std::span<double> table) {
 // A tour in any rotation, and its bound in the units of `distance`.
 Solution search(Distances distance, Deadline& deadline, std::span<const double> distinct = {}) {
   const int n = distance.cities();
-  if (n <= 3) {
-    std::vector<int> tour(n);
-    std::iota(tour.begin(), tour.end(), 0);
-    return {tour, 0, distance.length(tour) * (distance.whole() ? 1 : 1 - 1e-15), true};
+  if (n <= kMostForSubsets) {
+    auto tour = n > 2 ? by_subsets(distance) : n == 2 ? std::vector{0, 1} : std::vector{0};
+    const double bound = distance.length(tour) * (distance.whole() ? 1 : 1 - 1e-14);
+    return {std::move(tour), 0, bound, true};
   }
   std::vector<double> table;
   if (n <= kMostForCuts) distance.tabulate(table);
@@ -68,7 +68,7 @@ Solution search(Distances distance, Deadline& deadline, std::span<const double> 
 
 Solution finish(Solution found, const Distances& distance, double unit) {
   auto& tour = found.tour;
-  std::ranges::rotate(tour, std::ranges::find(tour, 0));
+  std::rotate(tour.begin(), std::ranges::find(tour, 0), tour.end());
   if (tour.size() > 2 && tour[1] > tour.back()) std::reverse(tour.begin() + 1, tour.end());
   found.length = distance.length(tour) * distance.unit();
   found.lower_bound = std::min(found.lower_bound * unit, found.length);
@@ -83,7 +83,8 @@ Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadl
   if (!std::ranges::all_of(xy, [&](double value) { return std::abs(value) <= largest; }))
     throw std::invalid_argument("a coordinate is too large, or no number");
   const Distances distance = Distances::of_points(xy, metric);
-  if (distance.whole()) return finish(search(distance, deadline), distance, 1);
+  if (distance.whole() || distance.cities() <= kMostForSubsets)
+    return finish(search(distance, deadline), distance, distance.unit());
 
   // Some shortest tour visits equal points in a row, so the search sees each place once.
   std::vector<std::tuple<double, double, int>> sorted(distance.cities());

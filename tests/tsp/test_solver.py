@@ -45,7 +45,7 @@ def test_five_cities():
 @pytest.mark.parametrize("n", range(1, 13))
 def test_equals_dynamic_programming(n):
     rng = np.random.default_rng(n)
-    instances = [make(rng, n) for make in SHAPES.values() for _ in range(40)]
+    instances = [make(rng, n) for make in SHAPES.values() for _ in range(30 if n < 11 else 125)]
     matrices = [matrix_of(points) for points in instances]
     for points, matrix, optimum in zip(
         instances, matrices, dynamic_programs(matrices), strict=True
@@ -70,7 +70,7 @@ def test_a_difference_of_one_counts_in_long_tours():
 
 
 def test_the_largest_whole_distances_never_get_a_false_proof():
-    matrices = random_matrices(np.random.default_rng(0), 100, 10, 50) + 8 * 10**14
+    matrices = random_matrices(np.random.default_rng(0), 100, 11, 50) + 8 * 10**14
     for matrix, optimum in zip(matrices, dynamic_programs(matrices), strict=True):
         found = tsp.solve(distances=matrix, time_limit=1)
         assert found.lower_bound <= optimum <= found.length
