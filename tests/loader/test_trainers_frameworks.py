@@ -6,9 +6,9 @@ import accelerate
 import pytest
 import pytorch_lightning as lightning
 import torch
+from epochs import batches_of, numbered, rows_of
 
 import feedline as fl
-from epochs import batches_of, numbered, rows_of
 
 pytestmark = pytest.mark.frameworks
 
