@@ -1,5 +1,6 @@
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "search.h"
 
@@ -7,6 +8,7 @@ namespace feedline::tsp {
 
 // A tour is two paths from the last city that meet halfway, so only the smaller subsets are needed.
 std::vector<int> by_subsets(const Distances& distance) {
+  using Pair = double __attribute__((vector_size(16)));  // SSE2 or NEON, which every CPU has
   using Row = std::array<double, kMostForSubsets>;
   const int home = distance.cities() - 1, most = home / 2;
   const unsigned all = (1u << home) - 1;
@@ -26,16 +28,17 @@ std::vector<int> by_subsets(const Distances& distance) {
   paths[0] = d[home];
   for (int size = 1; size <= most; ++size)
     each_set(size, [&](unsigned set) {
-      Row best;
-      best.fill(INFINITY);
+      Pair best[kMostForSubsets / 2];
+      for (Pair& pair : best) pair = Pair{INFINITY, INFINITY};
       for (unsigned left = set; left; left &= left - 1) {
         const int last = std::countr_zero(left);
         const double before = paths[set ^ 1u << last][last];
-#pragma GCC unroll 1  // unrolled, it is not vectorised
-        for (int end = 0; end < kMostForSubsets; ++end)
-          best[end] = std::min(before + d[last][end], best[end]);
+        for (int i = 0; i < kMostForSubsets / 2; ++i) {
+          const Pair found = Pair{d[last][2 * i], d[last][2 * i + 1]} + before;
+          best[i] = best[i] < found ? best[i] : found;
+        }
       }
-      paths[set] = best;
+      std::memcpy(paths[set].data(), best, sizeof best);
     });
 
   double shortest = INFINITY;
