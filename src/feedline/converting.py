@@ -149,6 +149,6 @@ def _shuffle_into(
 def _warn_if_stored_already(folder: Folder, origin: Any) -> None:
     if any(same_but_for_hashes(o, origin) for o in earlier_origins(folder, unfinished=False)):
         warnings.warn(
-            f"{folder.location} has the rows of these very files already, and gets them again",
+            f"{folder} has the rows of these very files already, and gets them again",
             stacklevel=4,
         )

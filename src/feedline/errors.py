@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from feedline.urls import without_secrets
+
 
 class FormatError(ValueError):
     """A malformed record, or a file that is not of the format asked for.
@@ -16,6 +18,7 @@ class FormatError(ValueError):
     """
 
     def __init__(self, reason: str, path: str, line: int | None = None) -> None:
+        path = without_secrets(path)
         super().__init__(f"{path}: {reason}" if line is None else f"{path}:{line}: {reason}")
         self.reason = reason
         self.path = path

@@ -20,6 +20,7 @@ from feedline.sources.files import File, resolve
 from feedline.store.opening import Skipped
 from feedline.store.writer import StoreWriter
 from feedline.threads import thread_count
+from feedline.urls import without_secrets
 
 
 class Scan:
@@ -111,4 +112,4 @@ def _as_json(option: Any) -> Any:
         return [_as_json(pair) for pair in option.items()]
     if isinstance(option, list | tuple):
         return [_as_json(entry) for entry in option]
-    return option if isinstance(option, bool | int | float | None) else str(option)
+    return option if isinstance(option, bool | int | float | None) else without_secrets(str(option))

@@ -65,7 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:  # as after `| head`; Python would complain again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except (ValueError, StoreError, OSError, ModuleNotFoundError, MemoryError) as error:
+    except (ValueError, StoreError, OSError, ImportError, MemoryError) as error:
         complain("error", error)
         sys.exit(2 if isinstance(error, WrongArgument) else 1)
 

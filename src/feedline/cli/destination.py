@@ -14,6 +14,7 @@ from feedline.scanning import Scan
 from feedline.sources.destinations import refuse_existing
 from feedline.store.claim import IfExists, check_destination
 from feedline.store.location import folder_at
+from feedline.urls import without_secrets
 
 To = Annotated[str, typer.Option("--to", help="store, or the format of the file to write.")]
 
@@ -46,6 +47,7 @@ def deliver(
 
 
 def report_rows(dest: str, rows: int, json: bool) -> None:
+    dest = without_secrets(dest)
     if json:
         print_json({"dest": dest, "rows": rows})
     else:

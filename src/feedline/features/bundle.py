@@ -48,7 +48,7 @@ def read_description(folder: Folder, kind: str) -> dict[str, Any] | None:
         raise damaged(folder, kind, repr(error)) from None
     if newer:
         raise StoreError(
-            f"{folder.location}: this {kind} has format version {described['version']}, which is "
+            f"{folder}: this {kind} has format version {described['version']}, which is "
             f"newer than the version {VERSION} that this feedline reads. Upgrade feedline."
         )
     return described
@@ -66,9 +66,7 @@ def read_tables(folder: Folder, kind: str, described: dict[str, Any]) -> list[An
 
 
 def damaged(folder: Folder, kind: str, problem: str) -> StoreError:
-    return StoreError(
-        f"{folder.location}: the {kind} is damaged: {problem}. Restore it, or fit it again."
-    )
+    return StoreError(f"{folder}: the {kind} is damaged: {problem}. Restore it, or fit it again.")
 
 
 def _table_name(kind: str, stored: Any) -> str:

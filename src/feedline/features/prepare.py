@@ -155,7 +155,7 @@ class _Job:
     def _check_replaceable(self, name: str) -> None:
         if MANIFEST in (store := _part(self.out, name)).sizes() and not self.overwrite:
             raise DestinationExists(
-                f"{store.location} was prepared from other input or with other settings, or is "
+                f"{store} was prepared from other input or with other settings, or is "
                 "damaged. Pass --overwrite to replace it, or name another --out."
             )
 
@@ -176,7 +176,7 @@ def _check_folder(out: Folder) -> None:
             ours = FIELDS in names
     if not ours:
         raise DestinationExists(
-            f"{out.location} holds other things than prepared data. Name a new or empty folder."
+            f"{out} holds other things than prepared data. Name a new or empty folder."
         )
     for name in "train", "test":
         check_destination(_part(out, name), "overwrite")
@@ -187,13 +187,13 @@ def _check_sources(train: Scan | Dataset, test: Scan | Dataset | None, out: Fold
         if isinstance(source, Scan):
             return {json.dumps(file.identity() or file.name): file.name for file in source.files}
         store = None if source is None else table_of(source)
-        return {store.folder.location: store.folder.location} if isinstance(store, Store) else {}
+        return {store.folder.location: str(store.folder)} if isinstance(store, Store) else {}
 
     trained, tested = places(train), places(test)
     if both := [name for place, name in tested.items() if place in trained]:
         raise WrongArgument(f"{both[0]} is among both the training and the test files")
     if any(place.startswith(f"{out.location}/") for place in trained | tested):
-        raise WrongArgument(f"{out.location} holds the input. Name another --out.")
+        raise WrongArgument(f"{out} holds the input. Name another --out.")
 
 
 def _csv_format(scan: Scan, csv: Csv, fit: Fit | None, as_table: bool) -> Csv | Criteo:

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from feedline.atomic import write_whole
 from feedline.errors import DestinationExists, WrongArgument
-from feedline.sources.places import is_url
+from feedline.urls import is_url, reaching, without_secrets
 
 
 @contextmanager
@@ -47,13 +47,14 @@ def refuse_existing(dest: str) -> None:
     if is_url(dest):
         import fsspec
 
-        system, path = fsspec.url_to_fs(dest)
-        exists = system.exists(path)
+        with reaching(dest):
+            system, path = fsspec.url_to_fs(dest)
+            exists = system.exists(path)
     else:
         stream = dest == "-" or dest.startswith(("/dev/std", "/dev/fd/"))
         exists = not stream and os.path.isfile(os.path.expanduser(dest))
     if exists:
-        raise DestinationExists(f"{dest} exists. Pass --overwrite to replace it.")
+        raise DestinationExists(f"{without_secrets(dest)} exists. Pass --overwrite to replace it.")
 
 
 def _whole(name: str) -> AbstractContextManager[Any]:
@@ -61,7 +62,8 @@ def _whole(name: str) -> AbstractContextManager[Any]:
         import fsspec
 
         # A transaction belongs to its file system, so this one must be ours alone.
-        system, name = fsspec.url_to_fs(name, skip_instance_cache=True)
+        with reaching(name):
+            system, name = fsspec.url_to_fs(name, skip_instance_cache=True)
         if "local" not in system.protocol:
             return _in_transaction(system, name)
     name = os.path.expanduser(name)

@@ -6,7 +6,6 @@ import errno
 import glob
 import io
 import os
-import re
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from typing import Any
 
 from feedline.sources.compression import Reader
 from feedline.sources.names import in_natural_order, is_litter
+from feedline.urls import is_url, reaching, without_secrets
 
 # What the file systems of fsspec call the facts that change with a file's content.
 _VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "versionid", "mtime"}
@@ -72,8 +72,7 @@ class Remote(Place):
     def __init__(self, system: Any, path: str, size: int | None) -> None:
         self._system, self._path, self.size = system, path, size
         self._url = system.unstrip_protocol(path)
-        # A password or a signature stays out of messages and manifests.
-        self.name = re.sub(r"(?<=://)[^/@]*@|\?.*", "", self._url)
+        self.name = without_secrets(self._url)
         self.seekable = size is not None and not self._url.startswith("http")
 
     @contextmanager
@@ -81,10 +80,10 @@ class Remote(Place):
         if "memory" in self._system.protocol:  # all who open such a file share one position
             yield io.BytesIO(self._system.cat_file(self._path))
         elif self.seekable:
-            with self._system.open(self._path, "rb") as stored:
+            with self._opened() as stored:
                 yield stored
         else:  # one request, since not every server answers for a range
-            with self._system.open(self._path, "rb", block_size=0) as stored:
+            with self._opened(block_size=0) as stored:
                 yield io.BufferedReader(Reader(partial(self._receive, stored)))
 
     def start(self, count: int) -> bytes:
@@ -93,17 +92,21 @@ class Remote(Place):
         return self.between(0, min(count, self.size))
 
     def between(self, start: int, stop: int) -> bytes:
-        return self._system.cat_file(self._path, start=start, end=stop)
+        with reaching(self._url):
+            return self._system.cat_file(self._path, start=start, end=stop)
+
+    def _opened(self, **options: Any) -> Any:
+        with reaching(self._url):
+            return self._system.open(self._path, "rb", **options)
 
     def _receive(self, stored: Any, buffer: Any) -> int:
-        try:
+        with reaching(self._url):
             return _read_into(stored, buffer)
-        except Exception as error:  # each client has errors of its own
-            raise ConnectionError(f"{self.name}: the transfer broke off ({error})") from error
 
     def identity(self) -> dict[str, Any] | None:
         self._system.invalidate_cache(self._path)
-        info = self._system.info(self._path)
+        with reaching(self._url):
+            info = self._system.info(self._path)
         facts = {key: str(info[key]) for key in sorted(info) if key.lower() in _VERSION_FACTS}
         if not facts:
             return None
@@ -164,24 +167,24 @@ def _read_into(source: Any, buffer: Any) -> int:
     return len(data)
 
 
-def is_url(text: str) -> bool:
-    return re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+::)*[a-zA-Z][a-zA-Z0-9+.-]+://", text) is not None
-
-
 def places_of(text: str) -> list[Place]:
     """The files of a path, folder, glob or URL. A name that exists is never taken for a glob."""
-    found = _behind_url(text) if is_url(text) else _on_this_machine(os.path.expanduser(text))
+    found = _behind_url(text) if is_url(text) else _on_this_machine(text)
     if not found:
-        raise FileNotFoundError(errno.ENOENT, "Found no file to read in", text)
+        raise FileNotFoundError(errno.ENOENT, "Found no file to read in", without_secrets(text))
     return found
 
 
+def matches_of(text: str) -> list[str]:
+    """The files and folders that a local glob matches, and any other name as it is."""
+    path = os.path.expanduser(text)
+    if is_url(path) or os.path.lexists(path) or not glob.has_magic(path):
+        return [path]
+    return in_natural_order(m for m in glob.iglob(path, recursive=True) if not _litter_in(m, path))
+
+
 def _on_this_machine(path: str) -> list[Place]:
-    if os.path.lexists(path) or not glob.has_magic(path):
-        paths = _files_under(path)
-    else:
-        matches = (m for m in glob.iglob(path, recursive=True) if not _litter_in(m, path))
-        paths = [file for match in matches for file in _files_under(match)]
+    paths = [file for match in matches_of(path) for file in _files_under(match)]
     return [_local_place(file) for file in in_natural_order(set(paths))]
 
 
@@ -208,14 +211,21 @@ def _local_place(path: str) -> Place:
 def _behind_url(url: str) -> list[Place]:
     import fsspec
 
-    system, path = fsspec.url_to_fs(url)
-    if "local" in system.protocol:
-        return _on_this_machine(path)
+    with reaching(url):
+        system, path = fsspec.url_to_fs(url)
+        if "local" not in system.protocol:
+            return _on_file_system(system, path)
+    return _on_this_machine(path)
+
+
+def _on_file_system(system: Any, path: str) -> list[Place]:
     system.invalidate_cache()
     try:
         info = system.info(path)
     except FileNotFoundError:
-        if not glob.has_magic(path) or (url.startswith("http") and "*" not in path):
+        if not glob.has_magic(path) or (
+            path.startswith("http") and "*" not in path.partition("?")[0]
+        ):
             raise
         matches = system.glob(path, detail=True)
     else:

@@ -33,18 +33,18 @@ def check_destination(folder: Folder, if_exists: IfExists) -> None:
         is_store = holds_store(folder)
     if names and not is_store:
         raise DestinationExists(
-            f"{folder.location} exists and is not a store, so nothing there is replaced. "
+            f"{folder} exists and is not a store, so nothing there is replaced. "
             "Name a new or empty folder."
         )
     lost_its_manifest = JOURNAL not in names and any(map(SHARD_NAME.fullmatch, names))
     if MANIFEST not in names and lost_its_manifest and if_exists != "overwrite":
         raise DestinationExists(
-            f"{folder.location} holds shards, but no {MANIFEST}. Restore that, or pass "
+            f"{folder} holds shards, but no {MANIFEST}. Restore that, or pass "
             "overwrite=True to replace them."
         )
     if MANIFEST in names and if_exists == "refuse":
         raise DestinationExists(
-            f"{folder.location} is a store already. Pass overwrite=True to replace it, or "
+            f"{folder} is a store already. Pass overwrite=True to replace it, or "
             "append=True to add to it."
         )
 

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from feedline.atomic import write_whole
 from feedline.errors import StoreError
+from feedline.urls import reaching, without_secrets
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -29,6 +30,9 @@ class Folder(ABC):
     """Files by their bare names. `location` is what opens the same folder in another process."""
 
     location: str
+
+    def __str__(self) -> str:
+        return without_secrets(self.location)
 
     @abstractmethod
     def sizes(self) -> dict[str, int]:
@@ -121,47 +125,45 @@ class RemoteFolder(Folder):
     def __init__(self, url: str) -> None:
         self.location = url.rstrip("/")
 
-    def at(self, name: str = "") -> tuple[Any, str]:
+    @contextmanager
+    def at(self, name: str = "") -> Iterator[tuple[Any, str]]:
         """The file system and a path on it. Looked up each time: a client cannot cross a fork."""
         import fsspec
 
-        system, path = fsspec.url_to_fs(self.location)
-        system.invalidate_cache()
-        return system, f"{path}/{name}" if name else path
+        with reaching(f"{self.location}/{name}"):
+            system, path = fsspec.url_to_fs(self.location)
+            system.invalidate_cache()
+            yield system, f"{path}/{name}" if name else path
 
     def sizes(self) -> dict[str, int]:
-        system, path = self.at()
-        try:
+        entries = []
+        with suppress(FileNotFoundError), self.at() as (system, path):
             entries = system.ls(path, detail=True)
-        except FileNotFoundError:
-            return {}
         return {entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] for entry in entries}
 
     def read(self, name: str) -> bytes | None:
-        system, path = self.at(name)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self.at(name) as (system, path):
             return bytes(system.cat_file(path))
         return None
 
     def write(self, name: str, content: bytes) -> None:
-        system, path = self.at(name)
-        system.pipe_file(path, content)
+        with self.at(name) as (system, path):
+            system.pipe_file(path, content)
 
     def remove(self, name: str) -> None:
-        system, path = self.at(name)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self.at(name) as (system, path):
             system.rm_file(path)
 
     def download(self, name: str, to: Path) -> None:
-        system, path = self.at(name)
-        system.get_file(path, str(to))
+        with self.at(name) as (system, path):
+            system.get_file(path, str(to))
 
     @contextmanager
     def creating(self, name: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="feedline-") as scratch:
             yield Path(scratch, name)
-            system, path = self.at(name)
-            system.put_file(str(Path(scratch, name)), path)
+            with self.at(name) as (system, path):
+                system.put_file(str(Path(scratch, name)), path)
 
     @contextmanager
     def local_copy(self, name: str) -> Iterator[Path]:

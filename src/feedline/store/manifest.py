@@ -110,20 +110,20 @@ def read_manifest(folder: Folder) -> Manifest:
     content = folder.read(MANIFEST)
     if content is None:
         raise StoreError(
-            f"{folder.location}: there is no {MANIFEST}, so this store is unfinished or gone. "
+            f"{folder}: there is no {MANIFEST}, so this store is unfinished or gone. "
             "Run the command that writes it again."
         )
     try:
         described = json.loads(content)
         if _count(described["version"]) > VERSION:
             raise StoreError(
-                f"{folder.location}: this store has format version {described['version']}, which "
+                f"{folder}: this store has format version {described['version']}, which "
                 f"is newer than the version {VERSION} that this feedline reads. Upgrade feedline."
             )
         return _parse(described)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise damaged(f"{folder.location}/{MANIFEST}", str(problem)) from None
+        raise damaged(f"{folder}/{MANIFEST}", str(problem)) from None
 
 
 def damaged(path: str, problem: str) -> StoreError:

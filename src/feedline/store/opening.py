@@ -62,7 +62,7 @@ class Store(Table):
 
         def verify(shard: Shard) -> int:
             with self.folder.local_copy(shard.file) as path:
-                verify_shard(path, shard, f"{self.folder.location}/{shard.file}")
+                verify_shard(path, shard, f"{self.folder}/{shard.file}")
             return shard.bytes
 
         shards = self.manifest.shards + self.manifest.skipped
@@ -103,8 +103,9 @@ def is_store(source: object) -> bool:
     if folder.location.startswith(("http://", "https://")):
         # A web server cannot be asked whether a URL is a folder.
         return os.fspath(source).endswith("/") and _has_manifest(folder)
-    system, path = folder.at()
-    return "*" not in path and bool(system.isdir(path)) and holds_store(folder)
+    with folder.at() as (system, path):
+        is_folder = "*" not in path and system.isdir(path)
+    return bool(is_folder) and holds_store(folder)
 
 
 def holds_store(folder: Folder) -> bool:
@@ -125,7 +126,7 @@ def open_store(location: Location) -> Store:
             # A writer may have replaced the store since its manifest was read.
             before, manifest = manifest, read_manifest(folder)
             if manifest == before:
-                raise damaged(error.filename or folder.location, "a shard is missing") from None
+                raise damaged(error.filename or str(folder), "a shard is missing") from None
 
 
 def _has_manifest(folder: Folder) -> bool:
@@ -136,12 +137,12 @@ def _table(
     folder: Folder, shards: list[Shard], schema: Schema, shared_offsets: Sequence[Sequence[str]]
 ) -> Table:
     if not shards:
-        return Mapped([empty_chunk(schema)], folder.location)
+        return Mapped([empty_chunk(schema)], str(folder))
     if isinstance(folder, RemoteFolder):
         return Remote(folder, shards, schema, shared_offsets)
     assert isinstance(folder, LocalFolder)
     chunks = [map_shard(folder.path / s.file, s, schema, shared_offsets) for s in shards]
-    return Mapped(chunks, folder.location)
+    return Mapped(chunks, str(folder))
 
 
 def _reopen(location: str, count: int, last: list[Shard], skipped: int) -> Store:
@@ -150,5 +151,5 @@ def _reopen(location: str, count: int, last: list[Shard], skipped: int) -> Store
     now = read_manifest(folder)
     then = now._replace(shards=now.shards[:count], skipped=now.skipped[:skipped])
     if then.shards[-1:] != last:
-        raise StoreError(f"{location}: the store was replaced after it was opened. Open it again.")
+        raise StoreError(f"{folder}: the store was replaced after it was opened. Open it again.")
     return Store(folder, then)

@@ -94,6 +94,6 @@ class PartWriter(StoreWriter):
     def _check_invitation(self) -> None:
         if self.folder.read(self._invitation.token) is None:
             raise StoreError(
-                f"{self._invitation.location}: a worker does not see the folder that the driver "
+                f"{self.folder}: a worker does not see the folder that the driver "
                 "sees here. Write to a disk that all nodes share under one path, or to a URL."
             )

@@ -109,7 +109,7 @@ class _ShardCache:
             if shard in self.mapped:
                 self.mapped.move_to_end(shard)
                 return self.mapped[shard]
-        table = Mapped([self._map(shard)], self._folder.location)
+        table = Mapped([self._map(shard)], str(self._folder))
         with self._lock:
             self.mapped[shard] = table
             while len(self.mapped) > 1 and sum(kept.bytes for kept in self.mapped) > self.limit:
@@ -161,7 +161,7 @@ class _ShardCache:
                 excess -= status.st_size
 
     def _download(self, shard: Shard, copy: Path) -> None:
-        url, partial = f"{self._folder.location}/{shard.file}", copy.with_name(DOWNLOAD)
+        url, partial = f"{self._folder}/{shard.file}", copy.with_name(DOWNLOAD)
         try:
             self._folder.download(shard.file, partial)
         except FileNotFoundError:

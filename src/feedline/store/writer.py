@@ -178,7 +178,7 @@ class StoreWriter:
         sizes, files = self.folder.sizes(), manifest.shards + manifest.skipped
         if self.folder.read(MANIFEST) != self._found or any(s.file not in sizes for s in files):
             raise StoreError(
-                f"{self.folder.location}: the store was changed by another process during this "
+                f"{self.folder}: the store was changed by another process during this "
                 "write, or has lost shards. Nothing of this write was kept."
             )
         self.folder.write(MANIFEST, manifest.to_bytes())
@@ -196,7 +196,7 @@ class StoreWriter:
 
     def _other_schema(self, found: Schema, base: Manifest) -> ValueError:
         return ValueError(
-            f"cannot append the columns ({describe_schema(found)}) to {self.folder.location}, "
+            f"cannot append the columns ({describe_schema(found)}) to {self.folder}, "
             f"which has ({describe_schema(base.schema)}). Read with the options that it was made "
             "with, or write another store."
         )

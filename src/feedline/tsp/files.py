@@ -16,7 +16,6 @@ from feedline.converting import write_file, write_store
 from feedline.dataset import Dataset, stored
 from feedline.errors import DestinationExists, WrongArgument
 from feedline.sources.destinations import open_destination, refuse_existing
-from feedline.sources.places import is_url
 from feedline.store.cache import entry_path, store_made_from
 from feedline.store.claim import check_destination, earlier_origins
 from feedline.store.location import folder_at
@@ -24,6 +23,7 @@ from feedline.store.opening import Store
 from feedline.store.writer import StoreWriter
 from feedline.tsp.recipe import CHECKPOINT_SECONDS, Recipe, count_unproved
 from feedline.tsp.solver import OrderedMap
+from feedline.urls import is_url
 
 KINDS = ("store", "pointer", "npz")
 
