@@ -3,6 +3,7 @@ import tracemalloc
 from collections import defaultdict
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.stats
@@ -205,3 +206,24 @@ def test_equal_offsets_are_shared(both):
 def test_wrong_arguments_say_what_to_do(call, message):
     with pytest.raises(ValueError, match=message):
         call(numbered(5))
+
+
+@pytest.mark.parametrize("large", [2**53 + 1, 2**63 + 1])
+def test_signed_and_unsigned_ids_together_stay_exact(large):
+    rows = [np.array([large], np.uint64), np.array([1, 2])]
+    assert as_lists(fl.Dataset.from_arrays({"a": rows})["a"]) == [[large], [1, 2]]
+    flat = [np.uint64(large), np.int64(1)]
+    assert fl.Dataset.from_arrays({"a": flat})["a"].tolist() == [large, 1]
+
+
+def test_missing_entries_are_neither_unmasked_nor_rounded():
+    with pytest.raises(ValueError, match="masked"):
+        fl.Dataset.from_arrays({"a": np.ma.array([1, 2], mask=[False, True])})
+    with pytest.raises(ValueError, match="too large for float64"):
+        fl.Dataset.from_arrays({"a": pl.Series([2**53 + 1, None])})
+    assert str(fl.Dataset.from_arrays({"a": pl.Series([3, None])})["a"].tolist()) == "[3.0, nan]"
+
+
+def test_a_table_is_no_source():
+    with pytest.raises(ValueError, match="from_arrow"):
+        fl.read(pa.table({"a": [1]}))

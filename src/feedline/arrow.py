@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,10 @@ def from_arrow_array(name: str, array: Any, *, nullable: bool = False) -> Column
     if isinstance(kind, pa.BaseExtensionType):
         return from_arrow_array(name, array.storage, nullable=nullable)
     if types.is_dictionary(kind):
-        return from_arrow_array(name, array.dictionary_decode(), nullable=nullable)
+        entries = array.dictionary
+        if types.is_string_view(entries.type):  # as Polars writes them; Arrow cannot take from it
+            entries = entries.cast(pa.large_string())
+        return from_arrow_array(name, entries.take(array.indices), nullable=nullable)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         text = array.cast(pa.large_string())
         return text.fill_null("") if text.null_count else text
@@ -50,6 +54,8 @@ def from_arrow_array(name: str, array: Any, *, nullable: bool = False) -> Column
         return Ragged(from_arrow_array(name, array.flatten(), nullable=nullable), offsets)
     if types.is_fixed_size_list(kind):
         return _from_fixed_lists(name, array, nullable)
+    if types.is_decimal(kind) and kind.scale <= 0:  # the ids of Spark and of many databases
+        return from_arrow_array(name, _as_integers(name, array), nullable=nullable)
     if types.is_date(kind):
         array = array.cast(pa.timestamp("s"))
     elif types.is_decimal(kind) or types.is_null(kind):
@@ -77,10 +83,9 @@ def has_nulls(array: Any) -> bool:
 def from_arrow_table(table: Any) -> list[Chunk]:
     """The chunks of an Arrow table, at least one, all of one schema."""
     names = table.column_names
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f'two columns are named "{repeated[0]}". Give each its own name.')
+    check_distinct(names)
     nullable = [has_nulls(column) for column in table.columns]
-    batches = table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+    batches = table.to_batches() or [empty_batch(table.schema)]
     return [
         share_equal_offsets(
             {
@@ -90,6 +95,25 @@ def from_arrow_table(table: Any) -> list[Chunk]:
         )
         for batch in batches
     ]
+
+
+def empty_batch(schema: Any) -> Any:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def check_distinct(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f'two columns are named "{repeated[0]}". Give each its own name.')
+
+
+def _as_integers(name: str, array: Any) -> Any:
+    try:
+        return array.cast(pa.int64())
+    except pa.ArrowInvalid:
+        raise ValueError(
+            f'column "{name}" holds decimals too large for int64. Cast it with pyarrow, and pass '
+            "the table to fl.Dataset.from_arrow."
+        ) from None
 
 
 def _from_fixed_lists(name: str, array: Any, nullable: bool) -> Column:
@@ -109,6 +133,6 @@ def _as_exact_reals(name: str, array: Any) -> Any:
         return array.cast(pa.float64())
     except pa.ArrowInvalid:
         raise ValueError(
-            f'column "{name}" has nulls beside integers too large for float64 to hold exactly. '
-            "Fill the nulls first."
+            f'column "{name}" has nulls or reals beside integers too large for float64 to hold '
+            "exactly. Fill the nulls first, or read such files apart."
         ) from None

@@ -35,7 +35,12 @@ def _to_column(name: str, given: Any) -> Column:
         return from_arrow_array(name, given)
     if isinstance(given, list | tuple):
         return _from_list(name, given)
+    if hasattr(given, "filled") and np.ma.is_masked(given):
+        raise ValueError(f'column "{name}" has masked entries. Give them a value with filled().')
     array = np.asarray(given)
+    if array.dtype.kind == "f" and "int" in str(getattr(given, "dtype", "")).lower():
+        # A Series of pandas or Polars with nulls, whose integers NumPy has rounded.
+        return _to_column(name, given.to_arrow() if hasattr(given, "to_arrow") else pa.array(given))
     if array.ndim == 0:
         raise ValueError(f'column "{name}" must have one entry a row, not be {type(given)}')
     if array.dtype.kind in "OUT":
@@ -52,16 +57,24 @@ def _from_list(name: str, rows: Any) -> Column:
         array = np.array(rows)
     except ValueError:  # rows of different lengths
         if all(isinstance(row, np.ndarray) and row.ndim for row in rows):
-            entries: Any = np.concatenate([row for row in rows if len(row)])
+            filled = [row for row in rows if len(row)]
+            entries: Any = np.concatenate(filled)
+            if entries.dtype.kind == "f" and all(row.dtype.kind in "iu" for row in filled):
+                entries = np.concatenate(filled, dtype=object).tolist()  # int64 beside uint64
         elif all(isinstance(row, list | tuple | np.ndarray) for row in rows):
             entries = [entry for row in rows for entry in row]
         else:
             return _from_objects(name, rows)
         return Ragged.from_lengths(_to_column(name, entries), [len(row) for row in rows])
-    if array.dtype.kind == "f" and np.abs(array).max(initial=0) >= 2**63:
+    if array.dtype.kind == "f" and np.abs(array).max(initial=0) >= 2**53:
         exact = np.array(rows, object)  # NumPy makes reals of small and large ids together
-        if all(isinstance(number, int) for number in exact.flat):
-            return _from_objects(name, rows) if exact.min() < 0 else exact.astype(np.uint64)
+        if all(isinstance(number, int | np.integer) for number in exact.flat):
+            exact = np.frompyfunc(int, 1, 1)(exact)
+            if exact.max() < 2**63:
+                return exact.astype(np.int64)
+            return (
+                _from_objects(name, exact.tolist()) if exact.min() < 0 else exact.astype(np.uint64)
+            )
     return _from_objects(name, rows) if array.dtype.kind in "OU" else _to_column(name, array)
 
 

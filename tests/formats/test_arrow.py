@@ -3,8 +3,11 @@
 import gzip
 import io
 import random
+import warnings
+from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -135,3 +138,37 @@ def test_damage_is_a_format_error(format):
         except fl.FormatError:
             refused += 1
     assert refused > 30
+
+
+def test_ids_stored_as_decimals_stay_exact(tmp_path):
+    def written(*numbers):
+        column = pa.array(map(Decimal, numbers), pa.decimal128(38, 0))
+        pq.write_table(pa.table({"id": column}), tmp_path / "a")
+        return tmp_path / "a"
+
+    assert fl.read(written(2**53 + 1, -3))["id"].tolist() == [2**53 + 1, -3]
+    with pytest.raises(fl.FormatError, match="too large for int64"):
+        fl.read(written(2**70))
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_the_categories_of_polars_are_text(tmp_path, rows):
+    tags = ["u", "v", "u"][:rows]
+    pl.DataFrame({"tag": pl.Series(tags, dtype=pl.Categorical)}).write_ipc(tmp_path / "a")
+    assert fl.read(tmp_path / "a")["tag"].to_pylist() == tags
+
+
+def test_an_empty_part_says_nothing_of_the_types(tmp_path):
+    for number, column in enumerate([pa.nulls(0), ["x"], pa.nulls(0)]):
+        pq.write_table(pa.table({"tag": column}), tmp_path / f"part-{number}")
+    assert fl.read(tmp_path)["tag"].to_pylist() == ["x"]
+
+
+def test_a_column_that_only_the_folders_hold_is_not_lost_silently(tmp_path):
+    for day in (1, 2):
+        (tmp_path / f"day={day}").mkdir()
+        pq.write_table(pa.table({"x": [day]}), tmp_path / f"day={day}" / "part")
+    with pytest.warns(UserWarning, match='"day" stands only in the names of folders'):
+        assert len(fl.read(tmp_path)) == 2
+    with warnings.catch_warnings(action="error"):
+        assert len(fl.read(tmp_path / "day=1")) == 1

@@ -8,7 +8,13 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from feedline.arrow import from_arrow_array, to_arrow_array, to_record_batch
+from feedline.arrow import (
+    check_distinct,
+    empty_batch,
+    from_arrow_array,
+    to_arrow_array,
+    to_record_batch,
+)
 from feedline.chunks import Chunk, Schema, empty_chunk
 from feedline.coercion import to_chunk
 from feedline.columns import ColumnType, type_of
@@ -84,10 +90,9 @@ def batches_of(table: Table) -> Iterator[Any]:
 
 def pieces_of(batches: Iterable[Any], schema: Any, file: File) -> Iterator[Piece]:
     """A piece a batch, or one without rows if there is no batch."""
-    if repeated := [name for name in schema.names if schema.names.count(name) > 1]:
-        raise FormatError(f'two columns are named "{repeated[0]}"', file.name)
+    check_distinct(schema.names)
     batches = iter(batches)
-    batch = next(batches, pa.RecordBatch.from_pylist([], schema))
+    batch = next(batches, empty_batch(schema))
     while batch is not None:
         batch.validate(full=True)  # offsets from a file may point anywhere
         yield Piece(to_chunk(dict(zip(schema.names, batch.columns, strict=True))), file.name)

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from feedline.chunks import Chunk
+from feedline.chunks import Chunk, chunk_rows
 from feedline.errors import FormatError
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.sources.files import File
@@ -28,13 +28,18 @@ class Filewise(Format):
     ) -> Generator[Piece, None, None]:
         first, done = after or (0, 0)
         found = after is not None
+        # Writers leave the types of an empty part to chance, so it counts only where all are empty.
+        empty = None
         for index in range(first, len(files)):
             for count, piece in self._pieces_past(files[index], options, done):
-                found = True
-                yield piece._replace(bookmark=[index, count])
+                if chunk_rows(piece.chunk) or piece.skipped:
+                    found = True
+                    yield piece._replace(bookmark=[index, count])
+                else:
+                    empty = empty or piece
             done = 0
         if not found:
-            yield Piece(self._nothing(), files[0].name)
+            yield empty or Piece(self._nothing(), files[0].name)
 
     def _pieces_past(
         self, file: File, options: ScanOptions, done: int

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Generator, Iterator
+import re
+import warnings
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -11,12 +15,13 @@ import pyarrow as pa
 
 from feedline.errors import FormatError
 from feedline.formats.arrow import Batched, arrow_schema, batches_of, pieces_of
-from feedline.formats.base import Piece, ScanOptions
+from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.sources.compression import damage_reported
 from feedline.sources.files import File
 from feedline.tables.base import Table
 
 MAGIC = b"PAR1"
+_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 _VALUES_A_BATCH = 4 << 20
 _ROW_GROUP_BYTES = 64 << 20
 
@@ -24,6 +29,22 @@ _ROW_GROUP_BYTES = 64 << 20
 @dataclass(frozen=True, kw_only=True)
 class Parquet(Batched):
     name = "parquet"
+
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        folders = {found for file in files for found in _PARTITION.findall(file.name)}
+        keys = {key for key, count in Counter(key for key, _ in folders).items() if count > 1}
+        with closing(super()._scan(files, options, after)) as pieces:
+            for piece in pieces:
+                if lost := sorted(keys - piece.chunk.keys()):
+                    warnings.warn(
+                        f'"{lost[0]}" stands only in the names of folders, so it is no column. To '
+                        "have it, use fl.Dataset.from_arrow(pyarrow.parquet.read_table(folder)).",
+                        stacklevel=2,
+                    )
+                keys.clear()
+                yield piece
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
         import pyarrow.parquet as pq

@@ -187,6 +187,11 @@ def _places(source: Any) -> Iterator[Place]:
         yield Pipe(
             name if isinstance(name, str) and name else "<stream>", lambda: nullcontext(source)
         )
+    elif len(getattr(source, "shape", ())) > 1:
+        raise WrongArgument(
+            f"this {type(source).__name__} is no file. Pass it to fl.Dataset.from_arrow or "
+            "from_arrays."
+        )
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray | Mapping | set):
         for entry in source:
             yield from _places(entry)
