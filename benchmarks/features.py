@@ -54,7 +54,9 @@ def with_polars(path: Path, out: Path) -> None:
         for name, known in zip(TOKENS, vocabularies, strict=True)
     )
     logs = pl.col(COUNTS).fill_null(0).clip(lower_bound=0).log1p()
-    raw.lazy().with_columns(logs, *ids).sink_ipc(out, compression="uncompressed", sync_on_close="data")
+    raw.lazy().with_columns(logs, *ids).sink_ipc(
+        out, compression="uncompressed", sync_on_close="data"
+    )
     for name, known in zip(TOKENS, vocabularies, strict=True):
         known.write_ipc(out.with_suffix(f".{name}"))
 

@@ -130,3 +130,9 @@ def test_wrong_calls_say_what_to_pass(tmp_path, data):
     with pytest.raises(IsADirectoryError):
         fl.write(data, tmp_path, "libsvm")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "a").touch(0o600)
+    fl.write(fl.Dataset.from_arrays({"x": [1]}), tmp_path / "a", "npz")
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600

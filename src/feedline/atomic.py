@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,8 @@ def write_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     partial = final.with_name(f".{final.name[:100]}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as out:
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(final, partial)
             yield out
             out.flush()
             os.fsync(out.fileno())

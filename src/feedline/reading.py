@@ -20,11 +20,13 @@ from feedline.origin import (
     unversioned,
 )
 from feedline.scanning import Scan, warn_of_skipped
+from feedline.sources.places import matches_of
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.claim import earlier_origins
-from feedline.store.location import LocalFolder, Location
+from feedline.store.location import LocalFolder, Location, folder_at
 from feedline.store.opening import Skipped, Store, is_store, open_store
 from feedline.tables.chunked import Chunked
+from feedline.urls import is_url
 
 
 def read(
@@ -57,23 +59,32 @@ def read(
 
 
 def open_stores(source: Any) -> Dataset | None:
-    """The rows of a store or a list of stores, and None for any other source."""
-    sources = source if isinstance(source, list | tuple) else [source]
-    stores = [place for place in sources if is_store(place)]
-    if not stores:
-        return None
-    if len(stores) < len(sources):
-        raise WrongArgument(
-            f"{stores[0]} is a store, but other sources are not. Read them apart, and join them "
-            "with fl.concat."
+    """The rows of a store, or of a list or glob of stores, and None for any other source."""
+    parts = [stored(open_store(place)) for place in store_locations(source)]
+    return concat(parts) if len(parts) > 1 else next(iter(parts), None)
+
+
+def store_locations(source: Any) -> list[Location]:
+    """The stores that `source` names, or nothing if it names files."""
+    sources: list[Any] = []
+    for place in source if isinstance(source, list | tuple) else [source]:
+        sources += (
+            matches_of(os.fsdecode(place)) if isinstance(place, str | os.PathLike) else [place]
         )
-    parts = [stored(open_store(place)) for place in stores]
-    return parts[0] if len(parts) == 1 else concat(parts)
+    stores = [place for place in sources if is_store(place)]
+    if 0 < len(stores) < len(sources):
+        raise WrongArgument(
+            f"{folder_at(stores[0])} is a store, but other sources are not. Read them apart, and "
+            "join them with fl.concat."
+        )
+    return stores
 
 
 def load(scan: Scan, cache: bool | Location = False) -> Dataset:
     if not isinstance(cache, bool | str | os.PathLike | None):
         raise WrongArgument(f"cache must be True, False or a folder, not {cache!r}")
+    if is_url(str(cache)):
+        raise WrongArgument("the cache is a local folder. Write to a URL with fl.convert.")
     if cache:
         store = _cached(scan, None if cache is True else Path(cache).expanduser())
         warn_of_skipped(Skipped(store))

@@ -102,3 +102,9 @@ def test_four_processes_build_once(clicks):
         print(file=job.stdin, flush=True)
     words = sorted(word for job in jobs for word in job.communicate()[0].split())
     assert words == [str(fl.read(clicks)["ids"].values.sum())] * 4 + ["built"]
+
+
+def test_a_url_is_no_cache_folder(tmp_path):
+    (tmp_path / "a").write_text("1 1:1\n")
+    with pytest.raises(ValueError, match="local folder"):
+        fl.read(tmp_path / "a", cache="memory://cache")

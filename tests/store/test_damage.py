@@ -130,3 +130,13 @@ def test_a_newer_version_is_named(store):
     (store / "manifest.json").write_text('{"version": 2}')
     with pytest.raises(fl.StoreError, match=r"version 2, which is newer.*Upgrade"):
         fl.read(store)
+
+
+def test_a_loader_reports_a_wild_offset_as_damage(tmp_path):
+    ids = fl.Ragged.from_lengths(np.zeros(77, np.int8), [70, 7])
+    fl.Dataset.from_arrays({"ids": ids}).save(tmp_path / "store")
+    [shard] = (tmp_path / "store").glob("part-*")
+    wild = np.array([0, 900, 77]).tobytes()
+    shard.write_bytes(shard.read_bytes().replace(ids.offsets.tobytes(), wild))
+    with pytest.raises(fl.StoreError, match="offsets lie outside"):
+        list(fl.Loader(fl.read(tmp_path / "store"), 1))

@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import resource
+import sys
 from collections import Counter
 
 import numpy as np
@@ -195,3 +196,18 @@ def test_an_interrupted_write_keeps_a_bookmark_whatever_the_size_of_its_chunks(t
         write(3000)
     assert 2500 <= write(4200) <= 3200
     assert fl.read(tmp_path / "store")["x"].tolist() == list(range(4200))
+
+
+def test_a_glob_names_stores_in_natural_order(tmp_path, command):
+    for day in (10, 2):
+        fl.Dataset.from_arrays({"day": [day]}).save(tmp_path / f"day_{day}")
+    assert fl.read(tmp_path / "day_*")["day"].tolist() == [2, 10]
+    assert command("check", tmp_path / "day_*")[:2] == (0, "ok: 2 rows\n")
+    with pytest.raises(fl.FormatError, match="part of a store"):
+        fl.read(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such names")
+def test_a_folder_whose_name_is_not_utf8(tmp_path):
+    data = fl.Dataset.from_arrays({"x": [4]}).save(tmp_path / "caf\udce9")
+    assert data["x"].tolist() == [4]

@@ -6,6 +6,7 @@ import typer
 
 from feedline.cli.output import JsonFlag, complain, print_json
 from feedline.cli.source import Reading, Sources, reads
+from feedline.reading import store_locations
 from feedline.scanning import Scan
 from feedline.store.opening import open_store
 from feedline.survey import find_bad_lines, summarise
@@ -19,7 +20,7 @@ def check(sources: Sources, reading: Reading, json: JsonFlag = False) -> None:
     if isinstance(source, Scan):
         summary = find_bad_lines(source)
     else:
-        for location in sources:
+        for location in store_locations(sources):
             open_store(location).verify(thread_count(reading.threads))
         summary = summarise(source)
     listed = summary.first_bad_lines

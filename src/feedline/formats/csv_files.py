@@ -35,18 +35,20 @@ class CsvFiles:
         self._format = format
         self._headers: dict[File, Header | None] = {}
         self.names: list[str] = []
+        self._known: set[str] = set()
         self.unnamed: set[str] = set()
         for file, its_encoding in self._files:
             with closing(Text(file, its_encoding)) as text:
                 if header := self._header_of(text):
                     self.names = _column_names(header)
-                    self.unnamed = set(self.names) - set(header.names)
+                    self._known = set(self.names)
+                    self.unnamed = self._known - set(header.names)
                     self._first = file.name, header.line
                     break
 
     def column(self, name: str, where: tuple[str, int] | None = None) -> str:
         """The column that `name` means, in whatever letter case."""
-        if name in self.names or not self.names:
+        if name in self._known or not self.names:
             return name
         alike = [column for column in self.names if column.casefold() == name.casefold()]
         if len(alike) != 1:
@@ -76,7 +78,7 @@ class CsvFiles:
         if names != self.names:
             names = [self.column(name, (path, header.line)) for name in names]
             if sorted(names) != sorted(self.names):
-                differing = min(set(self.names) - set(names) or names)
+                differing = min(self._known - set(names) or names)
                 reason = f"the header must have one column {shown(differing)}, as the first file's"
                 raise FormatError(reason, path, header.line)
         return header._replace(names=names)

@@ -31,6 +31,7 @@ _FOREIGN = {
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, or pass tarfile's extractfile(name)",
     rb"\x80[\x02-\x05]": "a pickle, which feedline never loads",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML. Did a download fail?",
+    rb'\{\s*"kind": "feedline store"': "part of a store. Name the folder of each store itself",
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"': "JSON. Pass what pyarrow.json reads to fl.Dataset.from_arrow",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
 }

@@ -24,8 +24,13 @@ class Mapped(Chunked):
         self.location = location
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        return self.take_batches(rows, (0, len(rows)), names)[0]
+
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
         try:
-            return super().take(rows, names)
+            return super().take_batches(rows, cuts, names)
         except DamagedOffsets:
             raise damaged(self.location, BAD_OFFSETS) from None
 

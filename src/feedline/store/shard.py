@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -20,7 +21,7 @@ from feedline.store.manifest import Shard, damaged
 
 def write_shard(path: Path, chunk: Chunk) -> Shard:
     batch = to_record_batch({name: _storable(column) for name, column in chunk.items()})
-    with pa.OSFile(str(path), "wb") as out:
+    with pa.OSFile(os.fsencode(path), "wb") as out:
         with pa.ipc.new_file(out, batch.schema) as writer:
             writer.write_batch(batch)
             body_end = out.tell()
@@ -71,7 +72,7 @@ def file_checksum(path: Path) -> int:
 
 def _map(path: Path) -> Any:
     """The mapping outlives the file's descriptor, so a store may have any number of shards."""
-    with pa.memory_map(str(path)) as file:
+    with pa.memory_map(os.fsencode(path)) as file:
         return file.read_buffer()
 
 
