@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, print_json, print_table
-from feedline.cli.source import Overwrite, Reading, _names, reads
+from feedline.cli.source import Overwrite, Reading, listed_names, reads
 
 
 class PrepareCommand(TyperCommand):
@@ -66,9 +66,9 @@ def prepare(
         buckets=buckets,
         shared=shared,
         label=label,
-        counts=_names(counts or []),
-        keep=_names(keep or []),
-        drop=_names(drop or []),
+        counts=listed_names(counts or []),
+        keep=listed_names(keep or []),
+        drop=listed_names(drop or []),
     )
     sources = reading.open(train), reading.open(apply) if apply else None
     with connected(ray):

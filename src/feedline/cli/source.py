@@ -26,7 +26,7 @@ Sources = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 
 
-def _names(given: list[str]) -> list[str]:
+def listed_names(given: list[str]) -> list[str]:
     return [name.strip() for listed in given for name in listed.split(",") if name.strip()]
 
 
@@ -37,7 +37,7 @@ def _pairs(given: list[str]) -> dict[str, str]:
 
 
 def _widths(given: list[str]) -> dict[str, int | None]:
-    slots = [name.replace(":", "=").partition("=") for name in _names(given)]
+    slots = [name.replace(":", "=").partition("=") for name in listed_names(given)]
     if wrong := [width for _, _, width in slots if width and not width.isdecimal()]:
         raise ValueError(f'expected NAME or NAME=WIDTH, found the width "{wrong[0]}"')
     return {name: int(width) if width else None for name, _, width in slots}
@@ -66,7 +66,7 @@ _FORMAT_FLAGS = {
     "multilabel": Flag(bool, "libsvm: labels such as 1,4,7."),
     "binary": Flag(bool, "libsvm: ids without values."),
     "query_file": Flag(str, "libsvm: LightGBM's file of group sizes."),
-    "names": Flag(list[str], "ratings: a name for each cell, as user,item,rating.", _names),
+    "names": Flag(list[str], "ratings: a name for each cell, as user,item,rating.", listed_names),
     "scale": Flag(float, "ratings: what the rating is divided by."),
     "sparse": Flag(list[str], "slots: those of ids, as click=1,history.", _widths),
     "dense": Flag(list[str], "slots: those of reals, as counts=13.", _widths),
@@ -74,8 +74,10 @@ _FORMAT_FLAGS = {
     "value_first": Flag(bool, "slots: tokens are value:slot."),
     "counted": Flag(bool, "slots: each slot's count, then its values."),
     "labelled": Flag(bool, "criteo: whether rows start with a label."),
-    "types": Flag(list[str], "csv: types of columns, as zip=text.", lambda t: _pairs(_names(t))),
-    "hex": Flag(list[str], "csv: columns of hexadecimal tokens, as C1,C2.", _names),
+    "types": Flag(
+        list[str], "csv: types of columns, as zip=text.", lambda t: _pairs(listed_names(t))
+    ),
+    "hex": Flag(list[str], "csv: columns of hexadecimal tokens, as C1,C2.", listed_names),
     "lists": Flag(list[str], "csv: a column of lists and its separator, as 'genres=|'.", _pairs),
     "task": Flag(str, "pointer: tsp or hull."),
     "tour_file": Flag(str, "tsplib: the file with the instance's tour."),
