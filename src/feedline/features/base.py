@@ -63,6 +63,11 @@ class Step:
         if not isinstance(self.column, str):
             raise WrongArgument(f"a step takes one column's name, not {self.column!r}")
 
+    @property
+    def _tells_fields_apart(self) -> bool:
+        """Whether, with nothing learned, k fields give other numbers than a list of k values."""
+        return False
+
     def _set(self, option: str, value: Any) -> None:
         object.__setattr__(self, option, value)
 
@@ -127,11 +132,13 @@ class Fitted:
 
     def _unlike_the_fit(self, values: Column) -> ValueError:
         held = "text" if self.learned.text else "numbers"
+        remedy = "for a CSV, give the column's type with types="
         if self.learned.shape:
             held += f" of shape {list(self.learned.shape)}"
+            remedy = "lists that are all of one length count as fields, unless they are a Ragged"
         return ValueError(
             f'"{self.step.column}" held {held} when it was fitted, but now holds '
-            f"{type_of(values)!r}. Read both alike: for a CSV, give the column's type with types=."
+            f"{type_of(values)!r}. Read both alike: {remedy}."
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

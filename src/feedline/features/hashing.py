@@ -47,6 +47,10 @@ class Hash(IdStep):
         elif not isinstance(self.prefix, str | None):
             raise WrongArgument(f"prefix must be a text or a list of them, not {self.prefix!r}")
 
+    @property
+    def _tells_fields_apart(self) -> bool:
+        return self.shared or self.prefix is None or self.hex is None
+
     def _sizes(self, learned: Learned) -> Sequence[int]:
         return [self.buckets] * learned.field_count
 

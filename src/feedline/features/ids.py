@@ -26,6 +26,10 @@ class IdStep(Step):
         named = np.dtype(self.dtype).name if isinstance(self.dtype, np.dtype | type) else self.dtype
         self._set("dtype", one_of("dtype", named, ("int32", "int64")))
 
+    @property
+    def _tells_fields_apart(self) -> bool:
+        return self.shared
+
     def _sizes(self, learned: Learned) -> Sequence[int]:
         raise NotImplementedError
 

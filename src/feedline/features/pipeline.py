@@ -94,6 +94,8 @@ class Pipeline:
                 "transform(data)."
             )
         chunk = columns if isinstance(columns, Columns) else to_chunk(columns)
+        if self._fit is None:
+            self._refuse_unclear_lists(columns, chunk)
         changed = (self._fit or self._fit_for(schema_of(chunk)))(chunk)
         return Columns(changed, chunk.rows, chunk.valid) if isinstance(chunk, Columns) else changed
 
@@ -121,6 +123,16 @@ class Pipeline:
         if self._fit is None:
             raise ValueError("this pipeline is not fitted. Call fit(train) first.")
         return self._fit
+
+    def _refuse_unclear_lists(self, given: Mapping[str, Any], chunk: Chunk) -> None:
+        """Or one request's list would get other ids than the same list among longer ones."""
+        for name in (step.column for step in self._steps if step._tells_fields_apart):
+            if isinstance(given.get(name), list | tuple) and getattr(chunk[name], "ndim", 1) > 1:
+                raise ValueError(
+                    f'the lists of "{name}" are all of one length, so they may be fields or ragged '
+                    "rows, which get other ids. Call fit(train) first, or pass an array for fields "
+                    "and an fl.Ragged for ragged rows."
+                )
 
     def _fit_for(self, schema: Schema) -> Fit:
         """Steps that learn nothing from rows need no call of `fit`."""

@@ -105,6 +105,6 @@ class Plan:
 def _has_fraction(parts: Iterator[Any]) -> bool:
     for part in parts:
         known = part[~np.isnan(part)]
-        if ((known != np.floor(known)) | (np.abs(known) >= 2.0**63)).any():
+        if ((known != np.floor(known)) | (np.abs(known) > 2.0**53)).any():
             return True
     return False

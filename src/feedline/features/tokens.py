@@ -22,11 +22,17 @@ def tokens_of(name: str, values: Column) -> Any:
 
 def bits_of(name: str, values: Column) -> Int64Array:
     if values.dtype.kind == "f":
+        dtype = values.dtype
         values = np.where(np.isnan(values), -1, values.astype(np.float64))
-        if (wrong := (values != np.floor(values)) | (np.abs(values) >= 2.0**63)).any():
+        if (wrong := (values != np.floor(values)) | np.isinf(values)).any():
             raise ValueError(
                 f'"{name}" holds {values[wrong][0]}, but a category is text or a whole number. '
                 "Use Bucketize for reals."
+            )
+        if (wrong := np.abs(values) > 2.0 ** (np.finfo(dtype).nmant + 1)).any():
+            raise ValueError(
+                f'"{name}" holds {values[wrong][0]:.0f} as {dtype}, which rounds numbers so large, '
+                "and would merge categories. Pass it as text, or as integers with -1 for missing."
             )
     return values.astype(np.int64, copy=False).ravel()
 
