@@ -110,3 +110,33 @@ def test_a_shuffled_loader_gives_rows_that_join_back_and_names_the_one_at_fault(
     assert (labels == 2 * rows)[rows >= 0].all()
     with pytest.raises(ValueError, match='row 9 of "label" has the class 18'):
         list(fl.Loader(data, 4, shuffle=True, outputs={"y": fl.one_hot("label", 18)}))
+
+
+LAYOUTS_OF_N = [fl.pad("n"), fl.one_hot("n", 9), fl.jagged("n"), fl.coo(9, ids="n")]
+
+
+def transformed(data, added, layout):
+    loader = fl.Loader(data, 2, transform=lambda columns, _: columns | added, outputs={"x": layout})
+    return loader.batch(0, 0)["x"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS_OF_N)
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ([[1, 2], [3]], '"n" is of type list'),
+        (3, '"n" is of type int'),
+        (fl.Ragged(np.arange(5), np.array([0, 9, 5])), "offsets"),
+        (fl.Ragged(np.arange(5), np.array([1, 2, 5])), "offsets"),
+        (fl.Ragged(np.arange(5), np.array([0, 2, 4])), "offsets"),
+    ],
+)
+def test_a_layout_refuses_what_is_no_column(layout, column, message):
+    with pytest.raises(ValueError, match=message):
+        transformed(fl.Dataset.from_arrays({"a": [0, 1]}), {"n": column}, layout)
+
+
+def test_a_transform_may_add_other_things_beside_groups():
+    groups = fl.Dataset.from_arrays({"q": [0, 0, 1], "a": [1, 0, 1]}).group_by("q")
+    padded = transformed(groups, {"rate": 0.5, "notes": ["a"]}, fl.pad(fl.one_hot("a", 2)))
+    assert padded.values.tolist() == [[[0, 1], [1, 0]], [[0, 1], [0, 0]]]

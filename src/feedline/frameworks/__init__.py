@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from feedline.arguments import one_of
+from feedline.errors import WrongArgument
 from feedline.frameworks.base import HandOver
 
 __all__: list[str] = []
@@ -12,6 +13,10 @@ __all__: list[str] = []
 
 def hand_over(to: str, device: Any = None) -> HandOver:
     """The hand-over for the arguments `to` and `device`, which are checked here."""
+    if to in ("tensorflow", "tf", "keras"):
+        raise WrongArgument(
+            f'leave to="{to}" out, and call loader.as_tf_dataset() or loader.as_keras_dataset()'
+        )
     if one_of("to", to, ("numpy", "torch", "jax")) == "torch":
         from feedline.frameworks.to_torch import to_torch
 

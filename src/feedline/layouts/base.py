@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from feedline.chunks import Chunk, Schema
@@ -28,8 +29,27 @@ class Columns(dict[str, Column]):
         self.rows = rows
         self.valid = valid
 
+    @property
+    def _schema(self) -> Schema:
+        """A transform may add other things than columns, which layouts leave alone."""
+        return {name: type_of(column) for name, column in self.items() if _is_column(column)}
+
+    def _column(self, name: str) -> Column:
+        if not _is_column(column := self[name]):
+            raise ValueError(
+                f'a layout takes a NumPy array [rows, ...] or an fl.Ragged of one, but "{name}" is '
+                f"of type {type(column).__name__}. Have the transform return one."
+            )
+        return column
+
     def __missing__(self, name: str) -> NoReturn:
         raise UnknownColumn(name, self)
+
+
+def _is_column(value: Any) -> bool:
+    if isinstance(value, Ragged):
+        return _is_column(value.values)
+    return value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, pa.Array)
 
 
 Layout: TypeAlias = Callable[[Columns], Any]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.chunks import Schema, schema_of
+from feedline.chunks import Schema
 from feedline.columns import Array, Column, Int64Array, Ragged
 from feedline.layouts.base import BuiltIn, Columns, numeric_type
 
@@ -77,9 +77,9 @@ class OfEntries(BuiltIn):
         return f'row {row} of "{self.ids}" has the {noun} {ids[entry]}'
 
     def _flat(self, columns: Columns, name: str) -> tuple[Array, Int64Array]:
-        values, offsets = as_ragged(columns[name], len(columns.rows))
+        values, offsets = as_ragged(columns._column(name), len(columns.rows))
         if not isinstance(values, np.ndarray) or values.ndim != 1 or values.dtype.kind in "Mm":
-            self.reads(schema_of(columns))
+            self.reads(columns._schema)
         return values, offsets
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.chunks import Schema, schema_of
+from feedline.chunks import Schema
+from feedline.columns import offsets_fit
 from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
 from feedline.layouts.entries import as_ragged
 
@@ -70,19 +71,21 @@ class AsJagged(BuiltIn):
         parts, lengths = [], np.ones((len(self.keys), rows), np.int32)
         key = 0
         for name, places in self.columns:
-            column = columns[name]
+            column = columns._column(name)
             if places:
                 if getattr(column, "shape", None) != (rows, places):
-                    self.reads(schema_of(columns))
+                    self.reads(columns._schema)
                 parts.append(column.T.reshape(-1))
             else:
                 values, offsets = as_ragged(column, rows)
                 if getattr(values, "ndim", 0) != 1:
-                    self.reads(schema_of(columns))
+                    self.reads(columns._schema)
+                if offsets[0] or not offsets_fit(offsets, len(values)) or offsets[-1] < len(values):
+                    raise ValueError(f'the offsets of "{name}" must rise from 0 to {len(values)}')
                 parts.append(values)
                 lengths[key] = offsets[1:] - offsets[:-1]
             key += places or 1
         values = np.concatenate(parts)
         if values.dtype.kind not in "iu":
-            self.reads(schema_of(columns))
+            self.reads(columns._schema)
         return Jagged(list(self.keys), values, lengths.reshape(-1))

@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.arguments import one_of, whole_number
-from feedline.chunks import Schema, schema_of
+from feedline.chunks import Schema
 from feedline.columns import Array, ColumnType, Int64Array, Ragged, row_count
 from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type, refuse_uncalled
 from feedline.layouts.entries import as_ragged
@@ -156,10 +156,10 @@ class PadColumn(BuiltIn):
         return [name]
 
     def __call__(self, columns: Columns) -> Padded:
-        column = columns[self.column]
+        column = columns._column(self.column)
         values, offsets = as_ragged(column, len(columns.rows))
         if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
-            self.reads(schema_of(columns))
+            self.reads(columns._schema)
         return self.padding.apply(self.column, values, offsets, columns.rows)
 
 
@@ -180,7 +180,7 @@ class PadMembers(BuiltIn):
         return names
 
     def __call__(self, columns: Columns) -> Padded:
-        names = self.reads(schema_of(columns))
+        names = self.reads(columns._schema)
         groups = {name: Ragged(*as_ragged(columns[name], len(columns.rows))) for name in names}
         first = groups[names[0]]
         for name, group in groups.items():
