@@ -138,3 +138,11 @@ def test_a_rate_of_zero_changes_nothing(name):
 def test_wrong_arguments(name, options, message):
     with pytest.raises(ValueError, match=message):
         optimizer(name, [torch.ones(1, requires_grad=True)], **{"lr": 0.1} | options)
+
+
+@pytest.mark.parametrize(("name", "option"), [("adam", "weight_decay"), ("adagrad", "l2")])
+def test_a_group_takes_notes_but_no_option_that_its_rule_lacks(name, option):
+    group = {"params": [torch.ones(1, requires_grad=True)], "name": "embeddings"}
+    assert optimizer(name, [dict(group)], 0.1).param_groups[0]["name"] == "embeddings"
+    with pytest.raises(ValueError, match=f"must be one of .* not '{option}'"):
+        optimizer(name, [group | {option: 0.1}], 0.1)

@@ -29,6 +29,9 @@ class Rule(torch.optim.Optimizer):
         raise NotImplementedError
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        # A group may carry notes of any name, but one that looks like an option must take effect.
+        for name in param_group.keys() & OPTIONS_ELSEWHERE:
+            one_of("an option of a parameter group", name, ["lr", *self.OPTIONS])
         for name in param_group.keys() & self.defaults.keys():
             param_group[name] = _checked(name, param_group[name])
         super().add_param_group(param_group)
@@ -158,6 +161,9 @@ RULES: dict[str, type[Rule]] = {
     "rmsprop": RmsProp,
     "ftrl": Ftrl,
 }
+OPTIONS_ELSEWHERE = {"weight_decay", "momentum", "betas", "eps", "alpha", "lr_decay"}.union(
+    *(rule.OPTIONS for rule in RULES.values())
+)
 
 
 def optimizer(
