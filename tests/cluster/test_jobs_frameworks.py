@@ -1,6 +1,7 @@
 """`prepare`, tours, object storage and the commands."""
 
 import os
+import socket
 from pathlib import Path
 
 import fsspec
@@ -163,3 +164,12 @@ def test_the_commands(command, cluster, monkeypatch):
     ]:
         code, _, error = command(*wrong)
         assert code == 2 and message in error
+
+
+def test_an_address_where_nothing_listens(command):
+    Path("a.libsvm").write_text(libsvm_text(9))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*deaf.getsockname())
+        code, _, error = command("convert", "a.libsvm", "store", "--ray", address)
+    assert code == 1 and error.startswith(f"error: cannot join the Ray cluster at {address}: ")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Annotated
@@ -24,7 +26,8 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    if "://" in address or not (address in ("auto", "local") or ":" in address):
+    named = re.fullmatch(r"auto|local|\[?([^/\[\]]+)]?:(\d{1,5})", address)
+    if not named or int(named[2] or 0) > 65535:
         raise WrongArgument(
             f'--ray takes the head node\'s HOST:PORT, "auto" or "local", not "{address}". Ray Data '
             "does not run through ray:// or http://, so run the command on a node."
@@ -33,5 +36,11 @@ def connected(address: str | None) -> Iterator[None]:
     import_extra("ray.data", "ray")
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-    with nullcontext() if ray.is_initialized() else ray.init(address, **quiet):
+    try:
+        if named[1]:  # Ray itself would go on trying for many minutes
+            socket.create_connection((named[1], int(named[2])), timeout=10).close()
+        connection = nullcontext() if ray.is_initialized() else ray.init(address, **quiet)
+    except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+        raise ConnectionError(f"cannot join the Ray cluster at {address}: {error}") from error
+    with connection:
         yield

@@ -68,27 +68,32 @@ def map_on_ray(
 
     Bad input raises what it would raise here, once the results before it have been yielded.
     """
-
-    def feedline_task(batch: Any) -> Any:
-        return pa.table({"item": _pickled(_attempt(work, item_of(batch)))})
-
     remaining = iter(items)
     while taken := list(islice(remaining, ITEMS_A_ROUND)):
-        dataset = one_block_an_item(taken)
-        dataset.context.enable_progress_bars = False
-        dataset.context.print_on_execution_start = False
-        dataset.context.max_errored_blocks = 0  # whatever the user allows their own pipelines
-        dataset.context.execution_no_progress_timeout_s = -1  # a gzipped day takes its time
-        options = {"batch_size": None, "batch_format": "pyarrow"}
-        done = dataset.map_batches(feedline_task, num_cpus=threads, **options)
-        with closing(iter(done.iter_batches(prefetch_batches=0, **options))) as batches:
-            for _, batch in zip(taken, batches, strict=True):
-                result, warned, error = item_of(batch)
+        with closing(_outcomes(work, taken, threads)) as outcomes:
+            for _, (result, warned, error) in zip(taken, outcomes, strict=True):
                 for warning in warned:
                     warnings.warn(warning, stacklevel=2)
                 if error:
                     raise error
                 yield result
+
+
+def _outcomes(
+    work: Callable[[Any], Any], items: list[Any], threads: int
+) -> Generator[_Outcome, None, None]:
+    def feedline_task(batch: Any) -> Any:
+        return pa.table({"item": _pickled(_attempt(work, item_of(batch)))})
+
+    dataset = one_block_an_item(items)
+    dataset.context.enable_progress_bars = False
+    dataset.context.print_on_execution_start = False
+    dataset.context.max_errored_blocks = 0  # whatever the user allows their own pipelines
+    dataset.context.execution_no_progress_timeout_s = -1  # a gzipped day takes its time
+    options = {"batch_size": None, "batch_format": "pyarrow"}
+    done = dataset.map_batches(feedline_task, num_cpus=threads, **options)
+    with closing(iter(done.iter_batches(prefetch_batches=0, **options))) as batches:
+        yield from map(item_of, batches)
 
 
 def _attempt(work: Callable[[Any], Any], item: Any) -> _Outcome:

@@ -18,7 +18,7 @@ from feedline.store.journal import Journal, Run
 from feedline.store.location import Folder
 from feedline.store.manifest import SKIPPED_SCHEMA, Shard, new_shard_name
 from feedline.store.shard import map_shard
-from feedline.store.writer import SHARD_BYTES, StoreWriter
+from feedline.store.writer import StoreWriter
 
 
 class Invitation(NamedTuple):
@@ -62,7 +62,6 @@ class PartWriter(StoreWriter):
         super().__init__(invitation.location, format=format)
         self._invitation = invitation
         self._number = number
-        self._shard_bytes = SHARD_BYTES  # small first shards in every part would be too many
 
     def __enter__(self) -> Self:
         self._check_invitation()
