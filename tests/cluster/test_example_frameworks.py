@@ -7,6 +7,7 @@ import pytest
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("ray")]
 
 
+@pytest.mark.timeout(900)  # five processes import PyTorch
 def test_two_workers_share_each_step_and_one_goes_on_from_their_checkpoint(tmp_path):
     main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ray_train.py"))["main"]
     common = ["--folder", str(tmp_path), "--rows", "30000"]
