@@ -30,7 +30,7 @@ def test_out_is_cleared_filled_and_returned():
         ([0, np.nan], "row 1 has the class nan"),
         ([0], r"shape \(1, 3\)"),
         ([[0], [1]], "one class or a sequence"),
-        (["0", "1"], "must hold numbers"),
+        (["0", "1"], "must be numbers"),
     ],
 )
 def test_an_error_leaves_out_untouched(classes, message):

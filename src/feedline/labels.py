@@ -10,6 +10,7 @@ import numpy.typing as npt
 from feedline.arguments import whole_number
 from feedline.columns import Array, Int64Array
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+from feedline.numeric import as_numbers
 
 __all__ = ["to_class", "to_classes", "to_one_hot"]
 
@@ -88,11 +89,9 @@ def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
 
 
 def _numbers(name: str, given: npt.ArrayLike, wanted: str, ranks: tuple[int, ...]) -> Array:
-    array = np.asarray(given)
+    array = as_numbers(name, given, "biuf")
     if array.ndim not in ranks:
         raise ValueError(f"{name} must be {wanted}, not of shape {array.shape}")
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
     return array
 
 

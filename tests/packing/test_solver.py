@@ -158,3 +158,11 @@ def test_the_kernel_checks_its_offsets(offsets, order):
     arrays = map(np.array, (offsets, [order], [1, 2], [0, 2]))
     with pytest.raises(ValueError, match="offsets"):
         native.score(np.ones((2, 3)), *arrays)
+
+
+def test_score_takes_lists_of_rows_and_heeds_masks():
+    items, sequences = [[[3, 1, 1], [2, 2, 2], [1, 1, 1]], [[1, 2, 3]]], [[3, 1, 2], [1]]
+    assert score(items, sequences).tolist() == [26, 11]
+    data = fl.Dataset.from_arrays({"i": items, "s": sequences})
+    batch = data.batch({"i": fl.pad("i", fill=7, terminal=0), "s": fl.pad("s", fill=-1)})
+    assert score(batch["i"], batch["s"]).tolist() == [26, 11]

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from twins.tours import matrix_of
 
@@ -50,6 +51,7 @@ def test_one_instance(tour):
         (TRIANGLE, [1, 3], "leaves out city 2"),
         (TRIANGLE, [0, 1, 2], "add 1 to cities that count from 0"),
         ([TRIANGLE], [[0, 1, 2]], "row 0 .* add 1"),
+        ([[[0, 0], [0, 1], [1, 0], [1, 1]]], [[0, 1, 3, 2]], "row 0 .* add 1"),
         ([TRIANGLE] * 2, [[1, 2, 3], [0, 0, 0]], "row 1 .* leaves out city 1"),
         ([TRIANGLE] * 2, [[1, 2, 3]], "1 tours for 2 instances"),
         ([TRIANGLE], [1, 2, 3], r"shape \[cities\]"),
@@ -61,3 +63,13 @@ def test_one_instance(tour):
 def test_what_is_no_tour_is_an_error(points, tour, message):
     with pytest.raises(ValueError, match=message):
         tsp.tour_length(points, tour)
+
+
+def test_lists_of_rows_and_arrow_lists_of_lists():
+    points, tours = [TRIANGLE, TRIANGLE[:2]], [[1, 2, 3], [1, 2]]
+    assert tsp.tour_length(points, tours).tolist() == [12, 6]
+    data = fl.Dataset.from_arrow(pa.table({"points": points, "tour": tours}))
+    assert tsp.label(data)["length"].tolist() == tsp.audit(data).lengths.tolist() == [12, 6]
+    for wrong in [[[0, 0], [1]]], [[[0, 0, 0]]]:
+        with pytest.raises(ValueError, match="points"):
+            tsp.label(fl.Dataset.from_arrow(pa.table({"points": wrong})))

@@ -11,7 +11,8 @@ import numpy.typing as npt
 
 from feedline._native import order as native
 from feedline.arguments import whole_number
-from feedline.columns import Array, Int64Array
+from feedline.columns import Int64Array
+from feedline.numeric import as_numbers
 from feedline.order.base import Arrangement, Epoch, Order
 from feedline.tables.base import Table
 
@@ -61,8 +62,8 @@ class _Sampled(Arrangement):
 
 def _running_sums(given: Any) -> Int64Array:
     """Sums of the weights as whole numbers: sums of reals depend on the order of addition."""
-    weights: Array = np.asarray(given)
-    if weights.ndim != 1 or weights.dtype.kind not in "biuf":
+    weights = as_numbers("weights", given, "biuf")
+    if weights.ndim != 1:
         raise ValueError(
             f"weights must be one number a row, not {weights.dtype} of shape {weights.shape}"
         )

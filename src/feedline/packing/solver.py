@@ -11,7 +11,8 @@ import numpy as np
 from feedline._native import packing as native
 from feedline.arguments import one_of
 from feedline.columns import Array, Int64Array, Ragged, slice_column
-from feedline.packing.inputs import as_numbers, fault_of, flat_sequences, many_orders, one_order
+from feedline.numeric import as_numbers
+from feedline.packing.inputs import fault_of, flat_sequences, many_orders, one_order
 from feedline.threads import map_in_order, thread_count
 
 RULES = ("surface", "least_waste", "search")
@@ -51,7 +52,7 @@ def pack(items: Any, *, sequence: Any = "surface") -> Packing:
     if isinstance(sequence, str):
         numbers = _sequences_by(one_of("sequence", sequence, RULES), order)
     else:
-        numbers = as_numbers("sequence", sequence, whole=True)
+        numbers = as_numbers("sequence", sequence, "iu").astype(np.int64)
         if numbers.ndim != 1:
             raise ValueError(f"sequence must be a rule or a list of numbers, not {sequence!r}")
         if fault := fault_of(numbers, len(order.values)):

@@ -9,8 +9,9 @@ import numpy as np
 
 from feedline.columns import Array, Int64Array, slice_column
 from feedline.dataset import Dataset, table_of
+from feedline.numeric import as_rows
 from feedline.tables.base import Table
-from feedline.tsp.instances import as_ragged, instance_columns, instances_in
+from feedline.tsp.instances import instance_columns, instances_in
 from feedline.tsp.lengths import measure, plain_tours
 from feedline.tsp.solver import TIME_LIMIT, groups_of, solve_rows
 
@@ -67,7 +68,7 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
     best, bound = solved["length"], solved["lower_bound"]
     # Where time ran out, the label may be the best tour known.
     for row in np.flatnonzero(~solved["proved"] & (lengths < best)):
-        label = plain_tours(as_ragged(data[row : row + 1]["tour"])).values
+        label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
         solved["tour"].row(row)[:] = _from_city_one(label)
         best[row] = lengths[row]
     # Only the bounds of whole distances meet their tours exactly, and there 1 more is a gap.
@@ -89,7 +90,7 @@ def label_lengths(table: Table) -> Array:
         raise ValueError(f'each row of "tour" must be a list of cities, not {kind!r}')
     lengths = [np.zeros(0)]
     for chunk, first_row in groups_of(table, [*names, "tour"], lambda cities: 65536):
-        tours, row = plain_tours(as_ragged(chunk["tour"])), 0
+        tours, row = plain_tours(as_rows(chunk["tour"])), 0
         for instances in instances_in(chunk, first_row):
             count = len(instances.offsets) - 1
             lengths.append(measure(instances, slice_column(tours, row, row + count)))

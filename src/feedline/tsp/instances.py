@@ -11,8 +11,9 @@ import numpy as np
 from feedline._native.tsp import MOST_CITIES
 from feedline.arguments import one_of
 from feedline.chunks import Chunk, Schema, chunk_rows, describe_schema
-from feedline.columns import Array, Column, Int64Array, Ragged
+from feedline.columns import Array, Column, Int64Array, Ragged, slice_column
 from feedline.formats.tsplib_distances import COORDINATE_METRICS, distance_matrix
+from feedline.numeric import as_batch, as_numbers, as_rows
 
 EXACT, EXPLICIT = "EXACT", "EXPLICIT"
 LARGEST = 1e300
@@ -29,22 +30,15 @@ class Instances(NamedTuple):
     offsets: Int64Array  # of cities
 
 
-def as_reals(name: str, given: Any) -> Array:
-    try:
-        array = np.asarray(given)
-    except ValueError:
-        raise ValueError(f"the rows of {name} differ in length") from None
-    if array.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must be numbers, not {array.dtype}")
-    return array
-
-
-def as_ragged(column: Column) -> Ragged:
-    """A column whose rows all have one length, or not, as a Ragged."""
-    if isinstance(column, Ragged):
-        return column
-    rows, width, *rest = column.shape
-    return Ragged(column.reshape(rows * width, *rest), np.arange(rows + 1, dtype=np.int64) * width)
+def points_in(column: Column) -> Ragged:
+    """Each row's points [cities, 2], of any batch of them."""
+    batch = as_batch("points", column)
+    values = batch.values if isinstance(batch, Ragged) else batch
+    entry = values.shape[1 if isinstance(batch, Ragged) else 2 :]
+    if entry != (2,) and (values.size or values is batch):
+        raise ValueError("each instance's points must have the shape [cities, 2]")
+    rows = as_rows(batch)
+    return Ragged(rows.values.reshape(-1, 2), rows.offsets)
 
 
 def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = None) -> Instances:
@@ -67,7 +61,7 @@ def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = Non
 
 def from_matrix(given: Any, row: int | None = None) -> Instances:
     """The diagonal may hold anything."""
-    where, matrix = _where(row, 0), as_reals("distances", given)
+    where, matrix = _where(row, 0), as_numbers("distances", given)
     _check_size(len(matrix) if matrix.ndim else 1, where)
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         raise ValueError(f"{where}distances must be square, not of shape {list(matrix.shape)}")
@@ -103,7 +97,7 @@ def instance_columns(schema: Schema) -> list[str]:
             fits, wanted = kind.text and not kind.shape, "the name of a TSPLIB metric"
         elif name == "points":
             fits, wanted = (
-                kind.dtype.kind in "iuf" and kind.shape[1:] == (2,),
+                kind.dtype.kind in "iuf" and kind.shape[1:] in ((2,), (None,)),
                 "[cities, 2] numbers",
             )
         else:
@@ -117,9 +111,9 @@ def city_counts(chunk: Chunk) -> Int64Array:
     """About how many cities each row has, before any check."""
     counts = np.zeros(chunk_rows(chunk), np.int64)
     if "points" in chunk:
-        counts += as_ragged(chunk["points"]).lengths
+        counts += as_rows(chunk["points"]).lengths
     if "distances" in chunk:
-        entries = as_ragged(chunk["distances"])
+        entries = as_rows(chunk["distances"])
         flat = isinstance(entries.values, np.ndarray) and entries.values.ndim == 1
         counts = np.maximum(counts, np.sqrt(entries.lengths) if flat else entries.lengths)
     return counts.astype(np.int64)
@@ -128,7 +122,7 @@ def city_counts(chunk: Chunk) -> Int64Array:
 def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
     """All rows of plain points at once; others one by one, as each may need a matrix."""
     if "metric" not in chunk and "distances" not in chunk:
-        yield from_points(as_ragged(chunk["points"]), EXACT, first_row)
+        yield from_points(points_in(chunk["points"]), EXACT, first_row)
         return
     for row in range(chunk_rows(chunk)):
         number = first_row + row
@@ -137,14 +131,13 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
         name = "distances" if metric == EXPLICIT else "points"
         if name not in chunk:
             raise ValueError(f'row {number} is {metric}, which needs a column "{name}"')
-        entries = as_ragged(chunk[name]).row(row)
         if metric == EXPLICIT:
-            yield from_matrix(_square(entries), number)
+            yield from_matrix(_square(as_rows(chunk[name]).row(row)), number)
             continue
-        points = from_points(as_ragged(entries[None]), metric, number)
+        points = from_points(points_in(slice_column(chunk[name], row, row + 1)), metric, number)
         if metric == "GEO":
-            _check_size(len(entries), _where(number, 0), MOST_GEO_CITIES)
-            points = from_matrix(distance_matrix(metric, entries), number)
+            _check_size(len(points.values), _where(number, 0), MOST_GEO_CITIES)
+            points = from_matrix(distance_matrix(metric, points.values), number)
         yield points
 
 

@@ -10,8 +10,9 @@ from feedline.columns import Array
 from feedline.dataset import Dataset, table_of
 from feedline.extras import import_extra
 from feedline.figures import new_figure
+from feedline.numeric import as_rows
 from feedline.tsp.auditing import audit
-from feedline.tsp.instances import as_ragged, instance_columns
+from feedline.tsp.instances import instance_columns, points_in
 from feedline.tsp.lengths import fault_of, plain_tours
 from feedline.tsp.solver import solve
 
@@ -22,7 +23,7 @@ MOST_NUMBERED = 50
 def draw(instance: Dataset, title: str, time_limit: float) -> Any:
     """A Matplotlib figure of a dataset's one row. Edges that the tours do not share stand out."""
     points = _points(instance)
-    label = plain_tours(as_ragged(instance["tour"])).values if "tour" in instance else np.zeros(0)
+    label = plain_tours(as_rows(instance["tour"])).values if "tour" in instance else np.zeros(0)
     if len(label):
         found = audit(instance, time_limit=time_limit)
         best, length = found.relabelled["tour"].values, found.relabelled["length"][0]
@@ -51,7 +52,7 @@ def draw(instance: Dataset, title: str, time_limit: float) -> Any:
 
 def _points(instance: Dataset) -> Array:
     names = instance_columns(table_of(instance).schema)
-    points = as_ragged(instance["points"]).values if "points" in names else np.zeros((0, 2))
+    points = points_in(instance["points"]).values if "points" in names else np.zeros((0, 2))
     if not len(points):
         raise ValueError("this instance has distances but no points, so there is nothing to draw")
     geographic = "metric" in names and instance["metric"][0].as_py() == "GEO"

@@ -18,14 +18,13 @@ from feedline.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_c
 from feedline.columns import ColumnType, Int64Array, Ragged
 from feedline.dataset import Dataset, table_of
 from feedline.errors import WrongArgument
+from feedline.numeric import as_numbers, as_rows
 from feedline.progress import progress
 from feedline.tables.base import Table
 from feedline.threads import map_in_order, thread_count
 from feedline.tsp.instances import (
     EXPLICIT,
     Instances,
-    as_ragged,
-    as_reals,
     city_counts,
     from_matrix,
     from_points,
@@ -156,13 +155,13 @@ def _lone_instance(points: Any) -> Instances:
             raise ValueError(f"solve takes one instance, not {len(points)}. Use label for many.")
         table = table_of(points)
         return next(instances_in(next(table.chunks(instance_columns(table.schema))), 0))
-    array = as_reals("points", points)
+    array = as_numbers("points", points)
     if array.shape != (0,) and array.shape[1:] != (2,):
         raise ValueError(
             f"points must have the shape [cities, 2], not {list(array.shape)}. Pass a matrix as "
             "distances=, and many instances to label."
         )
-    return from_points(as_ragged(array.reshape(1, len(array), 2)))
+    return from_points(as_rows(array.reshape(1, len(array), 2)))
 
 
 def _solve(instances: Instances, seconds: float, stop: Event | None) -> tuple[Any, ...]:
