@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.scanning import Scan
 
 FORMATS = {"libsvm": fl.Libsvm, "libffm": fl.Libffm, "ipinyou": fl.Ipinyou, "slots": fl.Slots}
 FORMATS["pointer"] = fl.Pointer
@@ -50,3 +51,14 @@ def test_paddlerec_logistic_regression(real_data):
     data = fl.read(real_data / "slots/logistic_regression.txt", slots)
     assert data["feat_value"].shape == (100, 39)
     assert data["feat_idx"].values.sum() == 993824019
+
+
+def test_bad_lines_do_not_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline.formats.lines.MOST_BAD_LINES", 50)
+    monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 64)
+    (tmp_path / "a").write_text("x\n" * 49 + "1 1:1\n" + "x\n" * 1000)
+    counts = [len(p.skipped) for p in Scan(tmp_path / "a", "libsvm", on_error="skip").pieces()]
+    assert (sum(counts), max(counts) < 100) == (1049, True)
+    (tmp_path / "a").write_text("x\n" * 50 + "1 1:1\n")
+    with pytest.raises(fl.FormatError, match="a:1: expected a label"):
+        fl.read(tmp_path / "a", "libsvm", on_error="skip")

@@ -134,7 +134,9 @@ def find_heading(
             path,
             last.line,
         )
-    return Heading(delimiter or "\t", above, len(lines), lines)
+    # Blanks are left to the scanner: the last of `lines` may be the start of an endless one.
+    filled = max((number for number, line in enumerate(lines, 1) if line.strip(" ")), default=0)
+    return Heading(delimiter or "\t", above, filled, lines)
 
 
 def _is_record(cells: list[str], is_value: Callable[[str], bool]) -> bool:

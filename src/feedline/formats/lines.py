@@ -22,6 +22,8 @@ from feedline.sources.blocks import NAME_THE_ENCODING, Block, Text
 from feedline.sources.files import File
 from feedline.threads import map_in_order
 
+MOST_BAD_LINES = 1_000_000
+
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -184,7 +186,12 @@ class LineScan:
             block.completed,
         )
         faults = [
-            (line, row, _explained(reason, block.buffer, offset), fatal)
+            (
+                line,
+                row,
+                _explained(reason, b"\n" if block.too_long else block.buffer, offset),
+                fatal,
+            )
             for line, row, offset, reason, fatal in found
         ]
         self._spare.append(block.buffer)
@@ -216,19 +223,26 @@ class LineScan:
             self.place = place = Place(place.file, end, place.lines + lines, records)
             yield Piece(chunk, path, skipped, place._asdict())
 
-    @staticmethod
-    def _with_rows(pieces: Iterator[Piece]) -> Iterator[Piece]:
-        """Pieces without rows say nothing about the columns, so they join the next that has any."""
+    def _with_rows(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """Pieces without rows say nothing about the columns, so the first ones join the next."""
         skipped: list[BadRecord] = []
         schema = waiting = None
         for piece in pieces:
             skipped += piece.skipped  # type: ignore[arg-type]
             waiting = piece._replace(skipped=skipped)
+            at_start = schema is None and self._first == Place()
+            if at_start and len(skipped) >= MOST_BAD_LINES and not skipped[MOST_BAD_LINES - 1].row:
+                raise skipped[0]  # the format is wrong, and its faults would fill the memory
             if chunk_rows(piece.chunk):
+                schema = schema_of(piece.chunk)
                 yield waiting
-                skipped, waiting, schema = [], None, schema_of(piece.chunk)
-        if waiting and (skipped or schema is None):
-            yield waiting if schema is None else waiting._replace(chunk=empty_chunk(schema))
+            elif schema is None:
+                continue
+            elif skipped:
+                yield waiting._replace(chunk=empty_chunk(schema))
+            skipped, waiting = [], None
+        if waiting:
+            yield waiting
 
 
 def _dtype_name(option: str, value: Any, choices: Sequence[str]) -> str:
@@ -244,7 +258,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _explained(reason: bytes, text: bytearray, line_start: int) -> str:
+def _explained(reason: bytes, text: bytes | bytearray, line_start: int) -> str:
     """A scanner's reason as printable text, and a hint if the encoding may be to blame."""
     shown = printable(reason.decode(errors="backslashreplace"))
     try:
