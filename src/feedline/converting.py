@@ -13,7 +13,6 @@ from feedline.arguments import checked_seed
 from feedline.dataset import Dataset, stored, table_of
 from feedline.errors import WrongArgument
 from feedline.formats.base import Format
-from feedline.formats.registry import given_format
 from feedline.origin import origin_of, same_but_for_hashes, unversioned
 from feedline.reading import open_stores
 from feedline.scanning import Scan, warn_of_skipped
@@ -24,7 +23,7 @@ from feedline.store.location import Folder, LocalFolder, Location, folder_at
 from feedline.store.opening import Skipped, Store
 from feedline.store.shuffle import add_shuffled
 from feedline.store.writer import StoreWriter
-from feedline.writing import write
+from feedline.writing import writable_format, write
 
 Fill = Callable[[StoreWriter], None]
 
@@ -113,7 +112,7 @@ def write_file(
     source: Scan | Dataset, dest: str, format: str, if_exists: IfExists, shuffle_seed: int | None
 ) -> int:
     """Write one file of another format, by way of a temporary store. Returns the rows."""
-    options = given_format(format)
+    options = writable_format(format)
     if if_exists == "append":
         raise WrongArgument("only a store can be appended to")
     if if_exists == "refuse":

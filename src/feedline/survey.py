@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, slice_chunk
-from feedline.columns import Column, Ragged, row_count
+from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, map_rows, slice_chunk
+from feedline.columns import Column, Ragged, row_count, take_column
 from feedline.dataset import Dataset, table_of
 from feedline.errors import FormatError
 from feedline.formats.base import Piece, conformed
@@ -30,17 +31,17 @@ class ColumnSummary:
     most: Any = None
     longest_row: int | None = None
 
-    def add(self, column: Column) -> None:
+    def add(self, column: Column, times: int = 1) -> None:
         if isinstance(column, Ragged):
             self.longest_row = max(self.longest_row or 0, int(column.lengths.max(initial=0)))
         while isinstance(column, Ragged):
             column = column.values
-        self.entries += len(column) if isinstance(column, pa.Array) else column.size
+        self.entries += times * (len(column) if isinstance(column, pa.Array) else column.size)
         if isinstance(column, pa.Array):
             self.least = self.most = None
             return
         if column.dtype.kind in "fMm" and (gaps := np.isnan(column)).any():
-            self.missing += int(gaps.sum())
+            self.missing += times * int(gaps.sum())
             column = column[~gaps]
         if column.size:
             least, most = plain_values(np.array([column.min(), column.max()]))
@@ -60,13 +61,24 @@ class Summary:
 def summarise(source: Scan | Dataset) -> Summary:
     """One pass over all rows, in bounded memory."""
     summary = Summary()
+    # For each set of columns, one row that has just these, and how many do.
+    samples: dict[tuple[str, ...], Chunk] = {}
+    counts = Counter[tuple[str, ...]]()
     for piece, schema in _pieces(source):
-        summary.rows += chunk_rows(piece.chunk)
+        if (rows := chunk_rows(piece.chunk)) and (names := tuple(piece.chunk)) not in samples:
+            samples[names] = map_rows(lambda c: take_column(c, np.zeros(1, np.int64)), piece.chunk)
+        counts[tuple(piece.chunk)] += rows
+        summary.rows += rows
         summary.schema = schema
         summary.bad_lines += len(piece.skipped)
         summary.first_bad_lines += piece.skipped[: MOST_LISTED_LINES - len(summary.first_bad_lines)]
         for name, column in piece.chunk.items():
             summary.columns.setdefault(name, ColumnSummary()).add(column)
+    for names, sample in samples.items():
+        if isinstance(source, Scan) and (lacking := summary.schema.keys() - names):
+            filled = conformed(source.format, sample, summary.schema)
+            for name in lacking:
+                summary.columns[name].add(filled[name], times=counts[names])
     return summary
 
 

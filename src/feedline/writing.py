@@ -6,6 +6,7 @@ import os
 from typing import BinaryIO
 
 from feedline.dataset import Dataset, table_of
+from feedline.errors import WrongArgument
 from feedline.formats.base import Format
 from feedline.formats.registry import given_format
 from feedline.sources.destinations import open_destination
@@ -25,8 +26,15 @@ def write(data: Dataset, dest: str | os.PathLike[str] | BinaryIO, format: str | 
     >>> fl.read(io.BytesIO(out.getvalue()))
     Dataset(2 rows; ids: int64[*])
     """
-    table, options = table_of(data), given_format(format)
+    table, options = table_of(data), writable_format(format)
     if not table.schema:
         raise ValueError("the data has no columns to write")
     with open_destination(dest) as out:
         options._write(table, out)
+
+
+def writable_format(format: str | Format) -> Format:
+    options = given_format(format)
+    if type(options)._write is Format._write:
+        raise WrongArgument(f'feedline reads the format "{options.name}", but does not write it')
+    return options

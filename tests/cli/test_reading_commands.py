@@ -210,3 +210,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_a_conversion():
         assert job.wait(10) == 130
     os.close(screen)
     assert b"Traceback" not in shown and not os.path.exists("store")
+
+
+def test_info_counts_the_rows_that_lack_a_column(tmp_path, command):
+    (tmp_path / "a").write_text("1 1:1\n" * 3)
+    (tmp_path / "b").write_text("1 qid:7 1:1\n")
+    qid = json.loads(command("info", tmp_path / "[ab]", "--json")[1])["columns"]["qid"]
+    assert (qid["entries"], qid["least"], qid["most"]) == (4, -1, 7)
+
+
+def test_convert_says_at_once_what_it_will_not_write(tmp_path, command):
+    (tmp_path / "a").write_text("1 1:1\nbad\n")
+    code, _, errors = command("convert", tmp_path / "a", tmp_path / "b", "--to", "csv")
+    assert (code, "does not write it" in errors) == (2, True)
+    assert "pass --to parquet" in command("convert", tmp_path / "a", tmp_path / "b.parquet")[2]

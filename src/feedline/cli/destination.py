@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
 
-from feedline.cli.output import print_json, printable
+from feedline.cli.output import complain, print_json, printable
 from feedline.converting import write_file, write_store
 from feedline.dataset import Dataset
 from feedline.errors import WrongArgument
+from feedline.formats.registry import FORMATS
 from feedline.scanning import Scan
 from feedline.sources.destinations import refuse_existing
 from feedline.store.claim import IfExists, check_destination
@@ -41,6 +43,11 @@ def deliver(
     elif dest == "-":
         raise WrongArgument("a store is a folder. To write to standard output, pass --to FORMAT.")
     else:
+        if (suffix := PurePath(dest).suffix[1:].lower()) in FORMATS:
+            complain(
+                "warning",
+                f"this writes a store, which is a folder. For a file, pass --to {suffix}.",
+            )
         rows = len(write_store(source, dest, if_exists, shuffle_seed))
     if dest != "-":
         report_rows(dest, rows, json)

@@ -71,7 +71,7 @@ class Format:
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         """Write all rows so that they read back equal, or raise a ValueError."""
-        raise ValueError(f'feedline reads the format "{self.name}", but does not write it')
+        raise NotImplementedError
 
 
 def conformed(format: Format, chunk: Chunk, schema: Schema) -> Chunk:
