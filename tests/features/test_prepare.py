@@ -269,3 +269,10 @@ def test_mistakes_are_explained(run, arguments, code, message):
     Path("unlabelled").write_text("a,b\n1,x\n")
     Path("empty").touch()
     assert re.search(message, run(arguments, code))
+
+
+def test_training_rows_without_a_label_are_reported(command):
+    Path("train.csv").write_text("click,site\n1,a\n,b\n")
+    code, _, said = command("prepare", "train.csv", "--out", "out")
+    assert code == 0 and 'rows have no "click"' in said
+    np.testing.assert_array_equal(fl.read("out/train")["label"], [1, np.nan])

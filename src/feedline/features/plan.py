@@ -52,6 +52,8 @@ class Plan:
                 raise WrongArgument("--label, --counts, --keep and --drop are not for Criteo")
             return [Log1p("dense"), self._ids("sparse", None, self.shared)], None
         label = self._label(schema)
+        if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
+            warnings.warn(f'some training rows have no "{label}": it is NaN there.', stacklevel=1)
         steps: list[Step] = []
         dense: list[str] = []
         sparse: list[str] = []

@@ -46,7 +46,10 @@ def save_pipeline(folder: Folder, fit: Fit, origin: Any = None) -> None:
 
 def load_pipeline(folder: Folder) -> Fit:
     if (described := read_description(folder, KIND)) is None:
-        raise FileNotFoundError(f"{folder} has no {KIND}.json, so it is no saved pipeline")
+        raise FileNotFoundError(
+            f"{folder} has no {KIND}.json, so it is no saved pipeline. That of "
+            f"feedline prepare is in its subfolder {KIND}."
+        )
     try:
         tables = read_tables(folder, KIND, described)
         steps = [_fitted(step, tables) for step in described["steps"]]
