@@ -199,3 +199,11 @@ def test_a_loader_on_a_store_pickles_as_its_path(tmp_path):
 def test_arguments_are_checked_at_the_door(options, message):
     with pytest.raises(ValueError, match=message):
         fl.Loader(**{"data": numbered(9), "batch_size": 2, **options})
+
+
+def test_outputs_may_name_what_the_order_and_the_tail_add():
+    data = fl.Dataset.from_arrays({"label": [[0], [0], [0], [0]]})
+    order, outputs = fl.downsample("label", {0: 0.5}), {"w": "sample_weight", "valid": "valid"}
+    (batch,) = fl.Loader(data, 3, order=order, tail="pad", outputs=outputs)
+    assert batch["w"].tolist() == [2, 2, 2]
+    assert batch["valid"].tolist() == [True, True, False]

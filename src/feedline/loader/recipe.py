@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline._native import order as native
 from feedline.chunks import Chunk
-from feedline.columns import Ragged, row_count
+from feedline.columns import ColumnType, Ragged, row_count
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs, needed_columns
 from feedline.order.base import Arrangement, Epoch
@@ -20,6 +20,11 @@ from feedline.tables.base import Table
 Transform: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
 
 TRANSFORM_STREAM = int.from_bytes(b"rng")
+# The columns that an order or a tail may add to every batch.
+ADDED = {
+    "sample_weight": ColumnType(np.dtype(np.float32), ()),
+    "valid": ColumnType(np.dtype(bool), ()),
+}
 
 
 class Position(NamedTuple):
@@ -47,10 +52,12 @@ class Recipe:
         self.dealing = dealing
         self._transform = transform
         self._outputs = checked_outputs(outputs)
-        self._names = tuple(table.schema) if transform else needed_columns(outputs, table.schema)
         self._added = ["sample_weight"] * arrangement.weighted + ["valid"] * (dealing.tail == "pad")
+        schema = {key: ADDED[key] for key in self._added} | dict(table.schema)
+        needed = schema if transform else needed_columns(outputs, schema)
+        self._names = tuple(name for name in table.schema if name in needed)
         for key in self._added:
-            if key in self._names or key in (self._outputs or ()):
+            if key in self._names or (self._outputs or {}).get(key, key) != key:
                 cause = 'tail="pad"' if key == "valid" else "this order"
                 raise ValueError(
                     f'{cause} adds "{key}" to every batch, but a column or an output has that '

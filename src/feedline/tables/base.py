@@ -71,6 +71,8 @@ class Table(ABC):
         column = self.column(name)
         if isinstance(column, Ragged) and (column.lengths == 1).all():  # as many slots are
             column = column.values
+        if getattr(column, "shape", ())[1:] == (1,):
+            column = column[:, 0]
         if isinstance(column, Ragged) or getattr(column, "ndim", 1) != 1:
             raise ValueError(
                 f'{purpose} needs one value a row, but "{name}" is {self.schema[name]!r}. '
