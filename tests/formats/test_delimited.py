@@ -234,3 +234,12 @@ def test_orders_are_written_as_they_are_read(tmp_path):
 def test_wrong_options(format, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         format(**options)
+
+
+@pytest.mark.parametrize("first", ["", '""', "Unnamed: 0"])
+def test_row_numbers_are_not_taken_for_ids(tmp_path, first):
+    (tmp_path / "a").write_text(f"{first},user,item,rating\n0,7,31,4\n")
+    with pytest.raises(fl.FormatError, match=r'names=\["row", "user", "item", "rating"\]'):
+        fl.read(tmp_path / "a", "ratings")
+    named = fl.Ratings(names=["row", "user", "item", "rating"])
+    assert fl.read(tmp_path / "a", named)["user"].tolist() == [7]

@@ -3,6 +3,7 @@ import io
 import pickle
 import random
 import tarfile
+import zipfile
 
 import numpy as np
 import pytest
@@ -107,10 +108,17 @@ def test_foreign_files_are_named():
     np.save(array := io.BytesIO(), np.arange(3))
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
         tar.addfile(tarfile.TarInfo("train.txt"))
+    with zipfile.ZipFile(workbook := io.BytesIO(), "w") as parts:
+        parts.writestr("xl/workbook.xml", "<workbook/>")
     for content, what in {
         array.getvalue(): "NumPy array",
         archive.getvalue(): "tar archive",
         pickle.dumps([1]): "pickle",
+        workbook.getvalue(): "Excel",
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": "Excel",
+        b"\x89HDF\r\n\x1a\n": "HDF5",
+        b"7z\xbc\xaf\x27\x1c": "Unpack",
+        b"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 0.5\n": "Matrix Market",
         b"\n<!DOCTYPE html>\n<title>Quota exceeded</title>": "web page",
         b'{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n': "JSON",
         "1 3:1\n".encode("utf-16"): "encoding=",

@@ -79,7 +79,7 @@ class Ratings(Delimited, LineFormat):
         headers = [row for row in heading.above if sum(map(bool, row.cells)) > 1]
         names = self.names
         if names is None:
-            _check_rating_is_last([row for row in headers if len(row.cells) >= width], path)
+            _check_ids_then_rating([row for row in headers if len(row.cells) >= width], path)
             width = width or (len(headers[-1].cells) if headers else 3)
         else:
             for header in (row for row in headers if len(row.cells) == len(names)):
@@ -141,9 +141,17 @@ def _usual_width(heading: Heading) -> int:
     return max(widths, key=lambda width: (widths[width], width in headers), default=0)
 
 
-def _check_rating_is_last(headers: list[Row], path: str) -> None:
+def _check_ids_then_rating(headers: list[Row], path: str) -> None:
     for line, cells in headers:
         meanings = [_meaning(cell) for cell in cells]
+        if cells[0] in ("", "Unnamed: 0") and line == headers[0].line:
+            listed = ", ".join(map(shown, ["row", *cells[1:]]))
+            raise FormatError(
+                "the first column has no name, so it holds row numbers, as pandas and R write "
+                f'them, and no ids. Pass fl.Ratings(names=[{listed}]), or format="csv".',
+                path,
+                line,
+            )
         if meanings[-1] != "rating" and ("rating" in meanings or meanings[-1] in _MEANINGS):
             listed = ", ".join(map(shown, cells))
             raise FormatError(

@@ -33,6 +33,10 @@ _FOREIGN = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML. Did a download fail?",
     rb'\{\s*"kind": "feedline store"': "part of a store. Name the folder of each store itself",
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"': "JSON. Pass what pyarrow.json reads to fl.Dataset.from_arrow",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook, or the like. Save it as CSV",
+    rb"\x89HDF": "HDF5. Pass the arrays that h5py reads to fl.Dataset.from_arrays",
+    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": "packed in another way. Unpack it first",
+    rb"%%MatrixMarket": "Matrix Market. Convert it with scipy.io.mmread and scipy.sparse.save_npz",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
 }
 

@@ -119,6 +119,8 @@ class File:
 
     def _only_member(self) -> str:
         names = list(self._listing or ())
+        if "xl/workbook.xml" in names:
+            raise FormatError("this is an Excel workbook. Save it as CSV.", self.name)
         if len(names) != 1:
             remedy = " Pass one of them, or a pattern, as member=." if names else ""
             raise FormatError(f"this archive holds {listed(names)}.{remedy}", self.name)
