@@ -92,7 +92,7 @@ def load(scan: Scan, cache: bool | Location = False) -> Dataset:
     schema: Schema | None = None
     chunks = []
     skipped: list[FormatError] = []
-    with closing(scan.pieces()) as pieces:
+    with closing(scan.pieces(kept_whole=True)) as pieces:
         for piece in pieces:
             schema = scan.widen(schema, piece)
             chunks.append(piece.chunk)

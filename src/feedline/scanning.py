@@ -44,12 +44,14 @@ class Scan:
         self.files = resolve(source, member)
         self.format = resolve_format(format, self.files, self.options.encoding)
 
-    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+    def pieces(
+        self, after: Bookmark = None, *, kept_whole: bool = False
+    ) -> Generator[Piece, None, None]:
         """The rows in order. Pieces may differ in their columns: see `widen`."""
         sizes = [file.size for file in self.files]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
-            options = dataclasses.replace(self.options, advance=advance)
+            options = dataclasses.replace(self.options, advance=advance, kept_whole=kept_whole)
             yield from self.format._scan(self.files, options, after)
 
     def widen(self, so_far: Schema | None, piece: Piece) -> Schema:

@@ -316,3 +316,29 @@ def test_an_endless_line_is_refused_before_a_stream_is_copied_whole():
 def test_a_header_past_its_limit_is_refused(start, repeated):
     with pytest.raises(fl.FormatError, match=r":1: no header ends in the first 256 KiB"):
         read(start + repeated * 300_000 + "a,b\n1,2\n")
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_one_pass_gives_what_two_give(tmp_path, monkeypatch, on_error):
+    def outcome(read):
+        with warnings.catch_warnings(record=True, action="always") as told:
+            try:
+                data = read(path, "csv", on_error=on_error, threads=1)
+            except fl.FormatError as error:
+                return str(error)
+        columns = str(data.to_arrow().to_pydict())
+        return dict(data.schema), columns, str(data.skipped), [str(w.message) for w in told]
+
+    def in_two_passes(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr("feedline.formats.csv_scan.CsvScan._in_one_pass", lambda self: None)
+            return fl.read(*arguments, **options)
+
+    monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 128)
+    cells = ["7", "-7", "7.0", "0.5", "0,5", "", "NA", "x", "1e99", "16777217", "1;2"]
+    cells += [str(2**53 + 1), str(2**63), str(2**64)]
+    path = tmp_path / "a"
+    for usual in (["7"], ["7.0"], ["0.5"], ["0,5"], ["7", ""], [""], ["x"], [str(2**63)]):
+        for late in cells:
+            path.write_text("n;a\n" + "".join(f"1;{cell}\n" for cell in [*usual * 70, late]))
+            assert outcome(fl.read) == outcome(in_two_passes), (usual, late)

@@ -22,6 +22,8 @@ class ScanOptions:
     threads: int = 1
     skip_errors: bool = False
     encoding: str = "utf-8"
+    # The caller keeps all pieces, so a format may hold them back at no cost in memory.
+    kept_whole: bool = False
     # Told how many more of the files' bytes, as `File.size` counts them, have been read.
     advance: Callable[[int], None] = field(default=lambda count: None)
 

@@ -25,11 +25,13 @@ class Rule(NamedTuple):
     """How a column is read.
 
     `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals" or
-    "commas" (reals with decimal commas).
+    "commas" (reals with decimal commas). A rule that was `guessed` from the first cells
+    takes no cell that would have led to another.
     """
 
     cells: str
     dtype: str = "text"
+    guessed: bool = False
 
     @classmethod
     def of_type(cls, dtype: str) -> Rule:
@@ -60,7 +62,7 @@ def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Col
         for row in np.flatnonzero(wrong).tolist():
             cell = shown(as_bytes[row].as_py().decode(errors="backslashreplace"))
             reason = f"{cell} in column {shown(name)} {complaint}"
-            if rule.cells == "gapped":
+            if rule.cells == "gapped" or rule.guessed:
                 return values, [Problem(row, reason, fatal=True)]
             problems.append(Problem(row, reason))
     return values, problems
@@ -92,6 +94,8 @@ def _reals(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
     if rule.cells == "commas":
         complaint = "has a point, but others have a decimal comma. Remove any marks of thousands."
         checks.append((kinds == int(Kind.point_real), complaint))
+    elif rule.guessed:
+        checks.append((kinds == int(Kind.comma_real), "has a decimal comma"))
     return values, checks
 
 
@@ -115,7 +119,9 @@ def _integers(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Check
     kinds, bits = read_cells(cells, Reading.hex if is_hex else Reading.integers, decimal_comma)
     signed, limits = bits.view(np.int64), np.iinfo(rule.dtype)
     checks: Checks = []
-    if not among(kinds, *INTEGERS).all():
+    if not (integral := among(kinds, *INTEGERS)).all():
+        if rule.guessed:
+            return signed, [(~integral, "is not an integer")]
         reals = bits.view(np.float64)
         with np.errstate(invalid="ignore"):
             whole = among(kinds, *REALS) & (np.abs(reals) < _EXACT) & (reals == np.trunc(reals))

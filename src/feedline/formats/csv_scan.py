@@ -1,21 +1,24 @@
 """Two passes over CSV files: the first finds each column's type, and the second gives the rows.
 
 Numbers cannot be turned back into their text ("007", "1e5"), so no row is converted until the last
-cell has shown whether its column is text.
+cell has shown whether its column is text. Only where all rows are kept anyway can the first block's
+types be tried on the rest, and the attempt be dropped at the first cell that does not fit.
 """
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from feedline.chunks import Chunk, chunk_rows, empty_chunk, map_rows
 from feedline.columns import TEXT, ColumnType, Ragged, take_column
+from feedline.errors import FormatError
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.csv_columns import Rule, convert
 from feedline.formats.csv_files import CsvFiles
@@ -45,6 +48,9 @@ class CsvScan:
         if after:
             place = Place(*after["place"])
             rules = {name: Rule(*rule) for name, *rule in after["rules"]}
+        elif self._options.kept_whole and (kept := self._in_one_pass()):
+            yield from kept
+            return
         else:
             if self._given.keys() < set(self._files.names):
                 advance = partial(_by_half, advance)
@@ -60,20 +66,42 @@ class CsvScan:
         if empty:
             yield Piece(empty_chunk({name: self._type(name, rules[name]) for name in rules}), path)
 
+    def _in_one_pass(self) -> list[Piece] | None:
+        """The pieces that two passes would give, or None where it takes two to tell."""
+        format, files = self._format, self._files
+        undecided = [name for name in files.names if name not in self._given]
+        blocks = files.blocks(Place(), self._options.advance)
+        with closing(blocks), suppress(FormatError):  # two passes report what is really wrong
+            if not undecided or (first := next(blocks, None)) is None:
+                return None
+            tallies, _ = self._count(first, undecided)
+            if not all(tally.settled(format.dtype) for tally in tallies.values()):
+                return None
+            rules = {
+                name: self._given.get(name)
+                or tallies[name].rule(format.dtype, format.id_dtype)._replace(guessed=True)
+                for name in files.names
+            }
+            work = partial(self._piece, rules)
+            return list(map_in_order(work, chain([first], blocks), self._options.threads))
+        return None
+
+    def _count(self, records: Records, names: Sequence[str]) -> tuple[dict[str, Tally], bool]:
+        """A tally for each of `names`, and whether some record is damaged."""
+        cells, columns = self._cells(records, names)
+        found = {
+            name: Tally.of(_entries(column), cells.decimal_comma, partial(_where, cells, column))
+            for name, column in columns.items()
+        }
+        return found, bool(cells.faults)
+
     def _survey(self, advance: Callable[[int], None]) -> dict[str, Rule]:
         format, files = self._format, self._files
         tallies = {name: Tally() for name in files.names if name not in self._given}
         undecided = list(tallies)
 
         def count(records: Records) -> tuple[dict[str, Tally], bool]:
-            cells, columns = self._cells(records, undecided)
-            found = {
-                name: Tally.of(
-                    _entries(column), cells.decimal_comma, partial(_where, cells, column)
-                )
-                for name, column in columns.items()
-            }
-            return found, bool(cells.faults)
+            return self._count(records, undecided)
 
         blocks = files.blocks(Place(), advance)
         results = map_in_order(count, blocks if undecided else (), self._options.threads)

@@ -51,6 +51,14 @@ class Tally:
         """Whether more cells can change nothing."""
         return bool(self.counts[Kind.text] > _STRAY_CELLS)
 
+    def settled(self, dtype: str) -> bool:
+        """Whether more cells that fit the rule can change neither it nor the `doubt`."""
+        if self._has(Kind.text):
+            return self.plainly_text
+        if self._has(*REALS):
+            return self.fractions or dtype != "float32"
+        return self._has(*INTEGERS)
+
     @property
     def all_empty(self) -> bool:
         return bool(self.counts[Kind.empty] == self.counts.sum())
