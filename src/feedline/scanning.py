@@ -44,15 +44,16 @@ class Scan:
         self.files = resolve(source, member)
         self.format = resolve_format(format, self.files, self.options.encoding)
 
-    def pieces(
-        self, after: Bookmark = None, *, kept_whole: bool = False
-    ) -> Generator[Piece, None, None]:
-        """The rows in order. Pieces may differ in their columns: see `widen`."""
+    def pieces(self, after: Bookmark = None, **options: Any) -> Generator[Piece, None, None]:
+        """The rows in order. Pieces may differ in their columns: see `widen`.
+
+        `options` are further fields of ScanOptions.
+        """
         sizes = [file.size for file in self.files]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
-            options = dataclasses.replace(self.options, advance=advance, kept_whole=kept_whole)
-            yield from self.format._scan(self.files, options, after)
+            settings = dataclasses.replace(self.options, advance=advance, **options)
+            yield from self.format._scan(self.files, settings, after)
 
     def widen(self, so_far: Schema | None, piece: Piece) -> Schema:
         """The schema that holds the pieces so far and this one."""

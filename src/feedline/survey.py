@@ -94,7 +94,7 @@ def first_rows(source: Scan | Dataset, count: int) -> Dataset:
         return source[:count]
     chunks: list[Chunk] = []
     schema: Schema = {}
-    with closing(source.pieces()) as pieces:
+    with closing(source.pieces(wanted_rows=count)) as pieces:
         for piece in pieces:
             schema = source.widen(schema or None, piece)
             chunks.append(slice_chunk(piece.chunk, 0, min(count, chunk_rows(piece.chunk))))

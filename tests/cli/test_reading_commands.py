@@ -224,3 +224,10 @@ def test_convert_says_at_once_what_it_will_not_write(tmp_path, command):
     code, _, errors = command("convert", tmp_path / "a", tmp_path / "b", "--to", "csv")
     assert (code, "does not write it" in errors) == (2, True)
     assert "pass --to parquet" in command("convert", tmp_path / "a", tmp_path / "b.parquet")[2]
+
+
+def test_head_reads_only_the_start_of_a_table(tmp_path, command):
+    packed = gzip.compress(b"a,b\n" + b"1,2\n" * 5_000_000, 1)
+    (tmp_path / "cut").write_bytes(packed[:-100])
+    shown = command("head", tmp_path / "cut", "-n", "1", "--json", "--threads", "1")
+    assert shown == (0, '{"a": 1, "b": 2}\n', "")

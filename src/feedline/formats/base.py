@@ -24,6 +24,8 @@ class ScanOptions:
     encoding: str = "utf-8"
     # The caller keeps all pieces, so a format may hold them back at no cost in memory.
     kept_whole: bool = False
+    # The caller stops after so many rows, so later ones need have no say in the types.
+    wanted_rows: int | None = None
     # Told how many more of the files' bytes, as `File.size` counts them, have been read.
     advance: Callable[[int], None] = field(default=lambda count: None)
 

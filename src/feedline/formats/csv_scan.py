@@ -74,7 +74,7 @@ class CsvScan:
         with closing(blocks), suppress(FormatError):  # two passes report what is really wrong
             if not undecided or (first := next(blocks, None)) is None:
                 return None
-            tallies, _ = self._count(first, undecided)
+            tallies, _, _ = self._count(first, undecided)
             if not all(tally.settled(format.dtype) for tally in tallies.values()):
                 return None
             rules = {
@@ -86,34 +86,36 @@ class CsvScan:
             return list(map_in_order(work, chain([first], blocks), self._options.threads))
         return None
 
-    def _count(self, records: Records, names: Sequence[str]) -> tuple[dict[str, Tally], bool]:
-        """A tally for each of `names`, and whether some record is damaged."""
+    def _count(self, records: Records, names: Sequence[str]) -> tuple[dict[str, Tally], int, bool]:
+        """A tally for each of `names`, the number of rows, and whether some record is damaged."""
         cells, columns = self._cells(records, names)
         found = {
             name: Tally.of(_entries(column), cells.decimal_comma, partial(_where, cells, column))
             for name, column in columns.items()
         }
-        return found, bool(cells.faults)
+        return found, chunk_rows(columns), bool(cells.faults)
 
     def _survey(self, advance: Callable[[int], None]) -> dict[str, Rule]:
         format, files = self._format, self._files
         tallies = {name: Tally() for name in files.names if name not in self._given}
         undecided = list(tallies)
 
-        def count(records: Records) -> tuple[dict[str, Tally], bool]:
+        def count(records: Records) -> tuple[dict[str, Tally], int, bool]:
             return self._count(records, undecided)
 
         blocks = files.blocks(Place(), advance)
         results = map_in_order(count, blocks if undecided else (), self._options.threads)
         with closing(blocks), closing(results):
-            for found, damaged in results:
+            seen, wanted = 0, self._options.wanted_rows
+            for found, rows, damaged in results:
+                seen += rows
                 for name, tally in found.items():
                     tallies[name].add(tally)
                 undecided = [name for name in tallies if not tallies[name].plainly_text]
                 if damaged and not self._options.skip_errors:
                     tallies = {name: tally.without_doubts() for name, tally in tallies.items()}
                     break  # the second pass ends there too
-                if not undecided:
+                if not undecided or (wanted is not None and seen >= wanted):
                     break
         for name, tally in tallies.items():
             if doubt := tally.doubt(shown(name), format.dtype):
