@@ -17,6 +17,8 @@ from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.registry import resolve_format
 from feedline.progress import progress
 from feedline.sources.files import File, resolve
+from feedline.store.journal import JOURNAL
+from feedline.store.manifest import MANIFEST, SHARD_NAME
 from feedline.store.opening import Skipped
 from feedline.store.writer import StoreWriter
 from feedline.threads import thread_count
@@ -42,6 +44,7 @@ class Scan:
         skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
         self.options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))
         self.files = resolve(source, member)
+        _refuse_stores_among(self.files)
         self.format = resolve_format(format, self.files, self.options.encoding)
 
     def pieces(self, after: Bookmark = None, **options: Any) -> Generator[Piece, None, None]:
@@ -98,6 +101,17 @@ def warn_of_skipped(skipped: list[FormatError] | Skipped) -> None:
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
         warnings.warn(message, stacklevel=4)
+
+
+def _refuse_stores_among(files: Sequence[File]) -> None:
+    """A store or a cache may have been written into the very folder that is read."""
+    names = [os.path.split(file.name) for file in files]
+    described = {folder for folder, name in names if name in (MANIFEST, JOURNAL)}
+    for folder, name in names:
+        if folder in described and (name == JOURNAL or SHARD_NAME.fullmatch(name)):
+            raise WrongArgument(
+                f"{folder} is a store within the source. Name each store itself, or only the files."
+            )
 
 
 def _checked_encoding(encoding: str) -> str:

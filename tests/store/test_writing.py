@@ -203,8 +203,8 @@ def test_a_glob_names_stores_in_natural_order(tmp_path, command):
         fl.Dataset.from_arrays({"day": [day]}).save(tmp_path / f"day_{day}")
     assert fl.read(tmp_path / "day_*")["day"].tolist() == [2, 10]
     assert command("check", tmp_path / "day_*")[:2] == (0, "ok: 2 rows\n")
-    with pytest.raises(fl.FormatError, match="part of a store"):
-        fl.read(tmp_path)
+    with pytest.raises(ValueError, match="day_2 is a store within the source"):
+        fl.read(tmp_path, "libsvm", on_error="skip")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such names")

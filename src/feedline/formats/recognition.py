@@ -31,7 +31,6 @@ _FOREIGN = {
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, or pass tarfile's extractfile(name)",
     rb"\x80[\x02-\x05]": "a pickle, which feedline never loads",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML. Did a download fail?",
-    rb'\{\s*"kind": "feedline store"': "part of a store. Name the folder of each store itself",
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"': "JSON. Pass what pyarrow.json reads to fl.Dataset.from_arrow",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook, or the like. Save it as CSV",
     rb"\x89HDF": "HDF5. Pass the arrays that h5py reads to fl.Dataset.from_arrays",

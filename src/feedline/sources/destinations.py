@@ -77,8 +77,11 @@ def _whole(name: str) -> AbstractContextManager[Any]:
 
 @contextmanager
 def _in_transaction(system: Any, path: str) -> Iterator[Any]:
-    with system.transaction, system.open(path, "wb") as out:
-        yield out
+    with system.transaction:
+        with reaching(system.unstrip_protocol(path)):
+            out = system.open(path, "wb")
+        with out:
+            yield out
 
 
 def _compressing(out: Any, name: PurePath) -> AbstractContextManager[Any]:
