@@ -227,3 +227,11 @@ def test_missing_entries_are_neither_unmasked_nor_rounded():
 def test_a_table_is_no_source():
     with pytest.raises(ValueError, match="from_arrow"):
         fl.read(pa.table({"a": [1]}))
+
+
+def test_filtering_again_and_again():
+    data, left = fl.Dataset.from_arrays({"x": range(1500)}), np.arange(1500)
+    for step in range(1400):
+        keep = np.arange(len(left)) != step * 7 % len(left)
+        data, left = data.filter(keep), left[keep]
+    assert data["x"].tolist() == left.tolist()

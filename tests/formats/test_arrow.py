@@ -172,3 +172,8 @@ def test_a_column_that_only_the_folders_hold_is_not_lost_silently(tmp_path):
         assert len(fl.read(tmp_path)) == 2
     with warnings.catch_warnings(action="error"):
         assert len(fl.read(tmp_path / "day=1")) == 1
+
+
+def test_parquet_refuses_what_it_could_not_read_back():
+    with pytest.raises(ValueError, match="size 0"):
+        fl.write(fl.Dataset.from_arrays({"x": np.zeros((2, 0))}), io.BytesIO(), "parquet")

@@ -61,6 +61,8 @@ class Parquet(Batched):
     def _write(self, table: Table, out: BinaryIO) -> None:
         import pyarrow.parquet as pq
 
+        if empty := [name for name, kind in table.schema.items() if 0 in kind.shape]:
+            raise ValueError(f'Parquet has no axis of size 0, as "{empty[0]}" has. Leave it out.')
         with pq.ParquetWriter(out, arrow_schema(table), write_page_checksum=True) as writer:
             for group in _row_groups(table):
                 writer.write_table(pa.Table.from_batches(group))
