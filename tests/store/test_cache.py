@@ -15,7 +15,9 @@ from feedline.sources.files import File
 @pytest.fixture
 def builds(monkeypatch):
     started, pieces = [], Scan.pieces
-    monkeypatch.setattr(Scan, "pieces", lambda *given: started.append(1) or pieces(*given))
+    monkeypatch.setattr(
+        Scan, "pieces", lambda *given, **k: started.append(1) or pieces(*given, **k)
+    )
     return started
 
 

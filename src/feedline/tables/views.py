@@ -89,7 +89,7 @@ class Filtered(View):
         bits = np.packbits(mask, bitorder="little")
         bits = np.pad(bits, (0, -len(bits) % group_bytes))
         bits_in_byte = np.array([byte.bit_count() for byte in range(256)], np.uint8)
-        self._words = bits.view(np.uint64)
+        self._words: Array = bits.view(np.uint64)
         self._counts = offsets_from(bits_in_byte[bits].reshape(-1, group_bytes).sum(axis=1))
         super().__init__(parent, int(self._counts[-1]))
 
