@@ -33,6 +33,7 @@ def local_cluster():
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         own = {
             "RAY_TMPDIR": folder,
+            "RAY_worker_niceness": "0",  # or the workers starve on a busy machine
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
         }
