@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(shell find cpp fuzz -name '*.h' -o -name '*.cpp')
+	@$(BIN)/clang-format --dry-run --Werror $(shell find cpp fuzz -name '*.h' -o -name '*.cpp')
 
 bench: .venv/installed
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
