@@ -193,3 +193,9 @@ def test_plot_refuses_what_it_cannot_draw(command, labels, tmp_path):
     assert "nothing to draw" in command("tsp", "plot", tmp_path / "matrix", tmp_path / "a.png")[2]
     assert command("tsp", "plot", labels, tmp_path / "a.png", "--row", 3)[0] == 2
     assert not (tmp_path / "a.png").exists()
+
+
+def test_a_name_that_promises_another_file_is_not_made_a_store(command, tmp_path):
+    code, _, error = command("tsp", "generate", "--cities", 5, "--count", 1, tmp_path / "x.parquet")
+    assert code == 2 and "--to store" in error
+    assert not (tmp_path / "x.parquet").exists()

@@ -225,3 +225,11 @@ def test_standard_input_and_named_pipes(tmp_path, monkeypatch):
 def test_what_is_no_source_is_refused(source):
     with pytest.raises(ValueError, match=r"source|rb"):
         resolve(source)
+
+
+def test_side_files_of_lightgbm_are_no_rows(tmp_path):
+    (tmp_path / "rank.train").write_text("1 1:1\n0 2:1\n")
+    (tmp_path / "rank.train.query").write_text("2\n")
+    for source in (tmp_path, tmp_path / "rank.*"):
+        assert fl.read(source)["label"].tolist() == [1, 0]
+    assert len(fl.read(tmp_path / "rank.train.query", "libsvm")) == 1

@@ -14,10 +14,22 @@ _LITTER = re.compile(
     r"|__MACOSX|Thumbs\.db|desktop\.ini",
     re.S,
 )
+# LightGBM's and XGBoost's numbers about the rows of another file.
+_SIDE_FILE = re.compile(r"(.*)\.(query|group|weight|init|position|base_margin)", re.S)
 
 
 def is_litter(relative_path: str) -> bool:
     return any(map(_LITTER.fullmatch, relative_path.split("/")))
+
+
+def without_side_files(paths: Iterable[str]) -> list[str]:
+    """Leave out `train.query` beside `train`, which would pass for rows of bare labels."""
+    found = set(paths)
+    return [
+        path
+        for path in found
+        if (side := _SIDE_FILE.fullmatch(path)) is None or side[1] not in found
+    ]
 
 
 def in_natural_order(paths: Iterable[str]) -> list[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from feedline.sources.compression import Reader
-from feedline.sources.names import in_natural_order, is_litter
+from feedline.sources.names import in_natural_order, is_litter, without_side_files
 from feedline.urls import is_url, reaching, without_secrets
 
 # What the file systems of fsspec call the facts that change with a file's content.
@@ -185,7 +185,7 @@ def matches_of(text: str) -> list[str]:
 
 def _on_this_machine(path: str) -> list[Place]:
     paths = [file for match in matches_of(path) for file in _files_under(match)]
-    return [_local_place(file) for file in in_natural_order(set(paths))]
+    return [_local_place(file) for file in in_natural_order(without_side_files(paths))]
 
 
 def _litter_in(match: str, pattern: str) -> bool:
@@ -233,5 +233,5 @@ def _on_file_system(system: Any, path: str) -> list[Place]:
     found: dict[str, Any] = {}
     for match, info in matches.items():
         found |= system.find(match, detail=True) if info["type"] == "directory" else {match: info}
-    names = in_natural_order(name for name in found if not _litter_in(name, path))
+    names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
     return [Remote(system, name, found[name].get("size")) for name in names]

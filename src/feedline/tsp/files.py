@@ -38,6 +38,11 @@ def kind_of(dest: str, to: str | None) -> str:
     if to is None:
         name = re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", dest.lower())
         is_text = name.endswith(".txt") or name != dest.lower() or dest == "-"
+        if name.endswith((".parquet", ".arrow", ".csv")):
+            raise WrongArgument(
+                f"{dest} would be a store, which is a folder. Pass --to store if that is meant; "
+                "feedline convert makes other files of it."
+            )
         return "npz" if name.endswith(".npz") else "pointer" if is_text else "store"
     if one_of("--to", to, KINDS) == "store" and dest == "-":
         raise WrongArgument("a store is a folder. For standard output, pass --to pointer or npz.")
