@@ -1,10 +1,16 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from feedline.cli import main
+
+
+def pytest_configure():
+    # A background job starts with Ctrl-C ignored, and so would the processes that tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
