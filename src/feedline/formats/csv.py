@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 
 from feedline.chunks import Chunk, Schema
 from feedline.errors import WrongArgument
@@ -85,7 +86,9 @@ def _type_name(column: str, given: Any) -> str:
     if given is str or str(given) in ("text", "str", "string", "large_string"):
         return "text"
     try:
-        dtype = np.dtype(given.to_pandas_dtype() if hasattr(given, "to_pandas_dtype") else given)
+        if isinstance(given, pa.DataType):
+            given = pa.array([], given).to_numpy(zero_copy_only=False).dtype
+        dtype = np.dtype(given)
         if given is not None and dtype.kind in "iuf" and dtype.itemsize <= 8:
             return dtype.name
     except (TypeError, ValueError, NotImplementedError):
