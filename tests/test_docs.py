@@ -14,7 +14,7 @@ def runnable():
             yield pytest.param(blocks, id=page.name, marks=[pytest.mark.frameworks] * heavy)
 
 
-@pytest.mark.parametrize("blocks", runnable())
+@pytest.mark.parametrize("blocks", list(runnable()))
 def test_the_examples_run(blocks, tmp_path):
     run_blocks(blocks, tmp_path)
 

@@ -123,12 +123,19 @@ def test_the_types_of_a_csv_follow_from_all_its_files(tmp_path):
 
 
 def test_parquet_files_widen_and_disagree_as_on_one_machine(tmp_path):
-    columns = [{"x": range(900)}, {"x": [1, None] * 450}, {"y": pa.array([], pa.int8())}]
-    files = [tmp_path / f"{n}.parquet" for n in range(3)]
+    columns = [
+        {"x": range(900)},
+        {"x": [1, None] * 450},
+        {"y": pa.array([], pa.int8())},
+        {"y": [1]},
+    ]
+    files = [tmp_path / f"{n}.parquet" for n in range(4)]
     for file, table in zip(files, columns, strict=True):
         pq.write_table(pa.table(table), file)
-    assert_same(feedline.ray.convert(files[:2], tmp_path / "wide"), fl.read(files[:2]))
-    assert both_fail(fl.FormatError, files, tmp_path).path == str(files[2])
+    assert_same(feedline.ray.convert(files[:3], tmp_path / "wide"), fl.read(files[:3]))
+    empty_first = [files[2], files[0]]  # each a task of its own
+    assert_same(feedline.ray.convert(empty_first, tmp_path / "late"), fl.read(empty_first))
+    assert both_fail(fl.FormatError, files, tmp_path).path == str(files[3])
 
 
 @pytest.mark.parametrize("lines", [[], ["# nothing"] * 900])

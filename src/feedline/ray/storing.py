@@ -10,7 +10,6 @@ from typing import NamedTuple
 from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
 from feedline.errors import FormatError
 from feedline.formats.base import Piece
-from feedline.formats.lines import LineFormat
 from feedline.formats.tasks import Task
 from feedline.ray.tasks import Source, run_tasks
 from feedline.scanning import widened
@@ -43,7 +42,8 @@ def store_tasks(
     with inviting(writer) as invitation:
         work = partial(_write_part, invitation, change)
         with closing(run_tasks("Writing", work, source, writer.bookmark)) as results:
-            for (part, columns, blank), lines_before, bookmark in results:  # noqa: B007
+            for (part, columns, assumed), lines_before, bookmark in results:
+                blank = blank or assumed
                 for piece in columns:
                     check(writer.schema, piece)
                     writer.add(piece.chunk)
@@ -63,7 +63,7 @@ def _write_part(
     with PartWriter(invitation, number, task.format) as writer:
         for piece in pieces:
             writer.skip(piece.skipped)
-            if not (chunk_rows(piece.chunk) or _states_columns(task)):
+            if not chunk_rows(piece.chunk):
                 blank = schema_of(piece.chunk)
                 continue
             chunk = change(piece)
@@ -75,8 +75,3 @@ def _write_part(
                     return _Report(Part([], []), columns, blank)
             writer.add(chunk)
         return _Report(writer.finish(), columns, blank)
-
-
-def _states_columns(task: Task) -> bool:
-    """Whether its files say what their columns are, even where they have no rows."""
-    return not isinstance(task.format, LineFormat) and any(file.head(1) for file in task.files)
