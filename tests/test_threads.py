@@ -1,3 +1,5 @@
+import os
+import signal
 import threading
 import time
 
@@ -28,3 +30,14 @@ def test_closing_stops_the_work_and_ends_the_threads():
     assert next(results) == 0
     results.close()
     assert set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_is_heard_beside_polars_own_handler():
+    import polars  # noqa: F401
+
+    stop = threading.Event()
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    finished = []
+    with pytest.raises(KeyboardInterrupt):
+        list(map_in_order(lambda _: finished.append(not stop.wait(30)), [0], 2, stop=stop))
+    assert finished == [False]

@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from threading import Event
 from typing import TypeVar
 
@@ -22,6 +23,14 @@ def thread_count(threads: int | None) -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def result_of(future: Future[Result]) -> Result:
+    """`future.result()`, but a wait without a timeout is deaf to Ctrl-C once Polars is imported."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+    return future.result()
 
 
 def map_in_order(
@@ -55,9 +64,9 @@ def map_in_order(
                 break
             pending.append(pool.submit(work, item))
             if len(pending) >= 2 * threads:
-                yield pending.popleft().result()
+                yield result_of(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result_of(pending.popleft())
     finally:
         if stop is not None:
             stop.set()

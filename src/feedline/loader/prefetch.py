@@ -16,7 +16,7 @@ from feedline.loader.pace import Cost, Pace, bytes_of
 from feedline.loader.readahead import BLOCKS_AHEAD, ReadAhead
 from feedline.loader.recipe import Recipe
 from feedline.order.steps import Steps
-from feedline.threads import thread_count
+from feedline.threads import result_of, thread_count
 
 
 class Group(NamedTuple):
@@ -86,7 +86,7 @@ class Prefetch:
             try:
                 self._fill(pending, max(self._depth, 1))
                 steps, made = pending.popleft()
-                group = made.result()
+                group = result_of(made)
                 self._pace.record(group.cost)
                 self._fill(pending, 0 if group.error else self._depth)
             except Exception:
