@@ -116,7 +116,9 @@ for format in ("libsvm", "npz", "parquet", "arrow"):
 """
     command = [sys.executable, "-c", WRITE_MANY_ROWS + fill, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.stdout.split(), done.stderr) == (["EFBIG"] * 16, "")
+    assert (done.returncode, done.stdout.split()) == (0, ["EFBIG"] * 16)
+    # Python 3.14's gzip complains when it drops the bytes that it could not write.
+    assert done.stderr == "" or done.stderr.endswith("lost gzip_file\n")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -116,7 +116,10 @@ class Dataset:
                 f"filter needs {len(self)} booleans, one a row, not {keep.dtype} of shape "
                 f"{keep.shape}. For row numbers, use take."
             )
-        return self._with(Filtered(self._table, keep.astype(bool, copy=False)))
+        keep = keep.astype(bool, copy=False)
+        if isinstance(self._table, Filtered):
+            return self._with(self._table.narrowed(keep))
+        return self._with(Filtered(self._table, keep))
 
     def split(
         self, fractions: Sequence[float], *, seed: int | None = None, by: str | None = None

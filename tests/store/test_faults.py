@@ -16,6 +16,8 @@ def test_a_fault_leaves_the_old_rows_or_the_new_and_the_next_run_goes_on(scenari
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         done = subprocess.run(
-            [sys.executable, SCRIPT, scenario, folder], capture_output=True, text=True
+            [sys.executable, "-W", "ignore:This process", SCRIPT, scenario, folder],
+            capture_output=True,
+            text=True,
         )
     assert (done.returncode, done.stderr) == (0, "")

@@ -6,6 +6,7 @@ import bz2
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,7 +26,13 @@ _MAGIC = {
     "zip": rb"PK\x03\x04|PK\x05\x06",
 }
 _STEP = 1 << 18
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE: tuple[type[Exception], ...] = (
+    *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
+)
+if sys.version_info >= (3, 14):  # whose zip files may hold zstd
+    from compression.zstd import ZstdError
+
+    _DAMAGE += (ZstdError,)
 
 
 def packing_of(start: bytes) -> str | None:

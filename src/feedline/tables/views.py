@@ -81,10 +81,6 @@ class Filtered(View):
     """Keeps a bit a row, and a count for each 512 of them."""
 
     def __init__(self, parent: Table, mask: Array) -> None:
-        if isinstance(parent, Filtered):  # a loop that filters again and again builds no chain
-            outer = np.unpackbits(parent._words.view(np.uint8), bitorder="little").view(bool)
-            outer[outer.copy()] = mask
-            parent, mask = parent.parent, outer
         group_bytes = 8 * native.WORDS_PER_COUNT
         bits = np.packbits(mask, bitorder="little")
         bits = np.pad(bits, (0, -len(bits) % group_bytes))
@@ -97,6 +93,12 @@ class Filtered(View):
         rows = positions.copy()
         native.select_bits(self._words, self._counts, rows)
         return rows
+
+    def narrowed(self, mask: Array) -> Filtered:
+        """A filter of this one's rows, on its parent: filtering in a loop builds no chain."""
+        outer = np.unpackbits(self._words.view(np.uint8), bitorder="little").view(bool)
+        outer[outer.copy()] = mask
+        return Filtered(self.parent, outer)
 
 
 class Share(View):
