@@ -10,9 +10,11 @@ import importlib
 import json
 import pkgutil
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, all_rows
 
 
 def run(names: list[str], folder: Path) -> Iterator[Row]:
@@ -24,7 +26,9 @@ def run(names: list[str], folder: Path) -> Iterator[Row]:
             for attribute, bench in vars(module).items():
                 full = f"{found.name}.{attribute.removeprefix('bench_')}"
                 if attribute.startswith("bench_") and (not names or {found.name, full} & {*names}):
-                    yield from bench(folder)
+                    # In a process of its own, so that no earlier peer's threads or memory remain.
+                    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                        yield from process.submit(all_rows, bench, folder).result()
 
 
 def figure(value: float | None) -> str:

@@ -28,15 +28,25 @@ class Row(NamedTuple):
     limit: float | None = None
 
 
+def all_rows(bench: Callable[[Path], Iterator[Row]], folder: Path) -> list[Row]:
+    return list(bench(folder))
+
+
 def seconds(
     jobs: Mapping[str, Callable[[], object]], *, rounds: int = 7, patience: float = 4.0
 ) -> dict[str, float]:
-    """Each job's median time. Jobs take turns, and one that has used `patience` seconds rests."""
+    """Each job's median time. Jobs take turns, and one that has used `patience` seconds rests.
+
+    A job of under a second runs once untimed before each turn but its first. Else it would pay for
+    the memory that a virtual machine's host has taken back during a slow job's turn.
+    """
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
             if sum(times[name]) < patience:
                 gc.collect()
+                if times[name] and times[name][-1] < 1:
+                    job()
                 start = time.perf_counter()
                 result = job()
                 times[name].append(time.perf_counter() - start)

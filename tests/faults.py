@@ -16,6 +16,7 @@ import filelock  # noqa: F401  (so that no fork has to import it)
 from records import libsvm_text
 
 import feedline as fl
+from feedline.sources import blocks
 from feedline.store.opening import open_store
 
 OLD, NEW = list(range(1000, 1030)), list(range(200))
@@ -124,7 +125,7 @@ def read_only_cache():
 if __name__ == "__main__":
     os.chdir(sys.argv[2])
     os.fsync = lambda descriptor: None  # only a power cut would show the difference
-    fl.sources.blocks.BLOCK_BYTES = 500
+    blocks.BLOCK_BYTES = 500
     fl.store.writer.SHARD_BYTES = fl.store.shuffle.RUN_BYTES = 2000
     Path("old.libsvm").write_text(libsvm_text(len(OLD), OLD[0]))
     Path("new.libsvm").write_text(libsvm_text(len(NEW)))

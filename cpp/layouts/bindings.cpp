@@ -59,18 +59,20 @@ NB_MODULE(layouts, m) {
   m.def(
       "pad",
       [](Shaped<nb::ro> values, In offsets, size_t item_bytes, size_t kept, bool keep_last,
-         bool left, const std::optional<nb::bytes>& terminal, Shaped<> out, Out lengths,
-         Shaped<bool> mask) {
-        Padding padding{item_bytes, kept, keep_last, left, {}};
+         bool left, const std::optional<nb::bytes>& terminal, bool zero_filling, Shaped<> out,
+         Out lengths, Shaped<bool> mask) {
+        Padding padding{item_bytes, kept, keep_last, left, {}, zero_filling};
         if (terminal)
           padding.terminal.emplace(static_cast<const uint8_t*>(terminal->data()), terminal->size());
-        nb::gil_scoped_release release;
+        // Getting the GIL back from another thread takes longer than a small batch does.
+        std::optional<nb::gil_scoped_release> release;
+        if (out.nbytes() > 256 << 10) release.emplace();
         pad({static_cast<const uint8_t*>(values.data()), values.nbytes()}, span_of(offsets),
             padding, {static_cast<uint8_t*>(out.data()), out.nbytes()}, span_of(lengths),
             {mask.data(), mask.size()});
       },
       "values"_a.noconvert(), "offsets"_a.noconvert(), "item_bytes"_a, "kept"_a, "keep_last"_a,
-      "left"_a, "terminal"_a.none(), "out"_a.noconvert(), "lengths"_a.noconvert(),
+      "left"_a, "terminal"_a.none(), "zero_filling"_a, "out"_a.noconvert(), "lengths"_a.noconvert(),
       "mask"_a.noconvert());
   m.def(
       "ids_rise", [](In ids, In offsets) { return ids_rise(span_of(ids), span_of(offsets)); },

@@ -26,9 +26,10 @@ struct Padding {
   bool keep_last;
   bool left;
   std::optional<Bytes> terminal;
+  bool zero_filling;  // else `out` holds the filling already
 };
 
-// Copies the rows into `out`, which holds the filling, and sets `mask`, which is all false.
+// Copies the rows into `out`, and sets `lengths` and `mask`.
 void pad(Bytes values, Ints offsets, const Padding& padding, std::span<uint8_t> out,
          std::span<int64_t> lengths, std::span<bool> mask);
 

@@ -18,7 +18,7 @@ std::pair<size_t, size_t> longest_row(Ints offsets, size_t entries) {
 
 void pad(Bytes values, Ints offsets, const Padding& padding, std::span<uint8_t> out,
          std::span<int64_t> lengths, std::span<bool> mask) {
-  const auto& [item, kept, keep_last, left, terminal] = padding;
+  const auto& [item, kept, keep_last, left, terminal, zero_filling] = padding;
   const size_t rows = lengths.size(), ending = terminal.has_value();
   require(offsets.size() == rows + 1 && out.size() == mask.size() * item);
   require(!terminal || terminal->size() == item);
@@ -32,6 +32,9 @@ void pad(Bytes values, Ints offsets, const Padding& padding, std::span<uint8_t> 
     uint8_t* end = std::copy_n(values.data() + from * item, count * item, out.data() + to * item);
     if (terminal) std::ranges::copy(*terminal, end);
     std::fill_n(mask.data() + to, count + ending, true);
+    const size_t gap = left ? row * width : to + count + ending, gaps = width - count - ending;
+    std::fill_n(mask.data() + gap, gaps, false);
+    if (zero_filling) std::fill_n(out.data() + gap * item, gaps * item, 0);
     lengths[row] = count + ending;
   }
 }

@@ -107,12 +107,12 @@ class _Padding:
             cause = f'row {rows[row]} of "{name}" has {longest} entries, padded to {width}'
             raise too_large(cause, shape, size, "Pass a shorter length= with keep=")
         fill, terminal = _symbols(name, self.fill, self.terminal, values.dtype, shape[2:])
-        out = np.zeros(shape, values.dtype) if fill is None else np.full(shape, fill)
-        lengths, mask = np.empty(len(rows), np.int64), np.zeros(shape[:2], bool)
+        out = np.empty(shape, values.dtype) if fill is None else np.full(shape, fill)
+        lengths, mask = np.empty(len(rows), np.int64), np.empty(shape[:2], bool)
         source, target = np.ascontiguousarray(values), out
         if values.dtype.kind in "Mm":
             source, target = source.view(np.int64), out.view(np.int64)
-        rule = item_bytes, kept, self.keep == "last", self.left, terminal
+        rule = item_bytes, kept, self.keep == "last", self.left, terminal, fill is None
         native.pad(source, offsets, *rule, target, lengths, mask)
         return Padded(out, lengths, mask)
 
