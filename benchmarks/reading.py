@@ -62,6 +62,17 @@ def bench_libsvm(folder: Path) -> Iterator[Row]:
     yield from race_libsvm(workload(folder, "clicks.libsvm"), {"XGBoost": 6, "scikit-learn": 50})
 
 
+def bench_first_read(folder: Path) -> Iterator[Row]:
+    """Without a warm-up: in a new process, on memory that the machine has not used for a while."""
+    path = workload(folder, "clicks.libsvm")
+    script = (
+        "import time, feedline as fl; time.sleep(3); start = time.perf_counter()\n"
+        f"data = fl.read({str(path)!r}); print(time.perf_counter() - start)"
+    )
+    taken = np.median([float(in_fresh_process(script)[2]) for _ in range(3)])
+    yield Row(f"read {path.name}, first call of a process", "MB/s", megabytes(path) / taken)
+
+
 def bench_libsvm_shapes(folder: Path) -> Iterator[Row]:
     for name in ("wide.libsvm", "narrow.libsvm", "precise.libsvm"):
         yield from race_libsvm(workload(folder, name), {})

@@ -71,3 +71,19 @@ def map_in_order(
         if stop is not None:
             stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+class Background(ThreadPoolExecutor):
+    """One job at a time beside the caller. `wait` for the last before you `start` the next."""
+
+    def __init__(self) -> None:
+        super().__init__(1, "feedline")
+        self._job: Future[None] | None = None
+
+    def start(self, job: Callable[..., None], *arguments: object) -> None:
+        self._job = self.submit(job, *arguments)
+
+    def wait(self) -> None:
+        """Raises what the job raised."""
+        if self._job is not None:
+            result_of(self._job)

@@ -42,7 +42,7 @@ class Journal:
             self.runs.append(Run(schema, shared_offsets, []))
         self.runs[-1].shards.append(shard)
 
-    def save(self, folder: Folder) -> None:
+    def to_bytes(self) -> bytes:
         described = {
             "job": self.job,
             "runs": [
@@ -52,7 +52,7 @@ class Journal:
             "skipped": [shard._asdict() for shard in self.skipped],
             "bookmark": self.bookmark,
         }
-        folder.write(JOURNAL, json.dumps(described).encode())
+        return json.dumps(described).encode()
 
 
 def saved_journal(folder: Folder, job: Any) -> Journal | None:

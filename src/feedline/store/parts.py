@@ -7,11 +7,10 @@ by no manifest, so the writer sweeps them away like any other leftovers.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, NamedTuple, Self
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple, Self
 
-from feedline.chunks import Chunk
 from feedline.errors import FormatError, StoreError
 from feedline.formats.base import Format
 from feedline.store.journal import Journal, Run
@@ -66,11 +65,9 @@ class PartWriter(StoreWriter):
     def __enter__(self) -> Self:
         self._check_invitation()
         self._base, self._journal, self.bookmark, self._flushed_at = None, Journal(None), None, 0.0
-        self._thread = ThreadPoolExecutor(1, "feedline-store")
+        self._cleanup = ExitStack()
+        self._start_threads(self._cleanup)
         return self
-
-    def __exit__(self, *raised: Any) -> None:
-        self._thread.shutdown()
 
     def finish(self) -> Part:
         self._flush(None)
@@ -80,15 +77,16 @@ class PartWriter(StoreWriter):
     def _next_numbers(self) -> tuple[int, ...]:
         return self._invitation.shards_in_base, self._number, len(self._journal.shards)
 
-    def _write(self, name: str, chunk: Chunk) -> Shard:
+    @contextmanager
+    def _creating(self, name: str) -> Iterator[Path]:
         self._check_invitation()
-        shard = super()._write(name, chunk)
+        with self.folder.creating(name) as path:
+            yield path
         try:
             self._check_invitation()
         except StoreError:  # the writer has ended, and may have swept already
             self.folder.remove(name)
             raise
-        return shard
 
     def _check_invitation(self) -> None:
         if self.folder.read(self._invitation.token) is None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +41,7 @@ from feedline.store.manifest import (
 from feedline.store.opening import Store
 from feedline.store.shard import map_shard, write_shard
 from feedline.tables.base import Table
+from feedline.threads import Background
 
 SHARD_BYTES = 64 << 20
 MOST_SKIPPED_IN_MEMORY = 100_000
@@ -84,7 +85,6 @@ class StoreWriter:
         # The first shards are small, so that a short job too stores some while it makes others.
         self._shard_bytes = SHARD_BYTES // 4
         self._skipped: list[FormatError] = []
-        self._storing: Future[None] | None = None
         self._committed = False
 
     def __enter__(self) -> Self:
@@ -105,8 +105,8 @@ class StoreWriter:
             self.bookmark = self._journal.bookmark
             stack.push(self._tidy_up)
             self._sweep_leftovers()
-            self._journal.save(self.folder)
-            self._thread = stack.enter_context(ThreadPoolExecutor(1, "feedline-store"))
+            self.folder.write(JOURNAL, self._journal.to_bytes())
+            self._start_threads(stack)
             self._flushed_at = time.monotonic()
             self._cleanup = stack.pop_all()
         return self
@@ -186,6 +186,11 @@ class StoreWriter:
         sweep(self.folder, {shard.file for shard in files})
         return Store(self.folder, manifest)
 
+    def _start_threads(self, stack: ExitStack) -> None:
+        """One writes a shard, while the other waits for the disk or the upload of the last."""
+        self._securing = stack.enter_context(Background())
+        self._storing = stack.enter_context(Background())
+
     def _widen(self, found: Schema) -> None:
         if self.schema is not None and found != self.schema:
             found = self._format._widen(self.schema, found)
@@ -203,40 +208,52 @@ class StoreWriter:
 
     def _flush(self, bookmark: Any) -> None:
         """Hand the pending rows to the storing thread, once that is free."""
-        self._wait_until_stored()
+        self._storing.wait()
         self._shard_bytes = min(SHARD_BYTES, self._shard_bytes + self._pending_bytes // 8)
         pending, skipped = self._pending, self._skipped
         self._pending, self._pending_bytes, self._skipped = [], 0, []
-        self._storing = self._thread.submit(self._store, pending, skipped, self.schema, bookmark)
+        self._storing.start(self._store, pending, skipped, self.schema, bookmark)
         self._flushed_at = time.monotonic()
 
     def _wait_until_stored(self) -> None:
-        if self._storing:
-            self._storing.result()
+        self._storing.wait()
+        self._securing.wait()
 
     def _store(
         self, chunks: list[Chunk], skipped: list[FormatError], schema: Schema | None, bookmark: Any
     ) -> None:
         journal = self._journal
-        if chunks and schema is not None:
-            chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
-            chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
-            chunks.clear()
-            shard = self._write(new_shard_name(*self._next_numbers()), chunk)
-            journal.record(shard, schema, offset_groups([chunk], chunk))
-        if skipped:
-            name = new_shard_name(len(journal.skipped), skipped=True)
-            journal.skipped.append(self._write(name, _skipped_chunk(skipped)))
-        if self._restartable and bookmark is not None:
-            journal.bookmark = bookmark
-            journal.save(self.folder)
+        with ExitStack() as created:
+
+            def write(name: str, chunk: Chunk) -> Shard:
+                return write_shard(created.enter_context(self._creating(name)), chunk)
+
+            if chunks and schema is not None:
+                chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
+                chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
+                chunks.clear()
+                shard = write(new_shard_name(*self._next_numbers()), chunk)
+                journal.record(shard, schema, offset_groups([chunk], chunk))
+            if skipped:
+                name = new_shard_name(len(journal.skipped), skipped=True)
+                journal.skipped.append(write(name, _skipped_chunk(skipped)))
+            reached = None
+            if self._restartable and bookmark is not None:
+                journal.bookmark = bookmark
+                reached = journal.to_bytes()
+            self._securing.wait()
+            self._securing.start(self._secure, created.pop_all(), reached)
+
+    def _secure(self, created: ExitStack, journal: bytes | None) -> None:
+        created.close()
+        if journal is not None:
+            self.folder.write(JOURNAL, journal)
 
     def _next_numbers(self) -> tuple[int, ...]:
         return (self.shards_in_base + len(self._journal.shards),)
 
-    def _write(self, name: str, chunk: Chunk) -> Shard:
-        with self.folder.creating(name) as path:
-            return write_shard(path, chunk)
+    def _creating(self, name: str) -> AbstractContextManager[Path]:
+        return self.folder.creating(name)
 
     def _manifest(self) -> Manifest:
         """The store as it will be, with the shards rewritten that lack a later column."""
@@ -252,10 +269,13 @@ class StoreWriter:
                 groupings.append(run.shared_offsets)
                 continue
             for shard in run.shards:
-                with self.folder.local_copy(shard.file) as path:
+                with (
+                    self.folder.local_copy(shard.file) as path,
+                    self._creating(name_in_place_of(shard)) as new_path,
+                ):
                     chunk = map_shard(path, shard, run.schema, run.shared_offsets)
                     chunk = conformed(self._format, chunk, schema)
-                    shards.append(self._write(name_in_place_of(shard), chunk))
+                    shards.append(write_shard(new_path, chunk))
                 groupings.append(offset_groups([chunk], chunk))
         skipped, origin = base.skipped + self._journal.skipped, [*base.origin, self._origin]
         return Manifest(schema, _shared_in_all(groupings), shards, skipped, origin)
