@@ -6,12 +6,13 @@ import math
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import Row
+from benchmarks.harness import OURS, Row, seconds
 from feedline import tsp
 
 # The peers are the tests' oracles.
@@ -32,21 +33,20 @@ def bench_tours(files: Path) -> Iterator[Row]:
     for cities, (count, sample, target) in RACES.items():
         points = _points(count, cities)
         data = fl.Dataset.from_arrays({"points": points})
-        start = time.process_time()
-        labelled = tsp.label(data, threads=1)
-        ours = count / (time.process_time() - start)
-        assert labelled["proved"].all()
+        lengths: list[float] = []
 
-        start = time.process_time()
-        if cities <= 10:
-            peer = "dynamic program in Python"
-            lengths = [dynamic_program(row) for row in points[:sample].tolist()]
-        else:
-            peer = "HiGHS with a subtour loop"
-            lengths = [integer_program(matrix_of(row)) for row in points[:sample]]
-        theirs = sample / (time.process_time() - start)
-        assert all(map(math.isclose, lengths, labelled["length"]))
-        yield Row(f"prove tours of {cities} cities", "tours/CPU s", ours, peer, theirs, target)
+        def by_peer(instances=points[:sample], small=cities <= 10, lengths=lengths) -> None:
+            lengths[:] = [
+                dynamic_program(row.tolist()) if small else integer_program(matrix_of(row))
+                for row in instances
+            ]
+
+        peer = "dynamic program in Python" if cities <= 10 else "HiGHS with a subtour loop"
+        taken = seconds({OURS: partial(tsp.label, data, threads=1), peer: by_peer})
+        labelled = tsp.label(data)
+        assert labelled["proved"].all() and all(map(math.isclose, lengths, labelled["length"]))
+        ours, theirs = count / taken[OURS], sample / taken[peer]
+        yield Row(f"prove tours of {cities} cities", "tours/s", ours, peer, theirs, target)
 
 
 def bench_slowest_tour(files: Path) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Predict clicks by logistic regression, a factorisation machine or an inner-product network."""
 
 import argparse
+import os
 import time
 from pathlib import Path
 
@@ -136,6 +137,8 @@ def main(arguments=None):
     parser.add_argument("--checkpoint", type=Path, help="a file to save to and resume from")
     args = parser.parse_args(arguments)
 
+    # Leave the loader a core: PyTorch's idle threads spin, and would keep it waiting.
+    torch.set_num_threads(min(torch.get_num_threads(), max(1, os.cpu_count() - 1)))
     train, test, fields = load(args)
     outputs = {"bags": Bags(train.schema, fields), "clicks": clicks_of}
     order = fl.by_block(block_rows=args.by_block, window_blocks=64) if args.by_block else None
