@@ -8,9 +8,10 @@ import pytest
 from feedline.cli import main
 
 
-def pytest_configure():
-    # A background job starts with Ctrl-C ignored, and so would the processes that tests start.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def pytest_runtest_setup():
+    # A background job starts with Ctrl-C ignored, and Ray Train leaves its own handler behind.
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

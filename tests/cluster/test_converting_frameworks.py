@@ -210,14 +210,14 @@ def test_a_worker_killed_after_it_wrote_a_shard_leaves_no_trace(tmp_path):
 KILLED_DRIVER = """
 import os, signal, sys
 import feedline.ray, feedline.ray.tasks, feedline.store.writer
-from feedline.store.journal import Journal
+from feedline.store.location import LocalFolder
 
-def save_and_die(journal, folder, save=Journal.save):
-    save(journal, folder)
-    if len(journal.shards) >= 3:
+def write_and_die(folder, name, content, write=LocalFolder.write):
+    write(folder, name, content)
+    if content.count(b".arrow") >= 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
-Journal.save, feedline.ray.tasks.TASK_BYTES = save_and_die, 4000
+LocalFolder.write, feedline.ray.tasks.TASK_BYTES = write_and_die, 4000
 feedline.store.writer.ADOPTED_SECONDS = 0
 feedline.ray.convert(sys.argv[1], sys.argv[2], "libsvm", on_error="skip")
 """
