@@ -10,7 +10,7 @@ import numpy as np
 import feedline as fl
 from benchmarks.harness import Row, race
 from benchmarks.workloads import workload
-from feedline.atomic import write_whole
+from feedline.runtime.atomic import write_whole
 
 _NUMBERS = ["label", *(f"I{n}" for n in range(1, 14))]
 _TOKENS = [f"C{n}" for n in range(1, 27)]

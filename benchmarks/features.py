@@ -14,9 +14,9 @@ import numpy as np
 import feedline as fl
 from benchmarks.harness import Row, in_fresh_process, race
 from benchmarks.workloads import workload
-from feedline.features.plan import Plan
-from feedline.features.prepare import prepare
-from feedline.scanning import Scan
+from feedline.ingest.scanning import Scan
+from feedline.prepare.job import prepare
+from feedline.prepare.plan import Plan
 
 MIN_COUNT = 2
 COUNTS = [f"I{i}" for i in range(1, 14)]

@@ -82,7 +82,7 @@ def bench_memory(folder: Path) -> Iterator[Row]:
     path = workload(folder, "clicks.libsvm", times=10)
     _, peak, arrays = in_fresh_process(
         "import feedline as fl\n"
-        "from feedline.chunks import chunk_bytes\n"
+        "from feedline.columns.chunks import chunk_bytes\n"
         "from feedline.dataset import table_of\n"
         f"print(sum(map(chunk_bytes, table_of(fl.read({str(path)!r})).chunks())) / 1e6)"
     )

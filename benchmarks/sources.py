@@ -14,7 +14,7 @@ import feedline as fl
 from benchmarks.harness import Row, race
 from benchmarks.workloads import workload
 from feedline import svmlight
-from feedline.atomic import write_whole
+from feedline.runtime.atomic import write_whole
 
 
 def bench_gzip(folder: Path) -> Iterator[Row]:

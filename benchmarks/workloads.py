@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from feedline.atomic import write_whole
+from feedline.runtime.atomic import write_whole
 
 COUNTS = 13
 FIELD_SIZES = np.geomspace(4, 300_000, 26).astype(int)

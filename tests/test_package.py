@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import feedline as fl
-from feedline.extras import import_extra
+from feedline.runtime.extras import import_extra
 
 
 def test_every_public_name_is_there():

@@ -4,19 +4,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 from feedline import labels
-from feedline.columns import Ragged
-from feedline.converting import convert
+from feedline.columns.column import Ragged
 from feedline.dataset import Dataset, concat
-from feedline.errors import FormatError, StoreError
+from feedline.ingest.converting import convert
+from feedline.ingest.reading import read
+from feedline.ingest.writing import write
 from feedline.loader.loader import Loader
-from feedline.reading import read
+from feedline.runtime.errors import FormatError, StoreError
 from feedline.version import __version__
-from feedline.writing import write
 
 if TYPE_CHECKING:
     from feedline.fields import Fields
     from feedline.formats.criteo import Criteo
-    from feedline.formats.csv import Csv
+    from feedline.formats.csv.format import Csv
     from feedline.formats.ipinyou import Ipinyou
     from feedline.formats.libffm import Libffm
     from feedline.formats.libsvm import Libsvm
@@ -24,39 +24,47 @@ if TYPE_CHECKING:
     from feedline.formats.pointer import Pointer
     from feedline.formats.ratings import Ratings
     from feedline.formats.slots import Slots
-    from feedline.formats.tsplib import Tsplib
+    from feedline.formats.tsplib.format import Tsplib
     from feedline.layouts.fieldwise import by_field
     from feedline.layouts.keyed import jagged
     from feedline.layouts.padding import Padded, pad
     from feedline.layouts.positions import row_numbers
     from feedline.layouts.sparse import Coo, coo, csr, dense, one_hot
     from feedline.order.blocks import by_block
-    from feedline.order.downsampling import downsample
     from feedline.order.lengths import by_length
-    from feedline.order.sampling import sample
+    from feedline.sampling.downsampling import downsample
+    from feedline.sampling.weighted import sample
     from feedline.sources.published import fetch
 else:
     # Formats, layouts and orders are imported on first use, which keeps `import feedline` quick.
     _LATER = {
         "fields": ["Fields"],
+        "formats.criteo": ["Criteo"],
+        "formats.csv.format": ["Csv"],
+        "formats.ipinyou": ["Ipinyou"],
+        "formats.libffm": ["Libffm"],
+        "formats.libsvm": ["Libsvm"],
+        "formats.orders": ["Orders"],
+        "formats.pointer": ["Pointer"],
+        "formats.ratings": ["Ratings"],
+        "formats.slots": ["Slots"],
+        "formats.tsplib.format": ["Tsplib"],
         "layouts.fieldwise": ["by_field"],
         "layouts.keyed": ["jagged"],
         "layouts.padding": ["Padded", "pad"],
         "layouts.positions": ["row_numbers"],
         "layouts.sparse": ["Coo", "coo", "csr", "dense", "one_hot"],
         "order.blocks": ["by_block"],
-        "order.downsampling": ["downsample"],
         "order.lengths": ["by_length"],
-        "order.sampling": ["sample"],
+        "sampling.downsampling": ["downsample"],
+        "sampling.weighted": ["sample"],
         "sources.published": ["fetch"],
     }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'feedline' has no attribute {name!r}")
-        home = next(
-            (module for module in _LATER if name in _LATER[module]), f"formats.{name.lower()}"
-        )
+        home = next(module for module, names in _LATER.items() if name in names)
         globals()[name] = getattr(importlib.import_module(f"feedline.{home}"), name)
         return globals()[name]
 

@@ -10,14 +10,14 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from feedline.arrow import from_arrow_table, to_record_batch
-from feedline.chunks import Schema, chunk_rows, describe_schema, empty_chunk
-from feedline.coercion import to_chunk
-from feedline.columns import read_only
-from feedline.errors import FormatError, NoSuchRow
+from feedline.columns.arrow import from_arrow_table, to_record_batch
+from feedline.columns.chunks import Schema, chunk_rows, describe_schema, empty_chunk
+from feedline.columns.coercion import to_chunk
+from feedline.columns.column import read_only
 from feedline.frameworks import hand_over
 from feedline.layouts.base import Columns, Outputs, assemble, needed_columns
 from feedline.layouts.sparse import csr, widest_csr
+from feedline.runtime.errors import FormatError, NoSuchRow
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store

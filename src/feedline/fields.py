@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.arguments import whole_number
-from feedline.columns import Int64Array
+from feedline.columns.column import Int64Array
+from feedline.runtime.arguments import whole_number
 
 
 class Fields:
@@ -46,7 +46,7 @@ class Fields:
         Fields come in order of first appearance. Their ids need not be contiguous: an id's place
         is its rank among the ids of its field.
         """
-        from feedline.featindex import read_featindex
+        from feedline.formats.featindex import read_featindex
 
         names, owners, ids = read_featindex(path, encoding)
         fields = Fields(dict(zip(names, np.bincount(owners).tolist(), strict=True)))

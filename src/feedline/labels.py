@@ -7,10 +7,10 @@ import numbers
 import numpy as np
 import numpy.typing as npt
 
-from feedline.arguments import whole_number
-from feedline.columns import Array, Int64Array
+from feedline.columns.column import Array, Int64Array
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
-from feedline.numeric import as_numbers
+from feedline.layouts.numeric import as_numbers
+from feedline.runtime.arguments import whole_number
 
 __all__ = ["to_class", "to_classes", "to_one_hot"]
 

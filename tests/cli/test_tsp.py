@@ -11,7 +11,7 @@ from plain import assert_same
 import feedline as fl
 from feedline import tsp
 from feedline.tsp import files
-from feedline.tsp.recipe import Recipe
+from feedline.tsp.generation import Recipe
 
 FIVE = "0.1 0.1 0.4 0.4 0.1 0.4 0.4 0.1 0.25 0.05"
 OUTPUTS = ["store", "tours.txt", "tours.npz", "tours.txt.gz"]

@@ -12,7 +12,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.chunks import schema_of
+from feedline.columns.chunks import schema_of
 from feedline.formats.base import ScanOptions
 from feedline.sources import blocks
 from feedline.sources.files import resolve
@@ -331,7 +331,7 @@ def test_one_pass_gives_what_two_give(tmp_path, monkeypatch, on_error):
 
     def in_two_passes(*arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr("feedline.formats.csv_scan.CsvScan._in_one_pass", lambda self: None)
+            patch.setattr("feedline.formats.csv.scan.CsvScan._in_one_pass", lambda self: None)
             return fl.read(*arguments, **options)
 
     monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 128)

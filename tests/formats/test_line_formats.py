@@ -15,7 +15,7 @@ from twins.line_formats import as_columns
 
 import feedline as fl
 from feedline._native import scan as native
-from feedline.chunks import chunk_rows
+from feedline.columns.chunks import chunk_rows
 from feedline.formats.base import ScanOptions
 from feedline.formats.tasks import cut_into_tasks
 from feedline.sources import blocks

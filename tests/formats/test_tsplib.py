@@ -8,7 +8,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.formats.tsplib_distances import COORDINATE_METRICS, distance_matrix
+from feedline.formats.tsplib.distances import COORDINATE_METRICS, distance_matrix
 from feedline.sources import blocks
 
 COORDINATES = """NAME : three

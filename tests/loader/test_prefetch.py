@@ -11,7 +11,7 @@ import pytest
 from epochs import numbered, sequence_of
 
 import feedline as fl
-from feedline.columns import Ragged
+from feedline.columns.column import Ragged
 from feedline.loader import pace
 from feedline.store.mapped import Mapped
 

@@ -6,7 +6,7 @@ import pytest
 from epochs import batches_of, numbered, rows_of
 
 import feedline as fl
-from feedline.columns import ColumnType
+from feedline.columns.column import ColumnType
 from feedline.tables.base import Table
 
 

@@ -7,8 +7,8 @@ from plain import assert_same
 from records import libsvm_text
 
 import feedline as fl
-from feedline import origin
-from feedline.scanning import Scan
+from feedline.ingest import origin
+from feedline.ingest.scanning import Scan
 from feedline.sources.files import File
 
 
@@ -92,8 +92,9 @@ def test_four_processes_build_once(clicks):
     script = """if True:
         import sys, time
         import feedline as fl
-        pieces = fl.scanning.Scan.pieces
-        fl.scanning.Scan.pieces = lambda *given: print("built") or time.sleep(0.3) or pieces(*given)
+        from feedline.ingest.scanning import Scan
+        pieces = Scan.pieces
+        Scan.pieces = lambda *given: print("built") or time.sleep(0.3) or pieces(*given)
         print("ready", flush=True), input()
         print(fl.read(sys.argv[1], cache=True)["ids"].values.sum())
     """

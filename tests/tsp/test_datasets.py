@@ -8,7 +8,7 @@ from twins.tours import dynamic_programs, matrix_of
 import feedline as fl
 from feedline import tsp
 from feedline.tsp import datasets
-from feedline.tsp.recipe import Recipe
+from feedline.tsp.generation import Recipe
 
 
 def test_generated_rows_are_labelled_with_their_optimum():

@@ -18,7 +18,7 @@ from twins.tours import (
 import feedline as fl
 from feedline import tsp
 from feedline._native import tsp as native
-from feedline.formats.tsplib_distances import distance_matrix
+from feedline.formats.tsplib.distances import distance_matrix
 
 FIVE = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
 

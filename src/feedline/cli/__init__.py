@@ -11,7 +11,7 @@ import typer
 
 from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare, tsp
 from feedline.cli.output import complain
-from feedline.errors import StoreError, WrongArgument
+from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.version import __version__
 
 app = typer.Typer(

@@ -6,8 +6,8 @@ import typer
 
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import Reading, Sources, reads
-from feedline.reading import load
-from feedline.scanning import Scan
+from feedline.ingest.reading import load
+from feedline.ingest.scanning import Scan
 
 
 @reads
@@ -19,7 +19,7 @@ def bench(
     json: JsonFlag = False,
 ) -> None:
     """Measure how fast a source is read into memory, and how fast it gives shuffled batches."""
-    from feedline.speed import measure
+    from feedline.cli.speed import measure
 
     source = reading.open(sources)
     is_scan = isinstance(source, Scan)

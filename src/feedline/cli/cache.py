@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table, readable_size
+from feedline.runtime.cache_folder import cache_folder
 from feedline.store.cache import entries, remove_entry
-from feedline.store.location import cache_folder
 
 
 class Action(StrEnum):

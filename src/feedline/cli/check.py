@@ -6,11 +6,11 @@ import typer
 
 from feedline.cli.output import JsonFlag, complain, print_json
 from feedline.cli.source import Reading, Sources, reads
-from feedline.reading import store_locations
-from feedline.scanning import Scan
+from feedline.ingest.reading import store_locations
+from feedline.ingest.scanning import Scan
+from feedline.ingest.survey import find_bad_lines, summarise
+from feedline.runtime.threads import thread_count
 from feedline.store.opening import open_store
-from feedline.survey import find_bad_lines, summarise
-from feedline.threads import thread_count
 
 
 @reads

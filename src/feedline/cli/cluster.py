@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from feedline.errors import WrongArgument
-from feedline.extras import import_extra
+from feedline.runtime.errors import WrongArgument
+from feedline.runtime.extras import import_extra
 
 RayAddress = Annotated[
     str | None,

@@ -8,7 +8,7 @@ from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.destination import To, deliver
 from feedline.cli.output import JsonFlag
 from feedline.cli.source import Overwrite, Reading, Sources, reads
-from feedline.errors import WrongArgument
+from feedline.runtime.errors import WrongArgument
 from feedline.store.claim import if_exists_from
 
 

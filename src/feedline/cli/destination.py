@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from feedline.cli.output import complain, print_json, printable
-from feedline.converting import write_file, write_store
+from feedline.cli.output import complain, print_json
 from feedline.dataset import Dataset
-from feedline.errors import WrongArgument
 from feedline.formats.registry import FORMATS
-from feedline.scanning import Scan
+from feedline.ingest.converting import write_file, write_store
+from feedline.ingest.scanning import Scan
+from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.urls import without_secrets
 from feedline.sources.destinations import refuse_existing
 from feedline.store.claim import IfExists, check_destination
 from feedline.store.location import folder_at
-from feedline.urls import without_secrets
 
 To = Annotated[str, typer.Option("--to", help="store, or the format of the file to write.")]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from feedline.cli.output import JsonFlag, print_json, print_table
-from feedline.errors import WrongArgument
+from feedline.runtime.errors import WrongArgument
 from feedline.sources import published
 
 

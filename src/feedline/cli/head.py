@@ -6,7 +6,7 @@ import typer
 
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import Reading, Sources, reads
-from feedline.survey import first_rows, plain_values
+from feedline.ingest.survey import first_rows, plain_values
 
 MOST_SHOWN = 10
 

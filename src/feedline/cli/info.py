@@ -4,9 +4,9 @@ import dataclasses
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.source import Reading, Sources, reads
-from feedline.scanning import Scan
+from feedline.ingest.scanning import Scan
+from feedline.ingest.survey import summarise
 from feedline.store.manifest import schema_to_json
-from feedline.survey import summarise
 
 
 @reads

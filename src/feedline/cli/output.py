@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline.cli.source import FLAGGED_OPTIONS
+from feedline.runtime.errors import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
@@ -29,11 +30,6 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def printable(text: str) -> str:
-    """Users' text must not act on their terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def readable_size(count: float) -> str:

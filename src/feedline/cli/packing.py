@@ -8,21 +8,21 @@ import numpy as np
 import typer
 
 from feedline import packing
-from feedline.arguments import one_of, whole_number
 from feedline.cli.destination import To, check_free, deliver
-from feedline.cli.output import JsonFlag, print_json, printable
+from feedline.cli.output import JsonFlag, print_json
 from feedline.cli.ranges import count_range
 from feedline.cli.source import Overwrite, Reading, Sources, reads
 from feedline.dataset import Dataset
-from feedline.errors import FormatError
-from feedline.figures import save_figure
 from feedline.formats.recognition import recognise
 from feedline.formats.registry import given_format
+from feedline.frameworks.figures import save_figure
+from feedline.ingest.reading import load
+from feedline.ingest.scanning import Scan
 from feedline.packing.datasets import packings
 from feedline.packing.picture import draw
 from feedline.packing.solver import RULES
-from feedline.reading import load
-from feedline.scanning import Scan
+from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.errors import FormatError, printable
 from feedline.sources.destinations import refuse_existing
 from feedline.store.claim import if_exists_from
 

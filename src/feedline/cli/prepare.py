@@ -57,8 +57,8 @@ def prepare(
     json: JsonFlag = False,
 ) -> None:
     """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
-    from feedline.features import prepare as preparing
-    from feedline.features.plan import Plan
+    from feedline.prepare import job as preparing
+    from feedline.prepare.plan import Plan
 
     plan = Plan(
         min_count=min_count,

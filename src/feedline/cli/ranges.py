@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from feedline.errors import WrongArgument
+from feedline.runtime.errors import WrongArgument
 
 
 def count_range(flag: str, text: str) -> tuple[int, int]:

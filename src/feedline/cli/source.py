@@ -11,11 +11,11 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from feedline.dataset import Dataset
-from feedline.errors import WrongArgument
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format
-from feedline.reading import load, open_stores
-from feedline.scanning import Scan
+from feedline.ingest.reading import load, open_stores
+from feedline.ingest.scanning import Scan
+from feedline.runtime.errors import WrongArgument
 
 Sources = Annotated[
     list[str],

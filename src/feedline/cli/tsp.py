@@ -9,16 +9,16 @@ import numpy as np
 import typer
 
 from feedline.cli.cluster import RayAddress, connected
-from feedline.cli.output import JsonFlag, complain, print_json, print_table, printable
+from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.ranges import count_range
 from feedline.cli.source import Overwrite, Reading, Sources, reads
 from feedline.dataset import Dataset, table_of
-from feedline.errors import WrongArgument
-from feedline.figures import save_figure
-from feedline.reading import load
+from feedline.frameworks.figures import save_figure
+from feedline.ingest.reading import load
+from feedline.runtime.errors import WrongArgument, printable
 from feedline.tsp import auditing, files, picture
+from feedline.tsp.generation import Recipe
 from feedline.tsp.reading import as_instances, format_of, lenient
-from feedline.tsp.recipe import Recipe
 from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
 
 app = typer.Typer(help="Shortest tours, with proof.", no_args_is_help=True)

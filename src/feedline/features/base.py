@@ -15,10 +15,10 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns import TEXT, Array, Column, ColumnType, Ragged, blank_column, type_of
-from feedline.errors import WrongArgument
+from feedline.columns.column import TEXT, Array, Column, ColumnType, Ragged, blank_column, type_of
 from feedline.fields import Fields
 from feedline.layouts.entries import as_ragged
+from feedline.runtime.errors import WrongArgument
 
 Change: TypeAlias = Callable[[Column], Array]
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedline.arguments import whole_number
-from feedline.columns import Array, Column, ColumnType
-from feedline.errors import WrongArgument
+from feedline.columns.column import Array, Column, ColumnType
 from feedline.features.base import Learned
 from feedline.features.ids import IdStep
 from feedline.features.scaling import finite_numbers
 from feedline.features.statistics import as_reals
 from feedline.features.tokens import Counts
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 
 # Of a double's 52 bits of fraction 16 are counted, so that memory does not follow the rows.
 _DROPPED_BITS = 2**36 - 1

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline.errors import StoreError
+from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
 
 VERSION = 1

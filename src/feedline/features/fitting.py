@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from feedline.chunks import Chunk, Schema, chunk_bytes, chunk_rows, slice_chunk
-from feedline.columns import Column, ColumnType, blank_column, type_of
-from feedline.errors import UnknownColumn
+from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, slice_chunk
+from feedline.columns.column import Column, ColumnType, blank_column, type_of
 from feedline.features.base import Fitted, Step, Summary, innermost
 from feedline.features.stacking import Stacking
+from feedline.runtime.errors import UnknownColumn
 from feedline.tables.base import Table
 
 PIECE_BYTES = 2 << 20

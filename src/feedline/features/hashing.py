@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from feedline._native import features as native
-from feedline.arguments import whole_number
-from feedline.columns import Array, Column
-from feedline.errors import WrongArgument
+from feedline.columns.column import Array, Column
 from feedline.features.base import Learned
 from feedline.features.ids import IdStep
 from feedline.features.tokens import tokens_of
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 
 FIRST_CRITEO_TOKEN = 14
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedline.arguments import one_of
-from feedline.columns import Array, Column
-from feedline.errors import WrongArgument
+from feedline.columns.column import Array, Column
 from feedline.features.base import Change, Learned, Step
 from feedline.fields import Fields, PositionalFields
+from feedline.runtime.arguments import boolean, one_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +20,7 @@ class IdStep(Step):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.shared, bool):
-            raise WrongArgument(f"shared must be True or False, not {self.shared!r}")
+        self._set("shared", boolean("shared", self.shared))
         named = np.dtype(self.dtype).name if isinstance(self.dtype, np.dtype | type) else self.dtype
         self._set("dtype", one_of("dtype", named, ("int32", "int64")))
 

@@ -7,22 +7,22 @@ from contextlib import closing
 from types import MappingProxyType
 from typing import Any, Self
 
-from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
-from feedline.coercion import to_chunk
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.columns.coercion import to_chunk
 from feedline.dataset import Dataset, stored, table_of
-from feedline.errors import WrongArgument
 from feedline.features.base import Step
 from feedline.features.fitting import Fit, Fitting, pieces_of
 from feedline.features.saving import load_pipeline, save_pipeline
 from feedline.fields import Fields
 from feedline.layouts.base import Columns
-from feedline.progress import progress
+from feedline.runtime.errors import WrongArgument
+from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order, thread_count
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location, folder_at
 from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
-from feedline.threads import map_in_order, thread_count
 
 
 class Pipeline:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import TEXT, ColumnType, blank_column
+from feedline.columns.column import TEXT, ColumnType, blank_column
 from feedline.features.base import MOST_FIELDS, Fitted, Learned
 from feedline.features.buckets import Bucketize
 from feedline.features.bundle import damaged, read_description, read_tables, save_bundle

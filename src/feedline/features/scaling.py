@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from feedline._native import features as native
-from feedline.columns import Array, Column, ColumnType
-from feedline.errors import WrongArgument
+from feedline.columns.column import Array, Column, ColumnType
 from feedline.features.base import Change, Learned, Step
 from feedline.features.statistics import Extremes, Moments, as_reals
+from feedline.runtime.errors import WrongArgument
 
 
 @dataclass(frozen=True)

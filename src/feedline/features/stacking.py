@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedline.chunks import Chunk
-from feedline.columns import Column
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import Column
 from feedline.fields import Fields, PositionalFields
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import features as native
-from feedline.columns import Array, Column
+from feedline.columns.column import Array, Column
 
 _SMALLEST_DOUBLE = Fraction(1, 2**1074)
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import features as native
-from feedline.columns import Column, Int64Array, text_bytes
-from feedline.threads import map_in_order
+from feedline.columns.column import Column, Int64Array, text_bytes
+from feedline.runtime.threads import map_in_order
 
 
 def tokens_of(name: str, values: Column) -> Any:

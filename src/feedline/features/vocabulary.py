@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from feedline.arguments import whole_number
-from feedline.columns import Array, Column, ColumnType
+from feedline.columns.column import Array, Column, ColumnType
 from feedline.features.base import Learned
 from feedline.features.ids import IdStep
 from feedline.features.tokens import Counts, add_table, bits_of, new_dictionary, tokens_of
+from feedline.runtime.arguments import whole_number
 
 MISSING, UNKNOWN, FIRST_ID = 1, 2, 3
 

@@ -8,20 +8,20 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from feedline.arrow import (
+from feedline.columns.arrow import (
     check_distinct,
     empty_batch,
     from_arrow_array,
     to_arrow_array,
     to_record_batch,
 )
-from feedline.chunks import Chunk, Schema, empty_chunk
-from feedline.coercion import to_chunk
-from feedline.columns import ColumnType, type_of
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, Schema, empty_chunk
+from feedline.columns.coercion import to_chunk
+from feedline.columns.column import ColumnType, type_of
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import Filewise
-from feedline.progress import progress
+from feedline.runtime.errors import FormatError
+from feedline.runtime.progress import progress
 from feedline.sources.compression import damage_reported
 from feedline.sources.files import File
 from feedline.tables.base import Table

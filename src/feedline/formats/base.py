@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
-from feedline.chunks import Chunk, Schema, describe_schema, schema_of
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, Schema, describe_schema, schema_of
+from feedline.runtime.errors import FormatError
 from feedline.tables.base import Table
 
 if TYPE_CHECKING:

@@ -10,9 +10,8 @@ from itertools import islice
 from typing import ClassVar
 
 from feedline._native import scan as native
-from feedline.errors import FormatError, WrongArgument
-from feedline.formats.delimited import Delimited
-from feedline.formats.first_lines import (
+from feedline.formats.text.delimited import Delimited
+from feedline.formats.text.first_lines import (
     Heading,
     Row,
     find_heading,
@@ -22,7 +21,8 @@ from feedline.formats.first_lines import (
     separator_of,
     split_cells,
 )
-from feedline.formats.lines import LineFormat, Start
+from feedline.formats.text.lines import LineFormat, Start
+from feedline.runtime.errors import FormatError, WrongArgument
 
 __all__ = ["Criteo"]
 

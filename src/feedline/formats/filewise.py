@@ -7,9 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from feedline.chunks import Chunk, chunk_rows
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.runtime.errors import FormatError
 from feedline.sources.files import File
 
 

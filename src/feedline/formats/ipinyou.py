@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from feedline._native import scan as native
-from feedline.formats.lines import LineFormat
+from feedline.formats.text.lines import LineFormat
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 
 from feedline._native import scan as native
-from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
-from feedline.formats.lines import LineFormat
+from feedline.formats.text.lines import LineFormat
+from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
 from feedline.tables.base import Table
 
 

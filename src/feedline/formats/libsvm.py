@@ -12,12 +12,12 @@ from typing import Any, BinaryIO, ClassVar
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.chunks import Chunk, Schema, chunk_rows
-from feedline.columns import Int64Array, Ragged
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, Schema, chunk_rows
+from feedline.columns.column import Int64Array, Ragged
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
-from feedline.formats.lines import BadRecord, LineFormat, Start
+from feedline.formats.text.lines import BadRecord, LineFormat, Start
+from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.runtime.errors import FormatError
 from feedline.sources.files import File, resolve
 from feedline.tables.base import Table
 

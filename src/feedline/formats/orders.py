@@ -9,12 +9,12 @@ from typing import BinaryIO, ClassVar
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.arguments import whole_number
-from feedline.errors import FormatError
-from feedline.formats.delimited import Delimited
-from feedline.formats.first_lines import Row, find_heading, lines_of, plain_name, shown
-from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
-from feedline.formats.lines import LineFormat, Start
+from feedline.formats.text.delimited import Delimited
+from feedline.formats.text.first_lines import Row, find_heading, lines_of, plain_name, shown
+from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import FormatError
 from feedline.tables.base import Table
 
 __all__ = ["Orders"]

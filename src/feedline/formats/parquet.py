@@ -13,9 +13,9 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from feedline.errors import FormatError
 from feedline.formats.arrow import Batched, arrow_schema, batches_of, pieces_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.runtime.errors import FormatError
 from feedline.sources.compression import damage_reported
 from feedline.sources.files import File
 from feedline.tables.base import Table

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO, ClassVar
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.arguments import one_of
-from feedline.chunks import Chunk, Schema, chunk_rows
-from feedline.columns import blank_column, offsets_from
-from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
-from feedline.formats.lines import LineFormat, Start
+from feedline.columns.chunks import Chunk, Schema, chunk_rows
+from feedline.columns.column import blank_column, offsets_from
+from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.runtime.arguments import one_of
 from feedline.tables.base import Table
 
 

@@ -14,10 +14,9 @@ from typing import ClassVar
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.chunks import Chunk, Schema
-from feedline.errors import FormatError, WrongArgument
-from feedline.formats.delimited import Delimited, checked_names
-from feedline.formats.first_lines import (
+from feedline.columns.chunks import Chunk, Schema
+from feedline.formats.text.delimited import Delimited, checked_names
+from feedline.formats.text.first_lines import (
     Heading,
     Row,
     find_heading,
@@ -26,7 +25,8 @@ from feedline.formats.first_lines import (
     shown,
     without_padding,
 )
-from feedline.formats.lines import LineFormat, Start
+from feedline.formats.text.lines import LineFormat, Start
+from feedline.runtime.errors import FormatError, WrongArgument
 
 __all__ = ["Ratings"]
 

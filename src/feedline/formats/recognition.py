@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from feedline.errors import FormatError
 from feedline.formats import arrow, parquet
 from feedline.formats.criteo import holds_criteo
-from feedline.formats.csv_header import Header, find_header
-from feedline.formats.first_lines import separator_of, split_cells
+from feedline.formats.csv.header import Header, find_header
+from feedline.formats.text.first_lines import separator_of, split_cells
+from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
 from feedline.sources.files import File
 

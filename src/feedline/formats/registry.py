@@ -6,13 +6,14 @@ import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from feedline.arguments import one_of
 from feedline.formats.base import Format
+from feedline.runtime.arguments import one_of
 
 if TYPE_CHECKING:
     from feedline.sources.files import File
 
-# Each is the class `Name` of the module `feedline.formats.name`.
+# Each is the class `Name` of `name.py`, or of `name/format.py` if it has a folder.
+_IN_FOLDERS = ("csv", "tsplib", "npz")
 _NAMES = (
     *("libsvm", "libffm", "ipinyou", "ratings", "slots", "criteo", "csv"),
     *("pointer", "tsplib", "orders", "npz", "parquet", "arrow"),
@@ -25,7 +26,8 @@ class _Formats(Mapping[str, type[Format]]):
     def __getitem__(self, name: str) -> type[Format]:
         if name not in _NAMES:
             raise KeyError(name)
-        return getattr(importlib.import_module(f"feedline.formats.{name}"), name.capitalize())
+        module = f"{name}.format" if name in _IN_FOLDERS else name
+        return getattr(importlib.import_module(f"feedline.formats.{module}"), name.capitalize())
 
     def __contains__(self, name: object) -> bool:
         return name in _NAMES

@@ -10,11 +10,11 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.arguments import whole_number
-from feedline.chunks import Chunk, Schema, chunk_rows
-from feedline.columns import ColumnType, Ragged, blank_column
-from feedline.formats.line_writer import Part, Rows, check_columns, write_lines
-from feedline.formats.lines import LineFormat
+from feedline.columns.chunks import Chunk, Schema, chunk_rows
+from feedline.columns.column import ColumnType, Ragged, blank_column
+from feedline.formats.text.lines import LineFormat
+from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
 WIDEST = 1 << 24

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from feedline.formats.base import Format, Piece, ScanOptions
 from feedline.formats.filewise import Filewise
-from feedline.formats.lines import LineFormat, LineScan, Place
+from feedline.formats.text.lines import LineFormat, LineScan, Place
+from feedline.runtime.threads import map_in_order
 from feedline.sources.blocks import HEAD_BYTES, Text
 from feedline.sources.files import File
-from feedline.threads import map_in_order
 
 MOST_FILES_A_TASK = 256
 

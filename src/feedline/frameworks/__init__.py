@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from feedline.arguments import one_of
-from feedline.errors import WrongArgument
 from feedline.frameworks.base import HandOver
+from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import WrongArgument
 
 __all__: list[str] = []
 

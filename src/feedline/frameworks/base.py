@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns import Array
+from feedline.columns.column import Array
 
 Batch: TypeAlias = dict[str, Any]
 

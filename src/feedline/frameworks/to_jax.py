@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Array
-from feedline.extras import import_extra
+from feedline.columns.column import Array
 from feedline.frameworks.base import Batch, HandOver, convert
+from feedline.runtime.extras import import_extra
 
 jax = import_extra("jax", "jax")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from feedline.columns import Array
-from feedline.extras import import_extra
+from feedline.columns.column import Array
 from feedline.frameworks.base import Batch, HandOver, convert
+from feedline.runtime.extras import import_extra
 
 torch = import_extra("torch", "torch")
 

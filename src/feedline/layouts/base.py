@@ -10,9 +10,9 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from feedline.chunks import Chunk, Schema
-from feedline.columns import Array, Column, ColumnType, Int64Array, Ragged, type_of
-from feedline.errors import UnknownColumn
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import Array, Column, ColumnType, Int64Array, Ragged, type_of
+from feedline.runtime.errors import UnknownColumn
 
 
 class Columns(dict[str, Column]):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.chunks import Schema
-from feedline.columns import Array, Column, Int64Array, Ragged
+from feedline.columns.chunks import Schema
+from feedline.columns.column import Array, Column, Int64Array, Ragged
 from feedline.layouts.base import BuiltIn, Columns, numeric_type
 
 MAX_WIDTH = 2**63 - 1

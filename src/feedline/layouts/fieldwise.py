@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.columns import Ragged
+from feedline.columns.column import Ragged
 from feedline.fields import Fields, PositionalFields
 from feedline.layouts.base import BuiltIn, Columns, Layout
 from feedline.layouts.entries import Entries, OfEntries

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.chunks import Schema
-from feedline.columns import offsets_fit
+from feedline.columns.chunks import Schema
+from feedline.columns.column import offsets_fit
 from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
 from feedline.layouts.entries import as_ragged
 

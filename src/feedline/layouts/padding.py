@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.arguments import one_of, whole_number
-from feedline.chunks import Schema
-from feedline.columns import Array, ColumnType, Int64Array, Ragged, row_count
+from feedline.columns.chunks import Schema
+from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_count
 from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type, refuse_uncalled
 from feedline.layouts.entries import as_ragged
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.sparse import AsDense
+from feedline.runtime.arguments import one_of, whole_number
 
 
 class Padded(NamedTuple):

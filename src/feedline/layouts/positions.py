@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedline.chunks import Schema
-from feedline.columns import Int64Array
+from feedline.columns.chunks import Schema
+from feedline.columns.column import Int64Array
 from feedline.layouts.base import BuiltIn, Columns, Layout
 
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.arguments import whole_number
-from feedline.columns import Array
+from feedline.columns.column import Array
 from feedline.layouts.base import Columns, Layout
 from feedline.layouts.entries import MAX_WIDTH, Entries, OfEntries
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+from feedline.runtime.arguments import whole_number
 
 
 class Coo(NamedTuple):

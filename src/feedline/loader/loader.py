@@ -7,9 +7,7 @@ from contextlib import closing
 from functools import cached_property
 from typing import Any, Self
 
-from feedline.arguments import checked_seed, one_of, whole_number
 from feedline.dataset import Dataset, table_of
-from feedline.errors import NoSuchRow
 from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch, HandOver
 from feedline.layouts.base import Outputs
@@ -22,6 +20,8 @@ from feedline.loader.recipe import Recipe, Transform
 from feedline.order.base import Arrangement, Order
 from feedline.order.plain import InFileOrder, Shuffled
 from feedline.order.steps import TAILS, Dealing, unit_count
+from feedline.runtime.arguments import checked_seed, one_of, whole_number
+from feedline.runtime.errors import NoSuchRow
 from feedline.tables.base import Table
 
 
@@ -153,7 +153,7 @@ class Loader:
         It moves this loader, and has its `state_dict` and `load_state_dict`. `options` such as
         `pin_memory` go to the DataLoader. The batches are already this rank's share.
         """
-        from feedline.loader.for_torch import as_dataloader
+        from feedline.loader.adapters.for_torch import as_dataloader
 
         return as_dataloader(self, num_workers, options)
 
@@ -162,7 +162,7 @@ class Loader:
 
         A `Ragged` becomes a `tf.RaggedTensor`, and `coo` and `csr` give a `tf.SparseTensor`.
         """
-        from feedline.loader.for_tensorflow import as_tf_dataset
+        from feedline.loader.adapters.for_tensorflow import as_tf_dataset
 
         return as_tf_dataset(self)
 
@@ -175,7 +175,7 @@ class Loader:
         keys. The weights are `sample_weight` times `valid`, and are left out if a batch has
         neither. With `y=None` there are only inputs. `options` go to the PyDataset.
         """
-        from feedline.loader.for_keras import KerasBatches
+        from feedline.loader.adapters.for_keras import KerasBatches
 
         return KerasBatches(self, x, y, options)
 

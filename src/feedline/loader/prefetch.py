@@ -16,7 +16,7 @@ from feedline.loader.pace import Cost, Pace, bytes_of
 from feedline.loader.readahead import BLOCKS_AHEAD, ReadAhead
 from feedline.loader.recipe import Recipe
 from feedline.order.steps import Steps
-from feedline.threads import result_of, thread_count
+from feedline.runtime.threads import result_of, thread_count
 
 
 class Group(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from feedline.arguments import whole_number
+from feedline.runtime.arguments import whole_number
 
 
 def checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:

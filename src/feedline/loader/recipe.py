@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from feedline._native import order as native
-from feedline.chunks import Chunk
-from feedline.columns import ColumnType, Ragged, row_count
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import ColumnType, Ragged, row_count
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs, needed_columns
 from feedline.order.base import Arrangement, Epoch

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.arguments import checked_seed, whole_number
-from feedline.columns import Column, Ragged
+from feedline.columns.column import Column, Ragged
 from feedline.loader.recipe import Position
 from feedline.order.base import ORDER_VERSION, Arrangement
+from feedline.runtime.arguments import checked_seed, whole_number
 from feedline.tables.base import Table
 
 VERSIONS = {"version": 1, "order_version": ORDER_VERSION}

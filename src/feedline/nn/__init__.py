@@ -1,6 +1,6 @@
 """PyTorch pieces that click models were tuned with: initialisers, optimisers, two operations."""
 
-from feedline.extras import import_extra
+from feedline.runtime.extras import import_extra
 
 import_extra("torch", "torch")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from feedline.arguments import one_of, whole_number
+from feedline.runtime.arguments import one_of, whole_number
 
 ACTIVATIONS = {
     "sigmoid": torch.nn.Sigmoid,

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from feedline.arguments import one_of
+from feedline.runtime.arguments import one_of
 
 Options = Mapping[str, Any]
 

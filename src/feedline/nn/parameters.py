@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch.nn import init
 
-from feedline.arguments import one_of, whole_number
-from feedline.errors import FormatError
-from feedline.extras import import_extra
+from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.errors import FormatError
+from feedline.runtime.extras import import_extra
 
 SCALE = 0.001
 

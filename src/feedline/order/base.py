@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from feedline.columns import Array, Int64Array
+from feedline.columns.column import Array, Int64Array
 from feedline.tables.base import Table
 
 ORDER_VERSION = 1

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline._native import order as native
-from feedline.arguments import whole_number
-from feedline.columns import Int64Array
+from feedline.columns.column import Int64Array
 from feedline.order.base import Arrangement, Epoch, Order
 from feedline.order.plain import Shuffled
+from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
 LARGEST_WINDOW = 65_536

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from feedline._native import order as native
-from feedline.arguments import whole_number
-from feedline.columns import Int64Array, offsets_from
+from feedline.columns.column import Int64Array, offsets_from
 from feedline.order.base import Arrangement, Epoch, Order, column_name
+from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
 # The lengths of a class agree in this many leading bits, so they differ by 3% at most.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from feedline._native import order as native
-from feedline.columns import Int64Array
+from feedline.columns.column import Int64Array
 from feedline.order.base import Arrangement, Epoch
 
 

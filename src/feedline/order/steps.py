@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns import Array, Int64Array, expand_ranges
+from feedline.columns.column import Array, Int64Array, expand_ranges
 from feedline.order.base import Arrangement, Epoch
 
 TAILS = ("keep", "drop", "pad")

@@ -10,14 +10,14 @@ import numpy as np
 
 from feedline._native import packing as native
 from feedline._native.order import derive
-from feedline.arguments import checked_seed, one_of, whole_number
-from feedline.columns import Ragged, join_columns, read_only
+from feedline.columns.column import Ragged, join_columns, read_only
 from feedline.dataset import Dataset, table_of
 from feedline.packing.inputs import MOST_ITEMS, many_orders
 from feedline.packing.solver import RULES, Packing, areas_by, in_short_runs, pack
-from feedline.progress import progress
+from feedline.runtime.arguments import checked_seed, one_of, whole_number
+from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order, thread_count
 from feedline.tables.base import Table
-from feedline.threads import map_in_order, thread_count
 
 LONGEST_RANDOM_SIDE = 59
 # Keeps these orders apart from whatever else is drawn with the same seed.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Array, Ragged, offsets_from
+from feedline.columns.column import Array, Ragged, offsets_from
+from feedline.layouts.numeric import as_batch, as_numbers, keep_entries, permutation_fault
 from feedline.layouts.padding import Padded
-from feedline.numeric import as_batch, as_numbers, keep_entries, permutation_fault
 
 MOST_ITEMS = 200
 # Volumes of such sides neither overflow nor vanish.

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Array
-from feedline.extras import import_extra
-from feedline.figures import new_figure
+from feedline.columns.column import Array
+from feedline.frameworks.figures import new_figure
 from feedline.packing.solver import Packing
+from feedline.runtime.extras import import_extra
 
 # Directions towards the eye.
 VIEWS = {"front": (0.74, 0.52, 0.43), "back": (-0.74, -0.52, 0.43)}

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native import packing as native
-from feedline.arguments import one_of
-from feedline.columns import Array, Int64Array, Ragged, slice_column
-from feedline.numeric import as_numbers
+from feedline.columns.column import Array, Int64Array, Ragged, slice_column
+from feedline.layouts.numeric import as_numbers
 from feedline.packing.inputs import fault_of, flat_sequences, many_orders, one_order
-from feedline.threads import map_in_order, thread_count
+from feedline.runtime.arguments import one_of
+from feedline.runtime.threads import map_in_order, thread_count
 
 RULES = ("surface", "least_waste", "search")
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.arrow import from_arrow_table, to_record_batch
-from feedline.chunks import Chunk, Schema, empty_chunk, schema_of
-from feedline.columns import offsets_from
+from feedline.columns.arrow import from_arrow_table, to_record_batch
+from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
+from feedline.columns.column import offsets_from
 from feedline.formats.base import Format
 
 # So many bytes of blocks may wait for one that shows the type of a column of nulls or empty lists.

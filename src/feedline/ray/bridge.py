@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.arrow import to_arrow_array
-from feedline.chunks import Chunk, empty_chunk, schema_of
+from feedline.columns.arrow import to_arrow_array
+from feedline.columns.chunks import Chunk, empty_chunk, schema_of
 from feedline.dataset import Dataset, stored, table_of
-from feedline.errors import WrongArgument
 from feedline.formats.base import conformed
 from feedline.ray.blocks import Blocks, chunks_of
 from feedline.ray.mapping import item_of, one_block_an_item, ray_data
 from feedline.ray.tasks import table_source
+from feedline.runtime.errors import WrongArgument
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.writer import StoreWriter

@@ -6,16 +6,16 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from feedline.arguments import checked_seed
-from feedline.converting import opened, write_store
 from feedline.dataset import Dataset
-from feedline.errors import WrongArgument
 from feedline.formats.base import Format
 from feedline.formats.tasks import cut_into_tasks
+from feedline.ingest.converting import opened, write_store
+from feedline.ingest.scanning import Scan
 from feedline.ray import tasks
 from feedline.ray.mapping import checked_threads
 from feedline.ray.storing import store_tasks
-from feedline.scanning import Scan
+from feedline.runtime.arguments import checked_seed
+from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import Stream
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from feedline.arguments import whole_number
-from feedline.errors import StoreError, WrongArgument
-from feedline.extras import import_extra
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import StoreError, WrongArgument
+from feedline.runtime.extras import import_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

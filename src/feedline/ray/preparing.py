@@ -8,23 +8,23 @@ from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any
 
-from feedline.arguments import whole_number
-from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk
-from feedline.converting import opened
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
 from feedline.dataset import Dataset, table_of
-from feedline.extras import import_extra
-from feedline.features import prepare as preparing
-from feedline.features.checkpoints import Checkpoint
 from feedline.features.fitting import Fit, Fitting
-from feedline.features.inputs import Input
 from feedline.features.pipeline import Pipeline
-from feedline.features.plan import Plan
 from feedline.formats.base import Format, Piece
 from feedline.formats.tasks import Task
+from feedline.ingest.converting import opened
+from feedline.ingest.scanning import Scan, widened
+from feedline.prepare import job as preparing
+from feedline.prepare.checkpoints import Checkpoint
+from feedline.prepare.inputs import Input
+from feedline.prepare.plan import Plan
 from feedline.ray import tasks
 from feedline.ray.converting import ENOUGH_TASKS, RayScan, on_ray
 from feedline.ray.storing import store_tasks
-from feedline.scanning import Scan, widened
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.extras import import_extra
 from feedline.store.location import Folder, Location, folder_at
 from feedline.store.writer import StoreWriter
 

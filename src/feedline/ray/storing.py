@@ -7,12 +7,12 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from feedline.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
 from feedline.formats.base import Piece
 from feedline.formats.tasks import Task
+from feedline.ingest.scanning import widened
 from feedline.ray.tasks import Source, run_tasks
-from feedline.scanning import widened
+from feedline.runtime.errors import FormatError
 from feedline.store.parts import Invitation, Part, PartWriter, inviting
 from feedline.store.writer import StoreWriter
 

@@ -11,13 +11,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from feedline.chunks import chunk_bytes
-from feedline.errors import FormatError
-from feedline.extras import import_extra
+from feedline.columns.chunks import chunk_bytes
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.tasks import Task
-from feedline.progress import progress
 from feedline.ray.mapping import map_on_ray
+from feedline.runtime.errors import FormatError
+from feedline.runtime.extras import import_extra
+from feedline.runtime.progress import progress
 from feedline.sources.files import File
 from feedline.tables.base import Table
 from feedline.tables.views import Sliced

@@ -7,15 +7,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from feedline.chunks import Chunk, join_chunks
+from feedline.columns.chunks import Chunk, join_chunks
 from feedline.dataset import Dataset, stored, table_of
-from feedline.errors import WrongArgument
 from feedline.ray.mapping import map_on_ray
+from feedline.runtime.errors import WrongArgument
 from feedline.store.location import Location
 from feedline.store.opening import open_store
 from feedline.tables.chunked import Chunked
 from feedline.tsp.files import generate_into
-from feedline.tsp.recipe import Recipe, warn_of_unproved
+from feedline.tsp.generation import Recipe, warn_of_unproved
 from feedline.tsp.solver import TIME_LIMIT
 
 # A group of small instances takes about a tenth of a second, which is too little for a task.

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from feedline._native.scan import PADDING
-from feedline.errors import FormatError
+from feedline.runtime.errors import FormatError
 from feedline.sources.files import File
 
 BLOCK_BYTES = 2 << 20

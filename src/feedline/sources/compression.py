@@ -15,7 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline.errors import FormatError
+from feedline.runtime.errors import FormatError
 
 MAGIC_BYTES = 10
 _MAGIC = {

@@ -17,9 +17,9 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
-from feedline.atomic import write_whole
-from feedline.errors import DestinationExists, WrongArgument
-from feedline.urls import is_url, reaching, without_secrets
+from feedline.runtime.atomic import write_whole
+from feedline.runtime.errors import DestinationExists, WrongArgument
+from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
 
 
 @contextmanager
@@ -45,10 +45,8 @@ def open_destination(dest: Any) -> Iterator[BinaryIO]:
 def refuse_existing(dest: str) -> None:
     """For the commands, which replace a file only when they are told to."""
     if is_url(dest):
-        import fsspec
-
+        system, path = file_system_of(dest)
         with reaching(dest):
-            system, path = fsspec.url_to_fs(dest)
             exists = system.exists(path)
     else:
         stream = dest == "-" or dest.startswith(("/dev/std", "/dev/fd/"))
@@ -59,11 +57,8 @@ def refuse_existing(dest: str) -> None:
 
 def _whole(name: str) -> AbstractContextManager[Any]:
     if is_url(name):
-        import fsspec
-
         # A transaction belongs to its file system, so this one must be ours alone.
-        with reaching(name):
-            system, name = fsspec.url_to_fs(name, skip_instance_cache=True)
+        system, name = file_system_of(name, skip_instance_cache=True)
         if "local" not in system.protocol:
             return _in_transaction(system, name)
     name = os.path.expanduser(name)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from feedline.errors import FormatError, WrongArgument
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.sources.compression import (
     MAGIC_BYTES,
     Reader,

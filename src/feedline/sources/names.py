@@ -6,7 +6,7 @@ import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
-from feedline.errors import WrongArgument
+from feedline.runtime.errors import WrongArgument
 
 # Hidden files, and what Hadoop, Spark, macOS and Windows leave beside data.
 _LITTER = re.compile(

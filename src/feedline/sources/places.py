@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
 from feedline.sources.compression import Reader
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
-from feedline.urls import is_url, reaching, without_secrets
 
 # What the file systems of fsspec call the facts that change with a file's content.
 _VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "versionid", "mtime"}
@@ -209,17 +209,14 @@ def _local_place(path: str) -> Place:
 
 
 def _behind_url(url: str) -> list[Place]:
-    import fsspec
-
+    system, path = file_system_of(url)
+    if "local" in system.protocol:
+        return _on_this_machine(path)
     with reaching(url):
-        system, path = fsspec.url_to_fs(url)
-        if "local" not in system.protocol:
-            return _on_file_system(system, path)
-    return _on_this_machine(path)
+        return _on_file_system(system, path)
 
 
 def _on_file_system(system: Any, path: str) -> list[Place]:
-    system.invalidate_cache()
     try:
         info = system.info(path)
     except FileNotFoundError:

@@ -8,15 +8,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
-from feedline.arguments import one_of
-from feedline.atomic import PARTIAL_SUFFIX, write_whole
-from feedline.errors import FormatError, WrongArgument
-from feedline.extras import import_extra
-from feedline.progress import progress
+from feedline.runtime.arguments import one_of
+from feedline.runtime.atomic import PARTIAL_SUFFIX, write_whole
+from feedline.runtime.cache_folder import cache_folder
+from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.runtime.extras import import_extra
+from feedline.runtime.progress import progress
 from feedline.sources.compression import open_zip
 from feedline.sources.files import resolve
 from feedline.sources.names import data_members, listed
-from feedline.store.location import cache_folder
 
 DRIVE_IDS = {
     "tsp5_train.zip": "0B2fg8yPGn2TCSW1pNTJMXzFPYTg",

@@ -11,9 +11,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from feedline.errors import StoreError
 from feedline.formats.base import Format
-from feedline.store.location import LOCK, LocalFolder, cache_folder
+from feedline.runtime.cache_folder import cache_folder
+from feedline.runtime.errors import StoreError
+from feedline.store.location import LOCK, LocalFolder
 from feedline.store.manifest import VERSION
 from feedline.store.opening import Store, open_store
 from feedline.store.writer import StoreWriter

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
-from feedline.atomic import PARTIAL_SUFFIX
-from feedline.errors import DestinationExists, StoreError, WrongArgument
+from feedline.runtime.atomic import PARTIAL_SUFFIX
+from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.store.journal import JOURNAL
 from feedline.store.location import Folder
 from feedline.store.manifest import MANIFEST, SHARD_NAME, read_manifest

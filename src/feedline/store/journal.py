@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from feedline.chunks import Schema
+from feedline.columns.chunks import Schema
 from feedline.store.location import Folder
 from feedline.store.manifest import Shard, schema_from_json, schema_to_json, shard_from_json
 

@@ -1,4 +1,4 @@
-"""The folder of a store, on a local disk or at an fsspec URL, and the user's cache folder."""
+"""The folder of a store, on a local disk or at an fsspec URL."""
 
 from __future__ import annotations
 
@@ -10,20 +10,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from feedline.atomic import write_whole
-from feedline.errors import StoreError
-from feedline.urls import reaching, without_secrets
+from feedline.runtime.atomic import write_whole
+from feedline.runtime.errors import StoreError
+from feedline.runtime.urls import file_system_of, reaching, without_secrets
 
 Location: TypeAlias = str | os.PathLike[str]
 
 LOCK = ".writing.lock"
-
-
-def cache_folder() -> Path:
-    import platformdirs
-
-    chosen = os.environ.get("FEEDLINE_CACHE") or platformdirs.user_cache_dir("feedline")
-    return Path(chosen).expanduser()
 
 
 class Folder(ABC):
@@ -128,11 +121,8 @@ class RemoteFolder(Folder):
     @contextmanager
     def at(self, name: str = "") -> Iterator[tuple[Any, str]]:
         """The file system and a path on it. Looked up each time: a client cannot cross a fork."""
-        import fsspec
-
+        system, path = file_system_of(self.location)
         with reaching(f"{self.location}/{name}"):
-            system, path = fsspec.url_to_fs(self.location)
-            system.invalidate_cache()
             yield system, f"{path}/{name}" if name else path
 
     def sizes(self) -> dict[str, int]:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.chunks import Schema
-from feedline.columns import TEXT, ColumnType
-from feedline.errors import StoreError
+from feedline.columns.chunks import Schema
+from feedline.columns.column import TEXT, ColumnType
+from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
 
 KIND = "feedline store"

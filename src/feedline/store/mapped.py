@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-from feedline.chunks import Chunk, slice_chunk
-from feedline.columns import Column, Int64Array, Ragged, offsets_fit, row_count, text_bytes
+from feedline.columns.chunks import Chunk, slice_chunk
+from feedline.columns.column import Column, Int64Array, Ragged, offsets_fit, row_count, text_bytes
 from feedline.store.manifest import damaged
 from feedline.store.paging import drop_pages, read_ahead
 from feedline.tables.chunked import Chunked, overlaps

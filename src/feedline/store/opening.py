@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from feedline.chunks import Chunk, Schema, empty_chunk
-from feedline.columns import Int64Array
-from feedline.errors import FormatError, StoreError
-from feedline.progress import progress
+from feedline.columns.chunks import Chunk, Schema, empty_chunk
+from feedline.columns.column import Int64Array
+from feedline.runtime.errors import FormatError, StoreError
+from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order
 from feedline.store.journal import JOURNAL
 from feedline.store.location import LOCK, Folder, LocalFolder, Location, RemoteFolder, folder_at
 from feedline.store.manifest import (
@@ -26,7 +27,6 @@ from feedline.store.mapped import Mapped
 from feedline.store.remote import Remote
 from feedline.store.shard import map_shard, verify_shard
 from feedline.tables.base import Table
-from feedline.threads import map_in_order
 
 
 class Store(Table):

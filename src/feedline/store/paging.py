@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Column, Ragged, text_bytes
+from feedline.columns.column import Column, Ragged, text_bytes
 
 # Linux reads ahead no more than the device's window for one call; this is the smallest in use.
 READ_AHEAD_BYTES = 128 << 10

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from feedline.errors import FormatError, StoreError
 from feedline.formats.base import Format
+from feedline.runtime.errors import FormatError, StoreError
 from feedline.store.journal import Journal, Run
 from feedline.store.location import Folder
 from feedline.store.manifest import SKIPPED_SCHEMA, Shard, new_shard_name

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from feedline.chunks import Chunk, Schema
-from feedline.columns import Int64Array
-from feedline.store.location import RemoteFolder, cache_folder
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import Int64Array
+from feedline.runtime.cache_folder import cache_folder
+from feedline.store.location import RemoteFolder
 from feedline.store.manifest import Shard, damaged
 from feedline.store.mapped import Mapped
 from feedline.store.shard import map_shard, verify_shard

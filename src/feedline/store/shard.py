@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.arrow import to_record_batch
-from feedline.chunks import Chunk, Schema, chunk_rows, share_offsets
-from feedline.columns import Column, ColumnType, Ragged, blank_column
+from feedline.columns.arrow import to_record_batch
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, share_offsets
+from feedline.columns.column import Column, ColumnType, Ragged, blank_column
 from feedline.store.manifest import Shard, damaged
 
 

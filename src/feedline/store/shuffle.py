@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from feedline._native import order as native
-from feedline.chunks import Chunk, empty_chunk
-from feedline.columns import Int64Array, offsets_from
-from feedline.progress import progress
+from feedline.columns.chunks import Chunk, empty_chunk
+from feedline.columns.column import Int64Array, offsets_from
+from feedline.runtime.progress import progress
 from feedline.store.cache import cached_store
 from feedline.store.opening import Skipped, Store
 from feedline.store.writer import StoreWriter

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from feedline.chunks import (
+from feedline.columns.chunks import (
     Chunk,
     Schema,
     chunk_bytes,
@@ -23,8 +23,9 @@ from feedline.chunks import (
     schema_of,
     slice_chunk,
 )
-from feedline.errors import FormatError, StoreError
 from feedline.formats.base import Format, conformed
+from feedline.runtime.errors import FormatError, StoreError
+from feedline.runtime.threads import Background
 from feedline.store.claim import IfExists, check_destination, sweep
 from feedline.store.journal import JOURNAL, Journal, Run, saved_journal
 from feedline.store.location import Location, folder_at
@@ -41,7 +42,6 @@ from feedline.store.manifest import (
 from feedline.store.opening import Store
 from feedline.store.shard import map_shard, write_shard
 from feedline.tables.base import Table
-from feedline.threads import Background
 
 SHARD_BYTES = 64 << 20
 MOST_SKIPPED_IN_MEMORY = 100_000

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.chunks import Chunk
-from feedline.columns import Array, Ragged
-from feedline.formats.line_writer import Part, Rows, write_lines
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import Array, Ragged
+from feedline.formats.text.writer import Part, Rows, write_lines
 from feedline.sources.destinations import open_destination
 from feedline.svmlight.parameters import require, require_flags
 from feedline.tables.chunked import Chunked

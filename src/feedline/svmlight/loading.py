@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.chunks import Chunk, chunk_rows
-from feedline.columns import Array, Int64Array, offsets_from
-from feedline.errors import FormatError
+from feedline.columns.chunks import Chunk, chunk_rows
+from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.formats.base import ScanOptions
 from feedline.formats.libsvm import ABSENT, Libsvm
-from feedline.formats.lines import Start
+from feedline.formats.text.lines import Start
+from feedline.runtime.errors import FormatError
+from feedline.runtime.threads import thread_count
 from feedline.sources.files import File, resolve
 from feedline.sources.places import InMemory
 from feedline.svmlight.parameters import is_count, require, require_flags
-from feedline.threads import thread_count
 
 
 def load_svmlight_file(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any
 
-import numpy as np
+from feedline.runtime.arguments import boolean
 
 
 class InvalidParameter(ValueError, TypeError):
@@ -19,7 +19,7 @@ def require(holds: bool, name: str, value: Any, wanted: str) -> None:
 
 def require_flags(**flags: Any) -> None:
     for name, value in flags.items():
-        require(isinstance(value, bool | np.bool_), name, value, "True or False")
+        boolean(name, value, InvalidParameter)
 
 
 def is_count(value: Any, least: int = 0) -> bool:

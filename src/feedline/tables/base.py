@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from feedline.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
-from feedline.columns import Column, Int64Array, Ragged
-from feedline.errors import UnknownColumn
+from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
+from feedline.columns.column import Column, Int64Array, Ragged
+from feedline.runtime.errors import UnknownColumn
 
 STREAMED_BYTES = 8 << 20
 

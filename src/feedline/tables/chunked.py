@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.chunks import Chunk, chunk_rows, schema_of, slice_chunk
-from feedline.columns import Int64Array, offsets_from
+from feedline.columns.chunks import Chunk, chunk_rows, schema_of, slice_chunk
+from feedline.columns.column import Int64Array, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.gather import Gather
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from feedline.chunks import Chunk, chunk_rows, describe_schema, empty_chunk, slice_chunk
-from feedline.columns import Int64Array, offsets_from
+from feedline.columns.chunks import Chunk, chunk_rows, describe_schema, empty_chunk, slice_chunk
+from feedline.columns.column import Int64Array, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked, overlaps
 from feedline.tables.gather import Gather

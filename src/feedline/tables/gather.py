@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import gather as native
-from feedline.chunks import Chunk, chunk_rows, offset_groups, schema_of
-from feedline.columns import (
+from feedline.columns.chunks import Chunk, chunk_rows, offset_groups, schema_of
+from feedline.columns.column import (
     Array,
     Column,
     Int64Array,

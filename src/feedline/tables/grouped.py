@@ -7,8 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from feedline.chunks import Chunk
-from feedline.columns import Column, ColumnType, Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import (
+    Column,
+    ColumnType,
+    Int64Array,
+    Ragged,
+    expand_ranges,
+    offsets_from,
+)
 from feedline.tables.base import Table
 from feedline.tables.views import run_around
 

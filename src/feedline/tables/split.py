@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from feedline._native import order as native
-from feedline.arguments import checked_seed
-from feedline.columns import offsets_from
+from feedline.columns.column import offsets_from
+from feedline.runtime.arguments import checked_seed
 from feedline.tables.base import Table
 from feedline.tables.grouped import group_numbers
 from feedline.tables.views import Filtered, Share, Sliced

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from feedline._native import order as native
-from feedline.chunks import Chunk
-from feedline.columns import Array, Int64Array, offsets_from
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.tables.base import Table
 
 

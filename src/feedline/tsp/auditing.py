@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Array, Int64Array, slice_column
+from feedline.columns.column import Array, Int64Array, slice_column
 from feedline.dataset import Dataset, table_of
-from feedline.numeric import as_rows
+from feedline.layouts.numeric import as_rows
 from feedline.tables.base import Table
 from feedline.tsp.instances import instance_columns, instances_in
 from feedline.tsp.lengths import measure, plain_tours

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from feedline.arguments import one_of, whole_number
-from feedline.chunks import join_chunks
+from feedline.columns.chunks import join_chunks
 from feedline.dataset import Dataset, stored, table_of
-from feedline.reading import read
+from feedline.ingest.reading import read
+from feedline.runtime.arguments import one_of, whole_number
 from feedline.store.cache import cached_store, entry_path
 from feedline.tables.chunked import Chunked
-from feedline.tsp.recipe import (
+from feedline.tsp.generation import (
     CHECKPOINT_SECONDS,
     LABELS,
     SPLITS,

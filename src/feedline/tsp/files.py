@@ -11,19 +11,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from feedline.arguments import one_of
-from feedline.converting import write_file, write_store
 from feedline.dataset import Dataset, stored
-from feedline.errors import DestinationExists, WrongArgument
+from feedline.ingest.converting import write_file, write_store
+from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import DestinationExists, WrongArgument
+from feedline.runtime.urls import file_system_of, is_url
 from feedline.sources.destinations import open_destination, refuse_existing
 from feedline.store.cache import entry_path, store_made_from
 from feedline.store.claim import check_destination, earlier_origins
 from feedline.store.location import folder_at
 from feedline.store.opening import Store
 from feedline.store.writer import StoreWriter
-from feedline.tsp.recipe import CHECKPOINT_SECONDS, Recipe, count_unproved
+from feedline.tsp.generation import CHECKPOINT_SECONDS, Recipe, count_unproved
 from feedline.tsp.solver import OrderedMap
-from feedline.urls import is_url
 
 KINDS = ("store", "pointer", "npz")
 
@@ -117,15 +117,9 @@ class _Receipt:
     """Says that a file with certain bytes was made from `origin`. Streams get none."""
 
     def __init__(self, dest: str, origin: Any) -> None:
-        import fsspec
-
         self._dest, self._origin = dest, origin
-        self._system, self._path = (
-            fsspec.filesystem("file"),
-            str(Path(dest).expanduser().absolute()),
-        )
-        if is_url(dest):
-            self._system, self._path = fsspec.url_to_fs(dest)
+        url = dest if is_url(dest) else f"file://{Path(dest).expanduser().absolute()}"
+        self._system, self._path = file_system_of(url)
         if self._system.isdir(self._path) and dest != "-":
             raise DestinationExists(f"{dest} is a folder. Name a file, or pass --to store.")
         self._stream = dest == "-" or dest.startswith("/dev/") or Path(self._path).is_fifo()

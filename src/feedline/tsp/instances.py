@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native.tsp import MOST_CITIES
-from feedline.arguments import one_of
-from feedline.chunks import Chunk, Schema, chunk_rows, describe_schema
-from feedline.columns import Array, Column, Int64Array, Ragged, slice_column
-from feedline.formats.tsplib_distances import COORDINATE_METRICS, distance_matrix
-from feedline.numeric import as_batch, as_numbers, as_rows
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, describe_schema
+from feedline.columns.column import Array, Column, Int64Array, Ragged, slice_column
+from feedline.formats.tsplib.distances import COORDINATE_METRICS, distance_matrix
+from feedline.layouts.numeric import as_batch, as_numbers, as_rows
+from feedline.runtime.arguments import one_of
 
 EXACT, EXPLICIT = "EXACT", "EXPLICIT"
 LARGEST = 1e300

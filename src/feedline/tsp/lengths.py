@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from feedline._native import tsp as native
-from feedline.columns import Array, Ragged, row_count
-from feedline.formats.tsplib_distances import distances
-from feedline.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
+from feedline.columns.column import Array, Ragged, row_count
+from feedline.formats.tsplib.distances import distances
+from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
 from feedline.tsp.instances import EXACT, EXPLICIT, Instances, from_points, points_in
 
 

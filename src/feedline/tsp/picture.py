@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns import Array
+from feedline.columns.column import Array
 from feedline.dataset import Dataset, table_of
-from feedline.extras import import_extra
-from feedline.figures import new_figure
-from feedline.numeric import as_rows
+from feedline.frameworks.figures import new_figure
+from feedline.layouts.numeric import as_rows
+from feedline.runtime.extras import import_extra
 from feedline.tsp.auditing import audit
 from feedline.tsp.instances import instance_columns, points_in
 from feedline.tsp.lengths import fault_of, plain_tours

@@ -10,11 +10,11 @@ from typing import ClassVar
 import numpy as np
 
 from feedline.dataset import Dataset
-from feedline.errors import FormatError
 from feedline.formats.base import Format
 from feedline.formats.pointer import Pointer
 from feedline.formats.ratings import Ratings
 from feedline.formats.registry import resolve_format
+from feedline.runtime.errors import FormatError
 from feedline.sources.files import File
 
 

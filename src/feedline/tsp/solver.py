@@ -14,14 +14,14 @@ import numpy as np
 import numpy.typing as npt
 
 from feedline._native import tsp as native
-from feedline.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_chunk
-from feedline.columns import ColumnType, Int64Array, Ragged
+from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_chunk
+from feedline.columns.column import ColumnType, Int64Array, Ragged
 from feedline.dataset import Dataset, table_of
-from feedline.errors import WrongArgument
-from feedline.numeric import as_numbers, as_rows
-from feedline.progress import progress
+from feedline.layouts.numeric import as_numbers, as_rows
+from feedline.runtime.errors import WrongArgument
+from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order, thread_count
 from feedline.tables.base import Table
-from feedline.threads import map_in_order, thread_count
 from feedline.tsp.instances import (
     EXPLICIT,
     Instances,

@@ -1,0 +1,1 @@
+"""What the formats with one record a line share."""

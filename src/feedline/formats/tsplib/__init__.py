@@ -1,0 +1,1 @@
+"""TSPLIB's instances and tours."""

@@ -1,0 +1,211 @@
+"""TSPLIB: one symmetric travelling-salesman instance a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
+from feedline.columns.column import TEXT, Array, ColumnType, Int64Array, Ragged, blank_column
+from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.filewise import Filewise
+from feedline.formats.tsplib.distances import COORDINATE_METRICS
+from feedline.formats.tsplib.sections import Document, Section
+from feedline.formats.tsplib.writer import write_instance
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.sources.files import File, resolve
+from feedline.tables.base import Table
+
+_ORDER = ("metric", "points", "distances", "tour")
+_SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION", "TOUR_SECTION")
+# Whether a layout lists the upper triangle row by row, and whether with the diagonal.
+# In a symmetric matrix, one triangle by columns is the other by rows.
+_TRIANGLES = {
+    f"{side}_{diagonal}{axis}": ((side == "UPPER") == (axis == "ROW"), bool(diagonal))
+    for axis in ("ROW", "COL")
+    for diagonal in ("", "DIAG_")
+    for side in ("UPPER", "LOWER")
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tsplib(Filewise):
+    """Gives a row a file: `metric`, and ragged `points` [·, 2] or `distances`, flat and int64.
+
+    `tour_file` names the instance's `.opt.tour`. It or a TOUR_SECTION gives `tour`, from 1.
+    """
+
+    name: ClassVar[str] = "tsplib"
+
+    tour_file: str | os.PathLike[str] | None = None
+    max_line_bytes: int = 64 << 20
+
+    def __post_init__(self) -> None:
+        limit = whole_number("max_line_bytes", self.max_line_bytes, least=1, most=2**62)
+        object.__setattr__(self, "max_line_bytes", limit)
+        if isinstance(self.tour_file, str | os.PathLike):
+            object.__setattr__(self, "tour_file", os.fspath(self.tour_file))
+        elif self.tour_file is not None:
+            raise WrongArgument(f"tour_file must be a path, not {self.tour_file!r}")
+
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        if self.tour_file is not None and len(files) > 1:
+            raise WrongArgument(f"tour_file is the tour of one instance, but {len(files)} are read")
+        return super()._scan(files, options, after)
+
+    def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
+        try:
+            document = Document(file, options, self.max_line_bytes)
+            if not document.blank:
+                yield Piece(self._instance(document, options), file.name)
+        except FormatError as error:
+            if not options.skip_errors:
+                raise
+            yield Piece(self._nothing(), file.name, [error])
+
+    def _instance(self, document: Document, options: ScanOptions) -> Chunk:
+        _check_problem(document)
+        metric = _choice(document, "EDGE_WEIGHT_TYPE", (*COORDINATE_METRICS, "EXPLICIT"))
+        cities = _dimension(document)
+        chunk = {"metric": pa.array([metric], pa.large_string())}
+        if metric == "EXPLICIT":
+            chunk["distances"] = _one_row(_matrix(document, cities).reshape(-1))
+        else:
+            chunk["points"] = _one_row(_points(document, cities))
+        if self.tour_file is not None:
+            options = replace(options, advance=lambda count: None)
+            document = Document(resolve(self.tour_file)[0], options, self.max_line_bytes)
+        if self.tour_file is not None or "TOUR_SECTION" in document.sections:
+            chunk["tour"] = _one_row(_tour(document, cities))
+        return chunk
+
+    def _nothing(self) -> Chunk:
+        return empty_chunk({"metric": ColumnType(TEXT, ())})
+
+    def _widen(self, so_far: Schema, found: Schema) -> Schema:
+        both = {**so_far, **found}
+        return {name: both[name] for name in _ORDER if name in both}
+
+    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
+        rows = chunk_rows(chunk)
+        return {name: chunk.get(name, blank_column(kind, rows)) for name, kind in schema.items()}
+
+    def _side_files(self) -> list[str]:
+        return [] if self.tour_file is None else [os.fspath(self.tour_file)]
+
+    def _write(self, table: Table, out: BinaryIO) -> None:
+        write_instance(table, out, self.tour_file)
+
+
+def _one_row(values: Array) -> Ragged:
+    return Ragged(values, np.array([0, len(values)], np.int64))
+
+
+def _check_problem(document: Document) -> None:
+    kind, line = document.settings.get("TYPE", ("TSP", None))
+    if kind == "TOUR" or (line is None and list(document.sections) == ["TOUR_SECTION"]):
+        raise document.error(
+            "this is a tour, not an instance. Pass it as fl.Tsplib(tour_file=...), and read a "
+            'folder as "*.tsp".',
+            line,
+        )
+    if kind not in ("TSP", "STSP"):
+        raise document.error(f'only symmetric instances (TYPE : TSP) are read, not "{kind}"', line)
+    for name, section in document.sections.items():
+        if name not in _SECTIONS:
+            raise document.error(f"{name} makes this more than a plain TSP", section.line)
+
+
+def _choice(document: Document, keyword: str, choices: Collection[str]) -> str:
+    word, line = document.settings.get(keyword, (None, None))
+    if word is None or word not in choices:
+        found = "it is missing" if word is None else f'it is "{word}"'
+        raise document.error(f"{keyword} must be one of {', '.join(choices)}, but {found}", line)
+    return word
+
+
+def _dimension(document: Document) -> int:
+    word, line = document.settings.get("DIMENSION", ("", None))
+    if not (word.isdigit() and len(word) < 19 and int(word)):
+        raise document.error(f'DIMENSION must be the number of cities, but it is "{word}"', line)
+    return int(word)
+
+
+def _section(document: Document, name: str) -> Section:
+    if name not in document.sections:
+        raise document.error(f"{name} is missing")
+    return document.sections[name]
+
+
+def _numbers(document: Document, name: str, count: int, cities: int) -> Array:
+    """Counted before anything of that size is allocated."""
+    section = _section(document, name)
+    if len(numbers := section.numbers()) != count:
+        raise document.error(
+            f"{name} holds {len(numbers)} numbers, but DIMENSION {cities} calls for {count}",
+            section.line,
+        )
+    return numbers
+
+
+def _points(document: Document, cities: int) -> Array:
+    rows = _numbers(document, "NODE_COORD_SECTION", 3 * cities, cities).reshape(cities, 3)
+    first = 0 if rows[:, 0].min() == 0 else 1
+    _check_each_once(document, "NODE_COORD_SECTION", rows[:, 0], range(first, first + cities))
+    return np.ascontiguousarray(rows[np.argsort(rows[:, 0]), 1:], np.float64)
+
+
+def _check_each_once(document: Document, name: str, found: Array, wanted: range) -> None:
+    missing = np.setdiff1d(np.arange(wanted.start, wanted.stop), found)
+    if len(missing) or len(found) != len(wanted):
+        fault = f"lacks city {missing[0]}" if len(missing) else f"has {len(found)} cities"
+        raise document.error(
+            f"{name} must hold each of the cities {wanted[0]} to {wanted[-1]} once, but {fault}",
+            document.sections[name].line,
+        )
+
+
+def _matrix(document: Document, cities: int) -> Int64Array:
+    layout = _choice(document, "EDGE_WEIGHT_FORMAT", ("FULL_MATRIX", *_TRIANGLES))
+    upper, diagonal = _TRIANGLES.get(layout, (None, True))
+    count = cities**2 if upper is None else cities * (cities - 1) // 2 + cities * diagonal
+    numbers: Any = _numbers(document, "EDGE_WEIGHT_SECTION", count, cities)
+    line = document.sections["EDGE_WEIGHT_SECTION"].line
+    if numbers.dtype.kind == "f":
+        if len(odd := numbers[(numbers != np.floor(numbers)) | (np.abs(numbers) >= 2**53)]):
+            raise document.error(f"distances must be exact whole numbers, not {odd[0]}", line)
+        numbers = numbers.astype(np.int64)
+    if upper is None:
+        matrix = numbers.reshape(cities, cities)
+        if (unequal := matrix != matrix.T).any():
+            a, b = divmod(int(unequal.argmax()), cities)
+            raise document.error(
+                f"the matrix is not symmetric: from city {a + 1} to {b + 1} it is {matrix[a, b]}, "
+                f"and back {matrix[b, a]}",
+                line,
+            )
+    else:
+        lower = np.tri(cities, k=-1 if upper == diagonal else 0, dtype=bool)
+        listed = ~lower if upper else lower
+        matrix = np.empty((cities, cities), np.int64)
+        matrix[listed] = matrix.T[listed] = numbers
+    np.fill_diagonal(matrix, 0)  # some files put a large number there
+    return matrix
+
+
+def _tour(document: Document, cities: int) -> Int64Array:
+    """The first tour of the section, which ends at -1."""
+    numbers = _section(document, "TOUR_SECTION").numbers()
+    tour = numbers[: np.append(numbers, -1).tolist().index(-1)]
+    if len(tour) == cities + 1 and tour[0] == tour[-1]:
+        tour = tour[:-1]
+    _check_each_once(document, "TOUR_SECTION", tour, range(1, cities + 1))
+    return tour.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Rows in and out: `fl.read`, `fl.write` and `fl.convert`."""

@@ -1,0 +1,1 @@
+"""A Loader as the object that PyTorch, Keras or TensorFlow expects."""

@@ -1,0 +1,63 @@
+"""The errors that feedline raises beside ValueError, and users' text made safe for messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from feedline.runtime.urls import without_secrets
+
+
+def printable(text: str) -> str:
+    """`text` with escapes for whatever a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+class FormatError(ValueError):
+    """A malformed record, or a file that is not of the format asked for.
+
+    `path` names the file. `line` counts from 1, and is None where no line is to blame.
+
+    >>> print(FormatError('expected a number after "17:", found "abc"', "train.libsvm", 1832))
+    train.libsvm:1832: expected a number after "17:", found "abc"
+    """
+
+    def __init__(self, reason: str, path: str, line: int | None = None) -> None:
+        path = without_secrets(path)
+        super().__init__(f"{path}: {reason}" if line is None else f"{path}:{line}: {reason}")
+        self.reason = reason
+        self.path = path
+        self.line = line
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.reason, self.path, self.line)
+
+
+class StoreError(Exception):
+    """A store that is damaged, unfinished, or written by a newer feedline."""
+
+
+class UnknownColumn(KeyError, ValueError):
+    """A wrong key and a wrong argument alike."""
+
+    def __init__(self, name: object, columns: Iterable[str]) -> None:
+        super().__init__(name, list(columns))
+
+    def __str__(self) -> str:
+        name, columns = self.args
+        listed = ", ".join(f'"{column}"' for column in columns) or "none"
+        return f'there is no column "{name}". The columns are: {listed}.'
+
+
+class NoSuchRow(IndexError, ValueError):
+    """A wrong index and a wrong argument alike."""
+
+
+class DestinationExists(FileExistsError, ValueError):
+    """A destination that would be lost if it were written."""
+
+
+class WrongArgument(ValueError):
+    """An argument outside its range, as opposed to bad data. The command exits with 2 for it."""

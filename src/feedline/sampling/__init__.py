@@ -1,0 +1,1 @@
+"""Orders that draw rows instead of visiting each once."""

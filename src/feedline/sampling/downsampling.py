@@ -1,0 +1,107 @@
+"""A share of each frequent class, chosen anew each epoch, with the weights that correct for it."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline._native import order as native
+from feedline.columns.column import Array, Column, Int64Array, offsets_from
+from feedline.order.base import Arrangement, Epoch, Order, column_name
+from feedline.tables.base import Table
+from feedline.tables.views import Filtered
+
+
+def downsample(column: str, shares: Mapping[Any, float]) -> Order:
+    """Shuffle, keeping only the given share of each class of `column` that `shares` names.
+
+    Each batch gains `"sample_weight"`, float32 [rows]: the rows of the class over the rows kept.
+    The order keeps a bit a row for each class.
+
+    >>> import feedline as fl
+    >>> data = fl.Dataset.from_arrays({"label": [0] * 20 + [1]})
+    >>> batch = next(iter(fl.Loader(data, 8, order=fl.downsample("label", {0: 0.1}))))
+    >>> sorted(zip(batch["label"].tolist(), batch["sample_weight"].tolist()))
+    [(0, 10.0), (0, 10.0), (1, 1.0)]
+    """
+    if not isinstance(shares, Mapping) or not shares:
+        raise ValueError(f"shares must map classes to shares, as in {{0: 0.1}}, not be {shares!r}")
+    classes: list[tuple[int | float | str, float]] = []
+    for given, share in shares.items():
+        value = given.item() if isinstance(given, np.generic) else given
+        if not isinstance(value, int | float | str):
+            raise ValueError(f"a class must be a number or text, not {given!r}")
+        if not (isinstance(share, numbers.Real) and 0 < float(share) <= 1):
+            raise ValueError(
+                f"the share of class {value!r} must be above 0 and at most 1, not {share!r}. "
+                "To leave a class out, use filter."
+            )
+        # 0, 0.0 and False name one class, and must give one fingerprint.
+        whole = not isinstance(value, str) and value % 1 == 0
+        classes.append((int(value) if whole else value, float(share)))
+    return Downsample(column_name(column), tuple(sorted(classes, key=repr)))
+
+
+@dataclass(frozen=True)
+class Downsample(Order):
+    column: str
+    shares: tuple[tuple[int | float | str, float], ...]
+
+    def arrange(self, table: Table) -> Arrangement:
+        return _Downsampled(self, table)
+
+
+class _Downsampled(Arrangement):
+    """The rows kept of each class stand in a line, with the unnamed classes as one at its end."""
+
+    weighted = True
+
+    def __init__(self, order: Downsample, table: Table) -> None:
+        self._order = order
+        column = table.single_values(order.column, "downsample")
+        others = np.ones(table.rows, bool)
+        self._classes = []
+        kept = []
+        for value, share in order.shares:
+            members = _equals(column, value) & others
+            if not members.any():
+                raise ValueError(
+                    f'no row of "{order.column}" has the class {value!r}. Among its classes are '
+                    f"{', '.join(map(repr, np.unique(column[:1000])[:10].tolist()))}."
+                )
+            others &= ~members
+            self._classes.append(Filtered(table, members))
+            kept.append(max(1, round(share * self._classes[-1].rows)))
+        self._classes.append(Filtered(table, others))
+        self._edges = offsets_from([*kept, self._classes[-1].rows])
+        self.size = int(self._edges[-1])
+
+    def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, Array]:
+        native.permute(places, self.size, epoch.key)
+        rows, weights = np.empty_like(places), np.empty(len(places), np.float32)
+        for number, members in enumerate(self._classes):
+            first, end = self._edges[number : number + 2]
+            own = np.flatnonzero((places >= first) & (places < end))
+            if len(own):
+                chosen = places[own] - first
+                native.permute(chosen, members.rows, native.derive(epoch.key, number))
+                rows[own] = members.locate(chosen)
+                weights[own] = members.rows / (end - first)
+        return rows, weights
+
+    def options(self) -> list[Any]:
+        return ["downsample", self._order.column, self._order.shares, self._edges.tolist()]
+
+
+def _equals(column: Column, value: int | float | str) -> Array:
+    if isinstance(column, np.ndarray) == isinstance(value, str):
+        return np.zeros(len(column), bool)
+    if isinstance(column, np.ndarray):
+        return column == value
+    import pyarrow.compute as pc
+
+    return pc.equal(column, value).to_numpy(zero_copy_only=False)
