@@ -1,20 +1,20 @@
-"""Where a loader stands, and how passes over it move that."""
+"""The position of a loader, and how iterating over it moves that position."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from feedline.loader.recipe import Position, Recipe
+from feedline.loader.batch_maker import BatchMaker, Position
 
 
-class Pass:
-    """One iteration, from `start` to the end of that epoch."""
+class EpochPass:
+    """One iteration over a loader, from `start` to the end of that epoch."""
 
-    def __init__(self, recipe: Recipe, start: Position) -> None:
+    def __init__(self, maker: BatchMaker, start: Position) -> None:
         self.start = start
-        self.steps = recipe.steps(start)
+        self.steps = maker.steps(start)
         self.delivered = 0
-        # What it had delivered when `set_epoch` asked to stay in its epoch.
+        # The value of `delivered` when `set_epoch` was last called with this pass's own epoch.
         self.kept_at = 0
 
     @property
@@ -23,11 +23,13 @@ class Pass:
 
 
 class Cursor:
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        self._recipe = recipe
-        self._start = recipe.start_of(seed, 0)
+    """Tracks a loader's position, and decides where its next pass begins."""
+
+    def __init__(self, maker: BatchMaker, seed: int) -> None:
+        self._maker = maker
+        self._start = maker.start_of(seed, 0)
         # The latest pass, which began at `_start`, until something else moves the cursor.
-        self.latest: Pass | None = None
+        self.latest: EpochPass | None = None
 
     @property
     def seed(self) -> int:
@@ -35,7 +37,7 @@ class Cursor:
 
     @property
     def position(self) -> Position:
-        """Counts every batch delivered, also those of a pass that was abandoned."""
+        """The position after the last batch delivered, even if its pass was left early."""
         if self.latest is None:
             return self._start
         if self.latest.finished:
@@ -44,27 +46,27 @@ class Cursor:
 
     @property
     def upcoming(self) -> Position:
-        """Where a new pass would begin. A pass that gave one batch at most was only a look."""
+        """Where a new pass would begin. A pass that gave at most one batch does not count."""
         latest = self.latest
         if latest is None or (latest.delivered <= 1 and not latest.finished):
             return self._start
         return self.position if latest.kept_at == latest.delivered else self._next_epoch()
 
-    def begin(self) -> Pass:
+    def begin(self) -> EpochPass:
         self.move_to(self.upcoming)
-        self.latest = Pass(self._recipe, self._start)
+        self.latest = EpochPass(self._maker, self._start)
         return self.latest
 
     def move_to(self, position: Position) -> None:
         if position.units == 0:
-            position = self._recipe.start_of(position.seed, position.epoch)
-        elif self._recipe.steps(position).count == 0:  # Larger steps than before drop the rest.
-            position = self._recipe.start_of(position.seed, position.epoch + 1)
+            position = self._maker.start_of(position.seed, position.epoch)
+        elif self._maker.steps(position).count == 0:  # Larger steps than before drop the rest.
+            position = self._maker.start_of(position.seed, position.epoch + 1)
         self._start, self.latest = position, None
 
     def set_epoch(self, epoch: int) -> None:
         if epoch != self.position.epoch:
-            self.move_to(self._recipe.start_of(self.seed, epoch))
+            self.move_to(self._maker.start_of(self.seed, epoch))
         elif self.latest is not None:
             self.latest.kept_at = self.latest.delivered
 
@@ -75,11 +77,11 @@ class Cursor:
             yield epoch
             # A loop that was left after one batch must not stay in its epoch for ever.
             if self.latest is not before and self.upcoming.epoch <= epoch:
-                self.move_to(self._recipe.start_of(self.seed, epoch + 1))
+                self.move_to(self._maker.start_of(self.seed, epoch + 1))
             epoch = max(epoch + 1, self.upcoming.epoch)
 
-    def refuse_overtaken(self, current: Pass) -> None:
-        """Ending such a pass quietly would lose the rest of its epoch."""
+    def refuse_outdated(self, current: EpochPass) -> None:
+        """Raise if the cursor has left `current` unfinished: ending quietly would lose rows."""
         if current is not self.latest and not current.finished:
             raise RuntimeError(
                 "this iterator is out of date: its loader was iterated again, or moved by "
@@ -87,4 +89,4 @@ class Cursor:
             )
 
     def _next_epoch(self) -> Position:
-        return self._recipe.start_of(self.seed, self._start.epoch + 1)
+        return self._maker.start_of(self.seed, self._start.epoch + 1)

@@ -20,7 +20,7 @@ def checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
 
 
 def refuse_hidden_ranks() -> None:
-    """For a loader without `world_size`: either guess would be silently wrong for someone."""
+    """Raise if torch.distributed runs several ranks: only the user knows if they share rows."""
     distributed = sys.modules.get("torch.distributed")
     running = distributed and distributed.is_available() and distributed.is_initialized()
     if distributed and running and distributed.get_world_size() > 1:

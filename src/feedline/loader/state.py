@@ -1,4 +1,4 @@
-"""A position as a few JSON values, with a fingerprint of what it is a position in."""
+"""A loader's checkpoint: its position as JSON values, and a fingerprint of its data and order."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.column import Column, Ragged
-from feedline.loader.recipe import Position
-from feedline.order.base import ORDER_VERSION, Arrangement
+from feedline.loader.batch_maker import Position
+from feedline.order.base import ORDER_VERSION, EpochOrder
 from feedline.runtime.arguments import checked_seed, whole_number
 from feedline.tables.base import Table
 
@@ -21,7 +21,7 @@ FINGERPRINT_ROWS = 64
 LAST_EPOCH = 2**63 - 1
 
 
-def fingerprint(table: Table, arrangement: Arrangement) -> str:
+def fingerprint(table: Table, order: EpochOrder) -> str:
     """Hashes of the data and of the order. Paths and the layout of chunks play no part."""
     names = sorted(table.schema)
     schema = [(name, repr(table.schema[name])) for name in names]
@@ -30,8 +30,8 @@ def fingerprint(table: Table, arrangement: Arrangement) -> str:
     rows = np.array([i * (table.rows - 1) // gaps for i in range(FINGERPRINT_ROWS)], np.int64)
     for column in table.take(rows, names).values():
         data.update(_bytes_of(column))
-    order = hashlib.sha256(json.dumps(arrangement.options()).encode())
-    return f"{data.hexdigest()[:16]}-{order.hexdigest()[:16]}"
+    options = hashlib.sha256(json.dumps(order.options()).encode())
+    return f"{data.hexdigest()[:16]}-{options.hexdigest()[:16]}"
 
 
 def _bytes_of(column: Column) -> bytes:
@@ -47,7 +47,7 @@ def to_state(position: Position, fingerprint: str) -> dict[str, Any]:
 
 
 def from_state(state: Any, fingerprint: str, units: int) -> Position:
-    """The position in `state`, if it is one in this data and order, whose epochs have `units`."""
+    """The position in `state`, checked against `fingerprint` and the `units` of an epoch."""
     if not isinstance(state, Mapping):
         raise ValueError(f"a state is the dict that state_dict() gave, not {type(state).__name__}")
     for key, version in VERSIONS.items():

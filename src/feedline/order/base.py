@@ -16,23 +16,28 @@ ORDER_VERSION = 1
 
 
 class Epoch(NamedTuple):
-    """All that the sequence of one epoch depends on."""
+    """The two numbers that determine the sequence of rows in one epoch."""
 
     key: int
-    # The units of one step on all ranks when the epoch began. A resume does not change it.
+    # The global batch size at the start of this epoch. A resume does not change it.
     global_batch: int
 
 
-class Arrangement(ABC):
-    """An order applied to a table. It is immutable and thread-safe."""
+class EpochOrder(ABC):
+    """An order applied to a table: it gives the row at each place of any epoch. Immutable."""
 
-    # The places in an epoch.
+    # The number of places in an epoch. Each place holds one row.
     size: int
     # For an order that cuts its own batches: the first place of each, and then `size`.
     batch_edges: Int64Array | None = None
-    # For an order that reads in runs: the places after which `blocks` moves on.
+    # For an order that reads in blocks: the rows of one block.
     block_rows: int = 0
     weighted = False
+
+    @property
+    def units(self) -> int:
+        """The rows of an epoch, or its batches if the order cuts its own."""
+        return self.size if self.batch_edges is None else len(self.batch_edges) - 1
 
     @abstractmethod
     def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, Array | None]:
@@ -48,10 +53,10 @@ class Arrangement(ABC):
 
 
 class Order(ABC):
-    """What a user passes as `order=`."""
+    """The options of an order, which a user passes to a Loader as `order=`."""
 
     @abstractmethod
-    def arrange(self, table: Table) -> Arrangement:
+    def arrange(self, table: Table) -> EpochOrder:
         """Check the options against `table` and do the work that all epochs share."""
 
 

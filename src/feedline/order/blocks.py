@@ -7,7 +7,7 @@ from typing import Any
 
 from feedline._native import order as native
 from feedline.columns.column import Int64Array
-from feedline.order.base import Arrangement, Epoch, Order
+from feedline.order.base import Epoch, EpochOrder, Order
 from feedline.order.plain import Shuffled
 from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
@@ -35,15 +35,19 @@ def by_block(*, block_rows: int, window_blocks: int) -> Order:
 
 @dataclass(frozen=True)
 class ByBlock(Order):
+    """The options of `by_block`."""
+
     block_rows: int
     window_blocks: int
 
-    def arrange(self, table: Table) -> Arrangement:
+    def arrange(self, table: Table) -> EpochOrder:
         fits = table.rows <= self.block_rows * self.window_blocks
         return (_OneWindow if fits else _Windowed)(self, table.rows)
 
 
 class _OneWindow(Shuffled):
+    """The block order of data that fits into one window, which is a full shuffle."""
+
     block_rows: int
 
     def __init__(self, order: ByBlock, rows: int) -> None:
@@ -60,6 +64,8 @@ class _OneWindow(Shuffled):
 
 
 class _Windowed(_OneWindow):
+    """The block order of larger data, which is shuffled within a moving window."""
+
     def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:
         self._window(epoch).apply(places)
         return places, None

@@ -1,7 +1,7 @@
-"""Batches of rows of like length.
+"""Batches of rows of similar length.
 
 Rows are sorted by length once. An epoch shuffles them within narrow classes of length, cuts that
-line into batches and shuffles the batches, all as functions of the place: it sorts nothing.
+list into batches and shuffles the batches, all as functions of the place: it sorts nothing.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from feedline._native import order as native
 from feedline.columns.column import Int64Array, offsets_from
-from feedline.order.base import Arrangement, Epoch, Order, column_name
+from feedline.order.base import Epoch, EpochOrder, Order, column_name
 from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
@@ -24,10 +24,10 @@ WITHIN_CLASSES, BETWEEN_BATCHES, LEFT_OVER = range(3)
 
 
 def by_length(column: str, *, budget: int | None = None) -> Order:
-    """Batches of rows whose ragged `column` has like length, and other batches each epoch.
+    """Batch together rows whose ragged `column` has a similar length, anew in each epoch.
 
-    With `budget`, and `batch_size=None`, a batch has as many rows as keep rows x longest within
-    it. The order keeps a row number for each row.
+    With `budget`, and `batch_size=None`, a batch takes as many rows as fit: its rows times its
+    longest row is at most `budget`. The order keeps a row number for each row in memory.
 
     >>> import feedline as fl
     >>> data = fl.Dataset.from_arrays({"x": [[1, 2], [0] * 8, [3, 4]]})
@@ -42,10 +42,12 @@ def by_length(column: str, *, budget: int | None = None) -> Order:
 
 @dataclass(frozen=True)
 class ByLength(Order):
+    """The options of `by_length`."""
+
     column: str
     budget: int | None
 
-    def arrange(self, table: Table) -> Arrangement:
+    def arrange(self, table: Table) -> EpochOrder:
         lengths = _lengths(table, self.column)
         if self.budget is None:
             return _Bucketed(self, lengths)
@@ -58,8 +60,8 @@ class ByLength(Order):
         return _Budgeted(self, lengths, self.budget)
 
 
-class _Sorted(Arrangement):
-    """The rows in a line by class of length. A place is a position in that line."""
+class _Sorted(EpochOrder):
+    """An order that sorts the rows by class of length and shuffles them within each class."""
 
     def __init__(self, order: ByLength, lengths: Int64Array) -> None:
         self.size = len(lengths)
@@ -85,7 +87,7 @@ class _Sorted(Arrangement):
 
 
 class _Bucketed(_Sorted):
-    """Whole steps in a shuffled sequence, and last the rows that fill no step.
+    """A length order with a fixed batch size: shuffled steps, then the rows that fill no step.
 
     Those are drawn from all rows, so `tail="drop"` favours no length.
     """
@@ -105,7 +107,7 @@ class _Bucketed(_Sorted):
 
 
 class _Budgeted(_Sorted):
-    """Cuts the line at the same places in every epoch, so that all epochs have the same length."""
+    """A length order that fills each batch up to a budget, with the same cuts in every epoch."""
 
     def __init__(self, order: ByLength, lengths: Int64Array, budget: int) -> None:
         super().__init__(order, lengths)

@@ -6,10 +6,12 @@ from typing import Any
 
 from feedline._native import order as native
 from feedline.columns.column import Int64Array
-from feedline.order.base import Arrangement, Epoch
+from feedline.order.base import Epoch, EpochOrder
 
 
-class InFileOrder(Arrangement):
+class InFileOrder(EpochOrder):
+    """An order that gives every row once, in the sequence of the data."""
+
     def __init__(self, rows: int) -> None:
         self.size = rows
 
@@ -21,6 +23,8 @@ class InFileOrder(Arrangement):
 
 
 class Shuffled(InFileOrder):
+    """An order that gives every row once, in a new permutation each epoch."""
+
     def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:
         native.permute(places, self.size, epoch.key)
         return places, None

@@ -1,4 +1,4 @@
-"""Work on several threads whose results come back in order."""
+"""The package's thread pool, and two ways to use it: an ordered map and a background job."""
 
 from __future__ import annotations
 
@@ -7,13 +7,35 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event
-from typing import TypeVar
+from threading import Event, get_ident
+from typing import Any, TypeVar
 
 from feedline.runtime.arguments import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class ThreadPool(ThreadPoolExecutor):
+    """A pool of up to `count` threads. With none, `submit` does the work in the caller."""
+
+    def __init__(self, count: int) -> None:
+        # The threads must not refer to the pool, or dropping it would not end them.
+        members: set[int] = set()
+        super().__init__(max(count, 1), "feedline", lambda: members.add(get_ident()))
+        self._members = members
+        self._has_threads = count > 0
+
+    def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        if self._has_threads:
+            with suppress(RuntimeError):  # A pool takes no work once the main thread has ended.
+                return super().submit(work, *args, **kwargs)
+        done: Future[Result] = Future()
+        done.set_result(work(*args, **kwargs))
+        return done
+
+    def includes_caller(self) -> bool:
+        return get_ident() in self._members
 
 
 def thread_count(threads: int | None) -> int:
@@ -26,7 +48,7 @@ def thread_count(threads: int | None) -> int:
 
 
 def result_of(future: Future[Result]) -> Result:
-    """`future.result()`, but a wait without a timeout is deaf to Ctrl-C once Polars is imported."""
+    """`future.result()` in short waits: once Polars is imported, a long one ignores Ctrl-C."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(timeout=0.1)
@@ -49,7 +71,7 @@ def map_in_order(
     if threads == 1 and stop is None:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="feedline")
+    pool = ThreadPool(threads)
     pending: deque[Future[Result]] = deque()
     remaining = iter(items)
     try:
@@ -73,11 +95,11 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
-class Background(ThreadPoolExecutor):
-    """One job at a time beside the caller. `wait` for the last before you `start` the next."""
+class Background(ThreadPool):
+    """A thread that runs one job at a time. `wait` for each job before you `start` the next."""
 
     def __init__(self) -> None:
-        super().__init__(1, "feedline")
+        super().__init__(1)
         self._job: Future[None] | None = None
 
     def start(self, job: Callable[..., None], *arguments: object) -> None:

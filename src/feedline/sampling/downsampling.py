@@ -11,7 +11,7 @@ import numpy as np
 
 from feedline._native import order as native
 from feedline.columns.column import Array, Column, Int64Array, offsets_from
-from feedline.order.base import Arrangement, Epoch, Order, column_name
+from feedline.order.base import Epoch, EpochOrder, Order, column_name
 from feedline.tables.base import Table
 from feedline.tables.views import Filtered
 
@@ -20,7 +20,7 @@ def downsample(column: str, shares: Mapping[Any, float]) -> Order:
     """Shuffle, keeping only the given share of each class of `column` that `shares` names.
 
     Each batch gains `"sample_weight"`, float32 [rows]: the rows of the class over the rows kept.
-    The order keeps a bit a row for each class.
+    `shares` maps a class to a number above 0 and at most 1. Memory is one bit a row for each class.
 
     >>> import feedline as fl
     >>> data = fl.Dataset.from_arrays({"label": [0] * 20 + [1]})
@@ -48,15 +48,17 @@ def downsample(column: str, shares: Mapping[Any, float]) -> Order:
 
 @dataclass(frozen=True)
 class Downsample(Order):
+    """The options of `downsample`."""
+
     column: str
     shares: tuple[tuple[int | float | str, float], ...]
 
-    def arrange(self, table: Table) -> Arrangement:
+    def arrange(self, table: Table) -> EpochOrder:
         return _Downsampled(self, table)
 
 
-class _Downsampled(Arrangement):
-    """The rows kept of each class stand in a line, with the unnamed classes as one at its end."""
+class _Downsampled(EpochOrder):
+    """An order that shuffles the rows kept of each named class together with all other rows."""
 
     weighted = True
 

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from feedline._native import order as native
 from feedline.columns.column import Int64Array
 from feedline.layouts.numeric import as_numbers
-from feedline.order.base import Arrangement, Epoch, Order
+from feedline.order.base import Epoch, EpochOrder, Order
 from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
@@ -35,10 +35,12 @@ def sample(weights: str | npt.ArrayLike, *, count: int | None = None) -> Order:
 
 @dataclass(frozen=True, eq=False)
 class Sample(Order):
+    """The options of `sample`. Weights given as an array are kept as their running sums."""
+
     column_or_sums: str | Int64Array
     count: int | None
 
-    def arrange(self, table: Table) -> Arrangement:
+    def arrange(self, table: Table) -> EpochOrder:
         sums = self.column_or_sums
         if isinstance(sums, str):
             sums = _running_sums(table.single_values(sums, "sample"))
@@ -47,7 +49,9 @@ class Sample(Order):
         return _Sampled(sums, self.count or table.rows)
 
 
-class _Sampled(Arrangement):
+class _Sampled(EpochOrder):
+    """An order that draws the row of each place independently, in proportion to its weight."""
+
     def __init__(self, sums: Int64Array, count: int) -> None:
         self.size = count
         self._sums = sums

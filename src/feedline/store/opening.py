@@ -24,7 +24,7 @@ from feedline.store.manifest import (
     read_manifest,
 )
 from feedline.store.mapped import Mapped
-from feedline.store.remote import Remote
+from feedline.store.remote import RemoteShards
 from feedline.store.shard import map_shard, verify_shard
 from feedline.tables.base import Table
 
@@ -139,7 +139,7 @@ def _table(
     if not shards:
         return Mapped([empty_chunk(schema)], str(folder))
     if isinstance(folder, RemoteFolder):
-        return Remote(folder, shards, schema, shared_offsets)
+        return RemoteShards(folder, shards, schema, shared_offsets)
     assert isinstance(folder, LocalFolder)
     chunks = [map_shard(folder.path / s.file, s, schema, shared_offsets) for s in shards]
     return Mapped(chunks, str(folder))

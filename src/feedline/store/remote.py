@@ -34,7 +34,9 @@ def shard_cache_bytes() -> int:
     return int(megabytes) << 20
 
 
-class Remote(Stacked):
+class RemoteShards(Stacked):
+    """A table over the shards of a store at a URL, which fetches the next shard ahead of use."""
+
     def __init__(
         self,
         folder: RemoteFolder,
@@ -67,6 +69,8 @@ class Remote(Stacked):
 
 
 class _RemoteShard(Table):
+    """A table over one remote shard, which is downloaded when it is first used."""
+
     def __init__(self, cache: _ShardCache, shard: Shard, schema: Schema) -> None:
         self._cache = cache
         self._shard = shard
@@ -88,7 +92,7 @@ class _RemoteShard(Table):
 
 
 class _ShardCache:
-    """The copies on disk, which processes share, and this process's mappings of them.
+    """A cache of shards: copies on disk, which processes share, and this process's mappings.
 
     Both are bounded, least recently used out first: a deleted file takes up space while mapped.
     """
@@ -125,6 +129,7 @@ class _ShardCache:
                 return
             self._wanted.append(shard)
             if self._fetcher is None:
+                # A daemon, unlike a pool's thread: exit must not wait for an unneeded download.
                 self._fetcher = threading.Thread(target=self._fetch_wanted, daemon=True)
                 self._fetcher.start()
 

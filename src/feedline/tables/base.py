@@ -1,4 +1,4 @@
-"""The two ways to get rows, which every table has: by number, and in sequence."""
+"""The interface of every table: rows are taken by number, or read in sequence."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ STREAMED_BYTES = 8 << 20
 
 
 class Table(ABC):
-    """Immutable rows of one schema. All methods are thread-safe."""
+    """A table is an immutable sequence of rows of one schema. All methods are thread-safe."""
 
     schema: Schema
     rows: int
 
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        """A writable copy of the named columns at `rows`: contiguous, from 0 to `self.rows`."""
+        """A writable copy of the named columns at `rows`, a contiguous array of valid numbers."""
 
     def take_batches(
         self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
@@ -53,7 +53,7 @@ class Table(ABC):
         return self.read(0, self.rows, self.known(self.schema if names is None else names))
 
     def stream(self, names: Iterable[str] | None = None) -> Iterator[Chunk]:
-        """As `chunks`, for one pass over a store: what lies behind leaves resident memory."""
+        """Like `chunks`, but rows that have been passed are released from memory."""
         recent = deque([0] * 4, maxlen=4)  # a consumer's threads may still read the last few
         for chunk in self.chunks(names):
             yield chunk
@@ -67,7 +67,7 @@ class Table(ABC):
         return (chunks[0] if len(chunks) == 1 else join_chunks(chunks))[name]
 
     def single_values(self, name: str, purpose: str) -> Column:
-        """One whole column as a flat array or as text. `purpose` is what needs it to be so."""
+        """One whole column as a flat array or as text. An error names `purpose` as its user."""
         column = self.column(name)
         if isinstance(column, Ragged) and (column.lengths == 1).all():  # as many slots are
             column = column.values

@@ -14,7 +14,7 @@ from feedline.tables.gather import Gather
 
 
 class Chunked(Table):
-    """One or more chunks of one schema, with contiguous arrays that nobody writes to any more."""
+    """A table over one or more chunks, whose arrays are contiguous and no longer written to."""
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self.schema = schema_of(chunks[0])

@@ -14,7 +14,7 @@ from feedline.tables.gather import Gather
 
 
 class Beside(Table):
-    """Each column from the table that `owners` names for it; all have `rows` rows."""
+    """A table that takes each column from the table that `owners` names for it."""
 
     def __init__(self, owners: Mapping[str, Table], rows: int) -> None:
         self.owners: dict[str, Table] = {
@@ -71,7 +71,7 @@ class Beside(Table):
 
 
 class Stacked(Table):
-    """Tables of one schema, one after another."""
+    """A table that joins tables of one schema, one after another."""
 
     def __init__(self, parts: Sequence[Table]) -> None:
         self.parts = list(parts)

@@ -84,7 +84,7 @@ class Gather:
 
 
 class _NestedGather:
-    """For rows whose entries are themselves ragged or text: the entries are rows one level down."""
+    """Takes rows whose entries are ragged or text, by taking the entries as rows of their own."""
 
     def __init__(self, columns: Sequence[Ragged], starts: Int64Array) -> None:
         self._starts = starts

@@ -21,7 +21,7 @@ from feedline.tables.views import run_around
 
 
 class Grouped(Table):
-    """The key once, and every other column as a ragged row of the group's members."""
+    """A table with one row for each key, whose other columns list the group's members."""
 
     def __init__(self, parent: Table, key: str, sort_by: str | None) -> None:
         groups = group_numbers(parent, key)

@@ -13,7 +13,7 @@ from feedline.columns.column import offsets_from
 from feedline.runtime.arguments import checked_seed
 from feedline.tables.base import Table
 from feedline.tables.grouped import group_numbers
-from feedline.tables.views import Filtered, Share, Sliced
+from feedline.tables.views import Filtered, Sliced, SplitPart
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
 SPLIT_STREAM = int.from_bytes(b"split")
@@ -29,7 +29,7 @@ def split(
     if key is None:
         return [Sliced(table, range(start, stop)) for start, stop in pairwise(bounds)]
     sizes = [stop - start for start, stop in pairwise(bounds)]
-    return [Share(table, sizes, part, key) for part in range(len(sizes))]
+    return [SplitPart(table, sizes, part, key) for part in range(len(sizes))]
 
 
 def _bounds(fractions: Sequence[float], rows: int) -> list[int]:

@@ -14,6 +14,8 @@ from feedline.tables.base import Table
 
 
 class View(Table):
+    """A table whose rows are chosen from a parent table, without copying them."""
+
     def __init__(self, parent: Table, rows: int) -> None:
         self.parent = parent
         self.schema = parent.schema
@@ -46,6 +48,8 @@ class View(Table):
 
 
 class Sliced(View):
+    """A view of a range of the parent's rows."""
+
     def __init__(self, parent: Table, rows: range) -> None:
         if isinstance(parent, Sliced):
             outer = parent.range
@@ -64,6 +68,8 @@ class Sliced(View):
 
 
 class Taken(View):
+    """A view of the parent's rows that an array of row numbers lists."""
+
     def __init__(self, parent: Table, index: Int64Array) -> None:
         while isinstance(parent, View):
             index, parent = parent.locate(index), parent.parent
@@ -78,7 +84,7 @@ class Taken(View):
 
 
 class Filtered(View):
-    """Keeps a bit a row, and a count for each 512 of them."""
+    """A view of the rows where a mask is true. It keeps a bit a row, and a count for each 512."""
 
     def __init__(self, parent: Table, mask: Array) -> None:
         group_bytes = 8 * native.WORDS_PER_COUNT
@@ -95,14 +101,14 @@ class Filtered(View):
         return rows
 
     def narrowed(self, mask: Array) -> Filtered:
-        """A filter of this one's rows, on its parent: filtering in a loop builds no chain."""
+        """This view filtered again, as a view of its parent, so that filters build no chain."""
         outer = np.unpackbits(self._words.view(np.uint8), bitorder="little").view(bool)
         outer[outer.copy()] = mask
         return Filtered(self.parent, outer)
 
 
-class Share(View):
-    """One part of a seeded split into parts of `sizes` rows. It keeps nothing a row."""
+class SplitPart(View):
+    """A view of one part of a seeded split. Its rows are computed, so it stores no index."""
 
     def __init__(self, parent: Table, sizes: Sequence[int], part: int, key: int) -> None:
         super().__init__(parent, sizes[part])
@@ -121,6 +127,6 @@ class Share(View):
 
 
 def run_around(rows: Int64Array) -> range:
-    """From the least of `rows` to the greatest; nothing if they are too far apart to read so."""
+    """The range that spans `rows`, or an empty one if they are too sparse to be read in one go."""
     run = range(rows.min(), rows.max() + 1) if len(rows) else range(0)
     return run if len(run) <= 16 * len(rows) else range(0)

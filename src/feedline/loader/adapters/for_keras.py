@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from feedline.layouts.sparse import Coo
+from feedline.loader.source import BatchSource
 from feedline.runtime.extras import import_extra
-
-if TYPE_CHECKING:
-    from feedline.loader.loader import Loader
 
 keras: Any = import_extra("keras", "tensorflow")
 
@@ -20,31 +18,33 @@ WEIGHTS = ("sample_weight", "valid")
 
 
 class KerasBatches(keras.utils.PyDataset):
+    """A Keras dataset of a loader's batches, which moves the loader on after each epoch."""
+
     def __init__(
         self,
-        loader: Loader,
+        source: BatchSource,
         x: str | Sequence[str] | None,
         y: str | None,
         options: Mapping[str, Any],
     ) -> None:
         super().__init__(**options)
-        keys = list(loader._numpy_batch(loader.epoch, 0))
+        keys = list(source.numpy_batch(source.epoch, 0))
         for key in [y, *([x] if isinstance(x, str) else x or ())]:
             if key is not None and key not in keys:
                 raise ValueError(
                     f"a batch has no {key!r}, but {', '.join(map(repr, keys))}. Name the inputs "
                     "with x= and the target with y=, or pass y=None to predict."
                 )
-        self._loader = loader
+        self._source = source
         self._x = x
         self._y = y
         self._within_epoch = False
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return len(self._source)
 
     def __getitem__(self, step: int) -> tuple[Any, ...]:
-        batch = _with_sparse_tensors(self._loader._numpy_batch(self._loader.epoch, step))
+        batch = _with_sparse_tensors(self._source.numpy_batch(self._source.epoch, step))
         if self._x is None:
             inputs: Any = {k: v for k, v in batch.items() if k not in (self._y, *WEIGHTS)}
         else:
@@ -60,7 +60,7 @@ class KerasBatches(keras.utils.PyDataset):
 
     def on_epoch_end(self) -> None:
         if self._within_epoch:  # Keras also calls this when it resets an iterator.
-            self._loader.set_epoch(self._loader.epoch + 1)
+            self._source.set_epoch(self._source.epoch + 1)
         self._within_epoch = False
 
 

@@ -7,7 +7,7 @@ and ragged and sparse tensors are put together again in a `map`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -16,10 +16,8 @@ from feedline.columns.column import Array, Ragged
 from feedline.frameworks.base import Batch, HandOver
 from feedline.layouts.padding import Padded
 from feedline.layouts.sparse import Coo
+from feedline.loader.source import BatchSource
 from feedline.runtime.extras import import_extra
-
-if TYPE_CHECKING:
-    from feedline.loader.loader import Loader
 
 tf = import_extra("tensorflow", "tensorflow")
 
@@ -27,22 +25,22 @@ tf = import_extra("tensorflow", "tensorflow")
 PROBES = 8
 
 
-def as_tf_dataset(loader: Loader) -> Any:
-    steps = sorted({probe * (len(loader) - 1) // (PROBES - 1) for probe in range(PROBES)})
-    template = loader._numpy_batch(loader.epoch, steps[0])
-    probes = [_specs(loader._numpy_batch(loader.epoch, step)) for step in steps]
+def as_tf_dataset(source: BatchSource) -> Any:
+    steps = sorted({probe * (len(source) - 1) // (PROBES - 1) for probe in range(PROBES)})
+    template = source.numpy_batch(source.epoch, steps[0])
+    probes = [_specs(source.numpy_batch(source.epoch, step)) for step in steps]
     signature = tuple(
         first.most_specific_common_supertype(others) for first, *others in zip(*probes, strict=True)
     )
 
     def flat_batches() -> Iterator[Any]:
-        return loader._iterate(_Flatten())
+        return source.iterate(_FlatHandOver())
 
     dataset = tf.data.Dataset.from_generator(flat_batches, output_signature=signature)
     rebuild = tf.autograph.experimental.do_not_convert(lambda *flat: _build(template, iter(flat)))
     dataset = dataset.map(rebuild)
-    if loader._cursor.upcoming.units == 0:  # A resumed epoch is shorter than the others.
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(loader)))
+    if source.cursor.upcoming.units == 0:  # A resumed epoch is shorter than the others.
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(source)))
     options = tf.data.Options()
     # Batches that TensorFlow fetched ahead would count as delivered.
     options.experimental_optimization.inject_prefetch = False
@@ -58,7 +56,9 @@ def as_coo(matrix: Any) -> Coo:
     return Coo(np.stack([matrix.row, matrix.col], 1, dtype=np.int64), matrix.data, matrix.shape)
 
 
-class _Flatten(HandOver):
+class _FlatHandOver(HandOver):
+    """Turns a batch into the flat tuple of arrays that `from_generator` takes."""
+
     def send(self, batch: Batch) -> tuple[Array, ...]:
         return tuple(array for array, _ in _arrays(batch))
 
@@ -91,7 +91,7 @@ def _arrays(value: Any, varying: int = 1) -> Iterator[tuple[Array, int]]:
 
 
 def _build(like: Any, flat: Iterator[Any]) -> Any:
-    """What `_arrays` took apart, from tensors."""
+    """The inverse of `_arrays`: a value with the structure of `like`, from flat tensors."""
     if isinstance(like, Coo) or scipy.sparse.issparse(like):
         indices, values, rows = next(flat), next(flat), next(flat)
         return tf.SparseTensor(indices, values, tf.stack([rows, like.shape[1]]))

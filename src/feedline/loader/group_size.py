@@ -6,28 +6,23 @@ groups. That changes when a batch is made, and never what it holds.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
-# A group ends at the first of these. Its bytes should still be in the cache when they are used.
+# A group ends at the first of these limits. It should fit into the processor's cache.
 GROUP_BYTES = 4 << 20
 GROUP_SECONDS = 0.01
 GROUP_BATCHES = 128
 
 
-class Cost(NamedTuple):
-    """Of one batch."""
+class GroupSizer:
+    """Chooses how many batches a thread makes at once, from the cost of earlier batches."""
 
-    # Of the processor: waiting for the GIL must not make the groups smaller.
-    seconds: float
-    bytes: float
-
-
-class Pace:
     def __init__(self) -> None:
         self._share_of_group: float | None = None
 
-    def record(self, cost: Cost) -> None:
-        share = max(cost.seconds / GROUP_SECONDS, cost.bytes / GROUP_BYTES, 1 / GROUP_BATCHES)
+    def record(self, seconds: float, size: float) -> None:
+        """Note the processor time and the bytes that one batch took."""
+        share = max(seconds / GROUP_SECONDS, size / GROUP_BYTES, 1 / GROUP_BATCHES)
         self._share_of_group = (share + (self._share_of_group or share)) / 2
 
     def group_size(self, earlier_batches: int) -> int:

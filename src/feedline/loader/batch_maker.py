@@ -1,4 +1,4 @@
-"""From a position to batches. Everything here is pure and thread-safe."""
+"""Turns a position in an epoch into batches."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from feedline.columns.chunks import Chunk
 from feedline.columns.column import ColumnType, Ragged, row_count
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs, needed_columns
-from feedline.order.base import Arrangement, Epoch
-from feedline.order.steps import Dealing, Steps, deal
+from feedline.order.base import Epoch, EpochOrder
+from feedline.order.steps import RankSplit, Steps, make_steps
 from feedline.tables.base import Table
 
 Transform: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
@@ -28,31 +28,35 @@ ADDED = {
 
 
 class Position(NamedTuple):
+    """A point in training, from which a loader can resume."""
+
     seed: int
     epoch: int
-    # Delivered on all ranks.
+    # The rows delivered on all ranks together; batches, if the order cuts its own.
     units: int
-    # The one that the epoch began with.
+    # The global batch size at the start of this epoch.
     global_batch: int
 
 
-class Recipe:
+class BatchMaker:
+    """Takes, transforms and lays out the rows of any step. It is pure and thread-safe."""
+
     def __init__(
         self,
         table: Table,
-        arrangement: Arrangement,
-        dealing: Dealing,
+        order: EpochOrder,
+        split: RankSplit,
         transform: Transform | None,
         outputs: Outputs | None,
     ) -> None:
         if not (transform is None or callable(transform)):
             raise ValueError(f"transform must be a function of (columns, rng), not {transform!r}")
         self.table = table
-        self.arrangement = arrangement
-        self.dealing = dealing
+        self.order = order
+        self.split = split
         self._transform = transform
         self._outputs = checked_outputs(outputs)
-        self._added = ["sample_weight"] * arrangement.weighted + ["valid"] * (dealing.tail == "pad")
+        self._added = ["sample_weight"] * order.weighted + ["valid"] * (split.tail == "pad")
         schema = {key: ADDED[key] for key in self._added} | dict(table.schema)
         needed = schema if transform else needed_columns(outputs, schema)
         self._names = tuple(name for name in table.schema if name in needed)
@@ -65,15 +69,15 @@ class Recipe:
                 )
 
     def start_of(self, seed: int, epoch: int) -> Position:
-        return Position(seed, epoch, 0, self.dealing.global_batch)
+        return Position(seed, epoch, 0, self.split.global_batch)
 
     def steps(self, start: Position) -> Steps:
         """The steps from `start` to the end of its epoch."""
         epoch = Epoch(native.derive(start.seed, start.epoch), start.global_batch)
-        return deal(self.arrangement, self.dealing, epoch, start.units)
+        return make_steps(self.order, self.split, epoch, start.units)
 
-    def batch(self, steps: Steps, step: int) -> Batch:
-        return next(self.batches(steps, range(step, step + 1)))
+    def batch(self, start: Position, step: int) -> Batch:
+        return next(self.batches(self.steps(start), range(step, step + 1)))
 
     def batches(self, steps: Steps, wanted: range) -> Iterator[Batch]:
         """NumPy batches, gathered together and laid out one by one."""
@@ -81,7 +85,7 @@ class Recipe:
         try:
             chunks = self.table.take_batches(rows, cuts, self._names)
         except Exception:
-            chunks = None  # Taken singly, the batches before the one at fault are delivered.
+            chunks = None  # Retry one by one, so that the batches before the bad one arrive.
         if chunks and not (self._outputs or self._added or self._transform):
             yield from chunks
             return
@@ -119,7 +123,7 @@ def _transformed(given: Columns, result: Any, added: Chunk) -> Columns:
         for name, column in chunk.items()
         if name not in added and (isinstance(column, Ragged) or getattr(column, "shape", None))
     }
-    if len(counts) == 1 and len(rows) not in counts:  # Nothing tells where these rows came from.
+    if len(counts) == 1 and len(rows) not in counts:  # The transform changed the number of rows.
         rows = np.full(counts.pop(), -1, np.int64)
     for name, column in added.items():
         if len(chunk.setdefault(name, column)) != len(rows) and rows is not given.rows:

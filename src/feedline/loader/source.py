@@ -1,0 +1,105 @@
+"""The interface that the Loader and its framework adapters share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from feedline.frameworks.base import Batch, HandOver
+from feedline.loader import state
+from feedline.loader.batch_maker import BatchMaker
+from feedline.loader.cursor import Cursor, EpochPass
+from feedline.loader.group_size import GroupSizer
+from feedline.loader.prefetch import Prefetcher
+from feedline.loader.ranks import refuse_dataloader_worker, refuse_hidden_ranks
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import NoSuchRow
+
+
+class BatchSource:
+    """The working part of a Loader: it holds the position and runs one pass at a time."""
+
+    def __init__(
+        self,
+        maker: BatchMaker,
+        seed: int,
+        hand_over: HandOver,
+        prefetch: int,
+        *,
+        world_size_given: bool,
+        stays_on_cpu: bool,
+    ) -> None:
+        self.maker = maker
+        self.cursor = Cursor(maker, seed)
+        self.hand_over = hand_over
+        self.stays_on_cpu = stays_on_cpu
+        self._depth = prefetch
+        self._world_size_given = world_size_given
+        self._length = maker.steps(self.cursor.position).count
+        self._sizer = GroupSizer()
+        self._prefetcher: Prefetcher | None = None
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def epoch(self) -> int:
+        return self.cursor.position.epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        self.cursor.set_epoch(whole_number("epoch", epoch, most=state.LAST_EPOCH))
+
+    def state_dict(self) -> dict[str, Any]:
+        return state.to_state(self.cursor.position, self._fingerprint)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self.cursor.move_to(state.from_state(state_dict, self._fingerprint, self.maker.order.units))
+
+    def numpy_batch(self, epoch: int, step: int) -> Batch:
+        epoch = whole_number("epoch", epoch, most=state.LAST_EPOCH)
+        if whole_number("step", step) >= len(self):
+            raise NoSuchRow(f"there is no step {step}: an epoch has steps 0 to {len(self) - 1}")
+        return self.maker.batch(self.maker.start_of(self.cursor.seed, epoch), int(step))
+
+    def begin_pass(self) -> EpochPass:
+        """Start a pass whose batches the caller makes, and counts in `delivered`."""
+        refuse_dataloader_worker()
+        if not self._world_size_given:
+            refuse_hidden_ranks()  # The process group may have started after the loader was made.
+        self.end_pass()
+        return self.cursor.begin()
+
+    def end_pass(self) -> None:
+        prefetcher, self._prefetcher = self._prefetcher, None
+        if prefetcher is not None:
+            prefetcher.close()
+
+    def iterate(self, hand: HandOver) -> Iterator[Batch]:
+        """Start a pass whose batches are made ahead in threads, and converted by `hand`."""
+        current = self.begin_pass()
+        prefetcher = Prefetcher(self.maker, current.steps, hand.send, self._depth, self._sizer)
+        self._prefetcher = prefetcher
+        return self._deliver(current, prefetcher, hand)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the data (a store as its path), the options and the position, no threads."""
+        return self.__dict__ | {"_prefetcher": None}
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return state.fingerprint(self.maker.table, self.maker.order)
+
+    def _deliver(self, current: EpochPass, made: Prefetcher, hand: HandOver) -> Iterator[Batch]:
+        with closing(made):
+            for batches, error, *_ in made.groups():
+                while batches and self.cursor.latest is current and self._prefetcher is made:
+                    batch = hand.receive(batches.popleft())
+                    current.delivered += 1
+                    yield batch
+                if batches:
+                    break
+                if error:
+                    raise error
+        self.cursor.refuse_outdated(current)
