@@ -1,9 +1,9 @@
-"""Other ways to get a shuffled epoch from rows in memory. Each gives tuples of flat arrays."""
+"""Other ways to get a shuffled epoch from rows in memory. Each takes a whole batch at once."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, pairwise
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,103 +11,123 @@ import numpy as np
 import feedline as fl
 
 Epoch = Callable[[], Iterable[Any]]
+Take = Callable[[Any], tuple[Any, ...]]
+
+
+@dataclass
+class ShuffledNumbers:
+    """The row numbers of each batch, as arrays, in a new order each epoch."""
+
+    rows: int
+    batch_size: int
+
+    def __iter__(self) -> Iterator[Any]:
+        order = np.random.default_rng().permutation(self.rows)
+        return (order[at : at + self.batch_size] for at in range(0, self.rows, self.batch_size))
+
+
+@dataclass
+class WholeBatches:
+    """A PyTorch dataset that is asked once for all the rows of a batch."""
+
+    take: Take
+
+    def __getitems__(self, rows: Any) -> tuple[Any, ...]:
+        return self.take(rows)
 
 
 def sparse_rows(data: fl.Dataset, batch_size: int) -> dict[str, list[Epoch]]:
-    """Batches of (labels, ids, values), with the offsets made but not compared."""
+    """Batches of (labels, offsets, ids, values)."""
     import scipy.sparse
 
     labels, ids, values = data["label"], data["ids"], data["values"].values
     matrix = scipy.sparse.csr_matrix((values, ids.values, ids.offsets.astype(np.int32)), copy=True)
+    numbers = ShuffledNumbers(len(data), batch_size)
 
     def take(rows: Any) -> tuple[Any, ...]:
         batch = matrix[rows]
-        return labels[rows], batch.indices, batch.data
+        return labels[rows], batch.indptr, batch.indices, batch.data
 
     return {
-        "SciPy": [lambda: map(take, _shuffled(len(data), batch_size))],
-        "DataLoader": _dataloaders(_rows(data, "label", "ids", "values"), batch_size, _join),
-        "Hugging Face Datasets": _datasets(data, batch_size),
-        "Grain": _grain(len(data), batch_size, take),
+        "SciPy": [lambda: map(take, numbers)],
+        "DataLoader": _dataloaders(numbers, take),
+        "Hugging Face Datasets": _datasets(data, numbers),
+        "Grain": _grain(numbers, take),
         "tf.data": _tf_data(labels, ids, values, batch_size),
     }
 
 
 def padded_tours(data: fl.Dataset, batch_size: int) -> list[Epoch]:
+    """Batches of (points, tours, lengths). All rows are padded once, outside the timing."""
     import torch
 
-    rows = [tuple(map(torch.tensor, row)) for row in _rows(data, "points", "tour")]
-    return _dataloaders(rows, batch_size, _pad)
+    lengths = np.diff(data["tour"].offsets)
+    arrays = [_padded(data[name]) for name in ("points", "tour")]
+    tensors = [torch.from_numpy(array) for array in arrays]
+
+    def by_numpy(rows: Any) -> tuple[Any, ...]:
+        taken = lengths[rows]
+        width = taken.max()
+        return tuple(map(torch.from_numpy, (*(array[rows, :width] for array in arrays), taken)))
+
+    def by_torch(rows: Any) -> tuple[Any, ...]:
+        taken, index = lengths[rows], torch.from_numpy(rows)
+        width = taken.max()
+        return *(t[:, :width].index_select(0, index) for t in tensors), torch.from_numpy(taken)
+
+    numbers = ShuffledNumbers(len(data), batch_size)
+    # Workers only add to the cost of so cheap a take, so one form is enough to show it.
+    return _dataloaders(numbers, by_numpy) + _dataloaders(numbers, by_torch, workers=[0])
 
 
-def _shuffled(rows: int, batch_size: int) -> Iterator[Any]:
-    order = np.random.default_rng().permutation(rows)
-    return (order[start : start + batch_size] for start in range(0, rows, batch_size))
+def _padded(column: fl.Ragged) -> Any:
+    lengths = np.diff(column.offsets)
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    whole = np.zeros(filled.shape + column.values.shape[1:], column.values.dtype)
+    whole[filled] = column.values
+    return whole
 
 
-def _rows(data: fl.Dataset, *names: str) -> list[tuple[Any, ...]]:
-    """Cut beforehand, so that a DataLoader only has to look them up."""
-
-    def cut(column: Any) -> list[Any]:
-        if not isinstance(column, fl.Ragged):
-            return column.tolist()
-        return [column.values[start:stop] for start, stop in pairwise(column.offsets.tolist())]
-
-    return list(zip(*(cut(data[name]) for name in names), strict=True))
-
-
-def _join(rows: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-    labels, ids, values = zip(*rows, strict=True)
-    np.cumsum([0, *map(len, ids)])
-    return np.array(labels, np.float32), np.concatenate(ids), np.concatenate(values)
-
-
-def _pad(rows: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-    import torch
-    from torch.nn.utils.rnn import pad_sequence
-
-    points, tours = zip(*rows, strict=True)
-    lengths = torch.tensor([len(tour) for tour in tours])
-    return pad_sequence(points, batch_first=True), pad_sequence(tours, batch_first=True), lengths
-
-
-def _dataloaders(rows: list[Any], batch_size: int, collate: Callable[..., Any]) -> list[Epoch]:
+def _dataloaders(
+    numbers: ShuffledNumbers, take: Take, workers: Iterable[int] = (0, 1, 2)
+) -> list[Epoch]:
     from torch.utils.data import DataLoader
 
     forked = {"persistent_workers": True, "multiprocessing_context": "fork"}
     return [
-        DataLoader(rows, batch_size, shuffle=True, collate_fn=collate, **workers).__iter__
-        for workers in ({}, {"num_workers": 1, **forked}, {"num_workers": 2, **forked})
+        DataLoader(
+            WholeBatches(take),
+            batch_sampler=numbers,
+            collate_fn=tuple,
+            num_workers=count,
+            **(forked if count else {}),
+        ).__iter__
+        for count in workers
     ]
 
 
-def _datasets(data: fl.Dataset, batch_size: int) -> list[Epoch]:
+def _datasets(data: fl.Dataset, numbers: ShuffledNumbers) -> list[Epoch]:
+    """`shuffle` and `dataset[rows]` slice out each row. The Arrow table beneath takes them all."""
     import datasets
 
-    table = datasets.Dataset(data.to_arrow().combine_chunks(), fingerprint="0").with_format("arrow")
+    table = datasets.Dataset(data.to_arrow().combine_chunks(), fingerprint="0").data.table
+    (whole,) = table.to_batches()
 
-    def flat(batch: Any) -> tuple[Any, ...]:
-        label, ids, values = (batch[n].combine_chunks() for n in ("label", "ids", "values"))
-        return label.to_numpy(), ids.flatten().to_numpy(), values.flatten().to_numpy()
+    def take(rows: Any) -> tuple[Any, ...]:
+        batch = whole.take(rows)
+        ids, values = batch["ids"], batch["values"]
+        parts = batch["label"], ids.offsets, ids.values, values.values
+        return tuple(part.to_numpy() for part in parts)
 
-    return [
-        lambda: map(flat, table.shuffle(keep_in_memory=True).iter(batch_size)),
-        lambda: (flat(table[rows]) for rows in _shuffled(len(data), batch_size)),
-    ]
+    return [lambda: map(take, numbers)]
 
 
-def _grain(rows: int, batch_size: int, take: Callable[..., Any]) -> list[Epoch]:
-    """Grain is fastest when it shuffles numbers and SciPy takes the rows."""
+def _grain(numbers: ShuffledNumbers, take: Take) -> list[Epoch]:
+    """Grain's own shuffle works row by row, so its elements are whole batches."""
     import grain
 
-    seeds = count()
     options = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
-
-    def epoch() -> Iterable[Any]:
-        numbers = grain.MapDataset.range(rows).shuffle(next(seeds))
-        return numbers.batch(batch_size, batch_fn=np.array).map(take).to_iter_dataset(options)
-
-    return [epoch]
+    return [lambda: grain.MapDataset.source(list(numbers)).map(take).to_iter_dataset(options)]
 
 
 def _tf_data(labels: Any, ids: fl.Ragged, values: Any, batch_size: int) -> list[Epoch]:
@@ -115,9 +135,16 @@ def _tf_data(labels: Any, ids: fl.Ragged, values: Any, batch_size: int) -> list[
 
     targets = tf.constant(labels)
     columns = [tf.RaggedTensor.from_row_splits(flat, ids.offsets) for flat in (ids.values, values)]
+    starts, stops = columns[0].row_starts(), columns[0].row_limits()
 
-    def take(rows: Any) -> tuple[Any, ...]:
-        return tf.gather(targets, rows), *(tf.gather(column, rows).values for column in columns)
+    def by_rows(rows: Any) -> tuple[Any, ...]:
+        some_ids, some_values = (tf.gather(column, rows) for column in columns)
+        return tf.gather(targets, rows), some_ids.row_splits, some_ids.values, some_values.values
+
+    def by_entries(rows: Any) -> tuple[Any, ...]:
+        entries = tf.ragged.range(tf.gather(starts, rows), tf.gather(stops, rows))
+        flat = (tf.gather(column.values, entries.values) for column in columns)
+        return tf.gather(targets, rows), entries.row_splits, *flat
 
     def order(_: Any) -> Any:
         rows = tf.random.shuffle(tf.range(len(labels)))
@@ -126,5 +153,6 @@ def _tf_data(labels: Any, ids: fl.Ragged, values: Any, batch_size: int) -> list[
     batches = tf.data.Dataset.range(1).flat_map(order)
     return [
         batches.map(take, num_parallel_calls=calls).prefetch(tf.data.AUTOTUNE).__iter__
+        for take in (by_rows, by_entries)
         for calls in (None, tf.data.AUTOTUNE)
     ]

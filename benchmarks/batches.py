@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,18 @@ INT32 = fl.Libsvm(id_dtype="int32")
 
 
 def bench_shuffled(folder: Path) -> Iterator[Row]:
-    targets = {"SciPy": 2.5, "DataLoader": 25}
     for name in ("clicks.libsvm", "wide.libsvm", "narrow.libsvm"):
         data = fl.read(workload(folder, name), INT32)[:280_000]
         ours = fl.Loader(data, 256, shuffle=True)
         yield from _race_epochs(
             f"shuffled batches of 256, {name}",
             len(data),
-            lambda ours=ours: ((b["label"], b["ids"].values, b["values"].values) for b in ours),
+            lambda ours=ours: (
+                (b["label"], b["ids"].offsets, b["ids"].values, b["values"].values) for b in ours
+            ),
             peers.sparse_rows(data, 256),
-            targets if name == "clicks.libsvm" else {},
+            _sparse_rows,
+            {"SciPy": 2.5} if name == "clicks.libsvm" else {},
         )
 
 
@@ -43,8 +46,9 @@ def bench_padded(folder: Path) -> Iterator[Row]:
         "padded tensors, batches of 128, tsp.txt",
         len(data),
         lambda: ((b["points"].values, b["tour"].values, b["tour"].lengths) for b in ours),
-        {"DataLoader with pad_sequence": peers.padded_tours(data, 128)},
-        {"DataLoader with pad_sequence": 10},
+        {"DataLoader, padded beforehand": peers.padded_tours(data, 128)},
+        _padded_rows,
+        {},
     )
 
 
@@ -129,21 +133,43 @@ def _race_epochs(
     rows: int,
     ours: Epoch,
     rivals: Mapping[str, list[Epoch]],
+    rows_of: Callable[..., Iterator[tuple[Any, ...]]],
     targets: Mapping[str, float],
 ) -> Iterator[Row]:
     """Each peer has several ways to do the work, and its fastest counts."""
-    wanted = _sums(ours)
+    wanted = _contents(ours, rows_of)
     for peer, ways in rivals.items():
         for way in ways:
-            np.testing.assert_allclose(_sums(way), wanted, rtol=1e-6, err_msg=peer)
+            assert _contents(way, rows_of) == wanted, f"{peer} gives other batches"
         jobs = {OURS: _run(ours)} | {str(n): _run(way) for n, way in enumerate(ways)}
         taken = seconds(jobs, patience=2)
         own, best = taken.pop(OURS), min(taken.values())
         yield Row(task, "rows/s", rows / own, peer, rows / best, targets.get(peer))
 
 
-def _sums(epoch: Epoch) -> Any:
-    return sum(np.array([np.asarray(part).sum(dtype=float) for part in batch]) for batch in epoch())
+def _contents(
+    epoch: Epoch, rows_of: Callable[..., Iterator[tuple[Any, ...]]]
+) -> tuple[list[int], Counter[int]]:
+    """The sizes of the batches and the exact rows in them, whatever the shuffle."""
+    sizes, rows = [], Counter[int]()
+    for batch in epoch():
+        sizes.append(len(batch[0]))
+        for row in rows_of(*map(np.asarray, batch)):
+            rows[hash(tuple(part.tobytes() for part in row))] += 1
+    return sizes, rows
+
+
+def _sparse_rows(labels: Any, offsets: Any, ids: Any, values: Any) -> Iterator[tuple[Any, ...]]:
+    for label, (start, stop) in zip(labels, pairwise(offsets.tolist()), strict=True):
+        yield label, ids[start:stop], values[start:stop]
+
+
+def _padded_rows(points: Any, tours: Any, lengths: Any) -> Iterator[tuple[Any, ...]]:
+    assert points.shape[1] == tours.shape[1] == lengths.max()
+    padding = np.arange(lengths.max()) >= lengths[:, None]
+    assert not points[padding].any() and not tours[padding].any()
+    for row, length in enumerate(lengths.tolist()):
+        yield points[row, :length], tours[row, :length]
 
 
 def _run(epoch: Epoch) -> Callable[[], object]:

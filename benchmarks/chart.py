@@ -36,8 +36,9 @@ def draw(rows: list[Row], dest: str) -> None:
         list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#2a6f97"
     )
     axes.bar_label(bars, [f"{ratio:.{ratio < 10:d}f}x" for ratio in ratios.values()], padding=3)
-    axes.set(xscale="log", xlim=(1, 300), xlabel="times as fast as the peer, on two cores")
+    axes.set(xscale="log", xlabel="times as fast as the peer, on two cores")
     axes.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+    axes.set_xlim(min(1, 0.6 * min(ratios.values())), 2 * max(ratios.values()))
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "feedline"}):

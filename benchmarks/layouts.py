@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +22,23 @@ def bench_fields(folder: Path) -> Iterator[Row]:
     fields = fl.Fields([2, *[1] * (COUNTS - 1), *FIELD_SIZES])
     outputs = {"x": fl.by_field(fields, fl.coo), "y": "label"}
     labels, whole = data["label"], data.to_scipy(fields.width)
-    matrices = [
-        whole[:, start : start + size]
-        for start, size in zip(fields.offsets, fields.sizes, strict=True)
-    ]
+    starts, sizes = np.asarray(fields.offsets), list(map(int, fields.sizes))
+    field_of = np.repeat(np.arange(len(sizes), dtype=np.uint8), sizes)
+    # Found beforehand, so that a batch is one take and one radix sort for all fields.
+    within_field = np.arange(fields.width) - starts[field_of]
 
     def sliced(rows: np.ndarray) -> tuple[list[fl.Coo], np.ndarray]:
-        parts = (matrix[rows].tocoo(copy=False) for matrix in matrices)
-        return [fl.Coo(np.stack([p.row, p.col], 1), p.data, p.shape) for p in parts], labels[rows]
+        batch = whole[rows]
+        owners = field_of.take(batch.indices)
+        order = owners.argsort(kind="stable")
+        indices = np.empty((len(order), 2), np.int64)
+        indices[:, 0] = np.arange(len(rows)).repeat(np.diff(batch.indptr)).take(order)
+        indices[:, 1] = within_field.take(batch.indices.take(order))
+        values = batch.data.take(order)
+        ends = np.bincount(owners, minlength=len(sizes)).cumsum().tolist()
+        parts = zip(pairwise([0, *ends]), sizes, strict=True)
+        matrices = [fl.Coo(indices[a:b], values[a:b], (len(rows), size)) for (a, b), size in parts]
+        return matrices, labels[rows]
 
     def scipy_epoch() -> None:
         order = np.random.default_rng(0).permutation(len(data))
@@ -36,17 +46,18 @@ def bench_fields(folder: Path) -> Iterator[Row]:
             sliced(order[start : start + BATCH])
 
     checked = fl.Loader(data, BATCH, shuffle=True, outputs=outputs | {"rows": fl.row_numbers()})
-    batch = checked.batch(0, 0)
-    for ours, theirs in zip(batch["x"].values(), sliced(batch["rows"])[0], strict=True):
-        assert all(map(np.array_equal, ours, theirs))
+    for batch in checked:
+        matrices, targets = sliced(batch["rows"])
+        assert np.array_equal(batch["y"], targets)
+        for ours, theirs in zip(batch["x"].values(), matrices, strict=True):
+            assert all(map(np.array_equal, ours, theirs))
 
     loader = fl.Loader(data, BATCH, shuffle=True, outputs=outputs)
-    peer = "SciPy, one matrix a field"
+    peer = "SciPy, one take sorted by field"
     yield from race(
         "39 fields as Coo, batches of 1,024",
         "rows/s",
         len(data),
         lambda: deque(loader, 0),
         {peer: scipy_epoch},
-        {peer: 8},
     )
