@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from feedline.runtime.atomic import write_whole
 
 COUNTS = 13
 FIELD_SIZES = np.geomspace(4, 300_000, 26).astype(int)
+ITEMS = 40_000
 
 
 def workload(folder: Path, name: str, *, times: int = 1) -> Path:
@@ -74,6 +76,55 @@ def _orders(rng: Generator) -> Iterator[str]:
         yield ",".join(map(str, [number, *sides, 100 * sum(sides)]))
 
 
+def _events(rng: Generator, rows: int) -> Iterator[tuple[int, int, float, int]]:
+    """(user, item, rating, time), oldest first. A user's events often share a time."""
+    weights = rng.lognormal(0, 1.2, rows // 70)
+    per_user = rng.multinomial(rows, weights / weights.sum())
+    users = np.arange(len(per_user)).repeat(per_user)
+    popularity = np.arange(20.0, ITEMS + 20) ** -1.2
+    items = _item_ids(rng)[rng.choice(ITEMS, rows, p=popularity / popularity.sum())]
+    hours = rng.integers(0, 3, rows).cumsum()
+    joined = rng.integers(900_000_000, 1_400_000_000, len(per_user))
+    first_event = per_user.cumsum() - per_user
+    times = joined[users] + 3600 * (hours - hours[first_event[users]])
+    ratings = rng.integers(1, 11, rows) / 2
+    by_time = times.argsort(kind="stable")
+    return zip(
+        *(part[by_time].tolist() for part in (users + 1, items, ratings, times)), strict=True
+    )
+
+
+def _item_ids(rng: Generator) -> np.ndarray:
+    return rng.permutation(np.arange(1, 5 * ITEMS, 5))
+
+
+def _log(rng: Generator) -> Iterator[str]:
+    yield "user,item,rating,time"
+    for user, item, rating, time in _events(rng, 4_000_000):
+        yield f"{user},{item},{rating},{time}"
+
+
+def _items(rng: Generator) -> Iterator[str]:
+    yield "item,brand,price,tags"
+    for item in _item_ids(rng).tolist():
+        tags = rng.choice(20, rng.integers(1, 5), replace=False).tolist()
+        brand, cents = rng.integers(900), rng.integers(100, 9000)
+        yield f"{item},{brand},{cents / 100}," + "|".join(map(str, tags))
+
+
+def _reviews(rng: Generator) -> Iterator[str]:
+    for user, item, rating, time in _events(rng, 450_000):
+        review = {
+            "user": f"U{user * 2654435761:016X}",
+            "item": f"B{item:09}",
+            "rating": rating,
+            "time": 1000 * time,
+            "tags": user % 4 * [item % 7],
+            "text": int(rng.integers(1, 12)) * "a few plain words ",
+        }
+        yield json.dumps(review)
+
+
 def _libsvm_of(rows: int, entries: int, spelling: str) -> Callable[[Generator], Iterator[str]]:
     def lines(rng: Generator) -> Iterator[str]:
         ids = np.cumsum(rng.integers(1, 1_000_000 // entries, (rows, entries)), axis=1)
@@ -91,6 +142,9 @@ LINES: dict[str, Callable[[Generator], Iterator[str]]] = {
     "criteo.tsv": _criteo,
     "tsp.txt": _tours,
     "orders.csv": _orders,
+    "log.csv": _log,
+    "items.csv": _items,
+    "reviews.jsonl": _reviews,
     "wide.libsvm": _libsvm_of(2_500, 3_000, ".4f"),
     "narrow.libsvm": _libsvm_of(2_300_000, 3, ".4f"),
     "precise.libsvm": _libsvm_of(100_000, 37, ".17g"),
