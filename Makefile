@@ -13,7 +13,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py $${FILE:+"$$FILE"}
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest @.ci/side-by-side.args $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -1,11 +1,18 @@
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
 from feedline.cli import main
+
+NO_REAL_DATA = "FEEDLINE_TEST_DATA is not set"
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Else PyTorch's idle threads spin on the core that another worker needs.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def pytest_runtest_setup():
@@ -24,16 +31,31 @@ def pytest_ignore_collect(collection_path, config):
     return (heavy and config.getoption("--light")) or None
 
 
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this hook too
 def pytest_collection_modifyitems(items, config):
     if config.getoption("--light"):
         items[:] = [item for item in items if not item.get_closest_marker("frameworks")]
+    if hasattr(config, "workerinput"):
+        # One worker runs a whole file, and one all of tests/cluster, so that Ray starts once.
+        for item in items:
+            group = "cluster" if item.path.parent.name == "cluster" else item.nodeid.split("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    ids = [test.nodeid for test in skipped if NO_REAL_DATA in test.longreprtext]
+    names = {re.split(r"[\[@]", id)[0] for id in ids}  # without parameters and group
+    if names:
+        terminalreporter.section(f"skipped, because {NO_REAL_DATA}")
+        terminalreporter.line("\n".join(sorted(names)))
 
 
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real public files. A wrong path fails; only an unset variable skips."""
     if not os.environ.get("FEEDLINE_TEST_DATA"):
-        pytest.skip("FEEDLINE_TEST_DATA is not set")
+        pytest.skip(NO_REAL_DATA)
     return Path(os.environ["FEEDLINE_TEST_DATA"]).resolve(strict=True)
 
 
