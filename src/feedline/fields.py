@@ -13,7 +13,7 @@ from feedline.runtime.arguments import whole_number
 
 
 class Fields:
-    """Fields that share out the ids, each taking the next `size` of them, from 0.
+    """A division of the ids into named fields, each a range that follows the one before.
 
     `sizes` is a mapping of names to sizes, or a list, whose fields are named "0", "1" and so on.
 
@@ -35,16 +35,16 @@ class Fields:
         self._sizes = tuple(whole_number(f'the size of field "{n}"', named[n]) for n in named)
         self._offsets = (0, *accumulate(self._sizes[:-1]))
         whole_number("the sum of the sizes", self.width, most=2**63 - 1)
-        # By rising id, each run of ids of one field: first id, length, field, first place there.
+        # Each run of consecutive ids of one field: first id, length, field, first id within it.
         runs = [self._offsets, self._sizes, range(len(named)), [0] * len(named)]
         self._runs: Int64Array = np.array(runs, np.int64).T.ravel()
 
     @staticmethod
     def from_featindex(path: Any, *, encoding: str = "utf-8") -> Fields:
-        """The fields of a `featindex.txt`, which has a `field:value`, a tab and an id a line.
+        """Read a `featindex.txt` at `path`, in `encoding`: `field:value`, tab and id on each line.
 
-        Fields come in order of first appearance. Their ids need not be contiguous: an id's place
-        is its rank among the ids of its field.
+        Fields come in order of first appearance. Their ids need not be contiguous: an id's place is
+        its rank among the ids of its field.
         """
         from feedline.formats.featindex import read_featindex
 

@@ -22,10 +22,10 @@ def to_one_hot(
     dtype: npt.DTypeLike = "float64",
     out: Array | None = None,
 ) -> Array:
-    """A new vector [count] for one class, or a matrix [rows, count] for a sequence of them.
+    """One-hot `classes`: a new vector [`count`] for one, a matrix [rows, count] for a sequence.
 
-    With `out`, that array is cleared, filled and returned, in its own dtype. An error leaves it
-    untouched.
+    The result is of `dtype`. With `out`, that array is cleared, filled and returned, in its own
+    dtype. An error leaves it untouched.
 
     >>> to_one_hot([2, 0], 3).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
@@ -60,7 +60,7 @@ def to_one_hot(
 
 
 def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
-    """The place of the first entry strictly above `threshold`, which need not be the largest.
+    """The index of the first entry of `vector` above `threshold`, which need not be the largest.
 
     The threshold is cast to the vector's dtype first. Of integers and booleans, the first entry of
     at least 1 counts.
@@ -76,7 +76,7 @@ def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
 
 
 def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
-    """What `to_class` gives for each row of a matrix, as a new int64 array [rows].
+    """`to_class` with `threshold` for each row of `matrix`, as a new int64 array [rows].
 
     >>> to_classes([[0.1, 0.6, 0.7], [0.6, 0.1, 0.7]]).tolist()
     [1, 0]

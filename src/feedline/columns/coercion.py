@@ -14,7 +14,7 @@ from feedline.columns.column import Array, Column, Ragged, offsets_fit, row_coun
 
 
 def to_chunk(arrays: Mapping[str, Any]) -> Chunk:
-    """Columns of equal length that nobody else can write to."""
+    """Check users' arrays and lists, and give columns of equal length that they cannot change."""
     chunk: Chunk = {}
     for name, given in arrays.items():
         if not isinstance(name, str):

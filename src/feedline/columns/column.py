@@ -16,10 +16,10 @@ TEXT = np.dtype(str)
 
 
 class Ragged(NamedTuple):
-    """Rows of different lengths: row *i* is `values[offsets[i]:offsets[i + 1]]`.
+    """A column whose rows differ in length: row *i* is `values[offsets[i]:offsets[i + 1]]`.
 
-    `offsets` is int64, starts at 0 and has one more entry than there are rows. `values` is an
-    array [entries, ...], Arrow text, or another Ragged. As of any pair, `len` is 2.
+    `offsets` is int64, starts at 0 and has one more entry than there are rows. `values` is an array
+    [entries, ...], Arrow text, or another Ragged. It is a tuple, so `len` is 2.
 
     >>> tours = Ragged.from_lengths(np.array([1, 3, 2, 1, 2]), [3, 2])
     >>> tours.row(1).tolist(), tours.lengths.tolist()
@@ -82,7 +82,7 @@ Column: TypeAlias = Any
 
 
 class ColumnType(NamedTuple):
-    """What one row of a column holds. In `shape`, None stands for a ragged axis."""
+    """The dtype and shape of one row of a column. In `shape`, None stands for a ragged axis."""
 
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]

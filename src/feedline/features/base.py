@@ -26,7 +26,7 @@ MOST_FIELDS = 100_000
 
 
 class Summary(Protocol):
-    """What a fit keeps of the values, whatever their order. Threads may add side by side."""
+    """A summary is what a fit keeps of the values, in any order. Threads may add at once."""
 
     def add(self, values: Column) -> None: ...
 
@@ -38,7 +38,7 @@ class Summary(Protocol):
 
 @dataclass(frozen=True)
 class Learned:
-    """The column's fixed axes and its kind, JSON `numbers`, and perhaps an Arrow `table`."""
+    """What a step learned: its column's kind, JSON `numbers`, and perhaps an Arrow `table`."""
 
     shape: tuple[int, ...]
     text: bool
@@ -53,7 +53,7 @@ class Learned:
 
 @dataclass(frozen=True)
 class Step:
-    """A step's options, which are all JSON values."""
+    """A step transforms one column. It holds only its options, which are all JSON values."""
 
     column: str
 
@@ -65,7 +65,7 @@ class Step:
 
     @property
     def _tells_fields_apart(self) -> bool:
-        """Whether, with nothing learned, k fields give other numbers than a list of k values."""
+        """Whether a [rows, k] array gets other ids than ragged rows of the same k values."""
         return False
 
     def _set(self, option: str, value: Any) -> None:
@@ -100,6 +100,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Fitted:
+    """A step together with what it learned. Calling it transforms a column."""
+
     step: Step
     learned: Learned
 
@@ -115,31 +117,28 @@ class Fitted:
         shape, text = self.learned.shape, self.learned.text
         if isinstance(values, pa.Array):
             fits = text
-        elif text:  # None alone, or nothing at all, does not show that it stands for text
+        elif text:  # a text column that is empty, or all None, arrives as floats
             fits = values.ndim == 1 and values.dtype.kind == "f" and bool(np.isnan(values).all())
             values = blank_column(ColumnType(TEXT, ()), len(values)) if fits else values
         else:
             fits = values.dtype.kind in "biuf" and (
                 not shape or values.shape[1:][-len(shape) :] == shape
             )
-        if not fits:
-            raise self._unlike_the_fit(values)
-        return self.change(values)
+        if fits:
+            return self.change(values)
+        held = "text" if text else "numbers"
+        remedy = "for a CSV, give the column's type with types="
+        if shape:
+            held += f" of shape {list(shape)}"
+            remedy = "lists that are all of one length count as fields, unless they are a Ragged"
+        raise ValueError(
+            f'"{self.step.column}" held {held} when it was fitted, but now holds '
+            f"{type_of(values)!r}. Read both alike: {remedy}."
+        )
 
     @cached_property
     def change(self) -> Change:
         return self.step._change(self.learned)
-
-    def _unlike_the_fit(self, values: Column) -> ValueError:
-        held = "text" if self.learned.text else "numbers"
-        remedy = "for a CSV, give the column's type with types="
-        if self.learned.shape:
-            held += f" of shape {list(self.learned.shape)}"
-            remedy = "lists that are all of one length count as fields, unless they are a Ragged"
-        return ValueError(
-            f'"{self.step.column}" held {held} when it was fitted, but now holds '
-            f"{type_of(values)!r}. Read both alike: {remedy}."
-        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitted, (self.step, self.learned)

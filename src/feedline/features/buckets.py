@@ -17,16 +17,17 @@ from feedline.features.tokens import Counts
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
 
-# Of a double's 52 bits of fraction 16 are counted, so that memory does not follow the rows.
+# Only 16 of a double's 52 fraction bits are kept, so that memory does not grow with the rows.
 _DROPPED_BITS = 2**36 - 1
 
 
 @dataclass(frozen=True)
 class Bucketize(IdStep):
-    """Replace each number by how many `boundaries` it reaches. Missing ones get the id after all.
+    """A step that replaces each number in `column` by how many `boundaries` it reaches.
 
     `boundaries` is a rising list for all fields, or a number of buckets: each field's quantiles are
-    then fitted, to five digits, and repeated ones dropped.
+    then fitted, to five digits, and repeated ones dropped. Missing values get the last id.
+    `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Bucketize("age", [18, 65])])({"age": [17, 18, 70, float("nan")]})["age"].tolist()
@@ -75,7 +76,7 @@ class Bucketize(IdStep):
 
 
 class _RoundedCounts(Counts):
-    """Counts finite values by their bits, rounded down."""
+    """A summary that counts finite reals, rounded down, to find their quantiles."""
 
     def add(self, values: Column) -> None:
         reals = as_reals(values, 1) + 0.0
@@ -91,7 +92,7 @@ class _RoundedCounts(Counts):
             order = np.argsort(values)
             reached = np.cumsum(ranked["count"].to_numpy()[order])
             ranks = np.arange(1, buckets) * ranked["count"].to_numpy().sum() // buckets
-            # A least value that fills a bucket, as 0 often does, gets that bucket to itself.
+            # If the smallest value fills a bucket, as 0 often does, it gets that bucket to itself.
             places = np.unique(np.maximum(np.searchsorted(reached, ranks, "right"), 1))
             found.append(values[order][places[places < len(values)]].tolist())
         return found

@@ -1,4 +1,4 @@
-"""A JSON file and the Arrow tables that it names, in a folder that changes whole or not at all."""
+"""A JSON file and the Arrow tables that it names, saved together atomically."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ VERSION = 1
 
 
 def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) -> None:
-    """Tables are named after their bytes, so the old JSON holds until the new one replaces it."""
+    """Tables are named by their hash, so the old JSON stays valid until it is replaced."""
     files = []
     for table in tables:
         out = pa.BufferOutputStream()

@@ -10,7 +10,7 @@ from feedline.columns.column import Array, Column
 from feedline.features.base import Learned
 from feedline.features.ids import IdStep
 from feedline.features.tokens import tokens_of
-from feedline.runtime.arguments import whole_number
+from feedline.runtime.arguments import boolean, whole_number
 from feedline.runtime.errors import WrongArgument
 
 FIRST_CRITEO_TOKEN = 14
@@ -18,12 +18,13 @@ FIRST_CRITEO_TOKEN = 14
 
 @dataclass(frozen=True)
 class Hash(IdStep):
-    """Replace text or whole numbers by XXH32(prefix + text) % buckets, on any machine alike.
+    """A step that replaces text or whole numbers in `column` by XXH32(prefix + text) % `buckets`.
 
     A missing value has no text. A number's text is decimal, or with `hex` at least eight
     hexadecimal digits. `prefix` is one text, or one for each field. By default a column of one
     field has no prefix, and a column [rows, k] is hashed as PaddleRec hashes Criteo: in hex, with
-    prefixes from "14" on. `shared=True` adds each field's offset, so that fields never collide.
+    prefixes from "14" on. `shared=True` adds each field's offset, for one embedding table. `dtype`
+    is int64 or int32.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Hash("site", 1000)])({"site": ["a", "b", "a"]})["site"].tolist()
@@ -40,8 +41,7 @@ class Hash(IdStep):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("buckets", whole_number("buckets", self.buckets, least=1, most=2**32))
-        if not isinstance(self.hex, bool | None):
-            raise WrongArgument(f"hex must be True, False or None, not {self.hex!r}")
+        self._set("hex", None if self.hex is None else boolean("hex", self.hex))
         if isinstance(self.prefix, list | tuple) and all(isinstance(p, str) for p in self.prefix):
             self._set("prefix", tuple(self.prefix))
         elif not isinstance(self.prefix, str | None):

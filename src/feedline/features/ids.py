@@ -15,6 +15,8 @@ from feedline.runtime.arguments import boolean, one_of
 
 @dataclass(frozen=True, kw_only=True)
 class IdStep(Step):
+    """A step that gives ids: from 0 in each field, or with `shared` in one range for all."""
+
     shared: bool = False
     dtype: str = "int64"
 

@@ -17,7 +17,7 @@ from feedline.runtime.errors import WrongArgument
 
 @dataclass(frozen=True)
 class Log1p(Step):
-    """Replace counts by log(1 + count). Missing and negative ones become 0.
+    """A step that replaces each count in `column` by log(1 + count), or 0 if missing or negative.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Log1p("n")])({"n": [1.0, -2.0, float("nan")]})["n"]
@@ -33,12 +33,26 @@ class Log1p(Step):
         return change
 
 
+class _LinearStep(Step):
+    """A step that subtracts a learned shift from each field, and divides by a learned scale."""
+
+    def _change(self, learned: Learned) -> Change:
+        shifts, scales = (np.array(learned.numbers[key], float) for key in ("shifts", "scales"))
+
+        def change(values: Column) -> Array:
+            scaled = as_reals(values, learned.field_count) - shifts
+            scaled /= scales
+            return np.where(np.isnan(scaled), 0, scaled.astype(np.float32)).reshape(values.shape)
+
+        return change
+
+
 @dataclass(frozen=True, kw_only=True)
-class MinMax(Step):
-    """Replace numbers by (value - minimum) / range of their field. Missing ones become 0.
+class MinMax(_LinearStep):
+    """A step that replaces each number in `column` by (value - minimum) / range of its field.
 
     `minima` and `ranges` are one number, or one for each field. What is not given is fitted, so
-    that the training data spans 0 to 1. Other data is not clipped.
+    that the training data spans 0 to 1. Other data is not clipped. Missing values become 0.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([MinMax("n", minima=[0, -3], ranges=[20, 4])])({"n": [[5, 5]]})["n"].tolist()
@@ -72,13 +86,10 @@ class MinMax(Step):
         ranges = summary.greatest - minima if self.ranges is None else zeros + self.ranges
         return _linear(blank, minima, ranges)
 
-    def _change(self, learned: Learned) -> Change:
-        return _linear_change(learned)
-
 
 @dataclass(frozen=True)
-class Standardize(Step):
-    """Replace numbers by (value - mean) / deviation of their field. Missing ones become 0.
+class Standardize(_LinearStep):
+    """A step that scales each field of `column` to mean 0 and deviation 1. Missing values get 0.
 
     >>> import feedline as fl
     >>> from feedline.features import Pipeline
@@ -94,9 +105,6 @@ class Standardize(Step):
         moments = np.array([summary.mean_and_deviation(i) for i in range(blank.field_count)])
         return _linear(blank, *moments.T)
 
-    def _change(self, learned: Learned) -> Change:
-        return _linear_change(learned)
-
 
 def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
     numbers = np.asarray(given)
@@ -109,14 +117,3 @@ def _linear(blank: Learned, shifts: Array, scales: Array) -> Learned:
     """A field that is constant, or has no values, is only shifted."""
     scales = np.where(scales > 0, scales, 1.0)
     return replace(blank, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})
-
-
-def _linear_change(learned: Learned) -> Change:
-    shifts, scales = (np.array(learned.numbers[key], np.float64) for key in ("shifts", "scales"))
-
-    def change(values: Column) -> Array:
-        scaled = as_reals(values, learned.field_count) - shifts
-        scaled /= scales
-        return np.where(np.isnan(scaled), 0, scaled.astype(np.float32)).reshape(values.shape)
-
-    return change

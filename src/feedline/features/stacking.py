@@ -14,7 +14,7 @@ from feedline.fields import Fields, PositionalFields
 
 @dataclass(frozen=True)
 class Stacking:
-    """The last step of a prepared table's pipeline. Other columns are dropped."""
+    """The last step of a prepared table's pipeline, which stacks columns and drops the rest."""
 
     label: str
     dense: list[str]

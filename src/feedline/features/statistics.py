@@ -22,7 +22,7 @@ def as_reals(values: Column, fields: int) -> Array:
 
 
 class Extremes:
-    """The least and the greatest value of each field: infinite while it has none."""
+    """A summary of each field's least and greatest value, which are infinite until it has one."""
 
     def __init__(self, fields: int) -> None:
         self.least, self.greatest = np.full(fields, np.inf), np.full(fields, -np.inf)
@@ -45,7 +45,7 @@ class Extremes:
 
 
 class Moments:
-    """Each field's count, sum and sum of squares, without any rounding."""
+    """A summary of each field's count, sum and sum of squares, without any rounding."""
 
     def __init__(self, fields: int) -> None:
         self._counts = np.zeros(fields, np.int64)

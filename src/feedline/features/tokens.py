@@ -53,7 +53,7 @@ def add_table(dictionary: Any, fields: int, table: Any, numbers: str) -> None:
 
 
 class Counts:
-    """How often each value of each field occurs. Missing values are not counted."""
+    """A summary of how often each value of each field occurs. Missing values are not counted."""
 
     def __init__(self, name: str, fields: int, dtype: np.dtype[Any]) -> None:
         self._name = name

@@ -19,11 +19,11 @@ MISSING, UNKNOWN, FIRST_ID = 1, 2, 3
 
 @dataclass(frozen=True, kw_only=True)
 class Vocabulary(IdStep):
-    """Replace text or whole numbers by ids, with a vocabulary for each field.
+    """A step that replaces text or whole numbers in `column` by ids, with a vocabulary per field.
 
     0 is padding, 1 missing and 2 unknown. The values seen at least `min_count` times follow, by
     falling count with ties by value, until the field has `max_size` ids, those three included.
-    `shared=True` adds each field's offset, for one embedding table.
+    `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
 
     >>> import feedline as fl
     >>> from feedline.features import Pipeline

@@ -12,7 +12,7 @@ __all__: list[str] = []
 
 
 def hand_over(to: str, device: Any = None) -> HandOver:
-    """The hand-over for the arguments `to` and `device`, which are checked here."""
+    """Check the arguments `to` and `device`, and return the converter that they ask for."""
     if to in ("tensorflow", "tf", "keras"):
         raise WrongArgument(
             f'leave to="{to}" out, and call loader.as_tf_dataset() or loader.as_keras_dataset()'

@@ -1,4 +1,4 @@
-"""The two halves of a hand-over, and the walk over a batch that all frameworks share."""
+"""The base of the converters to each framework, and their shared walk over a batch."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ _SCALARS = (np.number, np.bool_)
 
 
 class HandOver:
-    """Turns a batch into a framework's tensors. This one, for NumPy, changes nothing."""
+    """A converter of batches to a framework's tensors. This base, for NumPy, changes nothing."""
 
     def send(self, batch: Batch) -> Any:
-        """All the work that can be done ahead. Any thread may call it."""
+        """Start the conversion. A background thread may call this ahead of the training loop."""
         return batch
 
     def receive(self, sent: Any) -> Batch:
-        """The batch, ready for use by the calling thread."""
+        """Finish the conversion, in the thread that will use the batch."""
         return sent
 
     def __call__(self, batch: Batch) -> Batch:

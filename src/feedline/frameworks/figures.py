@@ -19,7 +19,7 @@ def new_figure(width: float, height: float) -> Any:
 
 
 def save_figure(figure: Any, dest: str) -> None:
-    """Write it whole or not at all, in the format that its name ends with; PNG to "-"."""
+    """Write `figure` atomically, in the format that `dest` ends with. "-" gets a PNG."""
     suffix = ".png" if dest == "-" else PurePath(dest).suffix.lower()
     one_of("the ending of a picture's name", suffix, [".png", ".svg", ".pdf", ".jpg", ".jpeg"])
     image = io.BytesIO()

@@ -14,6 +14,8 @@ jax = import_extra("jax", "jax")
 
 
 class ToJax(HandOver):
+    """A converter of batches to JAX arrays on one device or sharding."""
+
     def __init__(self, device: Any) -> None:
         self._given = device
         self._device = _named_device(device) if isinstance(device, str) else device
@@ -41,7 +43,7 @@ def _named_device(name: str) -> Any:
 
 
 def _narrowed(array: Array) -> Array:
-    """64-bit integers in the 32 bits that JAX would wrap them to without a word."""
+    """Cast 64-bit integers to 32 bits, and refuse those that JAX would silently wrap."""
     narrow = array.astype(f"{array.dtype.kind}4")
     if not np.array_equal(narrow, array):
         raise ValueError(

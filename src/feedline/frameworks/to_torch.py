@@ -28,6 +28,8 @@ def to_torch(device: Any) -> HandOver:
 
 
 class ToTorch(HandOver):
+    """A converter of batches to PyTorch tensors, which on the CPU share the batch's memory."""
+
     def __init__(self, device: Any) -> None:
         self._device = device
         self._tensor = _shared if device.type == "cpu" else lambda array: _shared(array).to(device)
@@ -40,7 +42,7 @@ class ToTorch(HandOver):
 
 
 class ToCuda(ToTorch):
-    """Copies from pinned memory on a stream of its own, beside the model's work."""
+    """A converter that copies batches to a GPU on its own stream, while the model runs."""
 
     def __init__(self, device: Any) -> None:
         super().__init__(device)

@@ -1,4 +1,4 @@
-"""The shapes that a batch can take: what the layouts give, and what a user's own one gets."""
+"""The types that the layouts return, and the `Columns` that a custom layout is given."""
 
 from feedline.layouts.base import Columns, Layout
 from feedline.layouts.fieldwise import Field

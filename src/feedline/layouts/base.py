@@ -16,10 +16,10 @@ from feedline.runtime.errors import UnknownColumn
 
 
 class Columns(dict[str, Column]):
-    """The gathered columns of one batch. They own their memory, so a layout may keep it.
+    """A dict of the gathered `columns` of one batch, whose memory a layout may keep.
 
-    `rows` has each row's position in the dataset, for messages. `valid` is False for the rows
-    that `tail="pad"` filled in, and None under another tail.
+    `rows` has each row's position in the dataset, for messages. `valid` is False for the rows that
+    `tail="pad"` filled in, and None under another tail.
     """
 
     __slots__ = ("rows", "valid")
@@ -31,7 +31,7 @@ class Columns(dict[str, Column]):
 
     @property
     def _schema(self) -> Schema:
-        """A transform may add other things than columns, which layouts leave alone."""
+        """The types of the columns. Anything else that a transform added is left out."""
         return {name: type_of(column) for name, column in self.items() if _is_column(column)}
 
     def _column(self, name: str) -> Column:
@@ -56,7 +56,7 @@ Layout: TypeAlias = Callable[[Columns], Any]
 Outputs: TypeAlias = Mapping[str, str | Layout]
 
 
-class BuiltIn(ABC):
+class BuiltInLayout(ABC):
     """A layout that knows which columns it reads, so that no others are gathered."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ def checked_outputs(outputs: Any) -> dict[str, str | Layout] | None:
 
 
 def refuse_uncalled(layout: Any) -> None:
-    """`fl.dense` makes a layout, and is easily passed in place of one."""
+    """Catch `fl.dense` passed in place of `fl.dense(width)`."""
     if isinstance(layout, FunctionType) and str(layout.__module__).startswith(__package__):
         raise ValueError(f"call fl.{layout.__name__} to get a layout: fl.{layout.__name__}(...)")
 
@@ -97,7 +97,7 @@ def needed_columns(outputs: Outputs | None, schema: Schema) -> tuple[str, ...]:
             numeric_type(schema, output)
             needed.add(output)
         else:
-            needed.update(output.reads(schema) if isinstance(output, BuiltIn) else schema)
+            needed.update(output.reads(schema) if isinstance(output, BuiltInLayout) else schema)
     return tuple(name for name in schema if name in needed)
 
 

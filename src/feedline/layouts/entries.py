@@ -10,20 +10,20 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged
-from feedline.layouts.base import BuiltIn, Columns, numeric_type
+from feedline.layouts.base import BuiltInLayout, Columns, numeric_type
 
 MAX_WIDTH = 2**63 - 1
 
 
 class Entries(NamedTuple):
-    """Flat and contiguous. `values` is float32 or float64."""
+    """A batch's sparse rows as flat, contiguous arrays. `values` is float32 or float64."""
 
     ids: Int64Array
     values: Array
     offsets: Int64Array
 
     def canonical(self) -> Entries:
-        """With each row sorted by id, and the values of a repeated id added up."""
+        """These entries with each row sorted by id, and the values of a repeated id added up."""
         if native.ids_rise(self.ids, self.offsets):
             return self
         ids, values, offsets = map(np.empty_like, self)
@@ -32,8 +32,8 @@ class Entries(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OfEntries(BuiltIn):
-    """A layout of one column of ids, and perhaps one of their values."""
+class SparseLayout(BuiltInLayout):
+    """A layout that reads a column of ids and, optionally, a column of their values."""
 
     ids: str
     values: str | None

@@ -11,8 +11,8 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.column import Ragged
 from feedline.fields import Fields, PositionalFields
-from feedline.layouts.base import BuiltIn, Columns, Layout
-from feedline.layouts.entries import Entries, OfEntries
+from feedline.layouts.base import BuiltInLayout, Columns, Layout
+from feedline.layouts.entries import Entries, SparseLayout
 from feedline.layouts.sparse import Coo, coo
 
 
@@ -31,7 +31,7 @@ def by_field(
     ids: str = "ids",
     values: str | None = "values",
 ) -> Layout:
-    """Lay ids and values out as a dict of each field's name and its `Field`.
+    """Split the columns `ids` and `values` by `fields`, into a dict of name to `Field`.
 
     `each` makes a layout from a width, as `fl.coo`, `fl.csr` and `fl.dense` do. Each field is then
     laid out by it, at its own size.
@@ -44,15 +44,17 @@ def by_field(
     """
     if not isinstance(fields, Fields):
         raise ValueError(f"fields must be an fl.Fields, such as fl.Fields(sizes), not {fields!r}")
-    if each is not None and (isinstance(each, BuiltIn) or not callable(each)):
+    if each is not None and (isinstance(each, BuiltInLayout) or not callable(each)):
         raise ValueError(
             f"each must make a layout from a width, as in each=fl.coo (no brackets), not {each!r}"
         )
-    return ByField(fields, each, ids=ids, values=values)
+    return FieldLayout(fields, each, ids=ids, values=values)
 
 
 @dataclass(frozen=True)
-class ByField(OfEntries):
+class FieldLayout(SparseLayout):
+    """The layout that `by_field` returns."""
+
     fields: Fields
     each: Callable[[int], Layout] | None
 
@@ -62,7 +64,7 @@ class ByField(OfEntries):
             entries = self._with_offsets(columns, entries)
         rows, names = len(columns.rows), self.fields.names
         if self.each is coo:
-            # A field's places rise with its ids, so sorted rows give sorted fields.
+            # Splitting keeps the order of ids, so each field of a sorted row is sorted too.
             bounds, pairs, values, _ = self._split(columns, entries, pairs=True)
             pairs = pairs.reshape(-1, 2)
             return {
@@ -99,7 +101,7 @@ class ByField(OfEntries):
         return bounds, places, values, offsets
 
     def _with_offsets(self, columns: Columns, entries: Entries) -> Entries:
-        """Ids that count from 0 in each field, one field after another, as ids of all fields."""
+        """Add each field's offset to ids that count from 0 in each field."""
         count = len(self.fields)
         if count == 1:
             return entries

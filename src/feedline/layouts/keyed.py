@@ -10,12 +10,12 @@ import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import offsets_fit
-from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type
+from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.entries import as_ragged
 
 
 class Jagged(NamedTuple):
-    """A list of `keys`, all `values` of one key and then the next, and `lengths` [keys * rows]."""
+    """A batch of ids by key: `keys`, all `values` key after key, and `lengths` [keys * rows]."""
 
     keys: list[str]
     values: Any
@@ -23,7 +23,7 @@ class Jagged(NamedTuple):
 
 
 def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) -> Layout:
-    """Lay columns of ids out as `Jagged`, for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
+    """Lay `columns` of ids out as `Jagged`, for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
 
     Each column is one key. A mapping such as `{"sparse": fields.names, "history": None}` gives a
     column [rows, k] a key for each of its k places. Lengths are int32.
@@ -42,12 +42,14 @@ def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) ->
     keys = tuple(key for name, places in given for key in places or [name])
     if not keys or not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):
         raise ValueError(f"jagged needs one or more names, each of them once, not {keys}")
-    return AsJagged(tuple((name, len(places or ())) for name, places in given), keys)
+    return JaggedLayout(tuple((name, len(places or ())) for name, places in given), keys)
 
 
 @dataclass(frozen=True)
-class AsJagged(BuiltIn):
-    # Each column, with its number of places if they are keys of their own, or else 0.
+class JaggedLayout(BuiltInLayout):
+    """The layout that `jagged` returns."""
+
+    # Each column's name, and k if it is a [rows, k] column with k keys, else 0.
     columns: tuple[tuple[str, int], ...]
     keys: tuple[str, ...]
 

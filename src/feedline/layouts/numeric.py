@@ -1,4 +1,4 @@
-"""Numbers that a model gave back: lists, tensors, and ragged or padded batches of them."""
+"""A model's outputs (lists, tensors, ragged or padded batches) as checked NumPy arrays."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from feedline.layouts.padding import Padded
 
 
 def as_numbers(name: str, given: Any, kinds: str = "iuf") -> Array:
-    """A list, or an array of any framework and device, as NumPy's. `kinds` are those of dtypes."""
+    """A list or any framework's tensor as a NumPy array, whose dtype is of one of `kinds`."""
     if hasattr(given, "detach"):
         given = given.detach().cpu()
     if "bfloat16" in str(getattr(given, "dtype", "")):
@@ -30,7 +30,7 @@ def as_numbers(name: str, given: Any, kinds: str = "iuf") -> Array:
 
 
 def as_batch(name: str, given: Any, kinds: str = "iuf") -> Ragged | Array:
-    """A Ragged of one array where `given` tells its rows' lengths, and else an array."""
+    """`given` as a Ragged if it has lengths, a mask or uneven rows, and else as an array."""
     if isinstance(given, Padded):
         values = as_numbers(name, given.values, kinds)
         mask = as_numbers(f"the mask of {name}", given.mask, "biuf") != 0
@@ -49,7 +49,7 @@ def as_batch(name: str, given: Any, kinds: str = "iuf") -> Ragged | Array:
 
 
 def as_rows(batch: Ragged | Array) -> Ragged:
-    """Rows that all have one length, or not, as a Ragged."""
+    """A Ragged as it is, or an array as a Ragged whose rows all have one length."""
     return batch if isinstance(batch, Ragged) else Ragged(*as_ragged(batch, len(batch)))
 
 

@@ -13,15 +13,15 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_count
-from feedline.layouts.base import BuiltIn, Columns, Layout, numeric_type, refuse_uncalled
+from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type, refuse_uncalled
 from feedline.layouts.entries import as_ragged
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
-from feedline.layouts.sparse import AsDense
+from feedline.layouts.sparse import DenseLayout
 from feedline.runtime.arguments import one_of, whole_number
 
 
 class Padded(NamedTuple):
-    """`values` [rows, length, ...], int64 `lengths` [rows], and a boolean `mask` [rows, length]."""
+    """A padded batch: `values` [rows, length, ...], int64 `lengths`, bool `mask` [rows, length]."""
 
     values: Any
     lengths: Any
@@ -58,7 +58,7 @@ def pad(
     for name, symbol in ("fill", fill), ("terminal", 0 if terminal is None else terminal):
         if not isinstance(symbol, numbers.Real | np.bool_):
             raise ValueError(f"{name} must be a number, not {symbol!r}")
-    padding = _Padding(
+    padding = _PadOptions(
         None if length is None else whole_number("length", length, least=1, most=2**62),
         whole_number("multiple", multiple, least=1, most=2**62),
         fill.item() if isinstance(fill, np.generic) else fill,
@@ -75,7 +75,9 @@ def pad(
 
 
 @dataclass(frozen=True)
-class _Padding:
+class _PadOptions:
+    """The checked options of `pad`, which it applies to flat values and their offsets."""
+
     length: int | None
     multiple: int
     fill: float
@@ -84,7 +86,7 @@ class _Padding:
     keep: str | None
 
     def kept(self, name: str, offsets: Int64Array, entries: int, rows: Int64Array) -> int:
-        """The most entries of a row that the rectangle holds, the terminal apart."""
+        """How many entries of a row fit in the rectangle, not counting the terminal."""
         row, longest = native.longest_row(offsets, entries)
         if self.length is None:
             return longest
@@ -121,7 +123,7 @@ class _Padding:
 def _symbols(
     name: str, fill: float, terminal: float | None, dtype: np.dtype[Any], shape: tuple[int, ...]
 ) -> tuple[Any, bytes | None]:
-    """The filling in `dtype`, or None for zeros, and the bytes of one entry of the terminal."""
+    """`fill` in `dtype` (None for zeros), and `terminal` as the bytes of one entry."""
 
     def exactly(option: str, symbol: float) -> Array:
         try:
@@ -142,9 +144,11 @@ def _symbols(
 
 
 @dataclass(frozen=True)
-class PadColumn(BuiltIn):
+class PadColumn(BuiltInLayout):
+    """The layout that `pad` returns for a column's name."""
+
     column: str
-    padding: _Padding
+    padding: _PadOptions
 
     def reads(self, schema: Schema) -> list[str]:
         name, kind = self.column, numeric_type(schema, self.column)
@@ -164,18 +168,18 @@ class PadColumn(BuiltIn):
 
 
 @dataclass(frozen=True)
-class PadMembers(BuiltIn):
-    """Lays out the members of all groups as rows of their own, and pads the result by group."""
+class PadMembers(BuiltInLayout):
+    """A layout that applies `layout` to the members of all groups, then pads by group."""
 
     layout: Layout
-    padding: _Padding
+    padding: _PadOptions
 
     def reads(self, schema: Schema) -> list[str]:
         members = {n: ColumnType(k.dtype, k.shape[1:]) for n, k in schema.items() if k.shape}
         ragged = [name for name, kind in schema.items() if kind.ragged]
-        names = self.layout.reads(members) if isinstance(self.layout, BuiltIn) else ragged
+        names = self.layout.reads(members) if isinstance(self.layout, BuiltInLayout) else ragged
         names = names or ragged[:1]
-        if not names or (type(self.layout) is AsDense and not members[names[0]].shape):
+        if not names or (type(self.layout) is DenseLayout and not members[names[0]].shape):
             raise ValueError("padding a layout needs grouped data. Call data.group_by(column).")
         return names
 
@@ -203,7 +207,7 @@ class PadMembers(BuiltIn):
 
 
 def _pad_all(
-    padding: _Padding, name: str, laid: Any, offsets: Int64Array, rows: Int64Array
+    padding: _PadOptions, name: str, laid: Any, offsets: Int64Array, rows: Int64Array
 ) -> Padded:
     """Pad what a layout gave for the members: an array, or a Padded or dict of arrays."""
     if isinstance(laid, np.ndarray) and laid.shape[:1] == (offsets[-1],):

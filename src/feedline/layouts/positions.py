@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Int64Array
-from feedline.layouts.base import BuiltIn, Columns, Layout
+from feedline.layouts.base import BuiltInLayout, Columns, Layout
 
 
 def row_numbers() -> Layout:
@@ -22,7 +22,9 @@ def row_numbers() -> Layout:
 
 
 @dataclass(frozen=True)
-class RowNumbers(BuiltIn):
+class RowNumbers(BuiltInLayout):
+    """The layout that `row_numbers` returns."""
+
     def reads(self, schema: Schema) -> list[str]:
         return []
 

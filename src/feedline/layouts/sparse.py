@@ -10,7 +10,7 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.column import Array
 from feedline.layouts.base import Columns, Layout
-from feedline.layouts.entries import MAX_WIDTH, Entries, OfEntries
+from feedline.layouts.entries import MAX_WIDTH, Entries, SparseLayout
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.runtime.arguments import whole_number
 
@@ -24,7 +24,7 @@ class Coo(NamedTuple):
 
 
 def coo(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay ids and values out as a `Coo` of shape [rows, width].
+    """Lay the columns `ids` and `values` out as a `Coo` of shape [rows, `width`].
 
     Entries are sorted by row and id, and the values of a repeated id are added up. `ids` is ragged
     or rectangular. Without a column of values, or with `values=None`, every entry is 1.
@@ -34,11 +34,11 @@ def coo(width: int, *, ids: str = "ids", values: str | None = "values") -> Layou
     >>> data.batch({"x": fl.coo(8)})["x"].indices.tolist()
     [[0, 3], [0, 7], [1, 1]]
     """
-    return AsCoo(width, ids=ids, values=values)
+    return CooLayout(width, ids=ids, values=values)
 
 
 def csr(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay ids and values out as the framework's own CSR matrix [rows, width], as `coo` does.
+    """Lay `ids` and `values` out as the framework's own CSR matrix [rows, `width`], like `coo`.
 
     That is a `scipy.sparse.csr_array`, a `torch.sparse_csr_tensor` or JAX's `BCSR`, with int32
     indices wherever they fit.
@@ -48,32 +48,34 @@ def csr(width: int, *, ids: str = "ids", values: str | None = "values") -> Layou
     >>> data.batch({"x": fl.csr(3)})["x"].toarray().tolist()
     [[2.0, 0.0, 5.0]]
     """
-    return AsCsr(width, ids=ids, values=values)
+    return CsrLayout(width, ids=ids, values=values)
 
 
 def dense(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay ids and values out as an array [rows, width], as `coo` does, with 0 elsewhere.
+    """Lay `ids` and `values` out as an array [rows, `width`], like `coo`, with 0 elsewhere.
 
     >>> import feedline as fl
     >>> fl.Dataset.from_arrays({"ids": [[2, 2], []]}).batch({"x": fl.dense(3)})["x"].tolist()
     [[0.0, 0.0, 2.0], [0.0, 0.0, 0.0]]
     """
-    return AsDense(width, ids=ids, values=values)
+    return DenseLayout(width, ids=ids, values=values)
 
 
 def one_hot(column: str, classes: int) -> Layout:
-    """Lay classes from 0 out as float32 [rows, classes], with a one for each class of a row.
+    """Lay a `column` of classes from 0 out as float32 [rows, `classes`], with 1 for each class.
 
     >>> import feedline as fl
     >>> data = fl.Dataset.from_arrays({"tags": [[0, 2], [1]]})
     >>> data.batch({"y": fl.one_hot("tags", 3)})["y"].tolist()
     [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
     """
-    return AsOneHot(classes, ids=column, values=None)
+    return OneHotLayout(classes, ids=column, values=None)
 
 
 @dataclass(frozen=True)
-class _Matrix(OfEntries):
+class _MatrixLayout(SparseLayout):
+    """A layout that gives a matrix [rows, width], and refuses ids outside it."""
+
     width: int
 
     option: ClassVar[str] = "width"
@@ -99,7 +101,9 @@ class _Matrix(OfEntries):
         return entries
 
 
-class AsCoo(_Matrix):
+class CooLayout(_MatrixLayout):
+    """The layout that `coo` returns."""
+
     def __call__(self, columns: Columns) -> Coo:
         ids, values, offsets = self.entries(columns).canonical()
         indices = np.empty(2 * len(ids), np.int64)
@@ -107,7 +111,9 @@ class AsCoo(_Matrix):
         return Coo(indices.reshape(-1, 2), values, (len(offsets) - 1, self.width))
 
 
-class AsCsr(_Matrix):
+class CsrLayout(_MatrixLayout):
+    """The layout that `csr` returns."""
+
     def __call__(self, columns: Columns) -> Any:
         from scipy.sparse import csr_array
 
@@ -119,7 +125,9 @@ class AsCsr(_Matrix):
         return matrix
 
 
-class AsDense(_Matrix):
+class DenseLayout(_MatrixLayout):
+    """The layout that `dense` returns."""
+
     adds_repeats: ClassVar[bool] = True
 
     def __call__(self, columns: Columns) -> Array:
@@ -138,7 +146,9 @@ class AsDense(_Matrix):
         return matrix.reshape(rows, self.width)
 
 
-class AsOneHot(AsDense):
+class OneHotLayout(DenseLayout):
+    """The layout that `one_hot` returns."""
+
     option = "classes"
     noun = "class"
     adds_repeats = False
@@ -146,5 +156,5 @@ class AsOneHot(AsDense):
 
 def widest_csr(columns: Columns) -> Any:
     """A CSR matrix just wide enough for the largest id."""
-    largest = AsCsr(MAX_WIDTH, ids="ids", values="values").entries(columns).ids.max(initial=-1)
+    largest = CsrLayout(MAX_WIDTH, ids="ids", values="values").entries(columns).ids.max(initial=-1)
     return csr(int(largest) + 1)(columns)

@@ -1,4 +1,4 @@
-"""PyTorch pieces that click models were tuned with: initialisers, optimisers, two operations."""
+"""PyTorch initialisers, optimisers and operations that published click models use."""
 
 from feedline.runtime.extras import import_extra
 

@@ -20,7 +20,7 @@ ACTIVATIONS = {
 
 
 def activation(name: str) -> torch.nn.Module:
-    """A new module: "sigmoid", "softmax" (over the last axis), "relu", "tanh", "elu" or "none".
+    """A new module by `name`: "sigmoid", "softmax" (last axis), "relu", "tanh", "elu" or "none".
 
     >>> activation("relu")(torch.tensor([-1.0, 2.0]))
     tensor([0., 2.])
@@ -51,7 +51,7 @@ def gather_nd(values: torch.Tensor, indices: Any) -> torch.Tensor:
 
 
 def k_max_pool(values: torch.Tensor, k: int) -> torch.Tensor:
-    """The `k` largest entries of the last axis, in their order: [..., n] gives [..., k].
+    """The `k` largest `values` of the last axis, in their order: [..., n] gives [..., k].
 
     Of equal entries the earlier ones are kept.
 

@@ -15,22 +15,23 @@ from feedline.runtime.arguments import one_of
 Options = Mapping[str, Any]
 
 
-class Rule(torch.optim.Optimizer):
-    """An update of weights and their slots, entry by entry, so that it can be given a few rows."""
+class SlotOptimizer(torch.optim.Optimizer):
+    """An optimiser that updates each weight on its own, so sparse gradients touch few rows.
+
+    A slot is a tensor of state with the shape of the weights, such as a sum of squares.
+    """
 
     OPTIONS: ClassVar[dict[str, float]] = {}
-
-    def start(self, options: Options) -> dict[str, float]:
-        """The value at which each slot starts."""
-        return {}
+    # Each slot's first value, or the name of the option that gives it.
+    SLOTS: ClassVar[dict[str, float | str]] = {}
 
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         """Change `weights` and the slots in place."""
         raise NotImplementedError
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        # A group may carry notes of any name, but one that looks like an option must take effect.
-        for name in param_group.keys() & OPTIONS_ELSEWHERE:
+        # A group may have extra keys, but another optimiser's option would be silently ignored.
+        for name in param_group.keys() & KNOWN_OPTIONS:
             one_of("an option of a parameter group", name, ["lr", *self.OPTIONS])
         for name in param_group.keys() & self.defaults.keys():
             param_group[name] = _checked(name, param_group[name])
@@ -44,7 +45,8 @@ class Rule(torch.optim.Optimizer):
             for weights in options["params"]:
                 if weights.grad is not None:
                     if not self.state[weights]:
-                        for name, value in self.start(options).items():
+                        for name, first in self.SLOTS.items():
+                            value = options[first] if isinstance(first, str) else first
                             self.state[weights][name] = torch.full_like(weights, value)
                     self.apply(weights, weights.grad, options, self.state[weights])
         return loss
@@ -70,20 +72,24 @@ def _shrink(weights: Tensor, rate: Tensor | float, options: Options) -> None:
         weights.div_(1 + rate * options["l2"])
 
 
-class GradientDescent(Rule):
+class GradientDescent(SlotOptimizer):
+    """Gradient descent moves each weight by `lr` times its gradient."""
+
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         _shrink(weights.sub_(grad, alpha=options["lr"]), options["lr"], options)
 
 
 class ProximalGradientDescent(GradientDescent):
+    """This is gradient descent with L1 and L2 shrinkage after each step."""
+
     OPTIONS: ClassVar = {"l1": 0.0, "l2": 0.0}
 
 
-class Adagrad(Rule):
-    OPTIONS: ClassVar = {"initial_accumulator_value": 0.1}
+class Adagrad(SlotOptimizer):
+    """Adagrad divides the rate by the root of the sum of squared gradients."""
 
-    def start(self, options: Options) -> dict[str, float]:
-        return {"squares": options["initial_accumulator_value"]}
+    OPTIONS: ClassVar = {"initial_accumulator_value": 0.1}
+    SLOTS: ClassVar = {"squares": "initial_accumulator_value"}
 
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         rate = slots["squares"].addcmul_(grad, grad).rsqrt().mul_(options["lr"])
@@ -91,14 +97,16 @@ class Adagrad(Rule):
 
 
 class ProximalAdagrad(Adagrad):
+    """This is Adagrad with L1 and L2 shrinkage after each step."""
+
     OPTIONS: ClassVar = Adagrad.OPTIONS | ProximalGradientDescent.OPTIONS
 
 
-class Adadelta(Rule):
-    OPTIONS: ClassVar = {"rho": 0.95, "epsilon": 1e-8}
+class Adadelta(SlotOptimizer):
+    """Adadelta scales the gradient by running means of squared moves and squared gradients."""
 
-    def start(self, options: Options) -> dict[str, float]:
-        return {"squares": 0, "squared_moves": 0}
+    OPTIONS: ClassVar = {"rho": 0.95, "epsilon": 1e-8}
+    SLOTS: ClassVar = {"squares": 0, "squared_moves": 0}
 
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         share, epsilon = 1 - options["rho"], options["epsilon"]
@@ -108,11 +116,11 @@ class Adadelta(Rule):
         weights.sub_(move, alpha=options["lr"])
 
 
-class Adam(Rule):
-    OPTIONS: ClassVar = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
+class Adam(SlotOptimizer):
+    """This is Adam with `epsilon` added before the bias correction, as in TensorFlow 1."""
 
-    def start(self, options: Options) -> dict[str, float]:
-        return {"mean": 0, "squares": 0}
+    OPTIONS: ClassVar = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
+    SLOTS: ClassVar = {"mean": 0, "squares": 0}
 
     def apply(self, weights: Tensor, grad: Tensor, options: Options, state: dict[str, Any]) -> None:
         grad = grad.to_dense()  # momentum moves every row
@@ -124,22 +132,22 @@ class Adam(Rule):
         weights.addcdiv_(mean, squares.sqrt().add_(options["epsilon"]), value=-rate)
 
 
-class RmsProp(Rule):
-    OPTIONS: ClassVar = {"rho": 0.9, "epsilon": 1e-10}
+class RmsProp(SlotOptimizer):
+    """This is RMSProp with its mean square starting at 1, as in TensorFlow 1."""
 
-    def start(self, options: Options) -> dict[str, float]:
-        return {"squares": 1}
+    OPTIONS: ClassVar = {"rho": 0.9, "epsilon": 1e-10}
+    SLOTS: ClassVar = {"squares": 1}
 
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         squares = slots["squares"].lerp_(grad.square(), 1 - options["rho"])
         weights.addcdiv_(grad, (squares + options["epsilon"]).sqrt_(), value=-options["lr"])
 
 
-class Ftrl(Rule):
-    OPTIONS: ClassVar = ProximalAdagrad.OPTIONS
+class Ftrl(SlotOptimizer):
+    """This is FTRL-Proximal with a learning rate power of -0.5."""
 
-    def start(self, options: Options) -> dict[str, float]:
-        return {"squares": options["initial_accumulator_value"], "linear": 0}
+    OPTIONS: ClassVar = ProximalAdagrad.OPTIONS
+    SLOTS: ClassVar = {"squares": "initial_accumulator_value", "linear": 0}
 
     def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
         lr, l1 = options["lr"], options["l1"]
@@ -151,7 +159,7 @@ class Ftrl(Rule):
         weights.copy_((linear.clamp(-l1, l1) - linear) / (after / lr + 2 * options["l2"]))
 
 
-RULES: dict[str, type[Rule]] = {
+OPTIMIZERS: dict[str, type[SlotOptimizer]] = {
     "gd": GradientDescent,
     "pgd": ProximalGradientDescent,
     "adagrad": Adagrad,
@@ -161,16 +169,17 @@ RULES: dict[str, type[Rule]] = {
     "rmsprop": RmsProp,
     "ftrl": Ftrl,
 }
-OPTIONS_ELSEWHERE = {"weight_decay", "momentum", "betas", "eps", "alpha", "lr_decay"}.union(
-    *(rule.OPTIONS for rule in RULES.values())
+KNOWN_OPTIONS = {"weight_decay", "momentum", "betas", "eps", "alpha", "lr_decay"}.union(
+    *(rule.OPTIONS for rule in OPTIMIZERS.values())
 )
 
 
 def optimizer(
     name: str, parameters: Iterable[Any], lr: float, **options: float
 ) -> torch.optim.Optimizer:
-    """One of "gd", "pgd", "adagrad", "padagrad", "adadelta", "adam", "rmsprop" and "ftrl".
+    """A new optimiser with the learning rate `lr`, and `options` such as `l1` or `epsilon`.
 
+    `name` is "gd", "pgd", "adagrad", "padagrad", "adadelta", "adam", "rmsprop" or "ftrl".
     `parameters` is what any PyTorch optimiser takes, or a ParameterDict. Sparse gradients change
     only the rows that they name, except under "adam".
 
@@ -180,7 +189,7 @@ def optimizer(
     >>> round(weight.item(), 5)
     0.38096
     """
-    rule = RULES[one_of("the optimiser", name, RULES)]
+    rule = OPTIMIZERS[one_of("the optimiser", name, OPTIMIZERS)]
     for option in options:
         one_of(f'an option of "{name}"', option, ["lr", *rule.OPTIONS])
     if isinstance(parameters, Mapping | torch.nn.ParameterDict):

@@ -1,4 +1,4 @@
-"""Parameters from a list of names, shapes and ways to start."""
+"""Parameters from a list of names, shapes and initialisers."""
 
 from __future__ import annotations
 
@@ -42,10 +42,10 @@ def init_parameters(
     weights: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     generator: torch.Generator | None = None,
 ) -> torch.nn.ParameterDict:
-    """New parameters, one for each (name, shape, method, dtype), in that order.
+    """New parameters, one for each (name, shape, method, dtype) of `specs`, in that order.
 
-    A method is "zero", "one", a number, "normal", "tnormal", "uniform", "xavier", or the name of
-    an array to copy from `weights`: a mapping, or a safetensors or npz file.
+    A method is "zero", "one", a number, "normal", "tnormal", "uniform", "xavier", or the name of an
+    array in `weights`: a mapping, or a safetensors or npz file. Random ones use `generator`.
 
     >>> made = init_parameters([("w", [4, 2], "xavier", "float32"), ("b", [2], 0.5, "float32")])
     >>> list(made), made["b"].tolist()

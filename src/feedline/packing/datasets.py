@@ -28,6 +28,8 @@ ORDERS_A_CALL = 1 << 15
 def label(data: Dataset, *, sequence: str = "surface", threads: int | None = None) -> Dataset:
     """`data` with a new float64 column `baseline`: the area of its `items` under a rule.
 
+    `sequence` names the rule, as in `pack`. `threads` defaults to all cores.
+
     >>> orders = Dataset.from_arrays({"items": [[[2, 1, 1], [1, 2, 1]], [[1, 2, 3]]]})
     >>> label(orders)["baseline"].tolist()
     [8.0, 11.0]
@@ -47,7 +49,7 @@ def label(data: Dataset, *, sequence: str = "surface", threads: int | None = Non
 def packings(
     data: Dataset, rule: str, threads: int | None, first_row: int = 0
 ) -> Generator[Packing, None, None]:
-    """The whole packing of each order, in their sequence. Errors count rows from `first_row`."""
+    """Yield the packing of each order in turn. Errors count rows from `first_row`."""
 
     def pack_run(run: Ragged) -> list[Packing]:
         return [pack(run.row(row), sequence=rule) for row in range(len(run.lengths))]
@@ -67,9 +69,10 @@ def _runs(table: Table, rule: str, first_row: int = 0) -> Iterator[Ragged]:
 def generate(
     count: int, items: int | tuple[int, int], *, seed: int, threads: int | None = None
 ) -> Dataset:
-    """Random orders of `items` or (fewest, most) boxes, with whole sides from 1 to 59.
+    """`count` random orders of `items` or (fewest, most) boxes, with whole sides from 1 to 59.
 
-    Order *i* depends only on `items`, the seed and *i*. The baseline is the default rule's.
+    Order *i* depends only on `items`, `seed` and *i*. The column `baseline` is what `label` gives
+    by default, on `threads` threads.
 
     >>> generate(100, (4, 10), seed=0)
     Dataset(100 rows; order: int64, items: float32[*, 3], baseline: float64)

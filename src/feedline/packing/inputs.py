@@ -45,7 +45,7 @@ def _without_padding(sides: Array) -> Ragged:
             "For one order, use pack."
         )
     filled = sides.any(axis=2)
-    # Zeros between two items are no padding: they are kept, and then refused.
+    # Zeros between two items are not padding: keep them, so that the check refuses them.
     so_far = filled.cumsum(axis=1)
     real = filled | ((so_far > 0) & (so_far < so_far[:, -1:]))
     return Ragged(sides[real], offsets_from(real.sum(axis=1)))
@@ -60,8 +60,8 @@ def _checked(orders: Ragged, first_row: int | None) -> Ragged:
         raise ValueError(
             f"{order(row)} has {orders.lengths[row]:,} items, but the limit is {MOST_ITEMS}"
         )
-    lawful = (orders.values >= SHORTEST) & (orders.values <= LONGEST)
-    for entry in np.flatnonzero(~lawful)[:1] // 3:
+    valid = (orders.values >= SHORTEST) & (orders.values <= LONGEST)
+    for entry in np.flatnonzero(~valid)[:1] // 3:
         row = np.searchsorted(orders.offsets, entry, "right") - 1
         sides = " x ".join(f"{side:g}" for side in orders.values[entry])
         raise ValueError(
@@ -72,7 +72,7 @@ def _checked(orders: Ragged, first_row: int | None) -> Ragged:
 
 
 def flat_sequences(sequences: Any, rows: int) -> tuple[Ragged, tuple[int, ...]]:
-    """One row a sequence, and the shape that their areas take."""
+    """The sequences as the rows of one Ragged, and the shape to give their areas."""
     numbers = as_batch("sequences", sequences, "iu")
     if isinstance(numbers, Ragged):
         if numbers.values.ndim != 1 or len(numbers.lengths) != rows:

@@ -17,19 +17,18 @@ from feedline.runtime.threads import map_in_order, thread_count
 
 RULES = ("surface", "least_waste", "search")
 
-# Work is counted in items squared for each packing: about a tenth of a microsecond. No call of a
-# kernel is given much, so that Ctrl-C is heard between them.
+# Packing n items costs n squared units of work, each about a tenth of a microsecond.
 WORK_A_CALL = 50_000
 WORK_A_SEARCH = 1_000_000
 TRIES_AN_ITEM = 50
 
 
 class Packing(NamedTuple):
-    """Where an order's items go. All arrays are the caller's own.
+    """A packing says where an order's items go. The caller owns its arrays.
 
     `sequence` [n] int64 is the items' numbers, from 1, as they were placed. `positions` (lowest
-    corners) and turned `sizes` are float64 [n, 3], in the order of the items. `bin` [3] is L, W
-    and H, and `area` is LW + LH + WH.
+    corners) and turned `sizes` are float64 [n, 3], in the order of the items. `bin` [3] is L, W and
+    H, and `area` is LW + LH + WH.
     """
 
     sequence: Int64Array
@@ -70,6 +69,7 @@ def score(items: Any, sequences: Any, *, threads: int | None = None) -> Array:
 
     `items` is a Ragged, a Padded, or [rows, n, 3] padded with zeros. `sequences` is [rows, n],
     [rows, samples, n] or ragged; it counts from 1, and 0 is padding. Both may be torch tensors.
+    `threads` defaults to all cores.
 
     >>> score([[[3, 1, 1], [2, 2, 2], [1, 1, 1]]], [[[1, 2, 3], [3, 1, 2]]]).tolist()
     [[21.0, 26.0]]
@@ -93,7 +93,7 @@ def score(items: Any, sequences: Any, *, threads: int | None = None) -> Array:
 
 
 def in_short_runs(orders: Ragged, rule: str) -> Iterator[Ragged]:
-    """Checked orders, cut into runs that `areas_by` finishes in a moment."""
+    """Cut checked orders into runs so short that Ctrl-C is noticed between them."""
     counts = orders.lengths
     packings = 1 + _tries(rule, counts) + (counts // 8 if rule == "least_waste" else 0)
     for start, stop in _spans(packings * counts**2):

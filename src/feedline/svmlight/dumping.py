@@ -8,12 +8,14 @@ import os
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Ragged
 from feedline.formats.text.writer import Part, Rows, write_lines
+from feedline.runtime.arguments import boolean
 from feedline.sources.destinations import open_destination
-from feedline.svmlight.parameters import require, require_flags
+from feedline.svmlight.parameters import InvalidParameter, require
 from feedline.tables.chunked import Chunked
 
 
@@ -27,18 +29,17 @@ def dump_svmlight_file(
     query_id: Any = None,
     multilabel: bool = False,
 ) -> None:
-    """Write X [rows, features], dense or sparse, and y [rows] to a path or binary file object.
+    """Write `X` [rows, features], dense or sparse, and `y` [rows] to `f`, a path or binary file.
 
-    With `multilabel`, y is [rows, classes], and not 0 where a row has the class. `query_id` is
-    integers [rows]. `comment` goes above the rows. Reals are written in the shortest form that
-    gives the same float64, and a path gets the whole file or none.
+    Ids count from 0 if `zero_based`, else from 1. With `multilabel`, y is [rows, classes], and not
+    0 where a row has the class. `query_id` is integers [rows]. `comment` goes above the rows. Reals
+    take the shortest form that gives the same float64. A path gets the whole file or none.
     """
-    from scipy import sparse
-
     is_path = isinstance(f, str | os.PathLike)
     require(is_path or hasattr(f, "write"), "f", f, "a path or a binary file object")
     require(isinstance(comment, str | bytes | None), "comment", comment, "text")
-    require_flags(zero_based=zero_based, multilabel=multilabel)
+    boolean("zero_based", zero_based, InvalidParameter)
+    boolean("multilabel", multilabel, InvalidParameter)
     heading = _heading(comment, zero_based)
     X, y = _checked("X", X), _checked("y", y)
     if X.ndim != 2:
@@ -71,8 +72,6 @@ def _heading(comment: str | bytes | None, zero_based: bool) -> bytes:
 
 def _checked(name: str, given: Any) -> Any:
     """A CSR matrix with sorted ids, or an array: of finite numbers, and not empty."""
-    from scipy import sparse
-
     if sparse.issparse(given):
         array = given.tocsr()
         array = array if array.has_sorted_indices else array.sorted_indices()
@@ -95,8 +94,6 @@ def _widened(numbers: Array) -> Array:
 
 
 def _labels(y: Any, multilabel: bool) -> Chunk:
-    from scipy import sparse
-
     if not multilabel:
         return {"label": _widened(y.toarray()[:, 0] if sparse.issparse(y) else y)}
     classes = sparse.csr_array(y != 0)
@@ -104,8 +101,6 @@ def _labels(y: Any, multilabel: bool) -> Chunk:
 
 
 def _entries(X: Any, zero_based: bool) -> Chunk:
-    from scipy import sparse
-
     matrix = X if sparse.issparse(X) else sparse.csr_array(_widened(X))
     offsets = matrix.indptr.astype(np.int64)
     ids = matrix.indices if zero_based else np.add(matrix.indices, 1, dtype=np.int64)
@@ -124,7 +119,7 @@ def _queries(query_id: Any, rows: int) -> Chunk:
 
 
 def _parts(rows: Rows) -> list[Part]:
-    """As scikit-learn lays a line out, down to the blank that ends a row without entries."""
+    """The parts of a line as scikit-learn writes it, with its blank after a row without ids."""
     labels, ids = rows.entries("label"), rows.ids("ids")
     blank = " " if not isinstance(rows.chunk["label"], Ragged) else ""
     has_qid = "qid" in rows.chunk

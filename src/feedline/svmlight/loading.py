@@ -14,17 +14,19 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.formats.base import ScanOptions
 from feedline.formats.libsvm import ABSENT, Libsvm
 from feedline.formats.text.lines import Start
+from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import thread_count
 from feedline.sources.files import File, resolve
 from feedline.sources.places import InMemory
-from feedline.svmlight.parameters import is_count, require, require_flags
+from feedline.svmlight.parameters import InvalidParameter, is_count, require
 
 
 def load_svmlight_file(
@@ -47,18 +49,17 @@ def load_svmlight_file(
     """
     is_file = isinstance(f, str | os.PathLike) or is_count(f) or hasattr(f, "read")
     require(is_file, "f", f, "a path, a file descriptor or a binary file object")
-    return tuple(
-        load_svmlight_files(
-            [f],
-            n_features=n_features,
-            dtype=dtype,
-            multilabel=multilabel,
-            zero_based=zero_based,
-            query_id=query_id,
-            offset=offset,
-            length=length,
-        )
+    loaded = load_svmlight_files(
+        [f],
+        n_features=n_features,
+        dtype=dtype,
+        multilabel=multilabel,
+        zero_based=zero_based,
+        query_id=query_id,
+        offset=offset,
+        length=length,
     )
+    return tuple(loaded)
 
 
 def load_svmlight_files(
@@ -72,15 +73,20 @@ def load_svmlight_files(
     offset: int = 0,
     length: int = -1,
 ) -> list[Any]:
-    """As `load_svmlight_file`, giving `[X1, y1, X2, y2, ...]` of one width and one index base."""
+    """Load several `files` as `[X1, y1, X2, y2, ...]`, all of one width and one index base.
+
+    `n_features`, `dtype`, `multilabel`, `zero_based`, `query_id`, `offset` and `length` are as in
+    `load_svmlight_file`.
+    """
     require(isinstance(files, Iterable), "files", files, "a list of files")
     require(n_features is None or is_count(n_features, 1), "n_features", n_features, "at least 1")
     require(is_count(offset), "offset", offset, "a whole number of at least 0")
     require(isinstance(length, Integral), "length", length, "a whole number")
-    require_flags(multilabel=multilabel, query_id=query_id)
+    boolean("multilabel", multilabel, InvalidParameter)
+    boolean("query_id", query_id, InvalidParameter)
     guess = isinstance(zero_based, str) and zero_based == "auto"
-    is_flag = isinstance(zero_based, bool | np.bool_)
-    require(guess or is_flag, "zero_based", zero_based, 'True, False or "auto"')
+    if not guess:
+        boolean('zero_based, unless "auto",', zero_based, InvalidParameter)
     if offset or length > 0:
         guess = False  # parts of one file must agree
         if n_features is None:
@@ -104,7 +110,9 @@ def load_svmlight_files(
     return result
 
 
-class _Rows(NamedTuple):
+class _FileRows(NamedTuple):
+    """The rows of one file, with their ids as written."""
+
     labels: Any
     ids: Int64Array
     values: Array
@@ -114,7 +122,9 @@ class _Rows(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithoutHeader(Libsvm):
+class _HeaderlessLibsvm(Libsvm):
+    """A libsvm format that never takes the first line for a header, like scikit-learn's."""
+
     def _start(self, head: bytes, path: str) -> Start:
         return super()._start(b"", path)
 
@@ -131,10 +141,12 @@ def _opened(f: Any, *, seeks: bool) -> AbstractContextManager[Any]:
     return openers.get(os.path.splitext(f)[1], open)(os.fspath(f), "rb")
 
 
-def _load(stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, length: int) -> _Rows:
+def _load(
+    stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, length: int
+) -> _FileRows:
     if offset:
         stream.seek(offset)
-        stream.readline()  # the part before this one reads it
+        stream.readline()  # this line belongs to the previous range of bytes
     (file,) = resolve(stream)
     name = f"{file.name} from byte {offset}" if offset else file.name
     if length > 0:
@@ -146,7 +158,7 @@ def _load(stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, leng
 
     chunks: list[Chunk] = []
     scanned = 0
-    format = _WithoutHeader(dtype="float64", max_line_bytes=2**62)
+    format = _HeaderlessLibsvm(dtype="float64", max_line_bytes=2**62)
     with closing(format._scan([file], ScanOptions(thread_count(None)))) as pieces:
         for piece in pieces:
             _check(piece.chunk, name, scanned)
@@ -161,7 +173,7 @@ def _load(stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, leng
         parts = [chunk.pop("values").values for chunk in chunks]
         values = np.concatenate(parts, dtype=dtype, casting="unsafe")
     labels = label_sets if multilabel else np.concatenate([chunk["label"] for chunk in chunks])
-    return _Rows(labels, ids, values, offsets, qids, int(ids.min()) if len(ids) else None)
+    return _FileRows(labels, ids, values, offsets, qids, int(ids.min()) if len(ids) else None)
 
 
 def _lines_until(stream: Any, end: int) -> bytes:
@@ -213,14 +225,12 @@ def _check(chunk: Chunk, name: str, first_row: int) -> None:
         )
 
 
-def _matrix(rows: _Rows, base: int, width: int) -> Any:
-    from scipy import sparse
-
+def _matrix(rows: _FileRows, base: int, width: int) -> Any:
     if base:
         np.subtract(rows.ids, base, out=rows.ids)
     matrix = sparse.csr_array((rows.values, rows.ids, rows.offsets), (len(rows.offsets) - 1, width))
     matrix.has_canonical_format = True
-    # Who has set scikit-learn to give arrays has imported it.
+    # A program that set scikit-learn's sparse_interface has already imported it.
     sklearn = sys.modules.get("sklearn")
     gives_arrays = sklearn and sklearn.get_config().get("sparse_interface") == "sparray"
     return matrix if gives_arrays else sparse.csr_matrix(matrix)

@@ -20,13 +20,18 @@ TOLERANCE = 1e-9
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit:
-    """The labels of a dataset against the shortest tours. Each array has one entry a row."""
+    """An audit compares a dataset's labels with the shortest tours. Arrays have one entry a row.
 
-    lengths: Array  # of the labels, NaN where one is no tour
-    gaps: Array  # label / shortest - 1, NaN likewise; too small, if anything, where not `proved`
-    optimal: Array  # whether a lower bound meets the label
-    proved: Array  # whether the shortest tour is known
-    relabelled: Dataset  # the data with the best known `tour`, and its `length` and `proved`
+    `lengths` are the labels' and `gaps` are label / shortest - 1, both NaN for an invalid label.
+    `optimal` says that a lower bound meets the label, and `proved` that the shortest tour is known;
+    without it a gap may be too small. `relabelled` is the data with the best known tours.
+    """
+
+    lengths: Array
+    gaps: Array
+    optimal: Array
+    proved: Array
+    relabelled: Dataset
 
     @property
     def invalid(self) -> Int64Array:
@@ -35,12 +40,12 @@ class Audit:
 
     @property
     def optimal_share(self) -> float:
-        """Of all rows, invalid ones too."""
+        """The share of all rows, invalid ones included, whose label is optimal."""
         return _or_nan(np.mean, self.optimal)
 
     @property
     def mean_gap(self) -> float:
-        """Over the valid labels."""
+        """The mean gap of the valid labels."""
         return _or_nan(np.mean, self.gaps[~np.isnan(self.gaps)])
 
     @property
@@ -56,7 +61,9 @@ class Audit:
 
 
 def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME_LIMIT) -> Audit:
-    """Solve each row, and compare its column "tour" with the result.
+    """Solve each row of `data`, and compare its column "tour" with the result.
+
+    Each row may take `time_limit` seconds. `threads` defaults to all cores.
 
     >>> points = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
     >>> audit(Dataset.from_arrays({"points": [points], "tour": [[1, 2, 3, 4, 5]]}))
@@ -71,7 +78,7 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
         label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
         solved["tour"].row(row)[:] = _from_city_one(label)
         best[row] = lengths[row]
-    # Only the bounds of whole distances meet their tours exactly, and there 1 more is a gap.
+    # Whole distances have exact bounds. They get no tolerance, which could hide a gap of 1.
     optimal = lengths <= bound * (1 + TOLERANCE * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -23,10 +23,10 @@ MOST_GEO_CITIES = 5000
 
 
 class Instances(NamedTuple):
-    """Consecutive instances of one metric. For EXPLICIT, `values` is one matrix [n, n]."""
+    """A run of checked instances of one metric. For EXPLICIT, `values` is one matrix [n, n]."""
 
     metric: str
-    values: Array  # float64, contiguous; else [cities, 2]
+    values: Array  # contiguous float64 points [cities, 2], or the matrix
     offsets: Int64Array  # of cities
 
 
@@ -42,7 +42,7 @@ def points_in(column: Column) -> Ragged:
 
 
 def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = None) -> Instances:
-    """`first_row` numbers the first instance in errors. None stands for a lone one."""
+    """Check points. Errors count rows from `first_row`, or name no row if it is None."""
     values = np.ascontiguousarray(points.values, np.float64)
     offsets = np.ascontiguousarray(points.offsets, np.int64)
     sizes = offsets[1:] - offsets[:-1]
@@ -60,7 +60,7 @@ def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = Non
 
 
 def from_matrix(given: Any, row: int | None = None) -> Instances:
-    """The diagonal may hold anything."""
+    """Check a distance matrix, whose diagonal is ignored."""
     where, matrix = _where(row, 0), as_numbers("distances", given)
     _check_size(len(matrix) if matrix.ndim else 1, where)
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
@@ -93,15 +93,12 @@ def instance_columns(schema: Schema) -> list[str]:
         )
     for name in names:
         kind = schema[name]
-        if name == "metric":
-            fits, wanted = kind.text and not kind.shape, "the name of a TSPLIB metric"
-        elif name == "points":
-            fits, wanted = (
-                kind.dtype.kind in "iuf" and kind.shape[1:] in ((2,), (None,)),
-                "[cities, 2] numbers",
-            )
-        else:
-            fits, wanted = kind.dtype.kind in "iuf" and len(kind.shape) in (1, 2), "a matrix"
+        numeric = kind.dtype.kind in "iuf"
+        fits, wanted = {
+            "metric": (kind.text and not kind.shape, "the name of a TSPLIB metric"),
+            "points": (numeric and kind.shape[1:] in ((2,), (None,)), "[cities, 2] numbers"),
+            "distances": (numeric and len(kind.shape) in (1, 2), "a matrix"),
+        }[name]
         if not fits:
             raise ValueError(f'each row of "{name}" must be {wanted}, not {kind!r}')
     return names

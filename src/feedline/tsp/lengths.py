@@ -71,7 +71,7 @@ def measure(instances: Instances, tours: Ragged) -> Array:
 
 
 def fault_of(tour: Array, cities: int) -> str:
-    """Why `tour` is no permutation."""
+    """Say why `tour` does not name each city once."""
     from_zero = np.array_equal(np.sort(tour), np.arange(1, cities))
     hint = " (0 is padding: add 1 to cities that count from 0)" if from_zero else ""
     return f"it {permutation_fault(tour, cities, 'city')}{hint}"
@@ -85,9 +85,9 @@ def _tours_in(given: Any) -> Ragged:
 
 
 def _without_filling(points: Array, named: Array) -> Ragged:
-    """A rectangle's rows, cut where their tours end if only one filling value follows.
+    """Padded points as a Ragged, cut where each tour ends if only one fill value follows.
 
-    A positive one would be the corner of a grid, whose tour counts from 0 and seems to end early.
+    A positive value is not taken for fill: it may be a grid's corner, whose tour counts from 0.
     """
     past = np.arange(points.shape[1]) >= named[:, None]
     last = points[:, -1:, -1:]

@@ -47,10 +47,11 @@ OrderedMap: TypeAlias = Callable[
 
 
 class Solution(NamedTuple):
-    """`tour` is a new int64 [cities]: from city 1 to its smaller neighbour, and not closed.
+    """A solution is the best tour found for one instance, with a bound that may prove it.
 
-    No tour is shorter than `lower_bound`. If `proved`, that meets `length`: exactly for whole
-    distances, and else within a relative 1e-9.
+    `tour` is a new int64 [cities], not closed, from city 1 to its smaller neighbour. No tour is
+    shorter than `lower_bound`. If `proved`, that meets `length`: exactly for whole distances, and
+    else within a relative 1e-9.
     """
 
     tour: Int64Array
@@ -137,7 +138,7 @@ def solve_rows(table: Table, threads: int | None, time_limit: float) -> Chunk:
 def groups_of(
     table: Table, names: list[str], size: Callable[[int], int]
 ) -> Iterator[tuple[Chunk, int]]:
-    """Consecutive rows and the number of the first: at most `size(cities)` of any of them."""
+    """Yield runs of at most `size(cities)` rows, each with the number of its first row."""
     first_row = 0
     for chunk in table.stream(names):
         counts, start = city_counts(chunk), 0
