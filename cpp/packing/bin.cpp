@@ -23,7 +23,7 @@ bool within(const Sides& a, const Sides& b) {
   return int{a[0] <= b[0]} & int{a[1] <= b[1]} & int{a[2] <= b[2]};
 }
 
-auto height_order(const Place& p) {
+auto height_order(const Placement& p) {
   return std::tie(p.corner[2], p.corner[1], p.corner[0], p.size[2], p.size[1]);
 }
 
@@ -40,8 +40,8 @@ void Bin::start(std::span<const Sides> items) {
   }
 }
 
-Place Bin::best_place(const Sides& item) const {
-  Place best{};
+Placement Bin::best_place(const Sides& item) const {
+  Placement best{};
   double least_area = kInfinity, least_gap = kInfinity;
   for (const Space& space : spaces_) {
     for (const auto& turn : kTurns) {
@@ -53,7 +53,7 @@ Place Bin::best_place(const Sides& item) const {
       for (int axis = 0; axis < 3; ++axis) {
         gap = std::min(gap, std::min(space.high[axis], cube_) - far[axis]);
       }
-      const Place place{space.low, size, bin};
+      const Placement place{space.low, size, bin};
       if (area < least_area || gap < least_gap ||
           (gap == least_gap && height_order(place) < height_order(best))) {
         best = place;
@@ -65,7 +65,7 @@ Place Bin::best_place(const Sides& item) const {
   return best;
 }
 
-void Bin::put(const Place& place) {
+void Bin::put(const Placement& place) {
   const Sides low = place.corner, high = plus(low, place.size);
   extent_ = place.bin;
   size_t kept = 0;

@@ -12,7 +12,7 @@ using Sides = std::array<double, 3>;
 constexpr double area_of(const Sides& s) { return s[0] * s[1] + s[0] * s[2] + s[1] * s[2]; }
 constexpr double volume_of(const Sides& s) { return s[0] * s[1] * s[2]; }
 
-struct Place {
+struct Placement {
   Sides corner, size;
   Sides bin;  // with the item in it
 };
@@ -23,8 +23,8 @@ class Bin {
   void start(std::span<const Sides> items);
 
   // The least area; then the tightest fit; then the lowest corner and the flattest turn.
-  Place best_place(const Sides& item) const;
-  void put(const Place& place);
+  Placement best_place(const Sides& item) const;
+  void put(const Placement& place);
 
   const Sides& extent() const { return extent_; }
 

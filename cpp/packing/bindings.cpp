@@ -52,7 +52,7 @@ NB_MODULE(packing, m) {
   m.def(
       "places",
       [](ItemArray items, NumberArray sequence) {
-        std::vector<Place> places(items.shape(0));
+        std::vector<Placement> places(items.shape(0));
         if (!names_each_once(span_of(sequence), places.size())) {
           throw std::invalid_argument("the sequence must name each item once");
         }

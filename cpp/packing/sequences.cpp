@@ -14,9 +14,9 @@ void by_least_waste(Bin& bin, Items items, std::span<int64_t> sequence) {
   bin.start(items);
   for (auto next = sequence.begin(); next != sequence.end(); ++next) {
     auto best = next;
-    Place best_place = bin.best_place(items[*best - 1]);
+    Placement best_place = bin.best_place(items[*best - 1]);
     for (auto other = next + 1; next != sequence.begin() && other != sequence.end(); ++other) {
-      const Place place = bin.best_place(items[*other - 1]);
+      const Placement place = bin.best_place(items[*other - 1]);
       if (volume_of(place.bin) - volume_of(items[*other - 1]) <
           volume_of(best_place.bin) - volume_of(items[*best - 1])) {
         best = other;
@@ -72,13 +72,13 @@ bool names_each_once(std::span<const int64_t> sequence, size_t count) {
   return named == count;
 }
 
-double pack(Bin& bin, Items items, std::span<const int64_t> sequence, std::span<Place> places,
+double pack(Bin& bin, Items items, std::span<const int64_t> sequence, std::span<Placement> places,
             double limit) {
   bin.start(items);
   size_t left = items.size();
   for (const int64_t number : sequence) {
     if (number == 0) continue;
-    const Place place = bin.best_place(items[number - 1]);
+    const Placement place = bin.best_place(items[number - 1]);
     if (!places.empty()) places[number - 1] = place;
     if (--left == 0 || area_of(place.bin) > limit) return area_of(place.bin);
     bin.put(place);

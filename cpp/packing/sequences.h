@@ -21,7 +21,8 @@ bool names_each_once(std::span<const int64_t> sequence, size_t count);
 
 // Packs a valid sequence and returns the area, or gives up with one above `limit`.
 // `places` is empty, or has one entry an item to fill.
-double pack(Bin& bin, Items items, std::span<const int64_t> sequence, std::span<Place> places = {},
+double pack(Bin& bin, Items items, std::span<const int64_t> sequence,
+            std::span<Placement> places = {},
             double limit = std::numeric_limits<double>::infinity());
 
 }  // namespace feedline

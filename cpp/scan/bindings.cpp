@@ -82,9 +82,9 @@ std::tuple<nb::list, size_t, nb::list> scan(Scanner& scanner, Flat<const uint8_t
 
 Flat<uint8_t> write_parts(const std::vector<PartArguments>& arguments, size_t rows, bool indent,
                           bool mark_reals) {
-  std::vector<Part> parts;
+  std::vector<LinePart> parts;
   for (const auto& [cells, offsets, lead] : arguments) {
-    Part& part = parts.emplace_back();
+    LinePart& part = parts.emplace_back();
     for (const auto& [before, numbers, after] : cells) {
       const std::span bytes(static_cast<const std::byte*>(numbers.data()), numbers.nbytes());
       part.cells.push_back({before, type_of(numbers), bytes, after});
@@ -134,10 +134,10 @@ NB_MODULE(scan, m) {
         return slots_scanner(real, id, options);
       },
       "real"_a, "id"_a, "listed"_a, "fill"_a.none(), "value_first"_a, "counted"_a);
-  nb::enum_<Tours>(m, "Tours")
-      .value("tsp", Tours::kAllCities)
-      .value("hull", Tours::kSomeCities)
-      .value("unchecked", Tours::kUnchecked);
+  nb::enum_<TourCheck>(m, "TourCheck")
+      .value("tsp", TourCheck::kAllCities)
+      .value("hull", TourCheck::kSomeCities)
+      .value("unchecked", TourCheck::kUnchecked);
   m.def("pointer_scanner", pointer_scanner, "real"_a, "id"_a, "tours"_a, "labelled"_a);
   m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
   m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);

@@ -43,12 +43,8 @@ class CriteoScanner : public Scanner {
 
  private:
   bool scan_line(const char* at, const char* end) override {
-    if (usual_ && (avx2_ ? read_plain_with_avx2(at, end) : read_plain<false>(at, end))) return true;
+    if (usual_ && fast_path_.read(*this, at, end)) return true;
     return read_any(at, end);
-  }
-
-  AVX2_IF_ANY bool read_plain_with_avx2(const char* at, const char* end) {
-    return read_plain<true>(at, end);
   }
 
   // The fast path, for a line as Criteo wrote it. It adds a row, or leaves it to `read_any`.
@@ -132,7 +128,8 @@ class CriteoScanner : public Scanner {
   Column& sparse_;
   size_t leading_;  // cells before the label, such as an Id
   bool usual_;
-  const bool avx2_ = use_avx2();
+  FastPath fast_path_;
+  friend FastPath;
 };
 
 }  // namespace

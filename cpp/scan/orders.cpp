@@ -23,8 +23,7 @@ class OrdersScanner : public Scanner {
  private:
   bool scan_line(const char* at, const char* end) override {
     const size_t before = items_.size();
-    const bool plain = delimiter_.size() == 1 &&
-                       (avx2_ ? read_plain_with_avx2(at, end) : read_plain<false>(at, end));
+    const bool plain = delimiter_.size() == 1 && fast_path_.read(*this, at, end);
     if (!plain && !read_any(at, end)) return false;
     const size_t items = (items_.size() - before) / 3;
     if (wanted_items_ && items != wanted_items_) {
@@ -34,10 +33,6 @@ class OrdersScanner : public Scanner {
     }
     offsets_.push<int64_t>(items_.size() / 3);
     return true;
-  }
-
-  AVX2_IF_ANY bool read_plain_with_avx2(const char* at, const char* end) {
-    return read_plain<true>(at, end);
   }
 
   // The fast path: bare numbers. It adds a row, or nothing and leaves the line to `read_any`.
@@ -108,7 +103,8 @@ class OrdersScanner : public Scanner {
   Column& baseline_;
   std::vector<std::string_view> cells_;
   std::vector<Real> sizes_;
-  const bool avx2_ = use_avx2();
+  FastPath fast_path_;
+  friend FastPath;
 };
 
 }  // namespace

@@ -10,12 +10,6 @@
 #include "scan/numbers.h"
 #include "scan/vector_code.h"
 
-#ifdef __x86_64__
-#define AVX2_IF_ANY WITH_AVX2
-#else
-#define AVX2_IF_ANY
-#endif
-
 namespace feedline {
 
 template <class T, size_t kBytes>

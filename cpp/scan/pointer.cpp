@@ -7,7 +7,7 @@ using std::to_string;
 
 class Pointer final : public Scanner {
  public:
-  Pointer(Type real, Type id, Tours tours, bool labelled)
+  Pointer(Type real, Type id, TourCheck tours, bool labelled)
       : point_offsets_(add_offsets()),
         points_(add_ragged("points", real, point_offsets_, 2)),
         tour_offsets_(add_offsets()),
@@ -32,7 +32,7 @@ class Pointer final : public Scanner {
       throw BadLine{"expected an x and a y for each city, found " + to_string(coordinates) +
                     " coordinates"};
     }
-    if (at != end && wanted_ == Tours::kUnchecked) {
+    if (at != end && wanted_ == TourCheck::kUnchecked) {
       read_any_integers(skip_blanks(at + 6), end);
     } else if (at != end) {
       read_tour(skip_blanks(at + 6), end, coordinates / 2);
@@ -64,7 +64,7 @@ class Pointer final : public Scanner {
       tours_.push_integer(city);
       if (count++ == 0) first = city;
     } while (at != end);
-    if (count < cities && wanted_ == Tours::kAllCities) {
+    if (count < cities && wanted_ == TourCheck::kAllCities) {
       throw BadLine{"the tour visits " + to_string(count) + " of " + to_string(cities) +
                     " cities. For convex hulls, pass fl.Pointer(task=\"hull\")."};
     }
@@ -89,14 +89,14 @@ class Pointer final : public Scanner {
   Column& points_;
   Column& tour_offsets_;
   Column& tours_;
-  Tours wanted_;
+  TourCheck wanted_;
   bool labelled_;
   std::vector<uint8_t> seen_;
 };
 
 }  // namespace
 
-std::unique_ptr<Scanner> pointer_scanner(Type real, Type id, Tours tours, bool labelled) {
+std::unique_ptr<Scanner> pointer_scanner(Type real, Type id, TourCheck tours, bool labelled) {
   return std::make_unique<Pointer>(real, id, tours, labelled);
 }
 

@@ -7,9 +7,9 @@
 
 namespace feedline {
 
-enum class Tours { kAllCities, kSomeCities, kUnchecked };
+enum class TourCheck { kAllCities, kSomeCities, kUnchecked };
 
 // `labelled` says that the file begins with tours.
-std::unique_ptr<Scanner> pointer_scanner(Type real, Type id, Tours tours, bool labelled);
+std::unique_ptr<Scanner> pointer_scanner(Type real, Type id, TourCheck tours, bool labelled);
 
 }  // namespace feedline

@@ -15,7 +15,7 @@ struct Number {
 };
 
 // What a cell may hold.
-struct Rule {
+struct CellRule {
   bool integer;
   bool real;
   double scale;
@@ -26,7 +26,7 @@ struct Rule {
 // Reads each line into `row_`, so that a bad one changes no column.
 class NumberTable : public Scanner {
  protected:
-  NumberTable(Type real, Type id, std::string delimiter, std::vector<Rule> rules)
+  NumberTable(Type real, Type id, std::string delimiter, std::vector<CellRule> rules)
       : real_("real", real),
         id_("id", id),
         row_(rules.size()),
@@ -50,7 +50,7 @@ class NumberTable : public Scanner {
 
   const Column real_, id_;  // they stay empty, and stand for their types
   std::vector<Number> row_;
-  const std::vector<Rule> rules_;
+  const std::vector<CellRule> rules_;
 
  private:
   // The fast path: bare numbers without signs. It leaves all else to `read_any`.
@@ -90,7 +90,7 @@ class NumberTable : public Scanner {
     }
     for (size_t i = 0; i < count; ++i) {
       const std::string_view cell = trimmed(cells.next());
-      const Rule& rule = rules_[i];
+      const CellRule& rule = rules_[i];
       if (!rule.negative && cell.starts_with('-')) fail_expected(rule.expected, cell);
       row_[i].is_real = rule.real && !(rule.integer && is_integer(cell));
       if (row_[i].is_real) {
@@ -107,7 +107,7 @@ class NumberTable : public Scanner {
 
 class RatingsScanner : public NumberTable {
  public:
-  RatingsScanner(Type real, Type id, std::string delimiter, std::vector<Rule> rules)
+  RatingsScanner(Type real, Type id, std::string delimiter, std::vector<CellRule> rules)
       : NumberTable(real, id, std::move(delimiter), std::move(rules)),
         ids_(add_column("ids", id, row_.size() - 1)),
         label_(add_column("label", real)) {}
@@ -126,7 +126,7 @@ class RatingsScanner : public NumberTable {
 
 class NamedRatingsScanner : public NumberTable {
  public:
-  NamedRatingsScanner(Type real, Type id, std::string delimiter, std::vector<Rule> rules,
+  NamedRatingsScanner(Type real, Type id, std::string delimiter, std::vector<CellRule> rules,
                       const std::vector<std::string>& names)
       : NumberTable(real, id, std::move(delimiter), std::move(rules)) {
     for (const std::string& name : names) named_.push_back(&add_column(name, id));
@@ -181,7 +181,8 @@ class NamedRatingsScanner : public NumberTable {
 std::unique_ptr<Scanner> ratings_scanner(Type real, Type id, std::string delimiter, size_t cells,
                                          double scale) {
   if (cells < 2) throw std::invalid_argument("a row needs an id and a rating");
-  std::vector<Rule> rules(cells, {true, false, 1, "an id (names=[...] reads any numbers)", false});
+  std::vector<CellRule> rules(cells,
+                              {true, false, 1, "an id (names=[...] reads any numbers)", false});
   rules.back() = {false, true, scale, "a rating"};
   return std::make_unique<RatingsScanner>(real, id, std::move(delimiter), std::move(rules));
 }
@@ -189,7 +190,7 @@ std::unique_ptr<Scanner> ratings_scanner(Type real, Type id, std::string delimit
 std::unique_ptr<Scanner> named_ratings_scanner(Type real, Type id, std::string delimiter,
                                                std::vector<std::string> names,
                                                std::vector<double> scales) {
-  std::vector<Rule> rules;
+  std::vector<CellRule> rules;
   for (size_t i = 0; i < names.size(); ++i) {
     const bool real = scales.at(i) != 0;
     rules.push_back({!real || scales[i] == 1, real, real ? scales[i] : 1,

@@ -35,7 +35,7 @@ char* write_text(char* out, std::string_view text) {
 }
 
 // The most that the part can write; and the check of its sizes.
-size_t most_bytes(const Part& part, size_t rows) {
+size_t most_bytes(const LinePart& part, size_t rows) {
   size_t entries = rows;
   if (part.offsets) {
     if (part.offsets->size() != rows + 1 || part.offsets->front() < 0 ||
@@ -56,16 +56,16 @@ size_t most_bytes(const Part& part, size_t rows) {
 
 }  // namespace
 
-Buffer write_lines(std::span<const Part> parts, size_t rows, Style style) {
+Buffer write_lines(std::span<const LinePart> parts, size_t rows, Style style) {
   size_t most = rows + kPadding;
-  for (const Part& part : parts) most += most_bytes(part, rows);
+  for (const LinePart& part : parts) most += most_bytes(part, rows);
   Buffer buffer;
   buffer.reserve(most);
   char* const first = reinterpret_cast<char*>(buffer.room(most));
   char* out = first;
   for (size_t row = 0; row < rows; ++row) {
     const char* line = out;
-    for (const Part& part : parts) {
+    for (const LinePart& part : parts) {
       const size_t start = part.offsets ? (*part.offsets)[row] : row;
       const size_t stop = part.offsets ? (*part.offsets)[row + 1] : row + 1;
       const std::string* lead = part.lead ? &*part.lead : nullptr;

@@ -20,7 +20,7 @@ struct Cell {
 };
 
 // Each row's entries, one after another. Without offsets, a row has one entry.
-struct Part {
+struct LinePart {
   std::vector<Cell> cells;
   std::optional<std::span<const int64_t>> offsets;
   std::optional<std::string> lead;  // in place of the `before` of a row's first number
@@ -32,6 +32,6 @@ struct Style {
 };
 
 // A line a row, and then kPadding bytes that mean nothing, so that a scanner can take the text.
-Buffer write_lines(std::span<const Part> parts, size_t rows, Style style);
+Buffer write_lines(std::span<const LinePart> parts, size_t rows, Style style);
 
 }  // namespace feedline

@@ -12,11 +12,9 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.columns.chunks import schema_of
 from feedline.formats.base import ScanOptions
 from feedline.sources import blocks
 from feedline.sources.files import resolve
-from feedline.tables.chunked import Chunked
 
 NAN = math.nan
 
@@ -224,24 +222,6 @@ def test_a_scan_goes_on_from_any_bookmark(tmp_path, monkeypatch):
     assert len(pieces) == 8
     for done, (*_, bookmark) in enumerate(pieces, 1):
         assert scan(json.loads(json.dumps(bookmark))) == pieces[done:]
-
-
-@pytest.mark.parametrize("late", [2**63, "", 0.5])
-@pytest.mark.parametrize("early", [2**24 + 1, ""])
-def test_files_scanned_apart_widen_to_the_same(early, late):
-    parts = [read(table_of([cell])) for cell in (early, late)]
-    schema = fl.Csv()._widen(*(part.schema for part in parts))
-    chunks = [fl.Csv()._conform({name: part[name] for name in schema}, schema) for part in parts]
-    assert schema_of(chunks[0]) == schema
-    assert_same(fl.Dataset(Chunked(chunks)).select("x"), read(table_of([early, late])).select("x"))
-
-
-@pytest.mark.parametrize(("early", "late"), [(7, "x"), (-1, 2**63), (2**53 + 1, "")])
-def test_files_scanned_apart_never_widen_with_a_loss(early, late):
-    first, second = (read(table_of([cell])) for cell in (early, late))
-    with pytest.raises(ValueError, match="types="):
-        schema = fl.Csv()._widen(first.schema, second.schema)
-        fl.Csv()._conform({name: first[name] for name in schema}, schema)
 
 
 def test_convert_gives_what_read_gives(tmp_path, any_block_size):

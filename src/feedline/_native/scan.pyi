@@ -32,14 +32,14 @@ def libsvm_scanner(real: Type, id: Type, multilabel: bool, binary: bool, feature
 
 def slots_scanner(real: Type, id: Type, listed: Sequence[tuple[str, bool, int]], fill: int | None, value_first: bool, counted: bool) -> Scanner: ...
 
-class Tours(enum.Enum):
+class TourCheck(enum.Enum):
     tsp = 0
 
     hull = 1
 
     unchecked = 2
 
-def pointer_scanner(real: Type, id: Type, tours: Tours, labelled: bool) -> Scanner: ...
+def pointer_scanner(real: Type, id: Type, tours: TourCheck, labelled: bool) -> Scanner: ...
 
 def libffm_scanner(real: Type, id: Type) -> Scanner: ...
 

@@ -31,8 +31,8 @@ STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batched(Filewise):
-    """Record batches. Integers become float64 in all rows if any batch holds a null of theirs."""
+class ArrowBatches(Filewise):
+    """A format of Arrow record batches. An integer column with any null becomes float64."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         def beside(own: Schema, other: Schema) -> Schema:
@@ -51,7 +51,9 @@ class Batched(Filewise):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arrow(Batched):
+class Arrow(ArrowBatches):
+    """The Arrow IPC format, read as a file or a stream and written as a file."""
+
     name = "arrow"
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
@@ -89,7 +91,7 @@ def batches_of(table: Table) -> Iterator[Any]:
 
 
 def pieces_of(batches: Iterable[Any], schema: Any, file: File) -> Iterator[Piece]:
-    """A piece a batch, or one without rows if there is no batch."""
+    """Yields one piece for each batch, or an empty piece if there is no batch."""
     check_distinct(schema.names)
     batches = iter(batches)
     batch = next(batches, empty_batch(schema))

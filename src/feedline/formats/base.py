@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
 from feedline.columns.chunks import Chunk, Schema, describe_schema, schema_of
-from feedline.runtime.errors import FormatError
+from feedline.runtime.arguments import boolean
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.tables.base import Table
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ Bookmark: TypeAlias = Any
 
 @dataclass(frozen=True)
 class ScanOptions:
+    """The settings of one scan that do not depend on the format."""
+
     threads: int = 1
     skip_errors: bool = False
     encoding: str = "utf-8"
@@ -42,9 +46,22 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    """A format's options, which are all JSON values or paths."""
+    """The base class of file formats. Its fields are options, all JSON values or paths."""
 
     name: ClassVar[str]
+
+    def _set(self, option: str, value: Any) -> None:
+        object.__setattr__(self, option, value)
+
+    def _check_flags(self, *options: str) -> None:
+        for option in options:
+            self._set(option, boolean(option, getattr(self, option)))
+
+    def _check_path(self, option: str) -> None:
+        path = getattr(self, option)
+        if not isinstance(path, str | os.PathLike | None):
+            raise WrongArgument(f"{option} must be a path, not {path!r}")
+        self._set(option, None if path is None else os.fspath(path))
 
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None

@@ -12,19 +12,16 @@ from typing import ClassVar
 from feedline._native import scan as native
 from feedline.formats.text.delimited import Delimited
 from feedline.formats.text.first_lines import (
-    Heading,
     Row,
-    find_heading,
     is_number,
     lines_of,
     plain_name,
     separator_of,
     split_cells,
 )
+from feedline.formats.text.header import Header, find_header
 from feedline.formats.text.lines import LineFormat, Start
 from feedline.runtime.errors import FormatError, WrongArgument
-
-__all__ = ["Criteo"]
 
 _NAMES = ("label", *(f"I{n}" for n in range(1, 14)), *(f"C{n}" for n in range(1, 27)))
 _FIELDS = {name.lower(): field for field, name in enumerate(_NAMES)} | {"click": 0}
@@ -35,9 +32,12 @@ _VOTES = 15
 
 @dataclass(frozen=True, kw_only=True)
 class Criteo(Delimited, LineFormat):
-    """Gives `label`, `dense` [rows, 13] with NaN if empty, and `sparse` [rows, 26], -1 if empty.
+    """The format of Criteo's click logs: a label, 13 counts and 26 hex tokens a line.
 
-    The test files have no label. `labelled=None` tells from the header or the first records.
+    Gives `label`, `dense` [rows, 13] with NaN if empty, and `sparse` [rows, 26], -1 if empty.
+    `labelled` says whether lines have a label; None tells from the header or the first records.
+    Reals are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    `delimiter` separates the cells, and is detected if left out.
 
     >>> import io, feedline as fl
     >>> line = "1\\t-2" + "\\t" * 13 + "ffffffff" + "\\t" * 25
@@ -58,12 +58,12 @@ class Criteo(Delimited, LineFormat):
             raise WrongArgument('an empty token is -1, so id_dtype must be "int64" or "int32"')
 
     def _start(self, head: bytes, path: str) -> Start:
-        heading = find_heading(lines_of(head), path, self.delimiter, _is_value)
-        fields = self._fields_by_header(heading.above, path)
+        header = find_header(lines_of(head), path, self.delimiter, _is_value)
+        fields = self._fields_by_header(header.above, path)
         if fields is None:
-            labelled = _has_label(heading, path) if self.labelled is None else self.labelled
+            labelled = _has_label(header, path) if self.labelled is None else self.labelled
             fields = list(range(0 if labelled else 1, len(_NAMES)))
-        return Start((heading.delimiter, fields), heading.skipped_lines)
+        return Start((header.delimiter, fields), header.skipped_lines)
 
     def _scanner(self, dialect: tuple[str, list[int]]) -> native.Scanner:
         return native.criteo_scanner(*self._types, *dialect)
@@ -101,7 +101,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _named_fields(names: list[str]) -> list[int]:
-    """By Criteo's own names. Other names, such as dense_0, stand in the usual order."""
+    """The field of each cell, by Criteo's names. Other names, such as dense_0, go by position."""
     fields = [_FIELDS.get(name, _IGNORED) for name in names]
     leading = names[0] in ("id", "")
     fields[:leading] = [_ID] * leading
@@ -113,16 +113,16 @@ def _named_fields(names: list[str]) -> list[int]:
     return fields
 
 
-def _has_label(heading: Heading, path: str) -> bool:
-    """By most of the first records that show it, so that a damaged one is reported as such."""
-    signs = (sign for cells in heading.records() if (sign := _sign_of_label(cells)) is not None)
+def _has_label(header: Header, path: str) -> bool:
+    """Whether most of the first records start with a label. A damaged one is outvoted."""
+    signs = (sign for cells in header.records() if (sign := _sign_of_label(cells)) is not None)
     votes = Counter(islice(signs, _VOTES))
-    if not votes and any(heading.records()):
+    if not votes and any(header.records()):
         raise FormatError(
             "the first records have neither 40 cells nor a token in cell 14, so they do not show "
             "whether they start with a label. Pass fl.Criteo(labelled=True) or labelled=False.",
             path,
-            heading.skipped_lines + 1,
+            header.skipped_lines + 1,
         )
     return votes[True] >= votes[False]
 

@@ -11,7 +11,10 @@ from feedline.formats.text.lines import LineFormat
 
 @dataclass(frozen=True, kw_only=True)
 class Ipinyou(LineFormat):
-    """Gives `label`, the int64 `price`, and ragged `ids` and `values`.
+    """The format of iPinYou's bidding logs: `click price id:1 ...`.
+
+    Gives `label`, the int64 `price`, and ragged `ids` and `values`. Reals are `dtype` and ids
+    `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"0 230 0:1 258:1"), fl.Ipinyou())["price"].tolist()

@@ -7,13 +7,16 @@ from typing import Any, BinaryIO, ClassVar
 
 from feedline._native import scan as native
 from feedline.formats.text.lines import LineFormat
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.tables.base import Table
 
 
 @dataclass(frozen=True, kw_only=True)
 class Libffm(LineFormat):
-    """Gives `label`, and ragged `fields`, `ids` and `values` with the same rows.
+    """The libffm format: `label field:id:value ...`.
+
+    Gives `label`, and ragged `fields`, `ids` and `values` with the same rows. Reals are `dtype` and
+    ids `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"1 0:7:1 3:12:0.5"), fl.Libffm())["fields"].row(0).tolist()
@@ -30,7 +33,7 @@ class Libffm(LineFormat):
         write_lines(table, out, _parts)
 
 
-def _parts(rows: Rows) -> list[Part]:
+def _parts(rows: RowSlice) -> list[LinePart]:
     ids = rows.ids("ids")
     rows.ids("fields")
     cells = [(" ", rows.beside("fields", ids), ":")]
@@ -38,4 +41,4 @@ def _parts(rows: Rows) -> list[Part]:
         cells += [("", ids.values, ":"), ("", rows.beside("values", ids), "")]
     else:
         cells += [("", ids.values, ":1")]
-    return [Part([("", rows.numbers("label"), "")]), Part(cells, ids.offsets)]
+    return [LinePart([("", rows.numbers("label"), "")]), LinePart(cells, ids.offsets)]

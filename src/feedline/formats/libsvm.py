@@ -7,6 +7,7 @@ import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import Int64Array, Ragged
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.text.lines import BadRecord, LineFormat, Start
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.errors import FormatError
 from feedline.sources.files import File, resolve
 from feedline.tables.base import Table
@@ -29,10 +30,12 @@ _HEADER = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})[ \t]+(\d{1,19})[ \t]*")
 
 @dataclass(frozen=True, kw_only=True)
 class Libsvm(LineFormat):
-    """Gives `label`, ragged `ids` and `values`, and `qid` and `weight` where the file has them.
+    """The libsvm and SVMlight format: `label[:weight] [qid:n] id:value ...`.
 
-    `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare
-    `id` for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0.
+    Gives `label`, ragged `ids` and `values`, and `qid` and `weight` where the file has them.
+    `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare `id`
+    for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0. Reals are
+    `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> data = fl.read(io.BytesIO(b"1,4 7:0.5 3:2"), fl.Libsvm(multilabel=True))
@@ -49,10 +52,7 @@ class Libsvm(LineFormat):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_flags("multilabel", "binary")
-        if isinstance(self.query_file, str | os.PathLike):
-            self._set("query_file", os.fspath(self.query_file))
-        elif self.query_file is not None:
-            raise ValueError(f"query_file must be a path, not {self.query_file!r}")
+        self._check_path("query_file")
 
     def _start(self, head: bytes, path: str) -> Start:
         """The extreme-classification files begin with `rows features labels`."""
@@ -110,29 +110,29 @@ class Libsvm(LineFormat):
         check_columns(self.name, table.schema, ["label", "ids"], ["values", *ABSENT])
         write_lines(table, out, self._parts, indent=True)
 
-    def _parts(self, rows: Rows) -> list[Part]:
+    def _parts(self, rows: RowSlice) -> list[LinePart]:
         listed = self.multilabel or isinstance(rows.chunk["label"], Ragged)
         ids = rows.ids("ids")
         if listed:
             labels = rows.ids("label")
-            parts = [Part([(",", labels.values, "")], labels.offsets, lead="")]
+            parts = [LinePart([(",", labels.values, "")], labels.offsets, lead="")]
             if "weight" in rows.chunk:
                 rows.refuse(labels.lengths < 2, "has a weight, which needs at least two labels")
             elif "qid" not in rows.chunk:
                 rows.refuse(labels.lengths + ids.lengths == 0, "has no labels and no entries")
         else:
-            parts = [Part([("", rows.numbers("label"), "")])]
+            parts = [LinePart([("", rows.numbers("label"), "")])]
         if "weight" in rows.chunk:
-            parts.append(Part([(":", rows.numbers("weight"), "")]))
+            parts.append(LinePart([(":", rows.numbers("weight"), "")]))
         if "qid" in rows.chunk:
-            parts.append(Part([(" qid:", rows.integers("qid"), "")]))
+            parts.append(LinePart([(" qid:", rows.integers("qid"), "")]))
         if "values" in rows.chunk:
             values = rows.beside("values", ids)
             if not self.binary:
-                return [*parts, Part([(" ", ids.values, ":"), ("", values, "")], ids.offsets)]
+                return [*parts, LinePart([(" ", ids.values, ":"), ("", values, "")], ids.offsets)]
             rows.refuse(values != 1, "has a value other than 1, but binary=True", ids.offsets)
         one = "" if self.binary and not listed else ":1"
-        return [*parts, Part([(" ", ids.values, one)], ids.offsets)]
+        return [*parts, LinePart([(" ", ids.values, one)], ids.offsets)]
 
 
 def _in_order(columns: dict[str, Any]) -> dict[str, Any]:
@@ -143,11 +143,11 @@ def _first_records(head: bytes) -> list[tuple[int, bytes]]:
     """The first two lines that hold more than a comment, with their numbers."""
     lines = (line.partition(b"#")[0] for line in head.splitlines())
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    return [record for _, record in zip(range(2), numbered, strict=False)]
+    return list(islice(numbered, 2))
 
 
 def _query_ends(path: str) -> Int64Array:
-    """The row after each group. A size a line is libsvm without entries."""
+    """The row at which each group ends. The file of sizes is read as libsvm with only labels."""
     sizes = [np.empty(0)]
     for piece in Libsvm(dtype="float64")._scan(resolve(path), ScanOptions()):
         sizes.append(found := piece.chunk["label"])

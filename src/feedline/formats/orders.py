@@ -10,24 +10,25 @@ import numpy as np
 
 from feedline._native import scan as native
 from feedline.formats.text.delimited import Delimited
-from feedline.formats.text.first_lines import Row, find_heading, lines_of, plain_name, shown
+from feedline.formats.text.first_lines import Row, is_number, lines_of, plain_name, shown
+from feedline.formats.text.header import find_header
 from feedline.formats.text.lines import LineFormat, Start
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import FormatError
 from feedline.tables.base import Table
-
-__all__ = ["Orders"]
 
 _SIDES = {"l": 0, "len": 0, "length": 0, "w": 1, "width": 1, "h": 2, "height": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Orders(Delimited, LineFormat):
-    """Gives `order`, ragged `items` [*, 3] and `baseline`, which is float64.
+    """The format of orders for 3-D packing: `order,l,w,h,...,l,w,h,baseline`.
 
-    Items of 0,0,0 and empty cells after the last item are padding, and are dropped.
-    `items=10` takes an order with any other number of items for a bad line.
+    Gives `order`, ragged `items` [*, 3] and a float64 `baseline`. Items of 0,0,0 and empty cells
+    after the last item are dropped. With `items=10`, an order of another size is a bad line. Reals
+    are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused. `delimiter`
+    separates the cells, and is detected if left out.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"7,30,20,10,0,0,0,1100"), fl.Orders())["items"].row(0).tolist()
@@ -44,11 +45,11 @@ class Orders(Delimited, LineFormat):
             self._set("items", whole_number("items", self.items, least=1, most=2**62))
 
     def _start(self, head: bytes, path: str) -> Start:
-        heading = find_heading(lines_of(head), path, self.delimiter)
-        for row in heading.above:
+        header = find_header(lines_of(head), path, self.delimiter, is_number)
+        for row in header.above:
             if sum(map(bool, row.cells)) > 3:
                 _check_header(row, path)
-        return Start(heading.delimiter, heading.skipped_lines)
+        return Start(header.delimiter, header.skipped_lines)
 
     def _scanner(self, dialect: str) -> native.Scanner:
         return native.orders_scanner(*self._types, dialect, self.items or 0)
@@ -57,7 +58,7 @@ class Orders(Delimited, LineFormat):
         check_columns(self.name, table.schema, ["order", "items", "baseline"])
         write_lines(table, out, self._parts)
 
-    def _parts(self, rows: Rows) -> list[Part]:
+    def _parts(self, rows: RowSlice) -> list[LinePart]:
         between = self.delimiter or ","
         items = rows.entries("items", 3)
         sizes, offsets = items.values.reshape(-1), 3 * items.offsets
@@ -67,18 +68,13 @@ class Orders(Delimited, LineFormat):
         # An order without items gets one of padding, which tells it from a line cut short.
         is_empty = items.lengths == 0
         padding = 3 * np.cumsum(np.append(0, is_empty), dtype=np.int64)
+        orders = rows.numbers("order")
         return [
-            Part(
-                [("", rows.numbers("order") if _is_unsigned(rows) else rows.integers("order"), "")]
-            ),
-            Part([(between, sizes, "")], offsets),
-            Part([(between, np.zeros(padding[-1], np.int32), "")], padding),
-            Part([(between, rows.numbers("baseline").astype(np.float64, copy=False), "")]),
+            LinePart([("", orders if orders.dtype == np.uint64 else rows.integers("order"), "")]),
+            LinePart([(between, sizes, "")], offsets),
+            LinePart([(between, np.zeros(padding[-1], np.int32), "")], padding),
+            LinePart([(between, rows.numbers("baseline").astype(np.float64, copy=False), "")]),
         ]
-
-
-def _is_unsigned(rows: Rows) -> bool:
-    return rows.numbers("order").dtype == np.uint64
 
 
 def _check_header(header: Row, path: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from feedline.formats.arrow import Batched, arrow_schema, batches_of, pieces_of
+from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of, pieces_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.runtime.errors import FormatError
 from feedline.sources.compression import damage_reported
@@ -27,7 +27,9 @@ _ROW_GROUP_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parquet(Batched):
+class Parquet(ArrowBatches):
+    """The Parquet format, read and written through pyarrow."""
+
     name = "parquet"
 
     def _scan(

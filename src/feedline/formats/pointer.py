@@ -12,17 +12,18 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import blank_column, offsets_from
 from feedline.formats.text.lines import LineFormat, Start
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import one_of
 from feedline.tables.base import Table
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pointer(LineFormat):
-    """Gives ragged `points` [cities, 2] and, where the file has any, a ragged `tour`.
+    """The format of Pointer Networks' data: `x1 y1 ... xn yn output t1 ... tn t1`.
 
-    Cities count from 1, and a tour comes without the closing repeat of its first city. It visits
-    every city once, or with `task="hull"` some of them.
+    Gives ragged `points` [cities, 2] and, where the file has any, a ragged `tour`: cities from 1,
+    without the closing repeat. It visits every city once, or with `task="hull"` some of them. Reals
+    are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> data = fl.read(io.BytesIO(b"0 0 1 0 0.5 1 output 1 3 2 1"), fl.Pointer())
@@ -45,7 +46,7 @@ class Pointer(LineFormat):
         return Start(b"output" in head)
 
     def _scanner(self, dialect: Any) -> native.Scanner:
-        tours = native.Tours[self.task if self._checks_tours else "unchecked"]
+        tours = native.TourCheck[self.task if self._checks_tours else "unchecked"]
         return native.pointer_scanner(*self._types, tours, dialect)
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
@@ -61,14 +62,14 @@ class Pointer(LineFormat):
         write_lines(table, out, _parts, checker=checker)
 
 
-def _parts(rows: Rows) -> list[Part]:
+def _parts(rows: RowSlice) -> list[LinePart]:
     points = rows.entries("points", width=2)
     rows.refuse(points.lengths == 0, "has no points")
-    parts = [Part([(" ", points.values.reshape(-1), "")], 2 * points.offsets)]
+    parts = [LinePart([(" ", points.values.reshape(-1), "")], 2 * points.offsets)]
     if "tour" in rows.chunk:
         tours = rows.ids("tour")
         labelled = tours.lengths > 0
         firsts = np.ascontiguousarray(tours.values[tours.offsets[:-1][labelled]])
-        parts.append(Part([(" ", tours.values, "")], tours.offsets, lead=" output "))
-        parts.append(Part([(" ", firsts, "")], offsets_from(labelled)))
+        parts.append(LinePart([(" ", tours.values, "")], tours.offsets, lead=" output "))
+        parts.append(LinePart([(" ", firsts, "")], offsets_from(labelled)))
     return parts

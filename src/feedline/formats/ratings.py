@@ -17,18 +17,16 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.formats.text.delimited import Delimited, checked_names
 from feedline.formats.text.first_lines import (
-    Heading,
     Row,
-    find_heading,
+    is_number,
     lines_of,
     plain_name,
     shown,
     without_padding,
 )
+from feedline.formats.text.header import Header, find_header
 from feedline.formats.text.lines import LineFormat, Start
 from feedline.runtime.errors import FormatError, WrongArgument
-
-__all__ = ["Ratings"]
 
 # What headers call the same thing.
 _MEANINGS = {
@@ -44,10 +42,12 @@ Dialect = tuple[str, int, Sequence[str] | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Ratings(Delimited, LineFormat):
-    """Gives `ids` [rows, k] and `label`, which is the last cell divided by `scale`.
+    """The format of tables of ids and a rating, such as MovieLens's.
 
-    With `names` there is one column a cell: of `id_dtype` if all its cells are integers, else of
-    `dtype`. Then `scale` divides the column named "rating" or "label".
+    Gives `ids` [rows, k] and `label`, which is the last cell divided by `scale`. With `names` there
+    is one column a cell, of ids if all its cells are integers, and `scale` divides the one named
+    "rating" or "label". Reals are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes`
+    is refused. `delimiter` separates the cells, and is detected if left out.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"7::31::4.5"), fl.Ratings(names=["u", "i", "r"], delimiter="::"))
@@ -74,20 +74,24 @@ class Ratings(Delimited, LineFormat):
             raise WrongArgument('with names, scale divides one column named "rating" or "label"')
 
     def _start(self, head: bytes, path: str) -> Start:
-        heading = find_heading(lines_of(head), path, self.delimiter)
-        width = _usual_width(heading)
-        headers = [row for row in heading.above if sum(map(bool, row.cells)) > 1]
+        header = find_header(lines_of(head), path, self.delimiter, is_number)
+        width = _usual_width(header)
+        headers = [row for row in header.above if sum(map(bool, row.cells)) > 1]
         names = self.names
         if names is None:
             _check_ids_then_rating([row for row in headers if len(row.cells) >= width], path)
             width = width or (len(headers[-1].cells) if headers else 3)
         else:
-            for header in (row for row in headers if len(row.cells) == len(names)):
-                names = _in_order_of(header, names, path)
-            if width and width != len(names) and _width_of_first(heading) == width:
+            for row in (row for row in headers if len(row.cells) == len(names)):
+                names = _in_order_of(row, names, path)
+            if (
+                width
+                and width != len(names)
+                and len(without_padding(next(header.records()))) == width
+            ):
                 reason = f"names has {len(names)} names, but the records have {width} cells"
-                raise FormatError(reason, path, heading.skipped_lines + 1)
-        return Start((heading.delimiter, max(width, 2), names), heading.skipped_lines)
+                raise FormatError(reason, path, header.skipped_lines + 1)
+        return Start((header.delimiter, max(width, 2), names), header.skipped_lines)
 
     def _scanner(self, dialect: Dialect) -> native.Scanner:
         delimiter, width, names = dialect
@@ -123,20 +127,16 @@ def _meaning(name: str) -> str:
 
 
 def _is_id(name: str) -> bool:
-    """Such a column never turns real, which would round it: "7.0" is 7, and "7.5" an error."""
+    """Whether the column holds ids. Those never become reals: "7.0" is 7, and "7.5" an error."""
     return _meaning(name) in ("user", "item") or bool(re.search("(_id|[a-z]Id)$", name))
 
 
-def _width_of_first(heading: Heading) -> int:
-    return len(without_padding(next(heading.records())))
-
-
-def _usual_width(heading: Heading) -> int:
-    """The cells of most first records, so that a damaged one is the one reported; 0 for none."""
-    headers = [len(row.cells) for row in heading.above if len(row.cells) > 1 and all(row.cells)]
+def _usual_width(header: Header) -> int:
+    """The commonest number of cells in the first records, or 0. A damaged one is outvoted."""
+    headers = [len(row.cells) for row in header.above if len(row.cells) > 1 and all(row.cells)]
     widths = Counter(
         len(cells) if len(cells) in headers else len(without_padding(cells))
-        for cells in islice(heading.records(), 15)
+        for cells in islice(header.records(), 15)
     )
     return max(widths, key=lambda width: (widths[width], width in headers), default=0)
 

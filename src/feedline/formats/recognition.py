@@ -10,8 +10,8 @@ from itertools import islice, pairwise
 
 from feedline.formats import arrow, parquet
 from feedline.formats.criteo import holds_criteo
-from feedline.formats.csv.header import Header, find_header
 from feedline.formats.text.first_lines import separator_of, split_cells
+from feedline.formats.text.header import Header, find_header
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
 from feedline.sources.files import File
@@ -121,10 +121,10 @@ def _by_lines(lines: list[str], path: str) -> str:
             numbers[kinds.index(_NUMERIC_PAIRS)],
         )
     lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
-    header = find_header(lines, None)
-    if holds_criteo(lines) and (not header or _is_no_header_of_criteo(header, lines)):
+    header = find_header(lines, path, None)
+    if holds_criteo(lines) and (not header.names or _is_no_header_of_criteo(header, lines)):
         return "criteo"
-    if header and not _looks_like_a_record(header.names):
+    if header.names and not _looks_like_a_record(header.names):
         _check_separator(header, lines, path)
         return "csv"
     first = kinds.index(_BARE_NUMBERS) if _BARE_NUMBERS in kinds else 0

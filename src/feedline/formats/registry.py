@@ -21,16 +21,13 @@ _NAMES = (
 
 
 class _Formats(Mapping[str, type[Format]]):
-    """Imports a format when it is asked for."""
+    """A mapping from names to format classes, which imports each on first use."""
 
     def __getitem__(self, name: str) -> type[Format]:
         if name not in _NAMES:
             raise KeyError(name)
         module = f"{name}.format" if name in _IN_FOLDERS else name
         return getattr(importlib.import_module(f"feedline.formats.{module}"), name.capitalize())
-
-    def __contains__(self, name: object) -> bool:
-        return name in _NAMES
 
     def __iter__(self) -> Iterator[str]:
         return iter(_NAMES)

@@ -13,7 +13,7 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import ColumnType, Ragged, blank_column
 from feedline.formats.text.lines import LineFormat
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
 
@@ -21,6 +21,8 @@ WIDEST = 1 << 24
 
 
 class _Slot(NamedTuple):
+    """A slot that the user listed in `sparse` or `dense`."""
+
     name: str
     dense: bool
     width: int  # 0 for a ragged column
@@ -28,12 +30,13 @@ class _Slot(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Slots(LineFormat):
-    """Gives a column a slot: ids for those in `sparse`, then reals for those in `dense`.
+    """PaddleRec's slot format: `slot:value slot:value ...`.
 
-    Either is a list of names, for ragged columns, or a mapping to widths, for [rows, width].
-    With neither, every slot in the file is a ragged column. `fill` is the id that a missing
-    sparse slot gets. `value_first` reads `value:slot`, and `counted` each slot's count and then
-    its values.
+    Gives a column a slot: ids for those in `sparse`, then reals for those in `dense`. Either is a
+    list of names, for ragged columns, or a mapping to widths, for [rows, width]. With neither,
+    every slot in the file is a ragged column. `fill` is the id that a missing sparse slot gets.
+    `value_first` reads `value:slot`, and `counted` each slot's count and then its values. Reals are
+    `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> text = io.BytesIO(b"click:1 a:0 a:5\\nclick:0 b:7")
@@ -117,7 +120,7 @@ class Slots(LineFormat):
                 f'"{min(unseen)}" is empty in every row, so it would be lost. List the slots.'
             )
 
-    def _parts(self, rows: Rows, unseen: set[str]) -> list[Part]:
+    def _parts(self, rows: RowSlice, unseen: set[str]) -> list[LinePart]:
         listed, parts, tokens = self._listed, [], np.zeros(chunk_rows(rows.chunk), np.int64)
         for name, dense, width in listed or [_Slot(name, False, 0) for name in rows.chunk]:
             entries = rows.ids(name) if listed and not dense else rows.entries(name)
@@ -130,11 +133,11 @@ class Slots(LineFormat):
                 unseen.discard(name)
             tokens += lengths + self.counted
             if self.counted:
-                parts += [Part([(" ", lengths, "")]), Part([(" ", values, "")], offsets)]
+                parts += [LinePart([(" ", lengths, "")]), LinePart([(" ", values, "")], offsets)]
             elif self.value_first:
-                parts.append(Part([(" ", values, f":{name}")], offsets))
+                parts.append(LinePart([(" ", values, f":{name}")], offsets))
             else:
-                parts.append(Part([(f" {name}:", values, "")], offsets))
+                parts.append(LinePart([(f" {name}:", values, "")], offsets))
         rows.refuse(tokens == 0, "has no values, and an empty line is no row")
         return parts
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from feedline.formats.base import Format, Piece, ScanOptions
 from feedline.formats.filewise import Filewise
-from feedline.formats.text.lines import LineFormat, LineScan, Place
+from feedline.formats.text.lines import LineFormat, LinePosition, LineScan
 from feedline.runtime.threads import map_in_order
 from feedline.sources.blocks import HEAD_BYTES, Text
 from feedline.sources.files import File
@@ -18,7 +18,7 @@ MOST_FILES_A_TASK = 256
 
 @dataclass
 class Task:
-    """Whole files, or the lines of one file between two places. It can be pickled.
+    """A picklable share of the input: whole files, or one file's lines between two offsets.
 
     Where `start` is not 0, errors count lines from there. Add the `lines` of the tasks since
     the last whose `start` is 0; `pieces` sets them as it ends.
@@ -33,7 +33,9 @@ class Task:
     def pieces(self, options: ScanOptions) -> Iterator[Piece]:
         """At least one piece. One without rows says nothing about the columns."""
         if (self.start or self.stop) and isinstance(self.format, LineFormat):
-            scan = LineScan(self.format, self.files, options, Place(offset=self.start), self.stop)
+            scan = LineScan(
+                self.format, self.files, options, LinePosition(offset=self.start), self.stop
+            )
             yield from scan.pieces()
             self.lines = scan.place.lines
         else:
@@ -49,11 +51,9 @@ def cut_into_tasks(
         return [Task(format, files)]
     tasks: list[Task] = []
     together: list[File] = []
-    room = 0
+    room, least = 0, max(task_bytes // MOST_FILES_A_TASK, 1)
     for file in files:
-        size = (
-            task_bytes if file.size is None else max(file.size, task_bytes // MOST_FILES_A_TASK, 1)
-        )
+        size = task_bytes if file.size is None else max(file.size, least)
         if size <= room:
             together.append(file)
         else:

@@ -22,7 +22,7 @@ NAME_THE_ENCODING = (
 
 
 class Block(NamedTuple):
-    """Whole lines in `buffer[:size]`, and at least PADDING more bytes that mean nothing."""
+    """A run of whole lines in `buffer[:size]`, followed by at least PADDING unused bytes."""
 
     buffer: bytearray
     size: int

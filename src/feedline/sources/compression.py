@@ -40,8 +40,8 @@ def packing_of(start: bytes) -> str | None:
     return next((kind for kind, magic in _MAGIC.items() if re.match(magic, start, re.S)), None)
 
 
-class Reader(io.RawIOBase):
-    """A raw stream made of a `readinto` function."""
+class FunctionStream(io.RawIOBase):
+    """A raw stream that reads by calling a `readinto` function."""
 
     def __init__(self, fill: Callable[[Any], int]) -> None:
         self._fill = fill
@@ -101,11 +101,11 @@ def _checked(stream: Any, kind: str, name: str) -> io.BufferedReader[Any]:
         with damage_reported(name, kind):
             return stream.readinto(buffer)
 
-    return io.BufferedReader(Reader(fill))
+    return io.BufferedReader(FunctionStream(fill))
 
 
 class _JoinedStreams:
-    """`bz2.open` and `lzma.open` take a damaged or padded later stream for the end."""
+    """Unpacks joined bz2 or xz streams. `bz2.open` and `lzma.open` stop silently at a bad one."""
 
     def __init__(self, stored: Any, new_codec: Callable[[], Any]) -> None:
         self._stored = stored

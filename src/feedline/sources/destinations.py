@@ -43,7 +43,7 @@ def open_destination(dest: Any) -> Iterator[BinaryIO]:
 
 
 def refuse_existing(dest: str) -> None:
-    """For the commands, which replace a file only when they are told to."""
+    """Raises DestinationExists if `dest` is a file. Commands call this without --overwrite."""
     if is_url(dest):
         system, path = file_system_of(dest)
         with reaching(dest):
@@ -103,7 +103,7 @@ def _zipping(out: Any, member: str) -> Iterator[Any]:
 
 
 class _Sink(io.RawIOBase):
-    """Passes all bytes on. A writer can neither seek in what is behind it nor close that."""
+    """A write-only view of a stream, through which a writer can neither seek nor close it."""
 
     def __init__(self, out: Any) -> None:
         self._out = out

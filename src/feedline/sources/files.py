@@ -13,14 +13,14 @@ from typing import Any, BinaryIO
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.sources.compression import (
     MAGIC_BYTES,
-    Reader,
+    FunctionStream,
     decompressed,
     open_zip,
     packing_of,
     unzipped,
 )
 from feedline.sources.names import choose_members, data_members, listed
-from feedline.sources.places import InMemory, Pipe, Place, places_of, rejoined
+from feedline.sources.places import ByteSource, InMemory, Pipe, byte_sources_of, rejoined
 
 Advance = Callable[[int], None]
 
@@ -31,11 +31,13 @@ class File:
     `name` is for messages. `size` counts the stored bytes, and is None where it is not known.
     """
 
-    def __init__(self, place: Place, member: str | None = None, size: int | None = None) -> None:
-        self._place = place
+    def __init__(
+        self, source: ByteSource, member: str | None = None, size: int | None = None
+    ) -> None:
+        self._source = source
         self._member = member
-        self.name = place.name if member is None else f"{place.name}/{member}"
-        self.size = place.size if member is None else size
+        self.name = source.name if member is None else f"{source.name}/{member}"
+        self.size = source.size if member is None else size
         self._inspected = member is not None
         self._packing = None if member is None else "zip"
         self._listing: dict[str, int] | None = None
@@ -46,35 +48,35 @@ class File:
     @property
     def local_path(self) -> Path | None:
         """Where the stored bytes lie on this machine. They are the content if `seekable`."""
-        return self._place.local_path
+        return self._source.local_path
 
     @property
     def seekable(self) -> bool:
         """Whether these are plain bytes that can be read by range."""
-        return self._inspect() is None and self._place.seekable
+        return self._inspect() is None and self._source.seekable
 
     def identity(self) -> dict[str, Any] | None:
         """JSON values that change when the content does, or None where there are none."""
-        known = self._place.identity()
+        known = self._source.identity()
         return None if known is None else {**known, "member": self._member}
 
     def head(self, count: int) -> bytes:
         """The first `count` bytes of the content, or all if there are fewer."""
         if self._inspect() is None:
-            return self._place.start(count)
+            return self._source.start(count)
         with self.open() as stream:
             return stream.read(count)
 
     def between(self, start: int, stop: int) -> bytes:
         """Some bytes of a `seekable` file, without the read-ahead of an open one."""
-        return self._place.between(start, stop)
+        return self._source.between(start, stop)
 
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         """The content, whose reads fall short only at the end. `advance` counts stored bytes."""
         packing = self._inspect()
-        with self._place.open() as stored:
-            stream: Any = io.BufferedReader(_Counted(stored, advance)) if advance else stored
+        with self._source.open() as stored:
+            stream: Any = io.BufferedReader(_CountingStream(stored, advance)) if advance else stored
             if packing == "zip":
                 member = self._member or self._only_member()
                 stream = unzipped(open_zip(stream, self.name), member, self.name)
@@ -97,12 +99,12 @@ class File:
             raise WrongArgument(f"member= picks from a zip archive, and {self.name} is none")
         names = list(self._listing)
         chosen = [name for pattern in wanted for name in choose_members(names, pattern, self.name)]
-        return [File(self._place, name, self._listing[name]) for name in chosen]
+        return [File(self._source, name, self._listing[name]) for name in chosen]
 
     def _inspect(self) -> str | None:
         """How the content is packed. Found on first use, so that threads share the waiting."""
         if not self._inspected:
-            packing = packing_of(self._place.start(MAGIC_BYTES))
+            packing = packing_of(self._source.start(MAGIC_BYTES))
             if packing == "zip":
                 self._listing = self._stored_sizes()
                 if self._listing and all(name.endswith(".npy") for name in self._listing):
@@ -111,10 +113,10 @@ class File:
         return self._packing
 
     def _stored_sizes(self) -> dict[str, int]:
-        if not self._place.seekable:  # a zip's table of contents comes last
-            with self._place.open() as stored:
-                self._place = InMemory(self._place.name, stored.read())
-        with self._place.open() as stored, open_zip(stored, self.name) as archive:
+        if not self._source.seekable:  # a zip's table of contents comes last
+            with self._source.open() as stored:
+                self._source = InMemory(self._source.name, stored.read())
+        with self._source.open() as stored, open_zip(stored, self.name) as archive:
             return {n: archive.getinfo(n).compress_size for n in data_members(archive.namelist())}
 
     def _only_member(self) -> str:
@@ -130,8 +132,8 @@ class File:
 class Stream(File):
     """A file object or a pipe. It opens once, and what `head` has seen is delivered again."""
 
-    def __init__(self, place: Place) -> None:
-        super().__init__(place)
+    def __init__(self, source: ByteSource) -> None:
+        super().__init__(source)
         self._seen = b""
         self._opened = False
         self._stream: Any = None
@@ -169,17 +171,17 @@ def resolve(source: Any, member: str | Sequence[str] | None = None) -> list[File
     wanted: list[Any] = list(member) if isinstance(member, list | tuple) else [member]
     if member is not None and not (wanted and all(isinstance(name, str) for name in wanted)):
         raise WrongArgument(f"member must be a name, a pattern or a list of them, not {member!r}")
-    files = [File(place) if place.reopens else Stream(place) for place in _places(source)]
+    files = [File(found) if found.reopens else Stream(found) for found in _byte_sources(source)]
     if not files:
         raise WrongArgument("the list of sources is empty")
     return files if member is None else [found for f in files for found in f.members(wanted)]
 
 
-def _places(source: Any) -> Iterator[Place]:
+def _byte_sources(source: Any) -> Iterator[ByteSource]:
     if isinstance(source, str) and source == "-":
         yield Pipe("<stdin>", lambda: nullcontext(sys.stdin.buffer))
     elif isinstance(source, str | os.PathLike):
-        yield from places_of(os.fsdecode(source))
+        yield from byte_sources_of(os.fsdecode(source))
     elif hasattr(source, "read"):
         if isinstance(source.read(0), str):
             raise WrongArgument(
@@ -196,7 +198,7 @@ def _places(source: Any) -> Iterator[Place]:
         )
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray | Mapping | set):
         for entry in source:
-            yield from _places(entry)
+            yield from _byte_sources(entry)
     else:
         raise WrongArgument(
             "a source is a path, a URL, a binary file object or a list of them, not "
@@ -204,13 +206,16 @@ def _places(source: Any) -> Iterator[Place]:
         )
 
 
-class _Counted(Reader):
+class _CountingStream(FunctionStream):
+    """A stream that reports the number of bytes of each read to `advance`."""
+
     def __init__(self, stored: Any, advance: Advance) -> None:
+        super().__init__(stored.readinto)
         self._stored = stored
         self._advance = advance
 
     def readinto(self, buffer: Any) -> int:
-        count = self._stored.readinto(buffer)
+        count = super().readinto(buffer)
         self._advance(count)
         return count
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
-from feedline.sources.compression import Reader
+from feedline.sources.compression import FunctionStream
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
 
 # What the file systems of fsspec call the facts that change with a file's content.
@@ -23,7 +23,9 @@ _VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "ver
 _VERSION_FACTS |= {"lastmodified", "last_modified", "last-modified", "updated", "created"}
 
 
-class Place(ABC):
+class ByteSource(ABC):
+    """The base class for where a file's stored, possibly compressed, bytes come from."""
+
     name: str
     size: int | None = None
     local_path: Path | None = None
@@ -48,7 +50,9 @@ class Place(ABC):
         return None
 
 
-class OnDisk(Place):
+class OnDisk(ByteSource):
+    """A regular file on this machine."""
+
     local_path: Path
 
     def __init__(self, name: str, size: int) -> None:
@@ -68,7 +72,9 @@ class OnDisk(Place):
         }
 
 
-class Remote(Place):
+class BehindUrl(ByteSource):
+    """A file that is read through fsspec, such as one on S3 or a web server."""
+
     def __init__(self, system: Any, path: str, size: int | None) -> None:
         self._system, self._path, self.size = system, path, size
         self._url = system.unstrip_protocol(path)
@@ -84,7 +90,7 @@ class Remote(Place):
                 yield stored
         else:  # one request, since not every server answers for a range
             with self._opened(block_size=0) as stored:
-                yield io.BufferedReader(Reader(partial(self._receive, stored)))
+                yield io.BufferedReader(FunctionStream(partial(self._receive, stored)))
 
     def start(self, count: int) -> bytes:
         if not (self.seekable and self.size):
@@ -115,7 +121,9 @@ class Remote(Place):
         return {"path": self.name, "size": info["size"], "version": tokenize(self._url, facts)}
 
 
-class InMemory(Place):
+class InMemory(ByteSource):
+    """A file whose bytes are held in memory."""
+
     def __init__(self, name: str, content: bytes) -> None:
         self.name, self.size, self._content = name, len(content), content
 
@@ -123,8 +131,8 @@ class InMemory(Place):
         return io.BytesIO(self._content)
 
 
-class Pipe(Place):
-    """Bytes that come once. A user's file object is read from where it stands, and left open."""
+class Pipe(ByteSource):
+    """A source that can be read only once. A user's file object is not rewound or closed."""
 
     seekable = False
     reopens = False
@@ -155,7 +163,9 @@ class Pipe(Place):
 def rejoined(start: bytes, rest: Any) -> io.BufferedReader[Any]:
     """A stream of `start`, and then of all that `rest` gives."""
     first = io.BytesIO(start)
-    return io.BufferedReader(Reader(lambda into: first.readinto(into) or _read_into(rest, into)))
+    return io.BufferedReader(
+        FunctionStream(lambda into: first.readinto(into) or _read_into(rest, into))
+    )
 
 
 def _read_into(source: Any, buffer: Any) -> int:
@@ -167,7 +177,7 @@ def _read_into(source: Any, buffer: Any) -> int:
     return len(data)
 
 
-def places_of(text: str) -> list[Place]:
+def byte_sources_of(text: str) -> list[ByteSource]:
     """The files of a path, folder, glob or URL. A name that exists is never taken for a glob."""
     found = _behind_url(text) if is_url(text) else _on_this_machine(text)
     if not found:
@@ -183,9 +193,9 @@ def matches_of(text: str) -> list[str]:
     return in_natural_order(m for m in glob.iglob(path, recursive=True) if not _litter_in(m, path))
 
 
-def _on_this_machine(path: str) -> list[Place]:
+def _on_this_machine(path: str) -> list[ByteSource]:
     paths = [file for match in matches_of(path) for file in _files_under(match)]
-    return [_local_place(file) for file in in_natural_order(without_side_files(paths))]
+    return [_on_disk_or_pipe(file) for file in in_natural_order(without_side_files(paths))]
 
 
 def _litter_in(match: str, pattern: str) -> bool:
@@ -201,14 +211,14 @@ def _files_under(path: str) -> list[str]:
     return [file for name in names for file in _files_under(os.path.join(path, name))]
 
 
-def _local_place(path: str) -> Place:
+def _on_disk_or_pipe(path: str) -> ByteSource:
     facts = os.stat(path)
     if stat.S_ISREG(facts.st_mode):
         return OnDisk(path, facts.st_size)
     return Pipe(path, lambda: open(path, "rb"))
 
 
-def _behind_url(url: str) -> list[Place]:
+def _behind_url(url: str) -> list[ByteSource]:
     system, path = file_system_of(url)
     if "local" in system.protocol:
         return _on_this_machine(path)
@@ -216,7 +226,7 @@ def _behind_url(url: str) -> list[Place]:
         return _on_file_system(system, path)
 
 
-def _on_file_system(system: Any, path: str) -> list[Place]:
+def _on_file_system(system: Any, path: str) -> list[ByteSource]:
     try:
         info = system.info(path)
     except FileNotFoundError:
@@ -231,4 +241,4 @@ def _on_file_system(system: Any, path: str) -> list[Place]:
     for match, info in matches.items():
         found |= system.find(match, detail=True) if info["type"] == "directory" else {match: info}
     names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
-    return [Remote(system, name, found[name].get("size")) for name in names]
+    return [BehindUrl(system, name, found[name].get("size")) for name in names]

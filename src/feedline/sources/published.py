@@ -45,7 +45,7 @@ _MIXED = "tsp5-20_train.zip"
 
 
 def fetch(name: str) -> Path:
-    """The path of a published file in the cache, which is downloaded first if need be.
+    """The cached path of the published file `name`, which is downloaded first if need be.
 
     `feedline fetch --list` prints the names. A download needs the "download" extra. One that
     fails raises ConnectionError and leaves no file.

@@ -21,7 +21,7 @@ REALS = (Kind.bare_real, Kind.point_real, Kind.comma_real, Kind.overflow)
 _EXACT = 2**53
 
 
-class Rule(NamedTuple):
+class CellRule(NamedTuple):
     """How a column is read.
 
     `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals" or
@@ -34,11 +34,11 @@ class Rule(NamedTuple):
     guessed: bool = False
 
     @classmethod
-    def of_type(cls, dtype: str) -> Rule:
+    def of_type(cls, dtype: str) -> CellRule:
         return cls("text" if dtype == "text" else "integers" if "int" in dtype else "reals", dtype)
 
 
-class Problem(NamedTuple):
+class BadCell(NamedTuple):
     """A cell that its column cannot hold. With `fatal`, the type is to blame and not the line."""
 
     row: int
@@ -46,7 +46,9 @@ class Problem(NamedTuple):
     fatal: bool = False
 
 
-def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Column, list[Problem]]:
+def convert(
+    name: str, cells: Any, rule: CellRule, decimal_comma: bool
+) -> tuple[Column, list[BadCell]]:
     """The column, with some value in place of each problem."""
     if rule.cells == "text":
         return cells, list(_not_utf8(name, cells))
@@ -63,8 +65,8 @@ def convert(name: str, cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Col
             cell = shown(as_bytes[row].as_py().decode(errors="backslashreplace"))
             reason = f"{cell} in column {shown(name)} {complaint}"
             if rule.cells == "gapped" or rule.guessed:
-                return values, [Problem(row, reason, fatal=True)]
-            problems.append(Problem(row, reason))
+                return values, [BadCell(row, reason, fatal=True)]
+            problems.append(BadCell(row, reason))
     return values, problems
 
 
@@ -81,7 +83,7 @@ def among(kinds: Array, *wanted: Kind) -> Array:
     return (np.uint16(sum(1 << kind for kind in wanted)) >> kinds.astype(np.uint16)) & 1 == 1
 
 
-def _reals(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
+def _reals(cells: Any, rule: CellRule, decimal_comma: bool) -> tuple[Array, Checks]:
     kinds, bits = read_cells(cells, Reading.reals, decimal_comma)
     reals = bits.view(np.float64)
     with np.errstate(over="ignore"):
@@ -114,7 +116,7 @@ def _gapped(cells: Any) -> tuple[Array, Checks]:
     return values, [(~gaps & (inexact | ~among(kinds, *INTEGERS[:-1])), complaint)]
 
 
-def _integers(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Checks]:
+def _integers(cells: Any, rule: CellRule, decimal_comma: bool) -> tuple[Array, Checks]:
     is_hex = rule.cells == "hex"
     kinds, bits = read_cells(cells, Reading.hex if is_hex else Reading.integers, decimal_comma)
     signed, limits = bits.view(np.int64), np.iinfo(rule.dtype)
@@ -143,10 +145,10 @@ def _integers(cells: Any, rule: Rule, decimal_comma: bool) -> tuple[Array, Check
     return bits.view(rule.dtype) if same_size else signed.astype(rule.dtype), checks
 
 
-def _not_utf8(name: str, cells: Any) -> Iterator[Problem]:
+def _not_utf8(name: str, cells: Any) -> Iterator[BadCell]:
     try:
         cells.validate(full=True)
     except pa.ArrowInvalid:
         for row, cell in enumerate(cells.view(pa.large_binary()).to_pylist()):
             if cell.decode(errors="ignore").encode() != cell:
-                yield Problem(row, f"in column {shown(name)}, {NAME_THE_ENCODING}")
+                yield BadCell(row, f"in column {shown(name)}, {NAME_THE_ENCODING}")

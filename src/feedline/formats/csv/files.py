@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 
-from feedline.formats.csv.header import Header, find_header
-from feedline.formats.csv.records import Place, Records, record_blocks
+from feedline.formats.csv.records import Records, record_blocks
 from feedline.formats.text.delimited import Delimited
-from feedline.formats.text.first_lines import lines_of, shown
-from feedline.formats.text.lines import Start
+from feedline.formats.text.first_lines import Row, lines_of, shown
+from feedline.formats.text.header import Header, find_header
+from feedline.formats.text.lines import LinePosition, Start
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Text
 from feedline.sources.files import File, Stream, resolve
@@ -59,7 +59,7 @@ class CsvFiles:
         return alike[0]
 
     def blocks(
-        self, first: Place, advance: Callable[[int], None]
+        self, first: LinePosition, advance: Callable[[int], None]
     ) -> Generator[Records, None, None]:
         """The records from `first` on. Their headers spell each name as the first header does."""
         for number, (file, encoding) in enumerate(self._files[first.file :], first.file):
@@ -68,7 +68,7 @@ class CsvFiles:
                     continue
                 header = self._like_the_first(header, file.name)
                 start = Start(skip_lines=header.skipped_lines)
-                place = Place(number, start.header_bytes(text.head), start.skip_lines)
+                place = LinePosition(number, start.header_bytes(text.head), start.skip_lines)
                 if number == first.file and first.offset:
                     place = first
                 yield from record_blocks(text, header, place, self._format.max_line_bytes)
@@ -81,7 +81,7 @@ class CsvFiles:
                 differing = min(self._known - set(names) or names)
                 reason = f"the header must have one column {shown(differing)}, as the first file's"
                 raise FormatError(reason, path, header.line)
-        return header._replace(names=names)
+        return header._replace(above=[Row(header.line, names)])
 
     def _header_of(self, text: Text) -> Header | None:
         if text.file not in self._headers:
@@ -108,8 +108,8 @@ def _checked_header(text: Text, format: Delimited) -> Header | None:
         raise FormatError(reason, path, 1)
     if first is None:
         return None
-    header = find_header(lines, format.delimiter)
-    if header is None:
+    header = find_header(lines, path, format.delimiter)
+    if not header.names:
         raise FormatError(
             f"expected a header of column names, found {shown(lines[first])}. Add one, or "
             "read a table of numbers with fl.Ratings(names=[...]).",
@@ -125,7 +125,7 @@ def _checked_header(text: Text, format: Delimited) -> Header | None:
     if count > 1:
         reason = f"{count} columns are named {shown(name)}. Give each its own name."
         raise FormatError(reason, path, header.line)
-    return header
+    return header._replace(lines=())  # one is kept for each file
 
 
 def _column_names(header: Header) -> list[str]:

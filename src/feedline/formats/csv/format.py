@@ -10,25 +10,24 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.chunks import Chunk, Schema
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.csv.columns import CellRule
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.scan import CsvScan
-from feedline.formats.csv.types import widened, wider_type
 from feedline.formats.text.delimited import Delimited, checked_names
 from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import File
 
-__all__ = ["Csv"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Csv(Delimited):
-    """Gives one column a name of the header. Its type follows from all its cells, in all files.
+    """The format of any table with a header. A column's type follows from its cells in all files.
 
-    Integers are int64, or uint64 past that, or with empty cells float64. Reals are `dtype`, and
-    the rest is text. `types` maps names to "text" or a NumPy type of numbers instead. The columns
-    in `hex` hold hex tokens, -1 if empty. `lists` maps names to what separates a cell's entries.
+    Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`,
+    and the rest is text. `types` maps names to "text" or a NumPy type of numbers instead. The
+    columns in `hex` hold hex tokens, -1 if empty. `lists` maps names to what separates a cell's
+    entries. A record longer than `max_line_bytes` is refused. `delimiter` separates the cells, and
+    is detected if left out.
 
     >>> import io, feedline as fl
     >>> text = b'movie,zip,tags,site\\n1,01067,3|8,1fbe01fe\\n'
@@ -63,17 +62,12 @@ class Csv(Delimited):
     ) -> Generator[Piece, None, None]:
         with ExitStack() as copies:
             table = CsvFiles(files, self, options.encoding, copies)
-            yield from CsvScan(self, table, options).pieces(after, files[0].name)
-
-    # One scan gives one schema. These two are for files that several machines scan apart.
-
-    def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        if so_far.keys() != found.keys():
-            return super()._widen(so_far, found)
-        return {name: wider_type(name, so_far[name], found[name], self.dtype) for name in so_far}
-
-    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
-        return {name: widened(name, chunk[name], schema[name].dtype, self.dtype) for name in schema}
+            lists = {table.column(name): between for name, between in self.lists.items()}
+            types = {table.column(name): dtype for name, dtype in self.types.items()}
+            given = {name: CellRule.of_type(dtype) for name, dtype in types.items()}
+            for name in map(table.column, self.hex):
+                given[name] = CellRule("hex", types.get(name, self.id_dtype))
+            yield from CsvScan(self, table, options, given, lists).pieces(after, files[0].name)
 
 
 def _by_name(option: str, given: Any) -> dict[str, Any]:

@@ -13,17 +13,10 @@ import pyarrow as pa
 
 from feedline._native import scan as native
 from feedline.columns.column import Array, Ragged, offsets_from
-from feedline.formats.csv.header import Header
+from feedline.formats.text.header import Header
+from feedline.formats.text.lines import LinePosition
 from feedline.runtime.errors import FormatError, printable
 from feedline.sources.blocks import Text
-
-
-class Place(NamedTuple):
-    """A place between two records, with the lines before it."""
-
-    file: int = 0
-    offset: int = 0
-    lines: int = 0
 
 
 class Records(NamedTuple):
@@ -32,12 +25,12 @@ class Records(NamedTuple):
     text: bytes
     header: Header
     path: str
-    start: Place
-    end: Place
+    start: LinePosition
+    end: LinePosition
 
 
 def record_blocks(
-    text: Text, header: Header, place: Place, limit: int
+    text: Text, header: Header, place: LinePosition, limit: int
 ) -> Generator[Records, None, None]:
     """The records from `place` on. One that quotes a line end may lie across blocks of lines."""
     # Each column of a block costs some calls, so a wide table gets larger blocks.
@@ -55,7 +48,7 @@ def record_blocks(
             whole = len(lines)  # with any quote that never closes, which is a bad record
         records, rest = lines[:whole], lines[whole:]
         count = native.count_lines(_as_array(records))
-        end = Place(place.file, block.end - len(rest), place.lines + count)
+        end = LinePosition(place.file, block.end - len(rest), place.lines + count)
         if records:
             yield Records(records, header, text.file.name, place, end)
         if too_long:

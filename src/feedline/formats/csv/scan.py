@@ -12,49 +12,53 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, map_rows
 from feedline.columns.column import TEXT, ColumnType, Ragged, take_column
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.csv.columns import Rule, convert
+from feedline.formats.csv.columns import CellRule, convert
 from feedline.formats.csv.files import CsvFiles
-from feedline.formats.csv.records import Cells, Place, Records, split_lists
+from feedline.formats.csv.records import Cells, Records, split_lists
 from feedline.formats.csv.types import Tally
 from feedline.formats.text.first_lines import shown
+from feedline.formats.text.lines import LinePosition, TextFormat
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import map_in_order
 
-if TYPE_CHECKING:
-    from feedline.formats.csv.format import Csv
-
 
 class CsvScan:
-    def __init__(self, format: Csv, files: CsvFiles, options: ScanOptions) -> None:
+    """One scan of CSV files. `given` holds the rules of the columns whose type the user chose."""
+
+    def __init__(
+        self,
+        format: TextFormat,
+        files: CsvFiles,
+        options: ScanOptions,
+        given: dict[str, CellRule],
+        lists: dict[str, str],
+    ) -> None:
         self._format = format
         self._files = files
         self._options = options
-        self._lists = {files.column(name): between for name, between in format.lists.items()}
-        types = {files.column(name): dtype for name, dtype in format.types.items()}
-        self._given = {name: Rule.of_type(dtype) for name, dtype in types.items()}
-        for name in map(files.column, format.hex):
-            self._given[name] = Rule("hex", types.get(name, format.id_dtype))
+        self._given = given
+        self._lists = lists
 
     def pieces(self, after: Bookmark, path: str) -> Generator[Piece, None, None]:
         """Without rows, one empty piece that bears `path`."""
         advance = self._options.advance
         if after:
-            place = Place(*after["place"])
-            rules = {name: Rule(*rule) for name, *rule in after["rules"]}
+            place = LinePosition(*after["place"])
+            rules = {name: CellRule(*rule) for name, *rule in after["rules"]}
         elif self._options.kept_whole and (kept := self._in_one_pass()):
             yield from kept
             return
         else:
             if self._given.keys() < set(self._files.names):
                 advance = partial(_by_half, advance)
-            place, rules = Place(), self._survey(advance)
+            place, rules = LinePosition(), self._survey(advance)
         blocks = self._files.blocks(place, advance)
         pieces = map_in_order(partial(self._piece, rules), blocks, self._options.threads)
         empty = not after
@@ -70,7 +74,7 @@ class CsvScan:
         """The pieces that two passes would give, or None where it takes two to tell."""
         format, files = self._format, self._files
         undecided = [name for name in files.names if name not in self._given]
-        blocks = files.blocks(Place(), self._options.advance)
+        blocks = files.blocks(LinePosition(), self._options.advance)
         with closing(blocks), suppress(FormatError):  # two passes report what is really wrong
             if not undecided or (first := next(blocks, None)) is None:
                 return None
@@ -95,7 +99,7 @@ class CsvScan:
         }
         return found, chunk_rows(columns), bool(cells.faults)
 
-    def _survey(self, advance: Callable[[int], None]) -> dict[str, Rule]:
+    def _survey(self, advance: Callable[[int], None]) -> dict[str, CellRule]:
         format, files = self._format, self._files
         tallies = {name: Tally() for name in files.names if name not in self._given}
         undecided = list(tallies)
@@ -103,7 +107,7 @@ class CsvScan:
         def count(records: Records) -> tuple[dict[str, Tally], int, bool]:
             return self._count(records, undecided)
 
-        blocks = files.blocks(Place(), advance)
+        blocks = files.blocks(LinePosition(), advance)
         results = map_in_order(count, blocks if undecided else (), self._options.threads)
         with closing(blocks), closing(results):
             seen, wanted = 0, self._options.wanted_rows
@@ -126,7 +130,7 @@ class CsvScan:
             if name in self._given or name not in files.unnamed or not tallies[name].all_empty
         }
 
-    def _piece(self, rules: dict[str, Rule], records: Records) -> Piece:
+    def _piece(self, rules: dict[str, CellRule], records: Records) -> Piece:
         cells, chunk = self._cells(records, list(rules))
         bad_rows: dict[int, tuple[str, bool]] = {}
         for name, column in chunk.items():
@@ -144,7 +148,7 @@ class CsvScan:
         if bad_rows:
             kept = np.delete(np.arange(chunk_rows(chunk)), list(bad_rows))
             chunk = map_rows(lambda column: take_column(column, kept), chunk)
-        bookmark = {"place": list(records.end), "rules": [[n, *rule] for n, rule in rules.items()]}
+        bookmark = {"place": [*records.end[:3]], "rules": [[n, *rule] for n, rule in rules.items()]}
         return Piece(chunk, records.path, [fault for fault, _ in faults], bookmark)
 
     def _cells(self, records: Records, names: Sequence[str]) -> tuple[Cells, Chunk]:
@@ -155,7 +159,7 @@ class CsvScan:
             for name, column in cells.columns.items()
         }
 
-    def _type(self, name: str, rule: Rule) -> ColumnType:
+    def _type(self, name: str, rule: CellRule) -> ColumnType:
         dtype = TEXT if rule.cells == "text" else np.dtype(rule.dtype)
         return ColumnType(dtype, (None,) if name in self._lists else ())
 

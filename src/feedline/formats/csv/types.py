@@ -1,4 +1,4 @@
-"""The type that a CSV column's cells ask for, and the one that holds two files read apart."""
+"""The type that a CSV column's cells ask for."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from feedline._native.scan import Kind, Reading
-from feedline.columns.column import Array, Column, ColumnType, Ragged
-from feedline.formats.csv.columns import GAPS, INTEGERS, REALS, Rule, among, read_cells
+from feedline.columns.column import Array
+from feedline.formats.csv.columns import GAPS, INTEGERS, REALS, CellRule, among, read_cells
 
 # Text in so few cells of a column of numbers is more likely a slip than meant.
 _STRAY_CELLS = 3
@@ -18,7 +18,7 @@ _STRAY_CELLS = 3
 
 @dataclass
 class Tally:
-    """What some cells of one column hold."""
+    """Counts of the kinds of cell in one column, from which its type is chosen."""
 
     counts: Array = field(default_factory=lambda: np.zeros(len(Kind), np.int64))
     first_text: str = ""  # its file and line, while there is little text
@@ -63,18 +63,18 @@ class Tally:
     def all_empty(self) -> bool:
         return bool(self.counts[Kind.empty] == self.counts.sum())
 
-    def rule(self, dtype: str, id_dtype: str) -> Rule:
+    def rule(self, dtype: str, id_dtype: str) -> CellRule:
         has = self._has
         if has(Kind.text) or (has(Kind.missing) and not has(*INTEGERS, *REALS)):
-            return Rule("text")
+            return CellRule("text")
         if has(*REALS):
-            return Rule("commas" if has(Kind.comma_real) else "reals", dtype)
+            return CellRule("commas" if has(Kind.comma_real) else "reals", dtype)
         if has(*GAPS):
-            return Rule("gapped", "float64")
+            return CellRule("gapped", "float64")
         if id_dtype == "uint64" and has(Kind.negative):
-            return Rule("integers", "int64")
+            return CellRule("integers", "int64")
         past_int64 = id_dtype == "int64" and has(Kind.unsigned)
-        return Rule("integers", "uint64" if past_int64 else id_dtype)
+        return CellRule("integers", "uint64" if past_int64 else id_dtype)
 
     def doubt(self, name: str, dtype: str) -> str | None:
         """A warning, where the rule is likely not what was meant."""
@@ -97,33 +97,3 @@ class Tally:
 
     def _has(self, *kinds: Kind) -> bool:
         return bool(self.counts[list(kinds)].any())
-
-
-def wider_type(name: str, first: ColumnType, second: ColumnType, dtype: str) -> ColumnType:
-    """The type of a column that had these two in files that were scanned apart."""
-    if first == second:
-        return first
-    if first.text or second.text or first.shape != second.shape:
-        raise ValueError(
-            f'column "{name}" is {second!r} here, but {first!r} before. Pass its type in types=.'
-        )
-    rising = ["int64", "uint64", "float64", dtype]
-    names = [kind.dtype.name for kind in (first, second)]
-    return first._replace(dtype=np.dtype(next((n for n in rising[::-1] if n in names), "int64")))
-
-
-def widened(name: str, column: Column, wanted: np.dtype[Any], dtype: str) -> Column:
-    """Numbers as the `wanted` type, which is exact unless it is `dtype`, that of the reals."""
-    if isinstance(column, Ragged):
-        return Ragged(widened(name, column.values, wanted, dtype), column.offsets)
-    if not isinstance(column, np.ndarray) or column.dtype == wanted:
-        return column
-    wide = (column.astype(np.float64) if wanted.kind == "f" else column).astype(wanted)
-    with np.errstate(invalid="ignore"):
-        exact = (wide.astype(column.dtype) == column) & ((wide < 0) == (column < 0))
-    if not (wanted == dtype == "float32" or exact.all()):
-        raise ValueError(
-            f'column "{name}" needs {wanted} in one file, which does not hold its numbers in '
-            "another. Pass its type in types=."
-        )
-    return wide

@@ -39,6 +39,8 @@ _OFFSETS, _VALUES, _TEXT = ".offsets", ".values", ".utf8"
 
 @dataclass(frozen=True, kw_only=True)
 class Npz(Filewise):
+    """NumPy's npz format, with one array for each column."""
+
     name = "npz"
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
@@ -89,7 +91,7 @@ def _stated_layout(comment: bytes) -> str | None:
 
 
 def _columns(arrays: dict[str, Array]) -> Chunk:
-    """Use `arrays` up. A ragged or text column is put together from its parts."""
+    """Turns `arrays` into columns and empties it. Ragged and text columns span several arrays."""
     columns = {}
     while arrays:
         name = next(iter(arrays))

@@ -13,7 +13,7 @@ from feedline.runtime.errors import WrongArgument
 
 @dataclass(frozen=True, kw_only=True)
 class Delimited(TextFormat):
-    """Without `delimiter`, each file's first lines show its own."""
+    """A text format with cells. Without `delimiter`, it is detected for each file."""
 
     delimiter: str | None = None
 

@@ -16,7 +16,7 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, schema_of
 from feedline.columns.column import Ragged
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
-from feedline.runtime.arguments import boolean, one_of, whole_number
+from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import FormatError, printable
 from feedline.runtime.threads import map_in_order
 from feedline.sources.blocks import NAME_THE_ENCODING, Block, Text
@@ -38,9 +38,7 @@ class Start(NamedTuple):
     records: int | None = None
 
     def header_bytes(self, head: bytes) -> int:
-        if not self.skip_lines:
-            return 0
-        return sum(map(len, head.splitlines(keepends=True)[: self.skip_lines]))
+        return self.skip_lines and sum(map(len, head.splitlines(keepends=True)[: self.skip_lines]))
 
 
 class BadRecord(FormatError):
@@ -63,13 +61,6 @@ class TextFormat(Format):
         limit = whole_number("max_line_bytes", self.max_line_bytes, least=1, most=2**62)
         self._set("max_line_bytes", limit)
 
-    def _set(self, option: str, value: Any) -> None:
-        object.__setattr__(self, option, value)
-
-    def _check_flags(self, *options: str) -> None:
-        for option in options:
-            self._set(option, boolean(option, getattr(self, option)))
-
     @property
     def _types(self) -> tuple[native.Type, native.Type]:
         """Of reals and of ids, as scanners take them."""
@@ -78,7 +69,7 @@ class TextFormat(Format):
 
 @dataclass(frozen=True, kw_only=True)
 class LineFormat(TextFormat):
-    """A subclass gives `_scanner`, and `_start` if its files may have a header."""
+    """A format with one record a line. A subclass implements `_scanner`, and maybe `_start`."""
 
     def _start(self, head: bytes, path: str) -> Start:
         """Look at a file's first 256 KB of whole lines, in UTF-8. `head` may be empty."""
@@ -95,11 +86,11 @@ class LineFormat(TextFormat):
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
-        return LineScan(self, files, options, Place(**after or {})).pieces()
+        return LineScan(self, files, options, LinePosition(**after or {})).pieces()
 
 
-class Place(NamedTuple):
-    """A place between two lines, and what its file holds before it. A bookmark is its dict."""
+class LinePosition(NamedTuple):
+    """A position between two lines, with the counts before it. Its dict is a bookmark."""
 
     file: int = 0
     offset: int = 0
@@ -107,14 +98,18 @@ class Place(NamedTuple):
     records: int = 0
 
 
-class _Opened(NamedTuple):
+class _OpenFile(NamedTuple):
+    """An open file, what its header says, and the position at which its scan begins."""
+
     text: Text
     start: Start
-    first: Place
+    first: LinePosition
 
 
-class _Scanned(NamedTuple):
-    opened: _Opened
+class _ScannedBlock(NamedTuple):
+    """The rows and faults of one block, with line numbers that count from the block's start."""
+
+    opened: _OpenFile
     chunk: Chunk
     lines: int
     faults: list[tuple[int, int, str, bool]]  # line, row, reason, fatal
@@ -123,14 +118,14 @@ class _Scanned(NamedTuple):
 
 
 class LineScan:
-    """The caller's thread reads and decompresses, while others open files and scan blocks."""
+    """One scan of line files. The caller's thread reads, and others open files and parse."""
 
     def __init__(
         self,
         format: LineFormat,
         files: Sequence[File],
         options: ScanOptions,
-        first: Place,
+        first: LinePosition,
         stop: int | None = None,
     ) -> None:
         self._format = format
@@ -156,15 +151,17 @@ class LineScan:
             for text in self._open_texts:
                 text.close()
 
-    def _open(self, number: int) -> _Opened:
+    def _open(self, number: int) -> _OpenFile:
         text = Text(self._files[number], self._options.encoding, self._options.advance)
         self._open_texts.add(text)
         start = self._format._start(text.head, text.file.name)
         if number == self._first.file and self._first.offset:
-            return _Opened(text, start, self._first)
-        return _Opened(text, start, Place(number, start.header_bytes(text.head), start.skip_lines))
+            return _OpenFile(text, start, self._first)
+        return _OpenFile(
+            text, start, LinePosition(number, start.header_bytes(text.head), start.skip_lines)
+        )
 
-    def _blocks(self, files: Iterator[_Opened]) -> Iterator[tuple[_Opened, Block]]:
+    def _blocks(self, files: Iterator[_OpenFile]) -> Iterator[tuple[_OpenFile, Block]]:
         limit = self._format.max_line_bytes
         for opened in files:
             for block in opened.text.blocks(limit, opened.first.offset, self._stop, self._spare):
@@ -172,7 +169,7 @@ class LineScan:
             opened.text.close()
             self._open_texts.remove(opened.text)
 
-    def _scan(self, job: tuple[_Opened, Block]) -> _Scanned:
+    def _scan(self, job: tuple[_OpenFile, Block]) -> _ScannedBlock:
         opened, block = job
         own, dialect = self._of_thread, opened.start.dialect
         if not hasattr(own, "scanner") or own.dialect != dialect:
@@ -183,15 +180,8 @@ class LineScan:
             self._options.skip_errors,
             block.completed,
         )
-        faults = [
-            (
-                line,
-                row,
-                _explained(reason, b"\n" if block.too_long else block.buffer, offset),
-                fatal,
-            )
-            for line, row, offset, reason, fatal in found
-        ]
+        text = b"\n" if block.too_long else block.buffer
+        faults = [(n, row, _explained(why, text, at), fatal) for n, row, at, why, fatal in found]
         self._spare.append(block.buffer)
         lines -= block.completed and block.size == 1  # nothing was left to read
         chunk = {
@@ -200,9 +190,9 @@ class LineScan:
         }
         if not (faults and faults[-1][-1]):
             chunk = self._format._finish(chunk, dialect)
-        return _Scanned(opened, chunk, lines, faults, block.end, block.last)
+        return _ScannedBlock(opened, chunk, lines, faults, block.end, block.last)
 
-    def _located(self, blocks: Iterator[_Scanned]) -> Iterator[Piece]:
+    def _located(self, blocks: Iterator[_ScannedBlock]) -> Iterator[Piece]:
         """Count lines and records in order, which gives faults and bookmarks their numbers."""
         place = None
         for opened, chunk, lines, faults, end, last in blocks:
@@ -218,7 +208,7 @@ class LineScan:
             if last and opened.start.records not in (None, records):
                 reason = f"the header states {opened.start.records} rows, but {records} follow"
                 raise FormatError(reason, path, opened.start.skip_lines)
-            self.place = place = Place(place.file, end, place.lines + lines, records)
+            self.place = place = LinePosition(place.file, end, place.lines + lines, records)
             yield Piece(chunk, path, skipped, place._asdict())
 
     def _with_rows(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
@@ -228,7 +218,7 @@ class LineScan:
         for piece in pieces:
             skipped += piece.skipped  # type: ignore[arg-type]
             waiting = piece._replace(skipped=skipped)
-            at_start = schema is None and self._first == Place()
+            at_start = schema is None and self._first == LinePosition()
             if at_start and len(skipped) >= MOST_BAD_LINES and not skipped[MOST_BAD_LINES - 1].row:
                 raise skipped[0]  # the format is wrong, and its faults would fill the memory
             if chunk_rows(piece.chunk):

@@ -1,4 +1,4 @@
-"""Rows as lines of text, formatted natively on all cores."""
+"""Writes rows as lines of text, formatted natively on all cores."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from feedline.tables.base import Table
 SLICE_BYTES = 1 << 20
 
 
-class Part(NamedTuple):
-    """A stretch of each line: for each of the row's entries, its number from every cell.
+class LinePart(NamedTuple):
+    """One section of every written line, such as the label or the `id:value` entries.
 
     A cell is (text before, flat numbers, text after). Without `offsets` a row has one entry.
     `lead` replaces the text before a row's first number.
@@ -30,8 +30,8 @@ class Part(NamedTuple):
     lead: str | None = None
 
 
-class Rows(NamedTuple):
-    """Some rows to be written. The methods give a column as parts need it, or a ValueError."""
+class RowSlice(NamedTuple):
+    """Consecutive rows to be written. Each method returns a checked column or raises ValueError."""
 
     chunk: Chunk
     first: int
@@ -89,10 +89,14 @@ class Rows(NamedTuple):
         raise ValueError(f'"{name}" must hold {wanted}, but is {type_of(self.chunk[name])!r}')
 
 
+Part = LinePart
+Rows = RowSlice
+
+
 def check_columns(
     format: str, schema: Schema, needed: Sequence[str], optional: Sequence[str] = ()
 ) -> None:
-    """A column is never left out silently."""
+    """Raises ValueError if a needed column is missing, or if one would be left out silently."""
     for name in needed:
         if name not in schema:
             raise ValueError(f'{format} needs the column "{name}". Add it with with_columns.')
@@ -106,7 +110,7 @@ def check_columns(
 def write_lines(
     table: Table,
     out: BinaryIO,
-    parts_of: Callable[[Rows], list[Part]],
+    parts_of: Callable[[RowSlice], list[LinePart]],
     *,
     indent: bool = False,
     mark_reals: bool = False,
@@ -118,7 +122,7 @@ def write_lines(
     A scanner from `checker` must take every line.
     """
 
-    def text_of(rows: Rows) -> tuple[Array, int]:
+    def text_of(rows: RowSlice) -> tuple[Array, int]:
         count = chunk_rows(rows.chunk)
         padded = native.write_lines(parts_of(rows), count, indent, mark_reals)
         for line, _, _, reason, _ in checker().scan(padded, 2**62, False)[2] if checker else ():
@@ -134,11 +138,11 @@ def write_lines(
             advance(count)
 
 
-def _slices(table: Table) -> Iterator[Rows]:
+def _slices(table: Table) -> Iterator[RowSlice]:
     first = 0
     for chunk in table.chunks():
         rows = chunk_rows(chunk)
         step = max(1, rows * SLICE_BYTES // max(chunk_bytes(chunk), 1))
         for start in range(0, rows, step):
-            yield Rows(slice_chunk(chunk, start, min(start + step, rows)), first + start)
+            yield RowSlice(slice_chunk(chunk, start, min(start + step, rows)), first + start)
         first += rows

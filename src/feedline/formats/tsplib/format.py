@@ -36,9 +36,11 @@ _TRIANGLES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Tsplib(Filewise):
-    """Gives a row a file: `metric`, and ragged `points` [·, 2] or `distances`, flat and int64.
+    """The TSPLIB format, with one symmetric travelling-salesman instance a file.
 
-    `tour_file` names the instance's `.opt.tour`. It or a TOUR_SECTION gives `tour`, from 1.
+    Gives a row a file: `metric`, and ragged `points` [·, 2] or `distances`, flat and int64.
+    `tour_file` names the instance's `.opt.tour`. It or a TOUR_SECTION gives `tour`, from 1. A line
+    longer than `max_line_bytes` is refused.
     """
 
     name: ClassVar[str] = "tsplib"
@@ -48,11 +50,8 @@ class Tsplib(Filewise):
 
     def __post_init__(self) -> None:
         limit = whole_number("max_line_bytes", self.max_line_bytes, least=1, most=2**62)
-        object.__setattr__(self, "max_line_bytes", limit)
-        if isinstance(self.tour_file, str | os.PathLike):
-            object.__setattr__(self, "tour_file", os.fspath(self.tour_file))
-        elif self.tour_file is not None:
-            raise WrongArgument(f"tour_file must be a path, not {self.tour_file!r}")
+        self._set("max_line_bytes", limit)
+        self._check_path("tour_file")
 
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
@@ -146,7 +145,7 @@ def _section(document: Document, name: str) -> Section:
 
 
 def _numbers(document: Document, name: str, count: int, cities: int) -> Array:
-    """Counted before anything of that size is allocated."""
+    """A section's numbers, whose count is checked before anything of that size is allocated."""
     section = _section(document, name)
     if len(numbers := section.numbers()) != count:
         raise document.error(

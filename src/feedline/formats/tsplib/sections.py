@@ -24,12 +24,16 @@ _ONE_INSTANCE = "A file holds one instance."
 
 
 class Setting(NamedTuple):
+    """The value of one `KEYWORD : value` line, and its line number."""
+
     word: str  # the first of its value, in capitals
     line: int
 
 
 @dataclass
 class Section:
+    """The numbers under one `..._SECTION` keyword, and the line on which it starts."""
+
     line: int
     parts: list[Array] = field(default_factory=list)
 

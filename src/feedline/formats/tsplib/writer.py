@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Ragged, offsets_from
-from feedline.formats.text.writer import Part, Rows, check_columns, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.formats.tsplib.distances import COORDINATE_METRICS
 from feedline.runtime.arguments import one_of
 from feedline.sources.destinations import open_destination
@@ -96,8 +96,8 @@ def _matrix(row: Chunk) -> Array:
 
 
 def _write_rows(out: BinaryIO, *columns: Array | Ragged) -> None:
-    def parts(rows: Rows) -> list[Part]:
+    def parts(rows: RowSlice) -> list[LinePart]:
         entries = map(rows.entries, rows.chunk)
-        return [Part([(" ", values, "")], offsets) for values, offsets in entries]
+        return [LinePart([(" ", values, "")], offsets) for values, offsets in entries]
 
     write_lines(Chunked([{str(place): c for place, c in enumerate(columns)}]), out, parts)
