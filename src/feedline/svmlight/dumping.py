@@ -12,7 +12,7 @@ from scipy import sparse
 
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Ragged
-from feedline.formats.text.writer import Part, Rows, write_lines
+from feedline.formats.text.writer import LinePart, RowSlice, write_lines
 from feedline.runtime.arguments import boolean
 from feedline.sources.destinations import open_destination
 from feedline.svmlight.parameters import InvalidParameter, require
@@ -118,13 +118,13 @@ def _queries(query_id: Any, rows: int) -> Chunk:
     return {"qid": qids}
 
 
-def _parts(rows: Rows) -> list[Part]:
+def _parts(rows: RowSlice) -> list[LinePart]:
     """The parts of a line as scikit-learn writes it, with its blank after a row without ids."""
     labels, ids = rows.entries("label"), rows.ids("ids")
     blank = " " if not isinstance(rows.chunk["label"], Ragged) else ""
     has_qid = "qid" in rows.chunk
-    parts = [Part([(",", labels.values, "" if has_qid else blank)], labels.offsets, lead="")]
+    parts = [LinePart([(",", labels.values, "" if has_qid else blank)], labels.offsets, lead="")]
     if has_qid:
-        parts.append(Part([(" qid:", rows.integers("qid"), " ")]))
+        parts.append(LinePart([(" qid:", rows.integers("qid"), " ")]))
     cells = [(" ", ids.values, ":"), ("", _widened(rows.beside("values", ids)), "")]
-    return [*parts, Part(cells, ids.offsets, lead="" if has_qid or blank else " ")]
+    return [*parts, LinePart(cells, ids.offsets, lead="" if has_qid or blank else " ")]

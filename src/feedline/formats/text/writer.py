@@ -89,10 +89,6 @@ class RowSlice(NamedTuple):
         raise ValueError(f'"{name}" must hold {wanted}, but is {type_of(self.chunk[name])!r}')
 
 
-Part = LinePart
-Rows = RowSlice
-
-
 def check_columns(
     format: str, schema: Schema, needed: Sequence[str], optional: Sequence[str] = ()
 ) -> None:
