@@ -25,7 +25,7 @@ TOKENS = [f"C{i}" for i in range(1, 27)]
 
 def with_feedline(path: Path, out: Path) -> fl.Dataset:
     shutil.rmtree(out, ignore_errors=True)
-    return prepare(Scan(path, "criteo"), None, out, Plan(min_count=MIN_COUNT)).train
+    return prepare(Scan.of(path, "criteo"), None, out, Plan(min_count=MIN_COUNT)).train
 
 
 def with_polars(path: Path, out: Path) -> None:

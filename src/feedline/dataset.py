@@ -18,10 +18,11 @@ from feedline.frameworks import hand_over
 from feedline.layouts.base import Columns, Outputs, assemble, needed_columns
 from feedline.layouts.sparse import csr, widest_csr
 from feedline.runtime.errors import FormatError, NoSuchRow
+from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store
-from feedline.store.writer import StoreWriter
+from feedline.store.source import TableRows
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, stack
@@ -33,7 +34,8 @@ from feedline.tables.views import Filtered, Sliced, Taken
 class Dataset:
     """Immutable rows in named columns, in memory or mapped from a store.
 
-    Make one with `fl.read`, `Dataset.from_arrays` or `Dataset.from_arrow`.
+    Make one with `fl.read`, `Dataset.from_arrays` or `Dataset.from_arrow`. The constructor's
+    `table` and `skipped` are internal.
 
     >>> data = Dataset.from_arrays({"label": [0, 1, 1], "ids": [[4, 7], [], [2]]})
     >>> data
@@ -50,12 +52,12 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, columns: Mapping[str, Any]) -> Dataset:
-        """From arrays [rows, ...], Raggeds, Arrow arrays or lists. Writable arrays are copied."""
+        """From `columns` of arrays, Raggeds, Arrow arrays or lists. Writable arrays are copied."""
         return cls(Chunked([to_chunk(columns)]))
 
     @classmethod
     def from_arrow(cls, table: Any) -> Dataset:
-        """From an Arrow table, or what `pyarrow.table` takes. Lists become ragged columns."""
+        """From an Arrow `table`, or what `pyarrow.table` takes. Lists become ragged columns."""
         return cls(Chunked(from_arrow_table(pa.table(table))))
 
     @property
@@ -94,7 +96,7 @@ class Dataset:
         )
 
     def take(self, rows: npt.ArrayLike) -> Dataset:
-        """A view of the given rows, in their order. Negative numbers count from the end."""
+        """A view of the given `rows`, in their order. Negative numbers count from the end."""
         index = np.asarray(rows)
         if index.ndim != 1 or (index.size and index.dtype.kind not in "iu"):
             raise ValueError(
@@ -126,7 +128,7 @@ class Dataset:
     ) -> list[Dataset]:
         """Views that share the rows out by `fractions`, which add up to 1.
 
-        Without a seed the parts follow each other. With one, each run of 4,096 rows is shuffled
+        Without a `seed` the parts follow each other. With it, each run of 4,096 rows is shuffled
         and gives each part its share. `by` keeps rows with the same value of that column together.
 
         >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
@@ -135,7 +137,7 @@ class Dataset:
         return [self._with(part) for part in split(self._table, fractions, seed, by)]
 
     def group_by(self, column: str, *, sort_by: str | None = None) -> Dataset:
-        """A view with one row a group, in order of first appearance.
+        """A view with one row for each value of `column`, in order of first appearance.
 
         The other columns gain a ragged axis: the group's rows, in their order or by `sort_by`.
 
@@ -146,7 +148,7 @@ class Dataset:
         return self._with(Grouped(self._table, column, sort_by))
 
     def select(self, *names: str | Iterable[str]) -> Dataset:
-        """A view of the named columns: `select("a", "b")` or `select(["a", "b"])`."""
+        """A view of the columns `names`: `select("a", "b")` or `select(["a", "b"])`."""
         chosen = self._table.known(
             name for given in names for name in ([given] if isinstance(given, str) else given)
         )
@@ -155,7 +157,7 @@ class Dataset:
         return self._with(Beside(dict.fromkeys(chosen, self._table), len(self)))
 
     def with_columns(self, columns: Mapping[str, Any] | None = None, /, **named: Any) -> Dataset:
-        """This data with columns added or replaced, given as for `from_arrays` or by keyword."""
+        """This data with `columns`, or `named` ones, added or replaced, as for `from_arrays`."""
         added = to_chunk({**(columns or {}), **named})
         if added and chunk_rows(added) != len(self):
             raise ValueError(
@@ -165,13 +167,14 @@ class Dataset:
         return self._with(Beside(owners, len(self)))
 
     def save(self, folder: Location, *, overwrite: bool = False, append: bool = False) -> Dataset:
-        """Write these rows to a store, a folder or a URL, and return that store's dataset."""
-        with StoreWriter(folder, if_exists=if_exists_from(overwrite, append)) as writer:
-            writer.add_table(self._table)
-            return stored(writer.commit())
+        """Write these rows to the store `folder`, a path or a URL, and return that store's dataset.
+
+        `overwrite` replaces a store that is there, and `append` adds to it.
+        """
+        return stored(build_store(rows_of(self), folder, if_exists_from(overwrite, append)).store)
 
     def batch(self, outputs: Outputs | None = None, *, to: str = "numpy") -> dict[str, Any]:
-        """All rows as one batch, which owns its memory. The arguments are those of a Loader.
+        """All rows as one batch, which owns its memory. `outputs` and `to` are a Loader's.
 
         >>> Dataset.from_arrays({"x": [1, 2, 3]})[1:].batch()
         {'x': array([2, 3])}
@@ -214,12 +217,16 @@ def table_of(data: Dataset) -> Table:
     return data._table
 
 
+def rows_of(data: Dataset) -> TableRows:
+    return TableRows(table_of(data), data._skipped)
+
+
 def stored(store: Store) -> Dataset:
     return Dataset(store, Skipped(store))
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """Datasets of one schema, one after another, without a copy."""
+    """The `datasets`, of one schema, one after another, without a copy."""
     parts = list(datasets)
     if not parts:
         raise ValueError("concat needs at least one dataset")

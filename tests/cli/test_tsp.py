@@ -10,8 +10,7 @@ from plain import assert_same
 
 import feedline as fl
 from feedline import tsp
-from feedline.tsp import files
-from feedline.tsp.generation import Recipe
+from feedline.tsp.generation import GeneratedTours, TourSettings
 
 FIVE = "0.1 0.1 0.4 0.4 0.1 0.4 0.4 0.1 0.25 0.05"
 OUTPUTS = ["store", "tours.txt", "tours.npz", "tours.txt.gz"]
@@ -59,16 +58,16 @@ def test_a_changed_file_is_not_taken_for_complete(command, tmp_path):
 @pytest.mark.parametrize("name", OUTPUTS[:3])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_generate_goes_on_with_the_same_settings_only(command, tmp_path, monkeypatch, name, seed):
-    out, make = tmp_path / name, Recipe.make
+    out, make = tmp_path / name, TourSettings.make
 
-    def interrupted(recipe, numbers, stop):
+    def interrupted(settings, numbers, stop):
         if numbers.start >= 1000:
             raise KeyboardInterrupt
-        return make(recipe, numbers, stop)
+        return make(settings, numbers, stop)
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(Recipe, "make", interrupted)
+        patch.setattr(GeneratedTours, "checkpoint_seconds", 0)
+        patch.setattr(TourSettings, "make", interrupted)
         assert command(*generating(out))[0] == 130
     solved = json.loads(command(*generating(out, seed=seed))[1])["solved_now"]
     assert solved == (600 if seed == 1 else 1600)
@@ -79,10 +78,10 @@ def test_generate_goes_on_with_the_same_settings_only(command, tmp_path, monkeyp
 def test_generate_survives_a_kill(command, tmp_path):
     out = tmp_path / "tours.txt"
     script = (
-        "import time, feedline.cli, feedline.tsp.files as files\n"
-        "files.CHECKPOINT_SECONDS, make = 0, files.Recipe.make\n"
-        "files.Recipe.make = lambda recipe, numbers, stop: "
-        "time.sleep(300) if numbers.start else make(recipe, numbers)\n"
+        "import time, feedline.cli, feedline.tsp.generation as tours\n"
+        "tours.GeneratedTours.checkpoint_seconds, make = 0, tours.TourSettings.make\n"
+        "tours.TourSettings.make = lambda settings, numbers, stop: "
+        "time.sleep(300) if numbers.start else make(settings, numbers)\n"
         "feedline.cli.main()"
     )
     journal = tmp_path / ".tours.txt.parts" / "unfinished.json"

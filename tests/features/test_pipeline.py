@@ -64,7 +64,7 @@ def test_a_fit_is_the_same_for_any_threads_chunks_and_order(
     data, pipeline, threads, tmp_path, monkeypatch
 ):
     wanted = pipeline.transform(data)
-    monkeypatch.setattr(fitting, "PIECE_BYTES", 700 * threads)
+    monkeypatch.setattr("feedline.features.transformed.PIECE_BYTES", 700 * threads)
     shuffled = data.take(np.random.default_rng(threads).permutation(len(data)))
     other = Pipeline(STEPS).fit(shuffled, threads=threads)
     assert saved_bytes(other, tmp_path / "a") == saved_bytes(pipeline, tmp_path / "b")

@@ -193,15 +193,14 @@ def test_other_settings_or_input_never_reuse_results(run, change):
 
 
 KILLED = """
-import functools, os, sys
+import os, sys
 from feedline.cli import main
-from feedline.features import fitting
+from feedline.features import fitting, transformed
 from feedline.prepare import checkpoints
-from feedline.prepare import job as prepare
 from feedline.sources import blocks
 
-blocks.BLOCK_BYTES = fitting.PIECE_BYTES = 12_000
-prepare.StoreWriter = functools.partial(prepare.StoreWriter, checkpoint_seconds=0)
+blocks.BLOCK_BYTES = transformed.PIECE_BYTES = 12_000
+transformed.Transformed.checkpoint_seconds = 0
 checkpoints.CHECKPOINT_SECONDS = checkpoints.WORK_PER_SAVING = 0
 owner, name, calls = getattr(fitting, sys.argv[1]), sys.argv[2], iter(range(int(sys.argv[3])))
 work = getattr(owner, name)

@@ -8,7 +8,7 @@ from twins.tours import dynamic_programs, matrix_of
 import feedline as fl
 from feedline import tsp
 from feedline.tsp import datasets
-from feedline.tsp.generation import Recipe
+from feedline.tsp.generation import TourSettings
 
 
 def test_generated_rows_are_labelled_with_their_optimum():
@@ -28,8 +28,8 @@ def test_generated_rows_are_labelled_with_their_optimum():
 def test_an_instance_depends_on_the_seed_and_its_number_alone():
     data = tsp.generate(1100, (5, 20), seed=1, threads=1)
     assert_same(tsp.generate(700, (5, 20), seed=1, threads=5), data[:700])
-    recipe = Recipe.checked(10**9, (5, 20), 1)
-    some = pickle.loads(pickle.dumps(recipe.make))(range(1003, 1010))
+    settings = TourSettings.checked(10**9, (5, 20), 1)
+    some = pickle.loads(pickle.dumps(settings.make))(range(1003, 1010))
     assert as_dict(some) == as_dict(data[1003:1010])
     assert not np.isin(tsp.generate(50, (5, 20), seed=2)["length"], data["length"]).any()
 
@@ -123,7 +123,7 @@ def test_load_generates_once(monkeypatch):
     assert not np.isin(test["length"], train["length"]).any()
     assert len(tsp.load((5, 8), "train", count=301)) == 301
     assert tsp.load((5, 8), "test", seed=1)["length"][0] != test["length"][0]
-    monkeypatch.delattr(Recipe, "make")
+    monkeypatch.delattr(TourSettings, "make")
     assert_same(tsp.load((5, 8), "test"), test)
     with pytest.raises(ValueError, match='"train", "test"'):
         tsp.load(5, "valid")

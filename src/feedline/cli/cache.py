@@ -12,6 +12,8 @@ from feedline.store.cache import entries, remove_entry
 
 
 class Action(StrEnum):
+    """What `feedline cache` can do."""
+
     list = "list"
     clear = "clear"
     path = "path"

@@ -5,24 +5,24 @@ import sys
 import typer
 
 from feedline.cli.output import JsonFlag, complain, print_json
-from feedline.cli.source import Reading, Sources, reads
+from feedline.cli.source import ReadingFlags, Sources, reads
 from feedline.ingest.reading import store_locations
 from feedline.ingest.scanning import Scan
-from feedline.ingest.survey import find_bad_lines, summarise
+from feedline.ingest.survey import summarise
 from feedline.runtime.threads import thread_count
 from feedline.store.opening import open_store
 
 
 @reads
-def check(sources: Sources, reading: Reading, json: JsonFlag = False) -> None:
+def check(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> None:
     """Read everything, and list a file's bad lines or find a store's changed bytes."""
     source = reading.open(sources)
     if isinstance(source, Scan):
-        summary = find_bad_lines(source)
+        source = source.with_options(skip_errors=True)
     else:
         for location in store_locations(sources):
             open_store(location).verify(thread_count(reading.threads))
-        summary = summarise(source)
+    summary = summarise(source)
     listed = summary.first_bad_lines
     if json:
         errors = [{"path": bad.path, "line": bad.line, "reason": bad.reason} for bad in listed]

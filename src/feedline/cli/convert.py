@@ -7,7 +7,7 @@ import typer
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.destination import To, deliver
 from feedline.cli.output import JsonFlag
-from feedline.cli.source import Overwrite, Reading, Sources, reads
+from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.runtime.errors import WrongArgument
 from feedline.store.claim import if_exists_from
 
@@ -16,7 +16,7 @@ from feedline.store.claim import if_exists_from
 def convert(
     sources: Sources,
     dest: Annotated[str, typer.Argument(help="The store's folder or URL; with --to, a file or -.")],
-    reading: Reading,
+    reading: ReadingFlags,
     to: To = "store",
     overwrite: Overwrite = False,
     append: Annotated[bool, typer.Option("--append", help="Add the rows to a store.")] = False,

@@ -8,29 +8,18 @@ from typing import Annotated
 import typer
 
 from feedline.cli.output import complain, print_json
-from feedline.dataset import Dataset
 from feedline.formats.registry import FORMATS
 from feedline.ingest.converting import write_file, write_store
-from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.runtime.urls import without_secrets
-from feedline.sources.destinations import refuse_existing
-from feedline.store.claim import IfExists, check_destination
-from feedline.store.location import folder_at
+from feedline.store.claim import IfExists
+from feedline.store.source import RowSource
 
 To = Annotated[str, typer.Option("--to", help="store, or the format of the file to write.")]
 
 
-def check_free(dest: str, to: str, if_exists: IfExists) -> None:
-    """Refuse a destination that is taken now, and not after long work."""
-    if to == "store":
-        check_destination(folder_at(dest), if_exists)
-    elif if_exists == "refuse":
-        refuse_existing(dest)
-
-
 def deliver(
-    source: Scan | Dataset,
+    source: RowSource,
     dest: str,
     to: str,
     if_exists: IfExists,

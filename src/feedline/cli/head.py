@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from feedline.cli.output import JsonFlag, print_json, print_table
-from feedline.cli.source import Reading, Sources, reads
-from feedline.ingest.survey import first_rows, plain_values
+from feedline.cli.source import ReadingFlags, Sources, reads
+from feedline.dataset import Dataset
+from feedline.ingest.survey import plain_values
 
 MOST_SHOWN = 10
 
@@ -14,12 +15,12 @@ MOST_SHOWN = 10
 @reads
 def head(
     sources: Sources,
-    reading: Reading,
+    reading: ReadingFlags,
     rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many rows.")] = 5,
     json: JsonFlag = False,
 ) -> None:
     """Show the first rows as they are read. With --json, whole and one a line."""
-    data = first_rows(reading.open(sources), rows)
+    data = Dataset(reading.open(sources).collect(rows)[0])
     columns = {name: plain_values(data[name]) for name in data.schema}
     for row in range(len(data)):
         if json:

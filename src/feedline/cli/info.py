@@ -3,18 +3,17 @@ from __future__ import annotations
 import dataclasses
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
-from feedline.cli.source import Reading, Sources, reads
-from feedline.ingest.scanning import Scan
+from feedline.cli.source import ReadingFlags, Sources, reads
 from feedline.ingest.survey import summarise
 from feedline.store.manifest import schema_to_json
 
 
 @reads
-def info(sources: Sources, reading: Reading, json: JsonFlag = False) -> None:
+def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> None:
     """Show the format, the number of rows, and each column's type and range."""
     source = reading.open(sources)
     summary = summarise(source)
-    format = source.format.name if isinstance(source, Scan) else "store"
+    format = "store" if source.table else source.format.name
     if summary.bad_lines:
         complain("warning", f"skipped {summary.bad_lines:,}; first {summary.first_bad_lines[0]}")
     if json:

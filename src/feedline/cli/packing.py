@@ -8,14 +8,15 @@ import numpy as np
 import typer
 
 from feedline import packing
-from feedline.cli.destination import To, check_free, deliver
+from feedline.cli.destination import To, deliver
 from feedline.cli.output import JsonFlag, print_json
 from feedline.cli.ranges import count_range
-from feedline.cli.source import Overwrite, Reading, Sources, reads
-from feedline.dataset import Dataset
+from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
+from feedline.dataset import Dataset, rows_of
 from feedline.formats.recognition import recognise
 from feedline.formats.registry import given_format
 from feedline.frameworks.figures import save_figure
+from feedline.ingest.converting import check_free
 from feedline.ingest.reading import load
 from feedline.ingest.scanning import Scan
 from feedline.packing.datasets import packings
@@ -56,14 +57,14 @@ def generate(
     data = packing.generate(count, count_range("--items", items), seed=seed, threads=threads)
     if sequence != "surface":
         data = packing.label(data, sequence=sequence, threads=threads)
-    deliver(data, dest, to, if_exists, json)
+    deliver(rows_of(data), dest, to, if_exists, json)
 
 
 @app.command()
 @reads
 def solve(
     sources: Sources,
-    reading: Reading,
+    reading: ReadingFlags,
     sequence: Rule = "surface",
     out: Annotated[
         str | None, typer.Option(help="Write the orders there with new baselines, and print none.")
@@ -77,7 +78,7 @@ def solve(
         if_exists = if_exists_from(overwrite, False)
         check_free(out, to, if_exists)
         data = packing.label(_orders(reading, sources), sequence=sequence, threads=reading.threads)
-        deliver(data, out, to, if_exists, json)
+        deliver(rows_of(data), out, to, if_exists, json)
         return
     data = _orders(reading, sources)
     with closing(packings(data, sequence, reading.threads)) as results:
@@ -96,7 +97,7 @@ def solve(
 def plot(
     sources: Sources,
     picture: Annotated[str, typer.Argument(help="The .png, .svg, .pdf or .jpg to write.")],
-    reading: Reading,
+    reading: ReadingFlags,
     row: Annotated[int, typer.Option(help="The order to draw, counted from 0.")] = 0,
     sequence: Rule = "surface",
     overwrite: Overwrite = False,
@@ -112,15 +113,13 @@ def plot(
     save_figure(draw(packed, _title(name)), picture)
 
 
-def _orders(reading: Reading, sources: list[str]) -> Dataset:
+def _orders(reading: ReadingFlags, sources: list[str]) -> Dataset:
     """Text is read as orders, which recognition cannot tell from ratings."""
     opened = reading.open(sources, "orders")
-    if not isinstance(opened, Scan):
-        return opened
-    if "format" not in reading.flags:
+    if isinstance(opened, Scan) and "format" not in reading.flags:
         with suppress(FormatError):
             if (name := recognise(opened.files, "latin-1")) in ("npz", "parquet", "arrow"):
-                opened.format = reading.format(given_format(name))
+                opened = opened.with_format(reading.format(given_format(name)))
     return load(opened)
 
 

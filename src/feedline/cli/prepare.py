@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, print_json, print_table
-from feedline.cli.source import Overwrite, Reading, listed_names, reads
+from feedline.cli.source import Overwrite, ReadingFlags, listed_names, reads
 
 
 class PrepareCommand(TyperCommand):
@@ -33,7 +33,7 @@ def _columns(help: str) -> Any:
 def prepare(
     train: Annotated[list[str], typer.Argument(metavar="TRAIN...", help="What to fit on.")],
     out: Annotated[str, typer.Option(metavar="FOLDER", help="Where the results go.")],
-    reading: Reading,
+    reading: ReadingFlags,
     apply: Annotated[
         list[str] | None, typer.Option(metavar="TEST...", help="What to transform only.")
     ] = None,

@@ -10,12 +10,12 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from feedline.dataset import Dataset
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format
-from feedline.ingest.reading import load, open_stores
+from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import WrongArgument
+from feedline.store.source import RowSource
 
 Sources = Annotated[
     list[str],
@@ -44,6 +44,8 @@ def _widths(given: list[str]) -> dict[str, int | None]:
 
 
 class Flag(NamedTuple):
+    """One flag's type and help, and how its text becomes the option's value."""
+
     kind: Any
     help: str
     parse: Callable[[Any], Any] = lambda given: given
@@ -87,7 +89,7 @@ FLAGGED_OPTIONS = (*_SCAN_FLAGS, *_FORMAT_FLAGS)
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
+class ReadingFlags:
     """The reading flags that were given."""
 
     flags: dict[str, Any]
@@ -96,19 +98,14 @@ class Reading:
     def threads(self) -> int | None:
         return self.flags.get("threads")
 
-    def open(self, sources: str | Sequence[str], format: str | None = None) -> Scan | Dataset:
+    def open(self, sources: str | Sequence[str], format: str | None = None) -> RowSource:
         """A store's rows, or a scan that has not started. `format` is the command's default."""
-        if (stored := open_stores(sources)) is not None:
-            return stored
+        if store_locations(sources):
+            return open_source(sources)
         given = {name: self.flags[name] for name in _SCAN_FLAGS if name in self.flags}
         named = given.pop("format", None) or format or self._only_format_with_options()
-        scan = Scan(sources, named and self.format(given_format(named)), **given)
-        scan.format = self.format(scan.format)
-        return scan
-
-    def read(self, sources: str | Sequence[str], format: str | None = None) -> Dataset:
-        opened = self.open(sources, format)
-        return load(opened) if isinstance(opened, Scan) else opened
+        scan = Scan.of(sources, named and self.format(given_format(named)), **given)
+        return scan.with_format(self.format(scan.format))
 
     def format(self, plain: Format) -> Format:
         """`plain` with the options that were given as flags."""
@@ -134,7 +131,7 @@ class Reading:
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading flags, gathered into its parameter `reading: Reading`."""
+    """Give a command the reading flags, gathered into its parameter `reading: ReadingFlags`."""
     signature = inspect.signature(command, eval_str=True)
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
     added = [
@@ -147,7 +144,7 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         given = {parameter.name: arguments.pop(parameter.name) for parameter in added}
         flags = {name: value for name, value in given.items() if value not in (None, [])}
-        command(reading=Reading(flags), **arguments)
+        command(reading=ReadingFlags(flags), **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [parameter.replace(kind=keyword) for parameter in own] + added

@@ -11,13 +11,16 @@ import typer
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.ranges import count_range
-from feedline.cli.source import Overwrite, Reading, Sources, reads
+from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import save_figure
+from feedline.ingest.converting import check_free
 from feedline.ingest.reading import load
+from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.store.claim import if_exists_from
 from feedline.tsp import auditing, files, picture
-from feedline.tsp.generation import Recipe
+from feedline.tsp.generation import GeneratedTours, TourSettings
 from feedline.tsp.reading import as_instances, format_of, lenient
 from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
 
@@ -46,7 +49,7 @@ def generate(
     json: JsonFlag = False,
 ) -> None:
     """Write random instances with their shortest tours. After a kill, run it again to go on."""
-    recipe = Recipe.checked(count, count_range("--cities", cities), seed, split, time_limit)
+    settings = TourSettings.checked(count, count_range("--cities", cities), seed, split, time_limit)
     kind = files.kind_of(out, to)
     ordered_map = on_threads(threads)
     if ray is not None:
@@ -55,8 +58,10 @@ def generate(
         ordered_map = on_workers
         if threads is not None:
             raise WrongArgument("--ray solves on all cores of the cluster. Leave --threads out.")
+    tours = GeneratedTours(settings, ordered_map)
     with connected(ray):
-        unproved, solved = files.generate_into(recipe, out, kind, overwrite, ordered_map)
+        unproved = files.generate_into(tours, out, kind, if_exists_from(overwrite, False))
+    solved = tours.solved
     if unproved:
         complain("warning", f"{unproved:,} tours were not proved shortest in {time_limit:g} s")
     if json and out != "-":
@@ -70,7 +75,10 @@ def generate(
 @app.command()
 @reads
 def solve(
-    sources: Sources, reading: Reading, time_limit: TimeLimit = TIME_LIMIT, json: JsonFlag = False
+    sources: Sources,
+    reading: ReadingFlags,
+    time_limit: TimeLimit = TIME_LIMIT,
+    json: JsonFlag = False,
 ) -> None:
     """Print each instance's shortest tour, its length, and whether that is proved."""
     solved = solve_rows(table_of(_read(reading, sources)), reading.threads, time_limit)
@@ -88,7 +96,7 @@ def solve(
 @reads
 def audit(
     sources: Sources,
-    reading: Reading,
+    reading: ReadingFlags,
     fix: Annotated[
         str | None, typer.Option(metavar="OUT", help="Write the rows with shortest tours here.")
     ] = None,
@@ -99,7 +107,7 @@ def audit(
 ) -> None:
     """Count invalid tours, and measure how much too long the others are."""
     if fix is not None:
-        files.check_free(fix, files.kind_of(fix, to), overwrite)
+        check_free(fix, files.kind_of(fix, to), if_exists_from(overwrite, False))
     found = auditing.audit(_read(reading, sources), threads=reading.threads, time_limit=time_limit)
     if fix is not None:
         files.save(found.relabelled, fix, files.kind_of(fix, to))
@@ -112,7 +120,7 @@ def audit(
 def plot(
     sources: Sources,
     out: Annotated[str, typer.Argument(help="The picture: .png, .svg or .pdf.")],
-    reading: Reading,
+    reading: ReadingFlags,
     row: Annotated[int, typer.Option(min=0, help="The instance, counted from 0.")] = 0,
     time_limit: TimeLimit = TIME_LIMIT,
 ) -> None:
@@ -124,14 +132,14 @@ def plot(
     save_figure(picture.draw(data[row : row + 1], name, time_limit), out)
 
 
-def _read(reading: Reading, sources: list[str]) -> Dataset:
+def _read(reading: ReadingFlags, sources: list[str]) -> Dataset:
     opened = reading.open(sources, "tsplib" if "tour_file" in reading.flags else "pointer")
-    if isinstance(opened, Dataset):
-        return opened
+    if not isinstance(opened, Scan):
+        return load(opened)
+    format = opened.format
     if "format" not in reading.flags:
-        opened.format = reading.format(format_of(opened.files, opened.options.encoding))
-    opened.format = lenient(opened.format, reading.flags.get("dtype"))
-    return as_instances(load(opened))
+        format = reading.format(format_of(opened.files, opened.options.encoding))
+    return as_instances(load(opened.with_format(lenient(format, reading.flags.get("dtype")))))
 
 
 def _report(found: auditing.Audit, json: bool) -> None:

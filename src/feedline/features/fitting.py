@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, slice_chunk
+from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Column, ColumnType, blank_column, type_of
 from feedline.features.base import Fitted, Step, Summary, innermost
 from feedline.features.stacking import Stacking
 from feedline.runtime.errors import UnknownColumn
-from feedline.tables.base import Table
-
-PIECE_BYTES = 2 << 20
 
 
 class Fitting:
-    """Fits all steps that are not `done`, except those behind another that is fitted now."""
+    """One pass of a fit. It fits the steps that are not `done`, but for those behind another."""
 
     def __init__(
         self, steps: Sequence[Step], schema: Schema, done: Sequence[Fitted | None] = ()
@@ -94,12 +91,3 @@ class Fit:
                 raise UnknownColumn(name, changed)
             changed[name] = fitted(changed[name])
         return self.stacking.apply(changed, self.fields) if self.stacking else changed
-
-
-def pieces_of(table: Table, names: Iterable[str] | None = None) -> Iterator[Chunk]:
-    """A table's rows in pieces that threads can share, and that fit a processor's cache."""
-    for chunk in table.stream(names):
-        rows = chunk_rows(chunk)
-        step = max(1, rows * PIECE_BYTES // max(chunk_bytes(chunk), 1))
-        for start in range(0, rows, step):
-            yield slice_chunk(chunk, start, min(start + step, rows))

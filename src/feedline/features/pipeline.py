@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Self
 
-from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.columns.chunks import Chunk, Schema, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.dataset import Dataset, stored, table_of
 from feedline.features.base import Step
-from feedline.features.fitting import Fit, Fitting, pieces_of
+from feedline.features.fitting import Fit, Fitting
 from feedline.features.saving import load_pipeline, save_pipeline
+from feedline.features.transformed import Transformed, small_pieces
 from feedline.fields import Fields
 from feedline.layouts.base import Columns
 from feedline.runtime.errors import WrongArgument
-from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order, thread_count
+from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location, folder_at
-from feedline.store.writer import StoreWriter
-from feedline.tables.base import Table
-from feedline.tables.chunked import Chunked
 
 
 class Pipeline:
-    """Steps that each replace one column under its name. Once fitted, it is thread-safe.
+    """A list of `steps` that each replace one column. Once fitted, it is thread-safe.
 
     >>> import feedline as fl
     >>> from feedline.features import Log1p, Vocabulary
@@ -50,14 +49,16 @@ class Pipeline:
         """Learn from `data` in one streaming pass, forgetting any earlier fit, and return self.
 
         Only a step that learns from the output of another that learns needs a further pass.
+        `threads` is by default all cores.
         """
         table, threads = table_of(data), thread_count(threads)
         fitting = Fitting(self._steps, table.schema)
         while fitting.columns:
             if not table.rows:
                 raise ValueError("there are no rows to fit on")
-            for _ in _each_piece("Fitting", fitting.add, table, fitting.columns, threads):
-                pass
+            with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:
+                for _ in map_in_order(fitting.add, (piece.chunk for piece in pieces), threads):
+                    pass
             fitting = Fitting(self._steps, table.schema, fitting.finish(threads))
         self._fit = Fit(fitting.finish(threads))
         return self
@@ -70,18 +71,15 @@ class Pipeline:
         overwrite: bool = False,
         threads: int | None = None,
     ) -> Dataset:
-        """`data` with the steps applied: in memory, or streamed into a new store at `dest`."""
-        table, threads = table_of(data), thread_count(threads)
-        fit = self._fit_for(table.schema)
-        blank = fit(empty_chunk(table.schema))
-        with closing(_each_piece("Transforming", fit, table, None, threads)) as chunks:
-            if dest is None:
-                return data._with(Chunked([blank, *chunks]))
-            with StoreWriter(dest, if_exists=if_exists_from(overwrite, False)) as writer:
-                writer.add(blank, skipped=data.skipped)
-                for chunk in chunks:
-                    writer.add(chunk)
-                return stored(writer.commit())
+        """`data` with the steps applied: in memory, or streamed into a new store at `dest`.
+
+        `overwrite` replaces a store that is there. `threads` is by default all cores.
+        """
+        fit = self._fit_for(table_of(data).schema)
+        rows = Transformed(partial(small_pieces, "Transforming", data), fit, thread_count(threads))
+        if dest is None:
+            return data._with(rows.collect()[0])
+        return stored(build_store(rows, dest, if_exists_from(overwrite, False)).store)
 
     def __call__(self, columns: Mapping[str, Any], rng: object = None) -> dict[str, Any]:
         """New columns for a few rows, as a Loader's `transform` or at serving time.
@@ -105,12 +103,12 @@ class Pipeline:
         return MappingProxyType(self._fitted().fields)
 
     def save(self, folder: Location) -> None:
-        """Write `pipeline.json` and an Arrow file for each vocabulary, whole or not at all."""
+        """Write `pipeline.json` and each vocabulary to `folder`, whole or not at all."""
         save_pipeline(folder_at(folder), self._fitted())
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        """The pipeline that `save` or `feedline prepare` wrote. Nothing is unpickled."""
+        """What `save` or `feedline prepare` wrote to `folder`. Nothing is unpickled."""
         fit = load_pipeline(folder_at(folder))
         pipeline = cls([fitted.step for fitted in fit.steps])
         pipeline._fit = fit
@@ -139,18 +137,3 @@ class Pipeline:
         if self._fit is None and not (fitting := Fitting(self._steps, schema)).columns:
             return Fit(fitting.finish(1))
         return self._fitted()
-
-
-def _each_piece(
-    task: str, work: Callable[[Chunk], Any], table: Table, names: list[str] | None, threads: int
-) -> Generator[Any, None, None]:
-    def counted(chunk: Chunk) -> tuple[int, Any]:
-        return chunk_rows(chunk), work(chunk)
-
-    with (
-        progress(task, table.rows) as advance,
-        closing(map_in_order(counted, pieces_of(table, names), threads)) as results,
-    ):
-        for rows, result in results:
-            advance(rows)
-            yield result

@@ -7,9 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from feedline.ingest.scanning import Scan
 from feedline.sources.files import File
-from feedline.version import __version__
 
 # Some file systems keep times in steps of two seconds, so a newer file can change unnoticed.
 COARSE_NANOSECONDS = 2 * 10**9
@@ -17,24 +15,18 @@ COARSE_NANOSECONDS = 2 * 10**9
 Origin: TypeAlias = dict[str, Any]
 
 
-def origin_of(scan: Scan, earlier: Iterable[Any] = ()) -> Origin:
-    """The options, and each file's name, size and times, as JSON. A stream has only its name.
+def with_hashes(origin: Origin, files: Iterable[File], earlier: Iterable[Any]) -> Origin:
+    """`origin` with the hash of each file that changed just now.
 
-    A file that changed just now has its content hashed too. So does one that was hashed for an
-    `earlier` origin that is otherwise equal, since only the hash can tell the two apart.
+    A file that was hashed for an `earlier` origin that is otherwise equal is hashed too, since
+    only the hash can tell the two apart.
     """
-    origin = unhashed_origin(scan)
     hashed = [changed_just_now(source) for source in origin["sources"]]
     for other in earlier:
         if same_but_for_hashes(other, origin):
             hashed = [now or bool(then) for now, then in zip(hashed, other["sha256"], strict=False)]
-    files = zip(scan.inputs(), hashed, strict=True)
-    return origin | {"sha256": [_content_hash(file) if wanted else None for file, wanted in files]}
-
-
-def unhashed_origin(scan: Scan) -> Origin:
-    sources = [file.identity() or file.name for file in scan.inputs()]
-    return {"feedline": __version__, **scan.settings(), "sources": sources}
+    pairs = zip(files, hashed, strict=True)
+    return origin | {"sha256": [_content_hash(file) if wanted else None for file, wanted in pairs]}
 
 
 def same_but_for_hashes(earlier: Any, origin: Origin) -> bool:
@@ -43,11 +35,6 @@ def same_but_for_hashes(earlier: Any, origin: Origin) -> bool:
         and "sha256" in earlier
         and all(earlier.get(key) == value for key, value in origin.items() if key != "sha256")
     )
-
-
-def unversioned(origin: Origin) -> list[str]:
-    """The sources that could change without their origin showing it."""
-    return [source for source in origin["sources"] if isinstance(source, str)]
 
 
 def changed_just_now(source: Any) -> bool:

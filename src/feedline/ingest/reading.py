@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from feedline.columns.chunks import Schema
-from feedline.dataset import Dataset, concat, stored
-from feedline.formats.base import Format, conformed
+from feedline.dataset import Dataset, concat, rows_of, stored
+from feedline.formats.base import Format
 from feedline.ingest.origin import (
     changed_just_now,
-    origin_of,
     same_but_for_hashes,
-    unhashed_origin,
-    unversioned,
 )
 from feedline.ingest.scanning import Scan, warn_of_skipped
-from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.runtime.errors import WrongArgument
 from feedline.runtime.urls import is_url
 from feedline.sources.places import matches_of
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.claim import earlier_origins
 from feedline.store.location import LocalFolder, Location, folder_at
 from feedline.store.opening import Skipped, Store, is_store, open_store
-from feedline.tables.chunked import Chunked
+from feedline.store.source import RowSource
 
 
 def read(
@@ -39,29 +35,31 @@ def read(
     encoding: str = "utf-8",
     member: str | Sequence[str] | None = None,
 ) -> Dataset:
-    """Read a path, list, glob, folder, URL or binary file object into memory, or map a store.
+    """Read `source` into memory, or map it if it is a store.
 
-    `format` is a name, options such as `fl.Libsvm(multilabel=True)`, or None to recognise it.
-    `cache=True`, or a folder, keeps the rows in a store that later calls map at once.
+    `source` is a path, list, glob, folder, URL or binary file object. `format` is a name, options
+    such as `fl.Libsvm(multilabel=True)`, or None to recognise it. `cache=True`, or a folder, keeps
+    the rows in a store that later calls map at once. `threads` is by default all cores.
     A malformed record raises FormatError; `on_error="skip"` lists it in `data.skipped` instead.
-    `member` picks from a zip archive.
+    `encoding` is that of text, and `member` picks from a zip archive.
 
     >>> import io
     >>> read(io.BytesIO(b"1 3:0.5 7:1\\n0 2:1\\n"))
     Dataset(2 rows; label: float32, ids: int64[*], values: float32[*])
     """
-    if (data := open_stores(source)) is not None:
-        return data
-    scan = Scan(
+    rows = open_source(
         source, format, threads=threads, on_error=on_error, encoding=encoding, member=member
     )
-    return load(scan, cache)
+    return load(rows, cache)
 
 
-def open_stores(source: Any) -> Dataset | None:
-    """The rows of a store, or of a list or glob of stores, and None for any other source."""
-    parts = [stored(open_store(place)) for place in store_locations(source)]
-    return concat(parts) if len(parts) > 1 else next(iter(parts), None)
+def open_source(source: Any, format: str | Format | None = None, **options: Any) -> RowSource:
+    """The rows of a Dataset or of stores, or else a scan that has not started."""
+    if isinstance(source, Dataset):
+        return rows_of(source)
+    if parts := [stored(open_store(place)) for place in store_locations(source)]:
+        return rows_of(concat(parts) if len(parts) > 1 else parts[0])
+    return Scan.of(source, format, **options)
 
 
 def store_locations(source: Any) -> list[Location]:
@@ -80,38 +78,32 @@ def store_locations(source: Any) -> list[Location]:
     return stores
 
 
-def load(scan: Scan, cache: bool | Location = False) -> Dataset:
-    if not isinstance(cache, bool | str | os.PathLike | None):
+def load(rows: RowSource, cache: bool | Location = False) -> Dataset:
+    """Only files are cached, and only their skipped lines are news."""
+    is_scan = isinstance(rows, Scan)
+    if isinstance(rows, Scan) and cache not in (False, None, ""):
+        store = _cached(rows, cache)
+        warn_of_skipped(Skipped(store))
+        return stored(store)
+    table, skipped = rows.collect()
+    if is_scan:
+        warn_of_skipped(skipped[0])
+    return Dataset(table, *skipped)
+
+
+def _cached(scan: Scan, cache: bool | Location) -> Store:
+    """The scan's store in the cache. The rows of a changed file replace its earlier ones."""
+    if not isinstance(cache, bool | str | os.PathLike):
         raise WrongArgument(f"cache must be True, False or a folder, not {cache!r}")
     if is_url(str(cache)):
         raise WrongArgument("the cache is a local folder. Write to a URL with fl.convert.")
-    if cache:
-        store = _cached(scan, None if cache is True else Path(cache).expanduser())
-        warn_of_skipped(Skipped(store))
-        return stored(store)
-    schema: Schema | None = None
-    chunks = []
-    skipped: list[FormatError] = []
-    with closing(scan.pieces(kept_whole=True)) as pieces:
-        for piece in pieces:
-            schema = scan.widen(schema, piece)
-            chunks.append(piece.chunk)
-            skipped += piece.skipped
-    assert schema is not None
-    for number, chunk in enumerate(chunks):
-        chunks[number] = conformed(scan.format, chunk, schema)
-    warn_of_skipped(skipped)
-    return Dataset(Chunked(chunks), skipped)
-
-
-def _cached(scan: Scan, root: Path | None) -> Store:
-    """The scan's store in the cache. The rows of a changed file replace its earlier ones."""
-    origin = unhashed_origin(scan)
-    if streams := unversioned(origin):
+    origin = scan.unhashed_origin()
+    if streams := [source for source in origin["sources"] if isinstance(source, str)]:
         raise WrongArgument(
             f"{streams[0]} cannot be cached: it is a stream, or has no version that would show a "
             "change. Write it to a store with fl.convert."
         )
+    root = None if isinstance(cache, bool) else Path(cache).expanduser()
     places = [[source["path"], source["member"]] for source in origin["sources"]]
     path = entry_path(os.path.basename(scan.files[0].name), [scan.settings(), places], root)
     earlier = earlier_origins(LocalFolder(path))
@@ -119,9 +111,9 @@ def _cached(scan: Scan, root: Path | None) -> Store:
     still = not any(map(changed_just_now, origin["sources"]))
     for built in earlier:
         if same_but_for_hashes(built, origin) and _settled_mark(path, built).exists():
-            return cached_store(path, built, scan.fill, format=scan.format)
-    origin = origin_of(scan, earlier)
-    store = cached_store(path, origin, scan.fill, format=scan.format)
+            return cached_store(path, scan, built)
+    origin = scan.origin(earlier)
+    store = cached_store(path, scan, origin)
     if still and any(origin["sha256"]):
         with suppress(OSError):  # a read-only cache hashes each time
             for stale in path.glob(".settled-*"):

@@ -6,33 +6,36 @@ import codecs
 import dataclasses
 import os
 import warnings
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
-from typing import Any
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any, Self
 
-from feedline.columns.chunks import Schema, schema_of
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.registry import resolve_format
+from feedline.ingest.origin import Origin, with_hashes
 from feedline.runtime.arguments import one_of
-from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import thread_count
 from feedline.runtime.urls import without_secrets
 from feedline.sources.files import File, resolve
 from feedline.store.journal import JOURNAL
 from feedline.store.manifest import MANIFEST, SHARD_NAME
-from feedline.store.opening import Skipped
-from feedline.store.writer import StoreWriter
+from feedline.store.source import RowSource, SkippedLines
+from feedline.tables.base import Table
+from feedline.version import __version__
 
 
-class Scan:
-    """The checked arguments of `fl.read`, for a source that is not a store."""
+@dataclasses.dataclass(frozen=True)
+class Scan(RowSource):
+    """Files that have not been read yet, with their format and the options for reading them."""
 
-    # Set by a subclass whose `fill` has bookmarks of its own.
-    bookmark_kind: str | None = None
+    files: list[File]
+    options: ScanOptions
+    format: Format = dataclasses.field()
 
-    def __init__(
-        self,
+    @classmethod
+    def of(
+        cls,
         source: Any,
         format: str | Format | None = None,
         *,
@@ -40,34 +43,42 @@ class Scan:
         on_error: str = "raise",
         encoding: str = "utf-8",
         member: str | Sequence[str] | None = None,
-    ) -> None:
+    ) -> Scan:
+        """The scan that these arguments of `fl.read` ask for."""
         skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
-        self.options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))
-        self.files = resolve(source, member)
-        _refuse_stores_among(self.files)
-        self.format = resolve_format(format, self.files, self.options.encoding)
+        options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))
+        files = resolve(source, member)
+        _refuse_stores_among(files)
+        return cls(files, options, resolve_format(format, files, options.encoding))
 
-    def pieces(self, after: Bookmark = None, **options: Any) -> Generator[Piece, None, None]:
-        """The rows in order. Pieces may differ in their columns: see `widen`.
+    def with_format(self, format: Format) -> Self:
+        return dataclasses.replace(self, format=format)
 
-        `options` are further fields of ScanOptions.
-        """
+    def with_options(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         sizes = [file.size for file in self.files]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
-            settings = dataclasses.replace(self.options, advance=advance, **options)
-            yield from self.format._scan(self.files, settings, after)
+            options = dataclasses.replace(self.options, advance=advance)
+            yield from self.format._scan(self.files, options, after)
 
-    def widen(self, so_far: Schema | None, piece: Piece) -> Schema:
-        """The schema that holds the pieces so far and this one."""
-        return widened(self.format, so_far, piece)
+    def collect(self, count: int | None = None) -> tuple[Table, SkippedLines]:
+        scan = self.with_options(kept_whole=count is None, wanted_rows=count)
+        return RowSource.collect(scan, count)
 
-    def fill(self, writer: StoreWriter) -> None:
-        """Add the rows that `writer` does not have yet."""
-        with closing(self.pieces(writer.bookmark)) as remaining:
-            for piece in remaining:
-                self.widen(writer.schema, piece)
-                writer.add(piece.chunk, bookmark=piece.bookmark, skipped=piece.skipped)
+    def origin(self, earlier: Iterable[Any] = ()) -> Origin:
+        return with_hashes(self.unhashed_origin(), self.inputs(), earlier)
+
+    def unhashed_origin(self) -> Origin:
+        """The options, and each file's name, size and times. A stream has only its name."""
+        sources = [file.identity() or file.name for file in self.inputs()]
+        return {"feedline": __version__, **self.settings(), "sources": sources}
+
+    @property
+    def repeatable(self) -> bool:
+        return all(file.identity() for file in self.inputs())
 
     def inputs(self) -> list[File]:
         """Every file that the rows depend on."""
@@ -84,19 +95,8 @@ class Scan:
         }
 
 
-def widened(format: Format, so_far: Schema | None, piece: Piece) -> Schema:
-    found = schema_of(piece.chunk)
-    if so_far is None or found == so_far:
-        return so_far or found
-    try:
-        return format._widen(so_far, found)
-    except ValueError as error:
-        if isinstance(error, FormatError):
-            raise
-        raise FormatError(str(error), piece.path) from None
-
-
-def warn_of_skipped(skipped: list[FormatError] | Skipped) -> None:
+def warn_of_skipped(skipped: Any) -> None:
+    """`skipped` has a length, and gives FormatErrors."""
     if len(skipped):
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"

@@ -1,30 +1,27 @@
-"""Looks at a source that need not fit in memory: its first rows, and a summary of all."""
+"""A summary of a source that need not fit in memory."""
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, map_rows, slice_chunk
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, map_rows
 from feedline.columns.column import Column, Ragged, row_count, take_column
-from feedline.dataset import Dataset, table_of
-from feedline.formats.base import Piece, conformed
-from feedline.ingest.scanning import Scan
+from feedline.formats.base import conformed
 from feedline.runtime.errors import FormatError
-from feedline.tables.chunked import Chunked
+from feedline.store.source import RowSource, widened
 
 MOST_LISTED_LINES = 20
 
 
 @dataclass
 class ColumnSummary:
+    """The counts and the range of one column's values."""
+
     entries: int = 0
     missing: int = 0
     least: Any = None
@@ -50,7 +47,9 @@ class ColumnSummary:
 
 
 @dataclass
-class Summary:
+class SourceSummary:
+    """What one pass over a source found."""
+
     rows: int = 0
     schema: Schema = field(default_factory=dict)
     columns: dict[str, ColumnSummary] = field(default_factory=dict)
@@ -58,50 +57,28 @@ class Summary:
     first_bad_lines: list[FormatError] = field(default_factory=list)
 
 
-def summarise(source: Scan | Dataset) -> Summary:
+def summarise(source: RowSource) -> SourceSummary:
     """One pass over all rows, in bounded memory."""
-    summary = Summary()
+    summary = SourceSummary()
     # For each set of columns, one row that has just these, and how many do.
     samples: dict[tuple[str, ...], Chunk] = {}
     counts = Counter[tuple[str, ...]]()
-    for piece, schema in _pieces(source):
+    for piece in source.pieces():
         if (rows := chunk_rows(piece.chunk)) and (names := tuple(piece.chunk)) not in samples:
             samples[names] = map_rows(lambda c: take_column(c, np.zeros(1, np.int64)), piece.chunk)
         counts[tuple(piece.chunk)] += rows
         summary.rows += rows
-        summary.schema = schema
+        summary.schema = widened(source.format, summary.schema or None, piece)
         summary.bad_lines += len(piece.skipped)
         summary.first_bad_lines += piece.skipped[: MOST_LISTED_LINES - len(summary.first_bad_lines)]
         for name, column in piece.chunk.items():
             summary.columns.setdefault(name, ColumnSummary()).add(column)
     for names, sample in samples.items():
-        if isinstance(source, Scan) and (lacking := summary.schema.keys() - names):
+        if lacking := summary.schema.keys() - names:
             filled = conformed(source.format, sample, summary.schema)
             for name in lacking:
                 summary.columns[name].add(filled[name], times=counts[names])
     return summary
-
-
-def find_bad_lines(scan: Scan) -> Summary:
-    """As `summarise`, going on past malformed records."""
-    scan.options = dataclasses.replace(scan.options, skip_errors=True)
-    return summarise(scan)
-
-
-def first_rows(source: Scan | Dataset, count: int) -> Dataset:
-    """The first `count` rows, for which little more than they is read."""
-    if isinstance(source, Dataset):
-        return source[:count]
-    chunks: list[Chunk] = []
-    schema: Schema = {}
-    with closing(source.pieces(wanted_rows=count)) as pieces:
-        for piece in pieces:
-            schema = source.widen(schema or None, piece)
-            chunks.append(slice_chunk(piece.chunk, 0, min(count, chunk_rows(piece.chunk))))
-            count -= chunk_rows(chunks[-1])
-            if count == 0:
-                break
-    return Dataset(Chunked([conformed(source.format, chunk, schema) for chunk in chunks]))
 
 
 def plain_values(column: Column) -> list[Any]:
@@ -112,16 +89,3 @@ def plain_values(column: Column) -> list[Any]:
         spelled = column.astype(str)
         column = spelled.astype(np.float64) if column.dtype.kind == "f" else spelled
     return column.tolist()
-
-
-def _pieces(source: Scan | Dataset) -> Iterator[tuple[Piece, Schema]]:
-    """Each piece, with the schema of all pieces up to it."""
-    if isinstance(source, Dataset):
-        yield Piece(empty_chunk(source.schema), ""), source.schema
-        for chunk in table_of(source).stream():
-            yield Piece(chunk, ""), source.schema
-        return
-    schema = None
-    for piece in source.pieces():
-        schema = source.widen(schema, piece)
-        yield piece, schema

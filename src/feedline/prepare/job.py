@@ -14,23 +14,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from feedline.dataset import Dataset, stored, table_of
+from feedline.dataset import Dataset, stored
 from feedline.features import saving
 from feedline.features.bundle import read_description
 from feedline.features.fitting import Fit, Fitting
 from feedline.formats.criteo import Criteo
 from feedline.formats.csv.format import Csv
 from feedline.ingest.scanning import Scan, warn_of_skipped
-from feedline.prepare.inputs import Input
+from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.plan import Plan
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.runtime.threads import thread_count
-from feedline.store.cache import entry_path, store_made_from
-from feedline.store.claim import check_destination, sweep
+from feedline.store.building import build_store
+from feedline.store.cache import entry_path
+from feedline.store.claim import check_destination, refuse_other_store, sweep
 from feedline.store.location import Folder, LocalFolder, Location, folder_at
 from feedline.store.manifest import MANIFEST
-from feedline.store.opening import Skipped, Store
-from feedline.store.writer import StoreWriter
+from feedline.store.opening import Store
+from feedline.store.source import RowSource
 from feedline.version import __version__
 
 FIELDS, FIELDS_VERSION = "fields.json", 1
@@ -42,20 +43,22 @@ _RAW_CRITEO = re.compile(
 
 
 class Prepared(NamedTuple):
+    """What `prepare` made: the fit, and the stores with its ids."""
+
     fit: Fit
     train: Dataset
     test: Dataset | None
 
 
 def prepare(
-    train: Scan | Dataset,
-    test: Scan | Dataset | None,
+    train: RowSource,
+    test: RowSource | None,
     out: Location,
     plan: Plan,
     *,
     overwrite: bool = False,
     threads: int | None = None,
-    input_class: Callable[..., Input] = Input,
+    input_class: Callable[..., PrepareInput] = PrepareInput,
 ) -> Prepared:
     """Fit on `train` alone, and write `pipeline`, `fields.json`, `train` and `test` into `out`."""
     folder = folder_at(out)
@@ -79,21 +82,23 @@ def prepare(
 
 @dataclasses.dataclass(frozen=True)
 class _Job:
+    """One run of `prepare`. `work` is a local folder for what it keeps between runs."""
+
     out: Folder
     work: LocalFolder
     plan: Plan
     overwrite: bool
     threads: int
-    input_class: Callable[..., Input]
+    input_class: Callable[..., PrepareInput]
 
     @property
     def scratch(self) -> Path:
         return self.work.path / "scratch"
 
-    def input(self, source: Scan | Dataset, name: str, fit: Fit | None = None) -> Input:
+    def input(self, source: RowSource, name: str, fit: Fit | None = None) -> PrepareInput:
         if isinstance(source, Scan) and isinstance(source.format, Csv):
             as_table = bool(fit.stacking if fit else self.plan.named_columns())
-            source.format = _csv_format(source, source.format, fit, as_table)
+            source = source.with_format(_csv_format(source, source.format, fit, as_table))
         earlier = []
         with suppress(ValueError, TypeError):
             earlier = list(json.loads(self.work.read(_ORIGINS) or b"[]"))
@@ -102,7 +107,7 @@ class _Job:
             self.work.write(_ORIGINS, json.dumps([*earlier, found.origin]).encode())
         return found
 
-    def fit(self, train: Input) -> tuple[Fit, Any]:
+    def fit(self, train: PrepareInput) -> tuple[Fit, Any]:
         """The fit, saved, and JSON that tells it from any other."""
         settings = {"feedline": __version__, **dataclasses.asdict(self.plan)}
         origin = json.loads(json.dumps({"train": train.origin, "settings": settings}))
@@ -111,7 +116,8 @@ class _Job:
             if (read_description(place, saving.KIND) or {}).get("origin") == origin:
                 fit = saving.load_pipeline(place)
         if fit is None:
-            self._check_replaceable("train")
+            if not self.overwrite:
+                refuse_other_store(_part(self.out, "train"))
             fit = self._new_fit(train, origin)
             # Ids of an earlier fit must never lie beside the new pipeline.
             for name in "test", "train":
@@ -125,39 +131,26 @@ class _Job:
             self.out.write(FIELDS, content)
         return fit, origin
 
-    def write(self, name: str, rows: Input, fit: Fit, identity: Any) -> Store:
-        dest, origin = _part(self.out, name).location, {"fit": identity, "rows": rows.origin}
-        if store := store_made_from(dest, origin):
-            return store
-        if name == "test":
-            self._check_replaceable(name)
-        with StoreWriter(
-            dest,
-            origin=origin,
-            if_exists="overwrite",
-            restartable=True,
-            bookmark_kind=rows.bookmark_kind,
-        ) as writer:
-            rows.fill(writer, fit)
-            store = writer.commit()
+    def write(self, name: str, rows: PrepareInput, fit: Fit, identity: Any) -> Store:
+        # A training store that does not belong to this fit was refused or removed before it.
+        store, skipped = build_store(
+            rows.transformed(fit),
+            _part(self.out, name).location,
+            "overwrite" if self.overwrite or name == "train" else "refuse",
+            reuse=True,
+            origin={"fit": identity, "rows": rows.origin},
+        )
         shutil.rmtree(self.scratch / name, ignore_errors=True)
-        warn_of_skipped(Skipped(store))
+        warn_of_skipped(skipped)
         return store
 
-    def _new_fit(self, train: Input, origin: Any) -> Fit:
+    def _new_fit(self, train: PrepareInput, origin: Any) -> Fit:
         steps, stacking = self.plan.steps(train.schema, train.values_of)
         fitting = Fitting(steps, train.schema)
         checkpoints = LocalFolder(self.scratch / "fit")
         if fitting.columns and not train.summarise(fitting, checkpoints, origin):
             raise ValueError("the training data has no rows to fit on")
         return Fit(fitting.finish(self.threads), stacking)
-
-    def _check_replaceable(self, name: str) -> None:
-        if MANIFEST in (store := _part(self.out, name)).sizes() and not self.overwrite:
-            raise DestinationExists(
-                f"{store} was prepared from other input or with other settings, or is "
-                "damaged. Pass --overwrite to replace it, or name another --out."
-            )
 
 
 def _part(out: Folder, name: str) -> Folder:
@@ -182,11 +175,11 @@ def _check_folder(out: Folder) -> None:
         check_destination(_part(out, name), "overwrite")
 
 
-def _check_sources(train: Scan | Dataset, test: Scan | Dataset | None, out: Folder) -> None:
-    def places(source: Scan | Dataset | None) -> dict[str, str]:
+def _check_sources(train: RowSource, test: RowSource | None, out: Folder) -> None:
+    def places(source: RowSource | None) -> dict[str, str]:
         if isinstance(source, Scan):
             return {json.dumps(file.identity() or file.name): file.name for file in source.files}
-        store = None if source is None else table_of(source)
+        store = source and source.table
         return {store.folder.location: str(store.folder)} if isinstance(store, Store) else {}
 
     trained, tested = places(train), places(test)

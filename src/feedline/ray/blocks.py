@@ -13,15 +13,16 @@ import pyarrow as pa
 from feedline.columns.arrow import from_arrow_table, to_record_batch
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.column import offsets_from
-from feedline.formats.base import Format
+from feedline.formats.base import Bookmark, Format, Piece
+from feedline.store.source import RowSource
 
 # So many bytes of blocks may wait for one that shows the type of a column of nulls or empty lists.
 MOST_UNTYPED_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blocks(Format):
-    """For chunks whose types only ever widen, as those of `chunks_of` do."""
+class _WideningBlocks(Format):
+    """The format of chunks whose types only ever widen, as those of `chunks_of` do."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         return found
@@ -29,6 +30,19 @@ class Blocks(Format):
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         [wider] = from_arrow_table(_joined([_table(empty_chunk(schema)), _table(chunk)]))
         return wider
+
+
+class RayRows(RowSource):
+    """The rows of a `ray.data.Dataset`, which pass through the driver."""
+
+    format = _WideningBlocks()
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        with closing(chunks_of(self._dataset)) as chunks:
+            yield from (Piece(chunk, "") for chunk in chunks)
 
 
 def chunks_of(dataset: Any) -> Generator[Chunk, None, None]:

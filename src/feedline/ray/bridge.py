@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import to_arrow_array
-from feedline.columns.chunks import Chunk, empty_chunk, schema_of
+from feedline.columns.chunks import Chunk, empty_chunk
 from feedline.dataset import Dataset, stored, table_of
-from feedline.formats.base import conformed
-from feedline.ray.blocks import Blocks, chunks_of
+from feedline.ray.blocks import RayRows
 from feedline.ray.mapping import item_of, one_block_an_item, ray_data
-from feedline.ray.tasks import table_source
+from feedline.ray.tasks import table_tasks
 from feedline.runtime.errors import WrongArgument
+from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
-from feedline.store.writer import StoreWriter
-from feedline.tables.chunked import Chunked
 
 
 def to_ray(data: Dataset) -> Any:
-    """A lazy `ray.data.Dataset` of the same rows, set to keep their order.
+    """A lazy `ray.data.Dataset` of the rows of `data`, set to keep their order.
 
     Ragged axes become Arrow lists, and columns with fixed axes tensors. Workers read a store, or a
     view of one, themselves, so they must reach it. Rows in memory are copied to Ray's object store.
@@ -32,7 +29,7 @@ def to_ray(data: Dataset) -> Any:
     table = table_of(data)
     if not table.rows:
         return ray_data().from_arrow(_block(empty_chunk(table.schema)))
-    tasks, options = table_source(table)
+    tasks, options = table_tasks(table)
 
     def feedline_rows(batch: Any) -> Iterator[Any]:
         for piece in item_of(batch).pieces(options):
@@ -46,26 +43,20 @@ def to_ray(data: Dataset) -> Any:
 def from_ray(
     dataset: Any, *, dest: Location | None = None, overwrite: bool = False, append: bool = False
 ) -> Dataset:
-    """The rows of a `ray.data.Dataset` in order: in memory, or streamed into the store `dest`.
+    """The rows of Ray's `dataset` in order: in memory, or streamed into the store `dest`.
 
     Lists become ragged columns, and tensors columns with fixed axes. The first axis of a tensor
     may vary from row to row, and is then ragged. Nulls are read as by `Dataset.from_arrow`.
+    `overwrite` replaces a store that is there, and `append` adds to it.
     """
     if not isinstance(dataset, ray_data().Dataset):
         raise WrongArgument(f"expected a ray.data.Dataset, found {type(dataset).__name__}")
     if_exists = if_exists_from(overwrite, append)
-    format = Blocks()
-    with closing(chunks_of(dataset)) as chunks:
-        if dest is not None:
-            with StoreWriter(dest, if_exists=if_exists, format=format) as writer:
-                for chunk in chunks:
-                    writer.add(chunk)
-                return stored(writer.commit())
-        if if_exists != "refuse":
-            raise WrongArgument("overwrite and append are for a store. Pass its folder as dest.")
-        parts = list(chunks)
-    schema = schema_of(parts[-1])
-    return Dataset(Chunked([conformed(format, part, schema) for part in parts]))
+    if dest is not None:
+        return stored(build_store(RayRows(dataset), dest, if_exists).store)
+    if if_exists != "refuse":
+        raise WrongArgument("overwrite and append are for a store. Pass its folder as dest.")
+    return Dataset(RayRows(dataset).collect()[0])
 
 
 def _block(chunk: Chunk) -> Any:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from feedline.dataset import Dataset
 from feedline.formats.base import Format
 from feedline.formats.tasks import cut_into_tasks
-from feedline.ingest.converting import opened, write_store
+from feedline.ingest.converting import write_store
+from feedline.ingest.reading import open_source
 from feedline.ingest.scanning import Scan
 from feedline.ray import tasks
 from feedline.ray.mapping import checked_threads
@@ -19,6 +21,7 @@ from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import Stream
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
+from feedline.store.source import RowSource, widened
 from feedline.store.writer import StoreWriter
 
 # Each task ends with a short shard, and a process can map only so many.
@@ -43,37 +46,41 @@ def convert(
     """`fl.convert` on the cluster of `ray.init`, with the same rows, order and errors.
 
     Every node must reach `source` and `dest`: a shared disk or a URL. `threads` is the number of
-    cores for each task. Returns the whole store, mapped.
+    cores for each task. `format`, `overwrite`, `append`, `shuffle`, `seed`, `on_error`, `encoding`
+    and `member` are those of `fl.convert`. Returns the whole store, mapped.
     """
     if_exists = if_exists_from(overwrite, append)
     shuffle_seed = checked_seed(seed) if shuffle else None
-    rows = opened(source, format, on_error=on_error, encoding=encoding, member=member)
+    rows = open_source(source, format, on_error=on_error, encoding=encoding, member=member)
     return write_store(on_ray(rows, threads), dest, if_exists, shuffle_seed)
 
 
 class RayScan(Scan):
-    """A `scan` that fills stores from Ray's workers, each task with `threads` cores."""
+    """A scan that fills stores from Ray's workers. Its threads are those of each task."""
 
-    def __init__(self, scan: Scan, threads: int | None) -> None:
-        if streams := [file.name for file in scan.inputs() if isinstance(file, Stream)]:
-            raise WrongArgument(
-                f"{streams[0]} is a stream, which Ray's workers cannot read. Save it where all "
-                "nodes can reach it, or do without Ray."
-            )
-        self.files, self.format = scan.files, scan.format
-        self.options = dataclasses.replace(scan.options, threads=checked_threads(threads))
-        self.bookmark_kind = tasks.bookmark_kind()
+    @property
+    def bookmark_kind(self) -> str:  # type: ignore[override]
+        return tasks.bookmark_kind()
 
-    def source(self, enough: int = ENOUGH_TASKS) -> tasks.Source:
+    def task_list(self, enough: int = ENOUGH_TASKS) -> tasks.TaskList:
         """Its tasks, which grow where there would be more than `enough` of them."""
         total = sum(file.size or 0 for file in self.files)
         size = min(max(total // enough, tasks.TASK_BYTES), MOST_TASK_BYTES)
         cut = cut_into_tasks(self.format, self.files, self.options.encoding, size)
-        return tasks.Source(cut, self.options)
+        return tasks.TaskList(cut, self.options)
 
     def fill(self, writer: StoreWriter) -> None:
-        store_tasks(writer, self.source(), check=self.widen)
+        store_tasks(writer, self.task_list(), check=partial(widened, self.format))
 
 
-def on_ray(source: Scan | Dataset, threads: int | None) -> Scan | Dataset:
-    return RayScan(source, threads) if isinstance(source, Scan) else source
+def on_ray(rows: RowSource, threads: int | None) -> RowSource:
+    """Files are read by the workers. Other rows need no reading."""
+    if not isinstance(rows, Scan):
+        return rows
+    if streams := [file.name for file in rows.inputs() if isinstance(file, Stream)]:
+        raise WrongArgument(
+            f"{streams[0]} is a stream, which Ray's workers cannot read. Save it where all "
+            "nodes can reach it, or do without Ray."
+        )
+    options = dataclasses.replace(rows.options, threads=checked_threads(threads))
+    return RayScan(rows.files, options, rows.format)

@@ -22,7 +22,9 @@ Result = TypeVar("Result")
 ITEMS_A_ROUND = 4096
 
 
-class _Outcome(NamedTuple):
+class _WorkerReply(NamedTuple):
+    """What one call on a worker returned, warned of and raised."""
+
     result: Any
     warned: list[Warning]
     error: Exception | None
@@ -81,7 +83,7 @@ def map_on_ray(
 
 def _outcomes(
     work: Callable[[Any], Any], items: list[Any], threads: int
-) -> Generator[_Outcome, None, None]:
+) -> Generator[_WorkerReply, None, None]:
     def feedline_task(batch: Any) -> Any:
         return pa.table({"item": _pickled(_attempt(work, item_of(batch)))})
 
@@ -96,7 +98,7 @@ def _outcomes(
         yield from map(item_of, batches)
 
 
-def _attempt(work: Callable[[Any], Any], item: Any) -> _Outcome:
+def _attempt(work: Callable[[Any], Any], item: Any) -> _WorkerReply:
     result = error = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -104,7 +106,9 @@ def _attempt(work: Callable[[Any], Any], item: Any) -> _Outcome:
             result = work(item)
         except (ValueError, StoreError, OSError) as raised:
             error = raised
-    return _Outcome(result, [w.message for w in caught if type(w.message) is UserWarning], error)
+    return _WorkerReply(
+        result, [w.message for w in caught if type(w.message) is UserWarning], error
+    )
 
 
 def _pickled(item: Any) -> Any:

@@ -9,16 +9,16 @@ from functools import lru_cache, partial
 from typing import Any
 
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
-from feedline.dataset import Dataset, table_of
+from feedline.dataset import table_of
 from feedline.features.fitting import Fit, Fitting
 from feedline.features.pipeline import Pipeline
+from feedline.features.transformed import Transformed
 from feedline.formats.base import Format, Piece
 from feedline.formats.tasks import Task
-from feedline.ingest.converting import opened
-from feedline.ingest.scanning import Scan, widened
+from feedline.ingest.reading import open_source
 from feedline.prepare import job as preparing
 from feedline.prepare.checkpoints import Checkpoint
-from feedline.prepare.inputs import Input
+from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.plan import Plan
 from feedline.ray import tasks
 from feedline.ray.converting import ENOUGH_TASKS, RayScan, on_ray
@@ -26,6 +26,7 @@ from feedline.ray.storing import store_tasks
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.extras import import_extra
 from feedline.store.location import Folder, Location, folder_at
+from feedline.store.source import RowSource, widened
 from feedline.store.writer import StoreWriter
 
 # The driver merges each task's counts, and a larger task has fewer of them for its size.
@@ -53,8 +54,10 @@ def prepare(
 ) -> Pipeline:
     """`feedline prepare` on the cluster of `ray.init`. Returns the fitted pipeline.
 
-    The options are that command's flags, with `buckets` for `--hash`. `train` and `apply` are what
-    `fl.convert` takes, and become the stores `train` and `test` in `out`.
+    `train` and `apply` are what `fl.convert` takes, with its `format`, `on_error`, `encoding` and
+    `member`, and become the stores `train` and `test` in `out`. `min_count`, `max_size`, `shared`,
+    `label`, `counts`, `keep`, `drop` and `overwrite` are the command's flags, and `buckets` is its
+    `--hash`.
     """
     plan = Plan(
         min_count=_number("min_count", min_count, 1),
@@ -66,7 +69,7 @@ def prepare(
         keep=_names(keep),
         drop=_names(drop),
     )
-    read = partial(opened, format=format, on_error=on_error, encoding=encoding, member=member)
+    read = partial(open_source, format=format, on_error=on_error, encoding=encoding, member=member)
     prepare_on_ray(
         read(train), None if apply is None else read(apply), out, plan, overwrite=overwrite
     )
@@ -74,8 +77,8 @@ def prepare(
 
 
 def prepare_on_ray(
-    train: Scan | Dataset,
-    test: Scan | Dataset | None,
+    train: RowSource,
+    test: RowSource | None,
     out: Location,
     plan: Plan,
     *,
@@ -86,15 +89,13 @@ def prepare_on_ray(
     return preparing.prepare(*sources, out, plan, overwrite=overwrite, input_class=_RayInput)
 
 
-class _RayInput(Input):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.bookmark_kind = tasks.bookmark_kind()
+class _RayInput(PrepareInput):
+    """Rows that Ray's workers count and transform."""
 
     def summarise(self, fitting: Fitting, checkpoints: Folder, origin: Any) -> int:
-        checkpoint = Checkpoint(fitting, checkpoints, [origin, self.bookmark_kind])
+        checkpoint = Checkpoint(fitting, checkpoints, [origin, tasks.bookmark_kind()])
         work = partial(_count, fitting, self.schema)
-        results = tasks.run_tasks("Fitting", work, self._tasks(COUNTING_TASKS), checkpoint.bookmark)
+        results = tasks.run_tasks("Fitting", work, self.tasks(COUNTING_TASKS), checkpoint.bookmark)
         with closing(results):
             for (summaries, rows), _, bookmark in results:
                 fitting.merge(summaries)
@@ -102,17 +103,29 @@ class _RayInput(Input):
                     checkpoint.save()
         return checkpoint.rows
 
-    def fill(self, writer: StoreWriter, fit: Fit) -> None:
-        if writer.bookmark is None:
-            skipped = () if self._direct else self._data.skipped
-            writer.add(fit(empty_chunk(self.schema)), skipped=skipped)
-        shared_fit = import_extra("ray", "ray").put(fit)
-        store_tasks(writer, self._tasks(), change=partial(_transformed, shared_fit, self.schema))
+    def transformed(self, fit: Fit) -> RowSource:
+        return _TransformedOnRay(self, fit)
 
-    def _tasks(self, enough: int = ENOUGH_TASKS) -> tasks.Source:
-        if isinstance(self._direct, RayScan):
-            return self._direct.source(enough)
-        return tasks.table_source(table_of(self._data))
+    def tasks(self, enough: int = ENOUGH_TASKS) -> tasks.TaskList:
+        if self._direct and isinstance(self._source, RayScan):
+            return self._source.task_list(enough)
+        return tasks.table_tasks(table_of(self._data))
+
+
+class _TransformedOnRay(Transformed):
+    """Transformed rows whose shards the workers write."""
+
+    def __init__(self, rows: _RayInput, fit: Fit) -> None:
+        super().__init__(partial(rows._pieces, "Transforming"), fit, 1)
+        self._rows, self.bookmark_kind = rows, tasks.bookmark_kind()
+
+    def fill(self, writer: StoreWriter) -> None:
+        rows = self._rows
+        if writer.bookmark is None:
+            skipped = () if rows._direct else rows._data.skipped
+            writer.add(self._fit(empty_chunk(rows.schema)), skipped=skipped)
+        shared_fit = import_extra("ray", "ray").put(self._fit)
+        store_tasks(writer, rows.tasks(), change=partial(_transformed, shared_fit, rows.schema))
 
 
 def _count(

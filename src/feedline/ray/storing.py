@@ -10,17 +10,19 @@ from typing import NamedTuple
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
 from feedline.formats.base import Piece
 from feedline.formats.tasks import Task
-from feedline.ingest.scanning import widened
-from feedline.ray.tasks import Source, run_tasks
+from feedline.ray.tasks import TaskList, run_tasks
 from feedline.runtime.errors import FormatError
-from feedline.store.parts import Invitation, Part, PartWriter, inviting
+from feedline.store.parts import PartWriter, WorkerTicket, WrittenPart, admitting_workers
+from feedline.store.source import widened
 from feedline.store.writer import StoreWriter
 
 Change = Callable[[Piece], Chunk]
 
 
-class _Report(NamedTuple):
-    part: Part
+class _PartReport(NamedTuple):
+    """What a worker tells the driver about the part that it wrote."""
+
+    part: WrittenPart
     # A piece without rows for each change of the columns.
     columns: list[Piece]
     # The columns to assume if no task finds any.
@@ -29,7 +31,7 @@ class _Report(NamedTuple):
 
 def store_tasks(
     writer: StoreWriter,
-    source: Source,
+    source: TaskList,
     *,
     check: Callable[[Schema | None, Piece], object] = lambda so_far, piece: None,
     change: Change = lambda piece: piece.chunk,
@@ -39,8 +41,8 @@ def store_tasks(
     `check` sees each change of the columns, beside the columns before it.
     """
     blank: Schema = {}
-    with inviting(writer) as invitation:
-        work = partial(_write_part, invitation, change)
+    with admitting_workers(writer) as ticket:
+        work = partial(_write_part, ticket, change)
         with closing(run_tasks("Writing", work, source, writer.bookmark)) as results:
             for (part, columns, assumed), lines_before, bookmark in results:
                 blank = blank or assumed
@@ -56,11 +58,11 @@ def store_tasks(
 
 
 def _write_part(
-    invitation: Invitation, change: Change, number: int, task: Task, pieces: Iterator[Piece]
-) -> _Report:
+    ticket: WorkerTicket, change: Change, number: int, task: Task, pieces: Iterator[Piece]
+) -> _PartReport:
     columns: list[Piece] = []
     blank: Schema = {}
-    with PartWriter(invitation, number, task.format) as writer:
+    with PartWriter(ticket, number, task.format) as writer:
         for piece in pieces:
             writer.skip(piece.skipped)
             if not chunk_rows(piece.chunk):
@@ -72,6 +74,6 @@ def _write_part(
                 try:
                     widened(task.format, writer.schema, columns[-1])
                 except FormatError:  # the driver will say so, and name all the columns before
-                    return _Report(Part([], []), columns, blank)
+                    return _PartReport(WrittenPart([], []), columns, blank)
             writer.add(chunk)
-        return _Report(writer.finish(), columns, blank)
+        return _PartReport(writer.finish(), columns, blank)

@@ -31,7 +31,9 @@ Result = TypeVar("Result")
 Work = Callable[[int, Task, Iterator[Piece]], Result]
 
 
-class Done(NamedTuple, Generic[Result]):
+class TaskResult(NamedTuple, Generic[Result]):
+    """What the work on one task gave, and how far the job has got with it."""
+
     result: Result
     # The lines of the task's file that earlier tasks had.
     lines_before: int
@@ -39,8 +41,8 @@ class Done(NamedTuple, Generic[Result]):
     bookmark: Bookmark
 
 
-class Source(NamedTuple):
-    """Each worker is sent the options, and only the tasks that it runs."""
+class TaskList(NamedTuple):
+    """A job's tasks and options. Each worker is sent the options, and only its own tasks."""
 
     tasks: Sequence[Task]
     options: ScanOptions
@@ -48,12 +50,16 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class _TableOptions(ScanOptions):
+    """The options of tasks that read a table."""
+
     # Refers to a table in Ray's object store, which holds of a store only its name.
     table: Any = None
 
 
 @dataclass(kw_only=True)
 class _RowsTask(Task):
+    """A task that reads a range of a table's rows."""
+
     rows: range
 
     def pieces(self, options: ScanOptions) -> Iterator[Piece]:
@@ -67,7 +73,7 @@ def bookmark_kind() -> str:
     return f"tasks of {TASK_BYTES} bytes"
 
 
-def table_source(table: Table, threads: int = 1) -> Source:
+def table_tasks(table: Table, threads: int = 1) -> TaskList:
     count = 0
     if table.rows:
         sample = np.arange(64, dtype=np.int64) * table.rows // 64
@@ -75,12 +81,12 @@ def table_source(table: Table, threads: int = 1) -> Source:
         count = min(size // TASK_BYTES + 1, MOST_TASKS_OF_A_TABLE, table.rows)
     cuts = [table.rows * number // max(count, 1) for number in range(count + 1)]
     tasks = [_RowsTask(Format(), (), rows=range(start, stop)) for start, stop in pairwise(cuts)]
-    return Source(tasks, _TableOptions(threads, table=import_extra("ray", "ray").put(table)))
+    return TaskList(tasks, _TableOptions(threads, table=import_extra("ray", "ray").put(table)))
 
 
 def run_tasks(
-    title: str, work: Work[Result], source: Source, after: Bookmark
-) -> Generator[Done[Result], None, None]:
+    title: str, work: Work[Result], source: TaskList, after: Bookmark
+) -> Generator[TaskResult[Result], None, None]:
     """The results of the tasks past the bookmark `after`, in order."""
     tasks, options = source
     first, lines = after or (0, 0)
@@ -90,7 +96,7 @@ def run_tasks(
         for number, (result, own_lines, fault) in enumerate(outcomes, first):
             before = lines if tasks[number].start else 0
             lines = before + own_lines
-            yield Done(result, before, None if fault else [number + 1, lines])
+            yield TaskResult(result, before, None if fault else [number + 1, lines])
             if fault:
                 raise FormatError(fault.reason, fault.path, fault.line and fault.line + before)
             advance(1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -11,11 +10,10 @@ from feedline.columns.chunks import Chunk, join_chunks
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ray.mapping import map_on_ray
 from feedline.runtime.errors import WrongArgument
+from feedline.store.building import build_store
+from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
-from feedline.store.opening import open_store
-from feedline.tables.chunked import Chunked
-from feedline.tsp.files import generate_into
-from feedline.tsp.generation import Recipe, warn_of_unproved
+from feedline.tsp.generation import GeneratedTours, TourSettings, warn_of_unproved
 from feedline.tsp.solver import TIME_LIMIT
 
 # A group of small instances takes about a tenth of a second, which is too little for a task.
@@ -33,17 +31,20 @@ def generate(
 ) -> Dataset:
     """The rows of `feedline.tsp.generate`, solved on the cluster of `ray.init`.
 
-    They are in memory, or in the store `dest`, which only the driver need reach. With `dest`, the
-    same call again goes on after a kill, and does nothing once the store is complete.
+    `count`, `cities` and `seed` are that function's, and `time_limit` is seconds an instance.
+    The rows are in memory, or in the store `dest`, which only the driver need reach. The same
+    call again goes on after a kill, and does nothing once that store is complete. `overwrite`
+    replaces a store of other instances.
     """
-    recipe = Recipe.checked(count, cities, seed, seconds=time_limit)
+    tours = GeneratedTours(
+        TourSettings.checked(count, cities, seed, seconds=time_limit), on_workers
+    )
     if dest is not None:
-        generate_into(recipe, os.fspath(dest), "store", overwrite, on_workers)
-        data = stored(open_store(dest))
+        data = stored(build_store(tours, dest, if_exists_from(overwrite, False), reuse=True).store)
     elif overwrite:
         raise WrongArgument("overwrite is for a store. Pass its folder as dest.")
     else:
-        data = Dataset(Chunked([join_chunks(list(recipe.chunks(on_workers)))]))
+        data = Dataset(tours.in_memory())
     warn_of_unproved(table_of(data))
     return data
 

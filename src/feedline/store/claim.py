@@ -49,12 +49,21 @@ def check_destination(folder: Folder, if_exists: IfExists) -> None:
         )
 
 
+def refuse_other_store(folder: Folder) -> None:
+    """For a job that would have reused this store, had it been made from the same rows."""
+    if MANIFEST in folder.sizes():
+        raise DestinationExists(
+            f"{folder} was made from other input or with other settings, or is damaged. "
+            "Pass overwrite=True to replace it, or name another folder."
+        )
+
+
 def earlier_origins(folder: Folder, *, unfinished: bool = True) -> list[Any]:
     """The origins of the store in `folder`, and of a write into it that did not finish."""
     origins = []
-    with suppress(StoreError):
+    with suppress(StoreError, NotADirectoryError):
         origins += read_manifest(folder).origin
-    with suppress(ValueError, TypeError, KeyError):
+    with suppress(ValueError, TypeError, KeyError, NotADirectoryError):
         origins += [json.loads(folder.read(JOURNAL) or b"")["job"]["origin"]] if unfinished else []
     return origins
 

@@ -23,6 +23,8 @@ class Run(NamedTuple):
 
 @dataclass
 class Journal:
+    """The shards of an unfinished write, and the bookmark that they reach."""
+
     # What is being written, and onto what. A journal of another job is never taken up.
     job: Any
     runs: list[Run] = field(default_factory=list)

@@ -20,7 +20,7 @@ LOCK = ".writing.lock"
 
 
 class Folder(ABC):
-    """Files by their bare names. `location` is what opens the same folder in another process."""
+    """A store's folder, with its files by bare names. `location` opens it in another process."""
 
     location: str
 
@@ -54,6 +54,8 @@ class Folder(ABC):
 
 
 class LocalFolder(Folder):
+    """A store's folder on a disk."""
+
     def __init__(self, path: Location) -> None:
         self.path = Path(os.path.abspath(os.path.expanduser(path)))
         self.location = str(self.path)
@@ -113,7 +115,7 @@ class LocalFolder(Folder):
 
 
 class RemoteFolder(Folder):
-    """Object stores replace an object in one step, but have no locks."""
+    """A store's folder at a URL. Object stores replace an object in one step, but have no locks."""
 
     def __init__(self, url: str) -> None:
         self.location = url.rstrip("/")

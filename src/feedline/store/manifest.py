@@ -33,6 +33,8 @@ MOST_AXES = 32
 
 
 class Shard(NamedTuple):
+    """One Arrow file of a store, as its manifest describes it."""
+
     file: str
     rows: int
     bytes: int
@@ -44,6 +46,8 @@ class Shard(NamedTuple):
 
 
 class Manifest(NamedTuple):
+    """A store's schema and shards, and what they were made from."""
+
     schema: Schema
     shared_offsets: list[list[str]]
     shards: list[Shard]

@@ -20,15 +20,20 @@ from feedline.store.shard import map_shard
 from feedline.store.writer import StoreWriter
 
 
-class Invitation(NamedTuple):
-    """Leave to write into a folder, for as long as the empty file `token` lies there."""
+class WorkerTicket(NamedTuple):
+    """What a Ray worker needs to add shards to a store that the driver has locked.
+
+    It is valid for as long as the empty file `token` lies in the store's folder.
+    """
 
     location: str
     token: str
     shards_in_base: int
 
 
-class Part(NamedTuple):
+class WrittenPart(NamedTuple):
+    """The shards that one worker wrote for one task."""
+
     runs: list[Run]
     skipped: list[Shard]
 
@@ -44,52 +49,52 @@ class Part(NamedTuple):
 
 
 @contextmanager
-def inviting(writer: StoreWriter) -> Iterator[Invitation]:
+def admitting_workers(writer: StoreWriter) -> Iterator[WorkerTicket]:
     token = new_shard_name(0, skipped=True)  # such a name is swept away after a kill
     with writer.folder.creating(token) as path:
         path.touch()
     try:
-        yield Invitation(writer.folder.location, token, writer.shards_in_base)
+        yield WorkerTicket(writer.folder.location, token, writer.shards_in_base)
     finally:
         writer.folder.remove(token)
 
 
 class PartWriter(StoreWriter):
-    """Writes the part with this `number`: `add` chunks, then `finish`. It changes no store."""
+    """A worker's writer of the part `number`: `add` chunks, then `finish`. It changes no store."""
 
-    def __init__(self, invitation: Invitation, number: int, format: Format | None = None) -> None:
-        super().__init__(invitation.location, format=format)
-        self._invitation = invitation
+    def __init__(self, ticket: WorkerTicket, number: int, format: Format | None = None) -> None:
+        super().__init__(ticket.location, format=format)
+        self._ticket = ticket
         self._number = number
 
     def __enter__(self) -> Self:
-        self._check_invitation()
+        self._check_ticket()
         self._base, self._journal, self.bookmark, self._flushed_at = None, Journal(None), None, 0.0
         self._cleanup = ExitStack()
         self._start_threads(self._cleanup)
         return self
 
-    def finish(self) -> Part:
+    def finish(self) -> WrittenPart:
         self._flush(None)
         self._wait_until_stored()
-        return Part(self._journal.runs, self._journal.skipped)
+        return WrittenPart(self._journal.runs, self._journal.skipped)
 
     def _next_numbers(self) -> tuple[int, ...]:
-        return self._invitation.shards_in_base, self._number, len(self._journal.shards)
+        return self._ticket.shards_in_base, self._number, len(self._journal.shards)
 
     @contextmanager
     def _creating(self, name: str) -> Iterator[Path]:
-        self._check_invitation()
+        self._check_ticket()
         with self.folder.creating(name) as path:
             yield path
         try:
-            self._check_invitation()
+            self._check_ticket()
         except StoreError:  # the writer has ended, and may have swept already
             self.folder.remove(name)
             raise
 
-    def _check_invitation(self) -> None:
-        if self.folder.read(self._invitation.token) is None:
+    def _check_ticket(self) -> None:
+        if self.folder.read(self._ticket.token) is None:
             raise StoreError(
                 f"{self.folder}: a worker does not see the folder that the driver "
                 "sees here. Write to a disk that all nodes share under one path, or to a URL."

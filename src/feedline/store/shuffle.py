@@ -7,47 +7,88 @@ runs makes every order equally likely, and it reads each run from front to back.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from pathlib import Path
+import shutil
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from feedline._native import order as native
 from feedline.columns.chunks import Chunk, empty_chunk
 from feedline.columns.column import Int64Array, offsets_from
+from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
-from feedline.store.cache import cached_store
+from feedline.store.cache import cached_store, entry_path
+from feedline.store.location import Folder, LocalFolder
 from feedline.store.opening import Skipped, Store
+from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
 
 RUN_BYTES = 64 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
 
-def add_shuffled(writer: StoreWriter, source: Store, seed: int, scratch: Path) -> None:
-    """Add the rows of `source` in an order fixed by `seed`, from the writer's bookmark on."""
-    key = native.derive(seed, SHUFFLE_STREAM)
-    size = sum(
-        shard.bytes - shard.head_bytes - shard.tail_bytes for shard in source.manifest.shards
-    )
-    # A power of two, so that the order hardly ever depends on how the rows lie in shards.
-    run_rows = 1 << max(source.rows * RUN_BYTES // max(size, 1), 1).bit_length() - 1
+class ShuffledRows(RowSource):
+    """The rows of `source` in an order fixed by `seed`, on their way into the store `dest`.
 
-    def shuffle_runs(runs: StoreWriter) -> None:
-        runs.add(empty_chunk(source.schema), bookmark=runs.bookmark)
-        for start, stop in _runs("Shuffling runs", runs.bookmark or 0, source.rows, run_rows):
-            source.expect(start, stop)
-            rows = _permuted(0, stop - start, stop - start, native.derive(key, start)) + start
-            runs.add(source.take(rows, tuple(source.schema)), bookmark=stop)
-            source.release(start, stop)
+    Two scratch copies lie in the store's folder meanwhile, or in the cache for a URL.
+    """
 
-    origin = [key, run_rows, [shard.file for shard in source.manifest.shards]]
-    shuffled_runs = cached_store(scratch, origin, shuffle_runs)
-    done = writer.bookmark
-    if done is None:
-        writer.add(empty_chunk(source.schema), skipped=list(Skipped(source)))
-    for chunk, stop in _riffle(shuffled_runs, run_rows, key, done or 0):
-        writer.add(chunk, bookmark=stop)
+    def __init__(self, source: RowSource, seed: int, dest: Folder) -> None:
+        self._source, self._seed = source, seed
+        self.format, self.bookmark_kind = source.format, source.bookmark_kind
+        if isinstance(dest, LocalFolder):
+            self._scratch = dest.path / ".shuffling"
+        else:
+            self._scratch = entry_path("shuffling", dest.location)
+
+    def origin(self, earlier: Iterable[Any] = ()) -> Any:
+        return (self._source.origin(earlier) or {}) | {"shuffle": self._seed}
+
+    @property
+    def repeatable(self) -> bool:
+        return self._source.repeatable
+
+    def fill(self, writer: StoreWriter) -> None:
+        keep = False
+        try:
+            super().fill(writer)
+        except (KeyboardInterrupt, OSError):
+            keep = self.repeatable
+            raise
+        finally:
+            if not keep:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        if not isinstance(in_order := self._source.table, Store):
+            in_order = cached_store(self._scratch / "rows", self._source)
+        runs = _ShuffledRuns(in_order, native.derive(self._seed, SHUFFLE_STREAM))
+        files = [shard.file for shard in in_order.manifest.shards]
+        stored = cached_store(self._scratch / "runs", runs, [runs.key, runs.run_rows, files])
+        if after is None:
+            yield Piece(empty_chunk(in_order.schema), "", list(Skipped(in_order)))
+        for chunk, stop in _riffle(stored, runs.run_rows, runs.key, after or 0):
+            yield Piece(chunk, "", (), stop)
+
+
+class _ShuffledRuns(RowSource):
+    """The rows of a store, shuffled within runs that each fit in memory."""
+
+    def __init__(self, store: Store, key: int) -> None:
+        self._store, self.key = store, key
+        size = sum(s.bytes - s.head_bytes - s.tail_bytes for s in store.manifest.shards)
+        # A power of two, so that the order hardly ever depends on how the rows lie in shards.
+        self.run_rows = 1 << max(store.rows * RUN_BYTES // max(size, 1), 1).bit_length() - 1
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        store = self._store
+        yield Piece(empty_chunk(store.schema), "", (), after)
+        for start, stop in _runs("Shuffling runs", after or 0, store.rows, self.run_rows):
+            store.expect(start, stop)
+            rows = _permuted(0, stop - start, stop - start, native.derive(self.key, start)) + start
+            yield Piece(store.take(rows, tuple(store.schema)), "", (), stop)
+            store.release(start, stop)
 
 
 def _riffle(runs: Store, run_rows: int, key: int, done: int) -> Iterator[tuple[Chunk, int]]:

@@ -41,7 +41,6 @@ from feedline.store.manifest import (
 )
 from feedline.store.opening import Store
 from feedline.store.shard import map_shard, write_shard
-from feedline.tables.base import Table
 
 SHARD_BYTES = 64 << 20
 MOST_SKIPPED_IN_MEMORY = 100_000
@@ -50,7 +49,7 @@ ADOPTED_SECONDS = 1.0
 
 
 class StoreWriter:
-    """Use it in a `with` block: `add` chunks, then `commit`. Until then readers see no change.
+    """Writes chunks into shards. Readers see no change until `commit`. Use it in a `with` block.
 
     `origin` is JSON that says what the rows are made from. If it says so completely, pass
     `restartable=True`: a write of the same origin that was killed is then taken up, and the
@@ -150,12 +149,6 @@ class StoreWriter:
         self._skipped += lines
         if len(self._skipped) >= MOST_SKIPPED_IN_MEMORY:
             self._flush(None)
-
-    def add_table(self, table: Table) -> None:
-        """Add all rows of `table`, with little of it resident at a time."""
-        self._widen(table.schema)
-        for chunk in table.stream():
-            self.add(chunk)
 
     def adopt(self, runs: Sequence[Run], *, bookmark: Any = None) -> None:
         """Take shards that a `PartWriter` has stored in this folder as the next rows."""

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from feedline.columns.chunks import join_chunks
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.store.cache import cached_store, entry_path
-from feedline.tables.chunked import Chunked
 from feedline.tsp.generation import (
-    CHECKPOINT_SECONDS,
     LABELS,
     SPLITS,
-    Recipe,
+    GeneratedTours,
+    TourSettings,
     checked_cities,
     warn_of_unproved,
 )
@@ -25,7 +23,7 @@ def label(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
     """`data` with the columns `tour` (int64, ragged), `length` (float64) and `proved`.
 
     Its rows are `points` [cities, 2], `distances` [cities, cities] or TSPLIB instances. Each may
-    take `time_limit` seconds.
+    take `time_limit` seconds. `threads` is by default all cores.
 
     >>> square = Dataset.from_arrays({"points": [[[0, 0], [1, 1], [0, 1], [1, 0]]]})
     >>> label(square)["tour"].row(0).tolist()
@@ -43,13 +41,13 @@ def generate(
     """`count` labelled instances in memory, their float32 points uniform in the unit square.
 
     `cities` is a number, or the fewest and the most. Instance *i* depends on nothing but
-    `cities`, `seed` and *i*.
+    `cities`, `seed` and *i*. `threads` is by default all cores.
 
     >>> generate(3, (5, 10), seed=0)
     Dataset(3 rows; points: float32[*, 2], tour: int64[*], length: float64, proved: bool)
     """
-    chunks = Recipe.checked(count, cities, seed).chunks(on_threads(threads))
-    table = Chunked([join_chunks(list(chunks))])
+    settings = TourSettings.checked(count, cities, seed)
+    table = GeneratedTours(settings, on_threads(threads)).in_memory()
     warn_of_unproved(table)
     return Dataset(table)
 
@@ -62,7 +60,7 @@ def load(
     seed: int = 0,
     published: bool = False,
 ) -> Dataset:
-    """The "train" or "test" set for these sizes, generated once and then mapped from the cache.
+    """The "train" or "test" `split` for `cities` and `seed`, generated once into the cache.
 
     `count` is 1,000,000 or 1,000 unless given. The training set is what `generate` gives; the
     test set comes from a random stream of its own. `published=True` downloads the file of
@@ -74,13 +72,12 @@ def load(
     one_of("split", split, SPLITS)
     if published:
         return _published(checked_cities(cities), split, count)
-    recipe = Recipe.checked(USUAL_COUNTS[split] if count is None else count, cities, seed, split)
-    store = cached_store(
-        entry_path(f"tsp_{recipe.fewest}_{recipe.most}_{split}", recipe.origin),
-        recipe.origin,
-        lambda writer: recipe.fill(writer, on_threads(None)),
-        checkpoint_seconds=CHECKPOINT_SECONDS,
+    settings = TourSettings.checked(
+        USUAL_COUNTS[split] if count is None else count, cities, seed, split
     )
+    tours = GeneratedTours(settings, on_threads(None))
+    label = f"tsp_{settings.fewest}_{settings.most}_{split}"
+    store = cached_store(entry_path(label, tours.origin()), tours)
     warn_of_unproved(store)
     return stored(store)
 

@@ -9,28 +9,20 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from feedline.dataset import Dataset, stored
-from feedline.ingest.converting import write_file, write_store
+from feedline.dataset import Dataset, rows_of, stored
+from feedline.ingest.converting import check_free, write_file, write_store
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import DestinationExists, WrongArgument
 from feedline.runtime.urls import file_system_of, is_url
-from feedline.sources.destinations import open_destination, refuse_existing
-from feedline.store.cache import entry_path, store_made_from
-from feedline.store.claim import check_destination, earlier_origins
-from feedline.store.location import folder_at
-from feedline.store.opening import Store
-from feedline.store.writer import StoreWriter
-from feedline.tsp.generation import CHECKPOINT_SECONDS, Recipe, count_unproved
-from feedline.tsp.solver import OrderedMap
+from feedline.sources.destinations import open_destination
+from feedline.store.building import build_store, store_made_from
+from feedline.store.cache import entry_path
+from feedline.store.claim import IfExists
+from feedline.tsp.generation import GeneratedTours, count_unproved
 
 KINDS = ("store", "pointer", "npz")
-
-
-class Outcome(NamedTuple):
-    unproved: int
-    solved: int  # by this call; the other instances were there already
 
 
 def kind_of(dest: str, to: str | None) -> str:
@@ -49,72 +41,38 @@ def kind_of(dest: str, to: str | None) -> str:
     return to
 
 
-def check_free(dest: str, kind: str, overwrite: bool) -> None:
-    """Refuse `dest` now, rather than after the solving."""
-    if kind == "store":
-        check_destination(folder_at(dest), "overwrite")
-        if not overwrite and earlier_origins(folder_at(dest), unfinished=False):
-            raise DestinationExists(
-                f"{dest} is a store of other instances or settings. Pass overwrite=True to "
-                "replace it."
-            )
-    elif not overwrite:
-        refuse_existing(dest)
-
-
 def save(data: Dataset, dest: str, kind: str) -> None:
     if kind == "store":
-        write_store(data, dest, "overwrite")
+        write_store(rows_of(data), dest, "overwrite")
         return
     if kind == "pointer":
         if "metric" in data or "distances" in data:
             raise ValueError("pointer text cannot hold distances or a metric. Write a store.")
         data = data.select("points", "tour")
-    write_file(data, dest, kind, "overwrite", None)
+    write_file(rows_of(data), dest, kind, "overwrite")
 
 
-def generate_into(
-    recipe: Recipe, dest: str, kind: str, overwrite: bool, ordered_map: OrderedMap
-) -> Outcome:
+def generate_into(tours: GeneratedTours, dest: str, kind: str, if_exists: IfExists) -> int:
+    """Write the tours that `dest` lacks, and count all that are unproved."""
     if kind == "store":
-        if not store_made_from(dest, recipe.origin):
-            check_free(dest, kind, overwrite)
-        return _into_store(recipe, dest, ordered_map)[1]
+        return count_unproved(build_store(tours, dest, if_exists, reuse=True).store)
 
     # A file cannot grow safely, so its rows gather in a store. Nor can it say what it was made
     # from, so a receipt beside it does.
-    receipt = _Receipt(dest, [recipe.origin, kind])
+    receipt = _Receipt(dest, [tours.origin(), kind])
     scratch = entry_path("generating", dest) if receipt.elsewhere else Path(receipt.hidden("parts"))
-    if (unproved := receipt.unproved()) is not None:
-        outcome = Outcome(unproved, 0)
-    else:
-        if not store_made_from(scratch, recipe.origin):  # else the file is ours, if it is there
-            check_free(dest, kind, overwrite)
-        store, outcome = _into_store(recipe, scratch, ordered_map)
+    if (unproved := receipt.unproved()) is None:
+        if not store_made_from(scratch, tours.origin()):  # else the file is ours, if it is there
+            check_free(dest, kind, if_exists)
+        store = build_store(tours, scratch, "overwrite", reuse=True).store
         save(stored(store), dest, kind)
-        receipt.write(outcome.unproved)
+        receipt.write(unproved := count_unproved(store))
     shutil.rmtree(scratch, ignore_errors=True)
-    return outcome
-
-
-def _into_store(recipe: Recipe, dest: str | Path, ordered_map: OrderedMap) -> tuple[Store, Outcome]:
-    if store := store_made_from(dest, recipe.origin):
-        return store, Outcome(count_unproved(store), 0)
-    with StoreWriter(
-        dest,
-        origin=recipe.origin,
-        if_exists="overwrite",
-        restartable=True,
-        checkpoint_seconds=CHECKPOINT_SECONDS,
-    ) as writer:
-        left = recipe.count - (writer.bookmark or 0)
-        recipe.fill(writer, ordered_map)
-        store = writer.commit()
-    return store, Outcome(count_unproved(store), left)
+    return unproved
 
 
 class _Receipt:
-    """Says that a file with certain bytes was made from `origin`. Streams get none."""
+    """A note beside a file that says its bytes were made from `origin`. Streams get none."""
 
     def __init__(self, dest: str, origin: Any) -> None:
         self._dest, self._origin = dest, origin

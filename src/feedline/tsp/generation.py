@@ -1,9 +1,9 @@
-"""Generated instances as a pure function of their numbers, and the loop that stores them."""
+"""Generated instances as a pure function of their numbers."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from threading import Event
@@ -13,13 +13,15 @@ import numpy as np
 
 from feedline._native import tsp as native
 from feedline._native.order import derive
-from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, share_offsets
+from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, share_offsets
 from feedline.columns.column import ColumnType, Ragged
+from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.arguments import checked_seed, one_of, whole_number
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
-from feedline.store.writer import StoreWriter
+from feedline.store.source import RowSource
 from feedline.tables.base import Table
+from feedline.tables.chunked import Chunked
 from feedline.tsp.solver import (
     SOLVED,
     TIME_LIMIT,
@@ -29,16 +31,15 @@ from feedline.tsp.solver import (
     solve_chunk,
 )
 
-# Rises whenever the same recipe would give other points.
+# Rises whenever the same settings would give other points.
 VERSION = 1
 SPLITS = ("train", "test")
 LABELS = ("tour", "length", "proved")
 SCHEMA = {"points": ColumnType(np.dtype(np.float32), (None, 2))} | {n: SOLVED[n] for n in LABELS}
-CHECKPOINT_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TourSettings:
     """All that a generated dataset depends on. It pickles, and so does its method `make`."""
 
     count: int
@@ -51,15 +52,11 @@ class Recipe:
     @classmethod
     def checked(
         cls, count: Any, cities: Any, seed: Any, split: str = "train", seconds: Any = TIME_LIMIT
-    ) -> Recipe:
+    ) -> TourSettings:
         fewest, most = checked_cities(cities)
         count = whole_number("count", count, most=2**56)
         one_of("split", split, SPLITS)
         return cls(count, fewest, most, checked_seed(seed), split, checked_time_limit(seconds))
-
-    @property
-    def origin(self) -> dict[str, Any]:
-        return {"tsp": VERSION, **asdict(self), "time_limit": str(self.time_limit)}
 
     def make(self, numbers: range, stop: Event | None = None) -> Chunk:
         """The labelled instances with these consecutive numbers, of which there is at least one."""
@@ -72,24 +69,36 @@ class Recipe:
         chunk |= {name: solved[name] for name in LABELS}
         return share_offsets(chunk, [("points", "tour")])
 
-    def chunks(self, ordered_map: OrderedMap, start: int = 0) -> Generator[Chunk, None, None]:
-        """The instances from `start` on, after a chunk of no rows."""
-        yield share_offsets(empty_chunk(SCHEMA), [("points", "tour")])
-        step = group_size(self.most)
-        groups = (range(i, min(i + step, self.count)) for i in range(start, self.count, step))
-        made = ordered_map(self.make, groups)
-        with progress("Solving", self.count - start) as advance, closing(made):
+
+class GeneratedTours(RowSource):
+    """The instances of `settings`, solved by `ordered_map`. `solved` counts those it has given."""
+
+    checkpoint_seconds = 5.0
+    repeatable = True
+
+    def __init__(self, settings: TourSettings, ordered_map: OrderedMap) -> None:
+        self._settings, self._ordered_map = settings, ordered_map
+        self.solved = 0
+
+    def origin(self, earlier: Iterable[Any] = ()) -> dict[str, Any]:
+        settings = asdict(self._settings)
+        return {"tsp": VERSION, **settings, "time_limit": str(settings["time_limit"])}
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        done, count, step = after or 0, self._settings.count, group_size(self._settings.most)
+        yield Piece(share_offsets(empty_chunk(SCHEMA), [("points", "tour")]), "", (), done)
+        groups = (range(i, min(i + step, count)) for i in range(done, count, step))
+        made = self._ordered_map(self._settings.make, groups)
+        with progress("Solving", count - done) as advance, closing(made):
             for chunk in made:
-                yield chunk
+                done += chunk_rows(chunk)
+                self.solved += chunk_rows(chunk)
+                yield Piece(chunk, "", (), done)
                 advance(chunk_rows(chunk))
 
-    def fill(self, writer: StoreWriter, ordered_map: OrderedMap) -> None:
-        """Add the instances that `writer` does not have from an earlier run."""
-        done = writer.bookmark or 0
-        with closing(self.chunks(ordered_map, done)) as chunks:
-            for chunk in chunks:
-                done += chunk_rows(chunk)
-                writer.add(chunk, bookmark=done)
+    def in_memory(self) -> Table:
+        """All rows in one chunk, so that reading a column copies nothing."""
+        return Chunked([join_chunks([piece.chunk for piece in self.pieces()])])
 
 
 def checked_cities(cities: Any) -> tuple[int, int]:

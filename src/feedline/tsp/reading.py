@@ -20,6 +20,8 @@ from feedline.sources.files import File
 
 @dataclass(frozen=True, kw_only=True)
 class _AnyTours(Pointer):
+    """Pointer text whose tours may be invalid."""
+
     _checks_tours: ClassVar[bool] = False
 
 

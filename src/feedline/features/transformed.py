@@ -1,0 +1,52 @@
+"""A dataset in pieces that threads can share, and those pieces with a fit applied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+
+from feedline.columns.chunks import chunk_bytes, chunk_rows, empty_chunk, slice_chunk
+from feedline.dataset import Dataset, table_of
+from feedline.features.fitting import Fit
+from feedline.formats.base import Bookmark, Piece
+from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order
+from feedline.store.source import RowSource
+from feedline.tables.views import Sliced
+
+# Small enough for a processor's cache.
+PIECE_BYTES = 2 << 20
+
+Pieces = Callable[[Bookmark], Generator[Piece, None, None]]
+
+
+class Transformed(RowSource):
+    """The rows that `pieces_after` gives, with `fit` applied on `threads` threads."""
+
+    def __init__(self, pieces_after: Pieces, fit: Fit, threads: int) -> None:
+        self._pieces_after, self._fit, self._threads = pieces_after, fit, threads
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        def transformed(piece: Piece) -> Piece:
+            return piece._replace(chunk=self._fit(piece.chunk))
+
+        with closing(self._pieces_after(after)) as pieces:
+            yield from map_in_order(transformed, pieces, self._threads)
+
+
+def small_pieces(
+    task: str, data: Dataset, after: Bookmark = None, names: Iterable[str] | None = None
+) -> Generator[Piece, None, None]:
+    """The columns `names` of the rows past `after`. The first piece has the skipped lines."""
+    table, done = table_of(data), after or 0
+    if after is None:
+        yield Piece(empty_chunk(table.schema), "", data.skipped, 0)
+    with progress(task, table.rows - done) as advance:
+        for chunk in (Sliced(table, range(done, table.rows)) if done else table).stream(names):
+            rows = chunk_rows(chunk)
+            step = max(1, rows * PIECE_BYTES // max(chunk_bytes(chunk), 1))
+            for start in range(0, rows, step):
+                stop = min(start + step, rows)
+                yield Piece(slice_chunk(chunk, start, stop), "", (), done + stop)
+                advance(stop - start)
+            done += rows
