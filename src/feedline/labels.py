@@ -1,7 +1,5 @@
 """Classes as one-hot vectors, and scores as classes."""
 
-from __future__ import annotations
-
 import numbers
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The `feedline` command: one file a command, with no logic of its own."""
 
-from __future__ import annotations
-
 import os
 import sys
 import warnings

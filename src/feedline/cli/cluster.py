@@ -1,7 +1,5 @@
 """The flag --ray, and the connection that it asks for."""
 
-from __future__ import annotations
-
 import logging
 import re
 import socket

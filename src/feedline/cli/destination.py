@@ -1,7 +1,5 @@
 """The output of the commands that write rows: a store, or one file of some format."""
 
-from __future__ import annotations
-
 from pathlib import PurePath
 from typing import Annotated
 

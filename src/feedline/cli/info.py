@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import dataclasses
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table

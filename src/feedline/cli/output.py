@@ -1,7 +1,5 @@
 """Results for standard output, and messages for standard error."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

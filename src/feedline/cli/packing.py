@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Annotated, Any

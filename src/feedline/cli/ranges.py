@@ -1,7 +1,5 @@
 """Flags that take a count or a range of counts."""
 
-from __future__ import annotations
-
 import re
 
 from feedline.runtime.errors import WrongArgument

@@ -1,7 +1,5 @@
 """Columns as Arrow arrays and back, without a copy wherever the two layouts agree."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Users' arrays and lists as checked columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -4,8 +4,6 @@ A step sees the innermost values of its column, whatever ragged axes lie above t
 their fixed axes is a field.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A JSON file and the Arrow tables that it names, saved together atomically."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

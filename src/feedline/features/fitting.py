@@ -1,7 +1,5 @@
 """A fit in the making, whose chunks may come in any order and on any machine, and its result."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

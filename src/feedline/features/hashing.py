@@ -1,7 +1,5 @@
 """Ids without a vocabulary."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 

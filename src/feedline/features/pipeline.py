@@ -1,7 +1,5 @@
 """Steps that are fitted together, saved together, and applied in their order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial

@@ -1,7 +1,5 @@
 """A fitted pipeline as `pipeline.json`, with an Arrow file for each vocabulary."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from typing import Any

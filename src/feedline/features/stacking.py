@@ -1,7 +1,5 @@
 """A table's many columns as the few that a click model takes: `label`, `dense` and `sparse`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

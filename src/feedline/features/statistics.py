@@ -1,7 +1,5 @@
 """Summaries of reals that do not depend on the order of the rows. Only finite values count."""
 
-from __future__ import annotations
-
 import math
 import threading
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Criteo's click logs: a label, 13 counts and 26 hex tokens a line."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

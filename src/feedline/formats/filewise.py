@@ -1,7 +1,5 @@
 """Formats whose files are read one after another, by a reader that sees the whole file."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass

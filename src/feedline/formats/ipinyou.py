@@ -1,7 +1,5 @@
 """iPinYou's bidding logs with a price: `click price id:1 ...`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar
 

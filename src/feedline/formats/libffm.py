@@ -1,7 +1,5 @@
 """libffm: `label field:id:value ...`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar
 

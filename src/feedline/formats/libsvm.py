@@ -1,7 +1,5 @@
 """libsvm and SVMlight: `label[:weight] [qid:n] id:value ... [# comment]`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Generator, Sequence

@@ -1,7 +1,5 @@
 """Orders for 3-D packing: `order,l,w,h,...,l,w,h,baseline`."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import BinaryIO, ClassVar

@@ -1,7 +1,5 @@
 """Parquet, through pyarrow."""
 
-from __future__ import annotations
-
 import base64
 import re
 import warnings

@@ -1,7 +1,5 @@
 """Pointer Networks' tours and hulls: `x1 y1 ... xn yn output t1 ... tn t1`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, BinaryIO, ClassVar

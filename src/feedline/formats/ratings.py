@@ -1,7 +1,5 @@
 """Tables of ids and a rating, such as MovieLens's."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import re

@@ -1,7 +1,5 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections import Counter

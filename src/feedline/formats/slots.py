@@ -1,7 +1,5 @@
 """PaddleRec's slots: `slot:value slot:value ...`, and its dialects."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

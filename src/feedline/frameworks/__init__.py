@@ -1,7 +1,5 @@
 """Batches of NumPy arrays as each framework's own tensors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from feedline.frameworks.base import HandOver

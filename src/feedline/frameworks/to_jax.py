@@ -1,7 +1,5 @@
 """Batches as JAX arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

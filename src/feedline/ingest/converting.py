@@ -1,7 +1,5 @@
 """`fl.convert`: a source streamed into a store."""
 
-from __future__ import annotations
-
 import tempfile
 import warnings
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What a scan's rows depend on, so that a cache or a restart never serves stale ones."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Iterable

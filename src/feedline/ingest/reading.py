@@ -1,7 +1,5 @@
 """`fl.read`: a source as a Dataset."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from contextlib import suppress

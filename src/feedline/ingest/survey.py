@@ -1,7 +1,5 @@
 """A summary of a source that need not fit in memory."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """`fl.write`: a dataset as one file."""
 
-from __future__ import annotations
-
 import os
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """What a layout is given, and how a batch's outputs are put together."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from types import FunctionType

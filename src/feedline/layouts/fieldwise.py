@@ -1,7 +1,5 @@
 """A row's ids taken apart by the field that each belongs to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple

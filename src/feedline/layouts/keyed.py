@@ -1,7 +1,5 @@
 """Several columns of ids in one array, key after key."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

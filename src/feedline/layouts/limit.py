@@ -1,7 +1,5 @@
 """The most memory that one padded, dense or one-hot output may take."""
 
-from __future__ import annotations
-
 MAX_OUTPUT_BYTES = 2 << 30
 
 

@@ -1,7 +1,5 @@
 """A model's outputs (lists, tensors, ragged or padded batches) as checked NumPy arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows of ids and values as a matrix: coordinates, compressed rows, dense, or one-hot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 

@@ -1,7 +1,5 @@
 """Turns a position in an epoch into batches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias

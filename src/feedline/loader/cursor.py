@@ -1,7 +1,5 @@
 """The position of a loader, and how iterating over it moves that position."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from feedline.loader.batch_maker import BatchMaker, Position

@@ -4,8 +4,6 @@ Waking a thread and passing the GIL cost more than a small batch does, so batche
 groups. That changes when a batch is made, and never what it holds.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 # A group ends at the first of these limits. It should fit into the processor's cache.

@@ -1,7 +1,5 @@
 """The public Loader, which checks its arguments and leaves the work to a BatchSource."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, Self

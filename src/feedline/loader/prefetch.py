@@ -1,7 +1,5 @@
 """Batches made ahead of their use, in threads."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """The checks of `rank` and `world_size`, also against a PyTorch that is already running."""
 
-from __future__ import annotations
-
 import sys
 
 from feedline.runtime.arguments import whole_number

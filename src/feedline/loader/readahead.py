@@ -1,7 +1,5 @@
 """Keeps in memory the blocks that an order is about to use, and no others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any

@@ -1,7 +1,5 @@
 """The interface that the Loader and its framework adapters share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import cached_property

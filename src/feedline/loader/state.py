@@ -1,7 +1,5 @@
 """A loader's checkpoint: its position as JSON values, and a fingerprint of its data and order."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping

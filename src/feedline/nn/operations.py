@@ -1,7 +1,5 @@
 """Activations by name, and two operations that PyTorch lacks."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Optimisers with TensorFlow 1's rules and defaults, for dense and sparse gradients."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping

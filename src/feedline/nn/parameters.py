@@ -1,7 +1,5 @@
 """Parameters from a list of names, shapes and initialisers."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os

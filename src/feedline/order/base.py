@@ -4,8 +4,6 @@ Saved states and promised sequences depend on every order's arithmetic. It uses 
 permutation of `feedline._native.order` alone, and a change to it needs a new ORDER_VERSION.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 

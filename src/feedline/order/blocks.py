@@ -1,7 +1,5 @@
 """A shuffle within a moving window of shuffled blocks, for stores larger than memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

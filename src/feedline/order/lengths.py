@@ -4,8 +4,6 @@ Rows are sorted by length once. An epoch shuffles them within narrow classes of 
 list into batches and shuffles the batches, all as functions of the place: it sorts nothing.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any

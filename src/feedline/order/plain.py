@@ -1,7 +1,5 @@
 """Every row once: in file order, or fully shuffled."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from feedline._native import order as native

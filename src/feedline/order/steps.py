@@ -4,8 +4,6 @@ It is divided in units: rows, or whole batches if the order cuts its own. Every 
 number of steps, and no batch is empty.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from itertools import accumulate
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Matplotlib's 3-D axes paint whole faces from back to front, which shows hidden b
 visible ones. So each pixel is traced to the first box that it meets.
 """
 
-from __future__ import annotations
-
 from itertools import combinations, product
 from typing import Any
 

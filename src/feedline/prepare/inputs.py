@@ -1,7 +1,5 @@
 """The rows that `prepare` reads once to fit and once to transform, from wherever it stopped."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing

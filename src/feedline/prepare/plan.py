@@ -1,7 +1,5 @@
 """Which steps make a raw click log ready for training."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Ray's blocks as chunks. Ray infers each block's types by itself, so they may differ."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass

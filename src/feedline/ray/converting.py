@@ -1,7 +1,5 @@
 """`fl.convert` on a cluster."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """`feedline prepare` on a cluster: workers count and transform, and the driver merges counts."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """Tasks' rows into a store: workers write the shards, and the driver puts them in order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial

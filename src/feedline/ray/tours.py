@@ -1,7 +1,5 @@
 """`feedline.tsp.generate` on a cluster. The rows are few for their time, and pass the driver."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice

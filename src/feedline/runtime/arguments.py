@@ -1,7 +1,5 @@
 """Checks of the arguments that many public functions share."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Collection
 from typing import Any

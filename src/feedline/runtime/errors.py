@@ -1,7 +1,5 @@
 """The errors that feedline raises beside ValueError, and users' text made safe for messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

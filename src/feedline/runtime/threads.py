@@ -1,7 +1,5 @@
 """The package's thread pool, and two ways to use it: an ordered map and a background job."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable

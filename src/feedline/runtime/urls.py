@@ -1,7 +1,5 @@
 """URLs: what may be shown of them, and the errors of the clients behind them."""
 
-from __future__ import annotations
-
 import errno
 import re
 from collections.abc import Iterator

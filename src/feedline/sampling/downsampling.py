@@ -1,7 +1,5 @@
 """A share of each frequent class, chosen anew each epoch, with the weights that correct for it."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass

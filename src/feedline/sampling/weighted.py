@@ -1,7 +1,5 @@
 """Rows drawn with replacement, in proportion to weights."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A file's text as UTF-8, in blocks of whole lines that end in LF, CRLF or CR."""
 
-from __future__ import annotations
-
 import codecs
 from collections import deque
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Where a writer's bytes go: a path, a URL or a stream, compressed as its name says."""
 
-from __future__ import annotations
-
 import bz2
 import errno
 import gzip

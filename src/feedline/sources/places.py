@@ -1,7 +1,5 @@
 """Where stored bytes lie: on this machine, behind a URL, in a pipe or in memory."""
 
-from __future__ import annotations
-
 import errno
 import glob
 import io
@@ -160,7 +158,7 @@ class Pipe(ByteSource):
             yield rejoined(self._start, self._source)
 
 
-def rejoined(start: bytes, rest: Any) -> io.BufferedReader[Any]:
+def rejoined(start: bytes, rest: Any) -> "io.BufferedReader[Any]":
     """A stream of `start`, and then of all that `rest` gives."""
     first = io.BytesIO(start)
     return io.BufferedReader(

@@ -1,7 +1,5 @@
 """Stores that are built once and kept in a cache folder."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

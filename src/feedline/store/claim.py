@@ -1,7 +1,5 @@
 """Which folders a store may be written to, and which of their files a writer may remove."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What an unfinished write has safely stored, so that it can go on after a kill."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The folder of a store, on a local disk or at an fsspec URL."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """manifest.json: the list of a store's shards. Nothing in it is trusted until it is checked."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

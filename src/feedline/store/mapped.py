@@ -1,7 +1,5 @@
 """Tables over mapped shards."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Advice to the operating system about the pages under mapped columns."""
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import sys

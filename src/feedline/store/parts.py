@@ -4,8 +4,6 @@ A shard counts only once it is adopted. Those of an attempt that was killed or r
 by no manifest, so the writer sweeps them away like any other leftovers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path

@@ -1,7 +1,5 @@
 """One shard: an uncompressed Arrow IPC file with a single record batch."""
 
-from __future__ import annotations
-
 import math
 import os
 import zlib

@@ -5,8 +5,6 @@ next row from one permutation of all rows, and takes that run's next row. Such a
 runs makes every order equally likely, and it reads each run from front to back.
 """
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Matrices as svmlight files, through the native line writer."""
 
-from __future__ import annotations
-
 import errno
 import io
 import os

@@ -1,7 +1,5 @@
 """svmlight files as SciPy matrices, through the libsvm scanner."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,7 +1,5 @@
 """Arguments, checked with the error type that scikit-learn's callers catch."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any
 

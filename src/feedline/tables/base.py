@@ -1,7 +1,5 @@
 """The interface of every table: rows are taken by number, or read in sequence."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Rows that lie in chunks: scanned blocks, mapped shards or a user's arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tables made of others: side by side, or one after another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows copied out of chunks by the gather kernel."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """One row for each group of another table's rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Splits of a table into parts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise

@@ -1,7 +1,5 @@
 """How far a dataset's tours are from the shortest ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Datasets of instances with their shortest tours."""
 
-from __future__ import annotations
-
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
 from feedline.runtime.arguments import one_of, whole_number

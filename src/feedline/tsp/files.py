@@ -1,7 +1,5 @@
 """Generated datasets as a store or a file. The same call again does only what is left to do."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import posixpath

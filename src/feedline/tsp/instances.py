@@ -1,7 +1,5 @@
 """Users' points and matrices, and the rows of a dataset, as checked instances."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The lengths of given tours."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An instance's label and its shortest tour, side by side."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Files of instances as the commands read them: with all their digits, and any labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace

@@ -1,7 +1,5 @@
 """CSV files as one table: their headers, matched by name, and their records."""
 
-from __future__ import annotations
-
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence

@@ -1,7 +1,5 @@
 """A CSV file in blocks of whole records, and those as columns of text."""
 
-from __future__ import annotations
-
 import codecs
 from collections import deque
 from collections.abc import Generator, Sequence

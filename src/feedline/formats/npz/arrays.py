@@ -1,7 +1,5 @@
 """The arrays of an npz archive, read without trusting their headers and without pickle."""
 
-from __future__ import annotations
-
 import io
 import math
 import zipfile

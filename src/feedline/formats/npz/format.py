@@ -1,7 +1,5 @@
 """NumPy's npz: an array a column, the padded tours of pointer networks, or a SciPy matrix."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """Tours as pointer-network code caches them: `x` and `y`, with zeros after each row's end."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Iterator, Mapping
 

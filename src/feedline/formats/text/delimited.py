@@ -1,7 +1,5 @@
 """The options and the header rules that the formats with cells share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Splits the first lines of a delimited file into cells."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

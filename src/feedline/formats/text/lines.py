@@ -1,7 +1,5 @@
 """What the formats with one record a line share: blocks of lines, scanned side by side."""
 
-from __future__ import annotations
-
 import re
 import threading
 from collections import deque

@@ -1,7 +1,5 @@
 """The integer distances that the TSPLIB specification defines between coordinates."""
 
-from __future__ import annotations
-
 import numpy as np
 import numpy.typing as npt
 

@@ -1,7 +1,5 @@
 """TSPLIB: one symmetric travelling-salesman instance a file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass, replace

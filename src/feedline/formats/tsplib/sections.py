@@ -1,7 +1,5 @@
 """The syntax of a TSPLIB file: lines of `KEYWORD : value`, and sections of numbers."""
 
-from __future__ import annotations
-
 import re
 from contextlib import closing, suppress
 from dataclasses import dataclass, field

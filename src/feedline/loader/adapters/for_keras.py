@@ -1,7 +1,5 @@
 """A Loader as a `keras.utils.PyDataset`, which asks for its batches by number."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

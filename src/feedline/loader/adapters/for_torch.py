@@ -4,8 +4,6 @@ A worker has only a copy of the loader, so a position kept there would be lost. 
 keeps it, and asks the workers for each batch by the start of the pass and the step.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 
