@@ -33,7 +33,7 @@ def read_arrays(archive: zipfile.ZipFile, stored_bytes: int, name: str) -> dict[
     return arrays
 
 
-def _read_array(key: str, stream: io.BufferedReader[Any], room: int) -> Array:
+def _read_array(key: str, stream: "io.BufferedReader[Any]", room: int) -> Array:
     major, _ = npy.read_magic(stream)
     read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     try:
