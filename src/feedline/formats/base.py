@@ -30,6 +30,10 @@ class ScanOptions:
     kept_whole: bool = False
     # The caller stops after so many rows, so later ones need have no say in the types.
     wanted_rows: int | None = None
+    # The names asked for with `columns=`. A format may skip the others; the scan drops them anyway.
+    columns: tuple[str, ...] | None = None
+    # The schema of the store that the rows are appended to, whose types a format should read with.
+    stored_schema: Schema | None = None
     # Told how many more of the files' bytes, as `File.size` counts them, have been read.
     advance: Callable[[int], None] = field(default=lambda count: None)
 

@@ -43,10 +43,16 @@ class Scan(RowSource):
         on_error: str = "raise",
         encoding: str = "utf-8",
         member: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
     ) -> Scan:
         """The scan that these arguments of `fl.read` ask for."""
         skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
-        options = ScanOptions(thread_count(threads), skip_errors, _checked_encoding(encoding))
+        options = ScanOptions(
+            thread_count(threads),
+            skip_errors,
+            _checked_encoding(encoding),
+            columns=checked_columns(columns),
+        )
         files = resolve(source, member)
         _refuse_stores_among(files)
         return cls(files, options, resolve_format(format, files, options.encoding))
@@ -92,7 +98,20 @@ class Scan(RowSource):
             "options": {name: _as_json(option) for name, option in options.items()},
             "encoding": self.options.encoding,
             "skip_errors": self.options.skip_errors,
+            **({"columns": list(self.options.columns)} if self.options.columns else {}),
         }
+
+
+def checked_columns(columns: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    if columns is None:
+        return None
+    listed = isinstance(columns, Iterable) and not isinstance(columns, str | bytes | set)
+    names = tuple(columns) if listed else (columns,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise WrongArgument(f"columns must be a name or a list of names, not {columns!r}")
+    if len(set(names)) < len(names):
+        raise WrongArgument(f'columns names "{max(names, key=names.count)}" twice')
+    return tuple(map(str, names))
 
 
 def warn_of_skipped(skipped: Any) -> None:
