@@ -3,8 +3,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "random.h"
-
 namespace feedline::tsp {
 namespace {
 
@@ -24,19 +22,6 @@ void Solutions::add(const Solution& solution) {
   for (const int city : solution.tour) tours.push_back(city + 1);
   lengths.push_back(solution.length), lower_bounds.push_back(solution.lower_bound);
   proved.push_back(solution.proved);
-}
-
-// Generated datasets depend on every step here.
-Drawn draw(uint64_t key, uint64_t start, uint64_t stop, int fewest, int most) {
-  if (fewest < 1 || fewest > most || most > kMostCities) throw std::invalid_argument("wrong sizes");
-  Drawn drawn;
-  for (uint64_t number = start; number < stop; ++number) {
-    Random random(derive(key, number));
-    const int cities = fewest + random.below(most - fewest + 1);
-    for (int i = 0; i < 2 * cities; ++i) drawn.xy.push_back(static_cast<float>(random.unit()));
-    drawn.offsets.push_back(drawn.offsets.back() + cities);
-  }
-  return drawn;
 }
 
 Solutions solve_all(Points points, Metric metric, double seconds_each, Deadline& deadline) {

@@ -23,14 +23,6 @@ struct Solutions {
   void add(const Solution& solution);
 };
 
-struct Drawn {
-  std::vector<float> xy;
-  std::vector<int64_t> offsets{0};
-};
-
-// Instances `start` to `stop` of the stream `key`, uniform in the unit square.
-Drawn draw(uint64_t key, uint64_t start, uint64_t stop, int fewest, int most);
-
 Solutions solve_all(Points points, Metric metric, double seconds_each, Deadline& deadline);
 
 // Each tour's length, or NaN where it does not name each of its row's cities once.

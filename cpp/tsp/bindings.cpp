@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "tsp/batches.h"
+#include "tsp/drawing.h"
 
 using namespace feedline;
 using namespace feedline::tsp;
@@ -36,6 +37,10 @@ NB_MODULE(tsp, m) {
       .value("EUC_2D", Metric::kNearest)
       .value("CEIL_2D", Metric::kCeiling)
       .value("ATT", Metric::kAtt);
+  nb::enum_<Distribution>(m, "Distribution")
+      .value("uniform", Distribution::kUniform)
+      .value("clustered", Distribution::kClustered)
+      .value("gaussian", Distribution::kGaussian);
   m.def(
       "solve_points",
       [](Flat<const double> xy, Flat<const int64_t> offsets, Metric metric, double seconds,
@@ -58,12 +63,17 @@ NB_MODULE(tsp, m) {
       "matrix"_a.noconvert(), "cities"_a, "seconds"_a, "poll"_a);
   m.def(
       "draw",
-      [](uint64_t key, uint64_t start, uint64_t stop, int fewest, int most) {
-        Drawn drawn = draw(key, start, stop, fewest, most);
+      [](uint64_t key, Flat<const int64_t> numbers, int fewest, int most,
+         Distribution distribution) {
+        Drawn drawn;
+        {
+          nb::gil_scoped_release released;
+          drawn = draw(key, span_of(numbers), fewest, most, distribution);
+        }
         return std::pair(to_numpy<float>(std::move(drawn.xy)),
                          to_numpy<int64_t>(std::move(drawn.offsets)));
       },
-      "key"_a, "start"_a, "stop"_a, "fewest"_a, "most"_a);
+      "key"_a, "numbers"_a.noconvert(), "fewest"_a, "most"_a, "distribution"_a);
   m.def(
       "measure",
       [](Flat<const double> xy, Flat<const int64_t> offsets, Flat<const int64_t> tours,

@@ -9,7 +9,7 @@ from feedline.columns.column import Array, Int64Array, slice_column
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
 from feedline.tables.base import Table
-from feedline.tsp.instances import instance_columns, instances_in
+from feedline.tsp.inputs import instance_columns, instances_in
 from feedline.tsp.lengths import measure, plain_tours
 from feedline.tsp.solver import TIME_LIMIT, groups_of, solve_rows
 

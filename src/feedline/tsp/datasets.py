@@ -4,12 +4,11 @@ from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.store.cache import cached_store, entry_path
+from feedline.tsp.drawing import SPLITS, DrawnInstances, InstanceSettings, checked_cities
 from feedline.tsp.generation import (
     LABELS,
-    SPLITS,
     GeneratedTours,
     TourSettings,
-    checked_cities,
     warn_of_unproved,
 )
 from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
@@ -48,6 +47,20 @@ def generate(
     table = GeneratedTours(settings, on_threads(threads)).in_memory()
     warn_of_unproved(table)
     return Dataset(table)
+
+
+def instances(
+    count: int, cities: int | tuple[int, int], *, seed: int, distribution: str = "uniform"
+) -> Dataset:
+    """The `points` that `generate` gives for `cities`, `seed` and `distribution`, unlabelled.
+
+    Rows are drawn when they are asked for, so `count` costs no memory.
+
+    >>> instances(10**12, 50, seed=0)[-1:]["points"].values.shape
+    (50, 2)
+    """
+    settings = InstanceSettings.checked(count, cities, seed, distribution=distribution)
+    return Dataset(DrawnInstances(settings))
 
 
 def load(

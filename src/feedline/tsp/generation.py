@@ -11,17 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from feedline._native import tsp as native
-from feedline._native.order import derive
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, share_offsets
-from feedline.columns.column import ColumnType, Ragged
+from feedline.columns.column import ColumnType
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.arguments import checked_seed, one_of, whole_number
-from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.store.source import RowSource
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
+from feedline.tsp.drawing import SPLITS, InstanceSettings, checked_cities
 from feedline.tsp.solver import (
     SOLVED,
     TIME_LIMIT,
@@ -33,7 +31,6 @@ from feedline.tsp.solver import (
 
 # Rises whenever the same settings would give other points.
 VERSION = 1
-SPLITS = ("train", "test")
 LABELS = ("tour", "length", "proved")
 SCHEMA = {"points": ColumnType(np.dtype(np.float32), (None, 2))} | {n: SOLVED[n] for n in LABELS}
 
@@ -60,11 +57,10 @@ class TourSettings:
 
     def make(self, numbers: range, stop: Event | None = None) -> Chunk:
         """The labelled instances with these consecutive numbers, of which there is at least one."""
-        key = self.seed
-        for part in (SPLITS.index(self.split), self.fewest, self.most):
-            key = derive(key, part)
-        xy, offsets = native.draw(key, numbers.start, numbers.stop, self.fewest, self.most)
-        chunk = {"points": Ragged(xy.reshape(-1, 2), offsets)}
+        drawn = InstanceSettings(
+            self.count, self.fewest, self.most, self.seed, self.split, "uniform"
+        )
+        chunk = {"points": drawn.draw(np.arange(numbers.start, numbers.stop, dtype=np.int64))}
         solved = solve_chunk(chunk, numbers.start, self.time_limit, stop)
         chunk |= {name: solved[name] for name in LABELS}
         return share_offsets(chunk, [("points", "tour")])
@@ -99,16 +95,6 @@ class GeneratedTours(RowSource):
     def in_memory(self) -> Table:
         """All rows in one chunk, so that reading a column copies nothing."""
         return Chunked([join_chunks([piece.chunk for piece in self.pieces()])])
-
-
-def checked_cities(cities: Any) -> tuple[int, int]:
-    sizes = cities if isinstance(cities, tuple | list) else (cities, cities)
-    if len(sizes) != 2:
-        raise WrongArgument(f"cities must be a number or (fewest, most), not {cities!r}")
-    fewest, most = (whole_number("cities", n, least=1, most=native.MOST_CITIES) for n in sizes)
-    if fewest > most:
-        raise WrongArgument(f"cities must give the fewest first, not {fewest} and then {most}")
-    return fewest, most
 
 
 def count_unproved(table: Table) -> int:

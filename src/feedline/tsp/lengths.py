@@ -8,7 +8,7 @@ from feedline._native import tsp as native
 from feedline.columns.column import Array, Ragged, row_count
 from feedline.formats.tsplib.distances import distances
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
-from feedline.tsp.instances import EXACT, EXPLICIT, Instances, from_points, points_in
+from feedline.tsp.inputs import EXACT, EXPLICIT, Instances, from_points, points_in
 
 
 def tour_length(points: Any, tour: Any) -> Any:

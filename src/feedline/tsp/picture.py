@@ -10,7 +10,7 @@ from feedline.frameworks.figures import new_figure
 from feedline.layouts.numeric import as_rows
 from feedline.runtime.extras import import_extra
 from feedline.tsp.auditing import audit
-from feedline.tsp.instances import instance_columns, points_in
+from feedline.tsp.inputs import instance_columns, points_in
 from feedline.tsp.lengths import fault_of, plain_tours
 from feedline.tsp.solver import solve
 

@@ -22,7 +22,7 @@ from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order, thread_count
 from feedline.tables.base import Table
-from feedline.tsp.instances import (
+from feedline.tsp.inputs import (
     EXPLICIT,
     Instances,
     city_counts,

@@ -1,0 +1,75 @@
+"""Random instances as a pure function of their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline._native import tsp as native
+from feedline._native.order import derive
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import ColumnType, Int64Array, Ragged
+from feedline.runtime.arguments import checked_seed, one_of, whole_number
+from feedline.runtime.errors import WrongArgument
+from feedline.tables.base import Table
+
+SPLITS = ("train", "test")
+DISTRIBUTIONS = ("uniform", "clustered", "gaussian")
+POINTS = {"points": ColumnType(np.dtype(np.float32), (None, 2))}
+
+
+@dataclass(frozen=True)
+class InstanceSettings:
+    """All that the points of a generated dataset depend on."""
+
+    count: int
+    fewest: int
+    most: int
+    seed: int
+    split: str
+    distribution: str
+
+    @classmethod
+    def checked(
+        cls, count: Any, cities: Any, seed: Any, split: str = "train", distribution: str = "uniform"
+    ) -> InstanceSettings:
+        fewest, most = checked_cities(cities)
+        count = whole_number("count", count, most=2**56)
+        one_of("split", split, SPLITS)
+        one_of("distribution", distribution, DISTRIBUTIONS)
+        return cls(count, fewest, most, checked_seed(seed), split, distribution)
+
+    def draw(self, numbers: Int64Array) -> Ragged:
+        """The points of the instances with these numbers."""
+        key = self.seed
+        for part in (SPLITS.index(self.split), self.fewest, self.most):
+            key = derive(key, part)
+        if self.distribution != "uniform":  # a stream of its own, below a number no instance has
+            key = derive(key, 2**63 + DISTRIBUTIONS.index(self.distribution))
+        distribution = native.Distribution[self.distribution]
+        xy, offsets = native.draw(key, numbers, self.fewest, self.most, distribution)
+        return Ragged(xy.reshape(-1, 2), offsets)
+
+
+class DrawnInstances(Table):
+    """A table of random instances that draws each row when it is asked for."""
+
+    def __init__(self, settings: InstanceSettings) -> None:
+        self._settings = settings
+        self.schema, self.rows = dict(POINTS), settings.count
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        return {name: self._settings.draw(rows) for name in names}
+
+
+def checked_cities(cities: Any) -> tuple[int, int]:
+    sizes = cities if isinstance(cities, tuple | list) else (cities, cities)
+    if len(sizes) != 2:
+        raise WrongArgument(f"cities must be a number or (fewest, most), not {cities!r}")
+    fewest, most = (whole_number("cities", n, least=1, most=native.MOST_CITIES) for n in sizes)
+    if fewest > most:
+        raise WrongArgument(f"cities must give the fewest first, not {fewest} and then {most}")
+    return fewest, most
