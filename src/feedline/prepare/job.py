@@ -20,6 +20,7 @@ from feedline.features.bundle import read_description
 from feedline.features.fitting import Fit, Fitting
 from feedline.formats.criteo import Criteo
 from feedline.formats.csv.format import Csv
+from feedline.ingest.origin import same_input
 from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.plan import Plan
@@ -30,9 +31,8 @@ from feedline.store.cache import entry_path
 from feedline.store.claim import check_destination, refuse_other_store, sweep
 from feedline.store.location import Folder, LocalFolder, Location, folder_at
 from feedline.store.manifest import MANIFEST
-from feedline.store.opening import Store
+from feedline.store.opening import Store, open_store
 from feedline.store.source import RowSource
-from feedline.version import __version__
 
 FIELDS, FIELDS_VERSION = "fields.json", 1
 _ORIGINS = "origins.json"
@@ -109,12 +109,13 @@ class _Job:
 
     def fit(self, train: PrepareInput) -> tuple[Fit, Any]:
         """The fit, saved, and JSON that tells it from any other."""
-        settings = {"feedline": __version__, **dataclasses.asdict(self.plan)}
+        settings = dataclasses.asdict(self.plan)
         origin = json.loads(json.dumps({"train": train.origin, "settings": settings}))
         place, fit = _part(self.out, "pipeline"), None
         with suppress(StoreError):
-            if (read_description(place, saving.KIND) or {}).get("origin") == origin:
-                fit = saving.load_pipeline(place)
+            saved = (read_description(place, saving.KIND) or {}).get("origin")
+            if saved and self.plan.made(saved) and same_input(saved["train"], origin["train"]):
+                fit, origin = saving.load_pipeline(place), saved
         if fit is None:
             if not self.overwrite:
                 refuse_other_store(_part(self.out, "train"))
@@ -132,13 +133,18 @@ class _Job:
         return fit, origin
 
     def write(self, name: str, rows: PrepareInput, fit: Fit, identity: Any) -> Store:
+        origin = {"fit": identity, "rows": rows.origin}
+        with suppress(StoreError, LookupError, TypeError):
+            first = open_store(_part(self.out, name).location).manifest.origin[0]
+            if first["fit"] == identity and same_input(first["rows"], rows.origin):
+                origin = first
         # A training store that does not belong to this fit was refused or removed before it.
         store, skipped = build_store(
             rows.transformed(fit),
             _part(self.out, name).location,
             "overwrite" if self.overwrite or name == "train" else "refuse",
             reuse=True,
-            origin={"fit": identity, "rows": rows.origin},
+            origin=origin,
         )
         shutil.rmtree(self.scratch / name, ignore_errors=True)
         warn_of_skipped(skipped)

@@ -1,8 +1,9 @@
 """Which steps make a raw click log ready for training."""
 
+import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,14 @@ class Plan:
             if parts and name in apart:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
         return steps, Stacking(label, dense, sparse, apart, self.shared)
+
+    def made(self, origin: Any) -> bool:
+        """Whether the fit of `origin` had these settings. Those that it lacks were not given."""
+        settings = json.loads(json.dumps(asdict(self)))
+        return all(
+            (origin["settings"].get(name) or None) == (given or None)
+            for name, given in settings.items()
+        )
 
     def named_columns(self) -> list[str]:
         return [*filter(None, [self.label]), *self.counts, *self.keep, *self.drop]
