@@ -233,3 +233,16 @@ def test_side_files_of_lightgbm_are_no_rows(tmp_path):
     for source in (tmp_path, tmp_path / "rank.*"):
         assert fl.read(source)["label"].tolist() == [1, 0]
     assert len(fl.read(tmp_path / "rank.train.query", "libsvm")) == 1
+
+
+@pytest.mark.parametrize("pattern", ["", "/*", "/**", "/**/part*", "/*/part*", "/**/**/part*"])
+def test_links_repeat_no_file_and_lead_in_no_circle(tmp_path, pattern):
+    top = tmp_path / "top"
+    for folder in (top / "day_1", top / "day_2", tmp_path / "elsewhere", tmp_path / "beside"):
+        folder.mkdir(parents=True)
+        (folder / "part").write_text(folder.name)
+    links = {"current": "day_2", "day_1/up": "..", "day_2/up": "../..", "day_1/part2": "part"}
+    for name, target in {**links, "day_3": "../elsewhere", "latest": "day_3"}.items():
+        (top / name).symlink_to(target)
+    assert contents(f"{top}{pattern}") == [b"day_1", b"day_2", b"elsewhere"]
+    assert contents([top / "day_2", top / "current"]) == [b"day_2"] * 2

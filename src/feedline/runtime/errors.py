@@ -59,3 +59,7 @@ class DestinationExists(FileExistsError, ValueError):
 
 class WrongArgument(ValueError):
     """An argument outside its range, as opposed to bad data. The command exits with 2 for it."""
+
+
+class SourceChanged(FormatError, OSError):
+    """A file that is no longer what it was when the reading began."""

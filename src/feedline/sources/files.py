@@ -20,7 +20,8 @@ from feedline.sources.compression import (
     unzipped,
 )
 from feedline.sources.names import choose_members, data_members, listed
-from feedline.sources.places import ByteSource, InMemory, Pipe, byte_sources_of, rejoined
+from feedline.sources.places import InMemory, Pipe, byte_sources_of, rejoined
+from feedline.sources.stored import ByteSource
 
 Advance = Callable[[int], None]
 
@@ -28,6 +29,7 @@ Advance = Callable[[int], None]
 class File:
     """One file, or one member of a zip. It opens any number of times, on any thread.
 
+    Each read gives the bytes that the file had when it was resolved, or raises SourceChanged.
     `name` is for messages. `size` counts the stored bytes, and is None where it is not known.
     """
 
@@ -175,6 +177,15 @@ def resolve(source: Any, member: str | Sequence[str] | None = None) -> list[File
     if not files:
         raise WrongArgument("the list of sources is empty")
     return files if member is None else [found for f in files for found in f.members(wanted)]
+
+
+def check_unchanged(files: Iterable[File]) -> None:
+    """Raises SourceChanged unless each file is just what it was when it was resolved.
+
+    A file checks its own reads. This is for one that is read by its name or its `local_path`.
+    """
+    for file in files:
+        file._source.check()
 
 
 def _byte_sources(source: Any) -> Iterator[ByteSource]:

@@ -11,7 +11,7 @@ from feedline.runtime.errors import WrongArgument
 # Hidden files, and what Hadoop, Spark, macOS and Windows leave beside data.
 _LITTER = re.compile(
     r"\.(?!\.?\Z).*|_SUCCESS.*|_temporary|_logs|_(common_)?metadata|_(started|committed)_\d+"
-    r"|__MACOSX|Thumbs\.db|desktop\.ini",
+    r"|_spark_metadata|__MACOSX|Thumbs\.db|desktop\.ini",
     re.S,
 )
 # LightGBM's and XGBoost's numbers about the rows of another file.

@@ -5,69 +5,21 @@ import glob
 import io
 import os
 import stat
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
 from feedline.sources.compression import FunctionStream
+from feedline.sources.folders import each_once, expanded, files_under
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
+from feedline.sources.on_disk import OnDisk
+from feedline.sources.stored import ByteSource
 
 # What the file systems of fsspec call the facts that change with a file's content.
 _VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "versionid", "mtime"}
 _VERSION_FACTS |= {"lastmodified", "last_modified", "last-modified", "updated", "created"}
-
-
-class ByteSource(ABC):
-    """The base class for where a file's stored, possibly compressed, bytes come from."""
-
-    name: str
-    size: int | None = None
-    local_path: Path | None = None
-    seekable = True
-    reopens = True
-
-    @abstractmethod
-    def open(self) -> AbstractContextManager[Any]:
-        """The stored bytes as a buffered binary stream."""
-
-    def start(self, count: int) -> bytes:
-        """The first stored bytes, without the read-ahead of a whole block."""
-        with self.open() as stored:
-            return stored.read(count)
-
-    def between(self, start: int, stop: int) -> bytes:
-        with self.open() as stored:
-            stored.seek(start)
-            return stored.read(stop - start)
-
-    def identity(self) -> dict[str, Any] | None:
-        return None
-
-
-class OnDisk(ByteSource):
-    """A regular file on this machine."""
-
-    local_path: Path
-
-    def __init__(self, name: str, size: int) -> None:
-        self.name, self.size, self.local_path = name, size, Path(name).absolute()
-
-    def open(self) -> AbstractContextManager[Any]:
-        return self.local_path.open("rb")
-
-    def identity(self) -> dict[str, Any]:
-        facts = self.local_path.stat()
-        return {
-            "path": os.path.realpath(self.local_path),
-            "size": facts.st_size,
-            "inode": facts.st_ino,
-            "mtime_ns": facts.st_mtime_ns,
-            "ctime_ns": facts.st_ctime_ns,
-        }
 
 
 class BehindUrl(ByteSource):
@@ -188,12 +140,12 @@ def matches_of(text: str) -> list[str]:
     path = os.path.expanduser(text)
     if is_url(path) or os.path.lexists(path) or not glob.has_magic(path):
         return [path]
-    return in_natural_order(m for m in glob.iglob(path, recursive=True) if not _litter_in(m, path))
+    return each_once(match for match in expanded(path) if not _litter_in(match, path))
 
 
 def _on_this_machine(path: str) -> list[ByteSource]:
-    paths = [file for match in matches_of(path) for file in _files_under(match)]
-    return [_on_disk_or_pipe(file) for file in in_natural_order(without_side_files(paths))]
+    paths = [file for match in matches_of(path) for file in files_under(match)]
+    return [_on_disk_or_pipe(file) for file in each_once(without_side_files(paths))]
 
 
 def _litter_in(match: str, pattern: str) -> bool:
@@ -202,17 +154,10 @@ def _litter_in(match: str, pattern: str) -> bool:
     return any(is_litter(part) for part in match.split("/") if part not in spelled)
 
 
-def _files_under(path: str) -> list[str]:
-    if not os.path.isdir(path):
-        return [path]
-    names = (name for name in os.listdir(path) if not is_litter(name))
-    return [file for name in names for file in _files_under(os.path.join(path, name))]
-
-
 def _on_disk_or_pipe(path: str) -> ByteSource:
     facts = os.stat(path)
     if stat.S_ISREG(facts.st_mode):
-        return OnDisk(path, facts.st_size)
+        return OnDisk(path, facts)
     return Pipe(path, lambda: open(path, "rb"))
 
 

@@ -1,0 +1,145 @@
+"""A regular file on this machine, which is checked for changes after every read."""
+
+import io
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from feedline.runtime.errors import SourceChanged
+from feedline.sources.compression import MAGIC_BYTES, packing_of
+from feedline.sources.stored import ByteSource, SizedStream
+
+# Only a file that was written this lately is sampled, and so can be told to have only grown.
+LOG_SECONDS = 24 * 3600
+# Some file systems keep times in steps this long, so a newer file can change unnoticed.
+COARSE_SECONDS = 2
+SAMPLES = 16
+SAMPLE_BYTES = 1024
+
+
+class OnDisk(ByteSource):
+    """A regular file on this machine. One that only grows is read up to the size that it had."""
+
+    local_path: Path
+    size: int
+
+    def __init__(self, name: str, facts: os.stat_result) -> None:
+        self.name, self.size, self.local_path = name, facts.st_size, Path(name).absolute()
+        self._found = facts
+        self._machine = os.uname().nodename
+        age = time.time() - facts.st_mtime
+        self._times_tell = age > COARSE_SECONDS
+        self._sample = None
+        if age < LOG_SECONDS:
+            with open(name, "rb", buffering=0) as file:
+                self._sample = self._sampled(file.fileno())
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        with self._opened() as file:
+            self.check_open(file.fileno())
+            yield io.BufferedReader(_CheckedFile(self, file))
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "path": os.path.realpath(self.local_path),
+            "size": self.size,
+            "inode": self._found.st_ino,
+            "mtime_ns": self._found.st_mtime_ns,
+            "ctime_ns": self._found.st_ctime_ns,
+        }
+
+    def check(self) -> None:
+        with self._opened() as file:
+            self.check_open(file.fileno())
+            if os.fstat(file.fileno()).st_size > self.size:
+                raise self.changed("grew")
+
+    def check_open(self, descriptor: int, *, midway: bool = False) -> None:
+        """Raises SourceChanged unless the first `size` bytes are what they were."""
+        now = os.fstat(descriptor)
+        if self._machine != os.uname().nodename:
+            self._adopt(now)
+        try:
+            named = os.stat(self.local_path)
+        except FileNotFoundError:  # an open file outlives its name
+            named = now
+        if not now.st_ino == named.st_ino == self._found.st_ino:
+            raise self.changed("was replaced")
+        if now.st_size < self.size:
+            raise self.changed(f"was cut from {self.size:,} to {now.st_size:,} bytes")
+        if now.st_size > self.size:
+            if self._sample != self._sampled(descriptor):
+                raise self.changed("was rewritten" if self._sample is not None else "grew")
+            if not self._ended_whole(descriptor):
+                raise self.changed("had half a line at its end, and grew")
+        elif _written(self._found, now) or not (
+            self._times_tell or midway or self._sample == self._sampled(descriptor)
+        ):
+            raise self.changed("was rewritten")
+
+    def _opened(self) -> io.FileIO:
+        try:
+            return self.local_path.open("rb", buffering=0)
+        except FileNotFoundError:
+            if self._machine != os.uname().nodename:
+                raise self._not_shared() from None
+            raise self.changed("was removed") from None
+
+    def _adopt(self, now: os.stat_result) -> None:
+        """Another node may number the file differently, or have a copy with a coarser time."""
+        if now.st_size <= self.size and int(now.st_mtime) != int(self._found.st_mtime):
+            raise self._not_shared()
+        self._found, self._machine = now, os.uname().nodename
+
+    def _not_shared(self) -> SourceChanged:
+        return SourceChanged(
+            "a worker finds no such file, or one of another size or time. Read from a disk that "
+            "all nodes share under one path, or from a URL, and let nothing write to it meanwhile.",
+            str(self.local_path),
+        )
+
+    def _sampled(self, descriptor: int) -> int:
+        """A checksum of the start, the end and some places between."""
+        if self.size <= SAMPLES * SAMPLE_BYTES:
+            return zlib.crc32(os.pread(descriptor, self.size, 0))
+        places = ((self.size - SAMPLE_BYTES) * n // (SAMPLES - 1) for n in range(SAMPLES))
+        return zlib.crc32(b"".join(os.pread(descriptor, SAMPLE_BYTES, at) for at in places))
+
+    def _ended_whole(self, descriptor: int) -> bool:
+        """Half a line would pass for a record. A codec sees for itself whether it was cut."""
+        if not self.size or packing_of(os.pread(descriptor, MAGIC_BYTES, 0)):
+            return True
+        around = os.pread(descriptor, 2, self.size - 1)
+        return b"\n" in around or b"\r" in around
+
+
+def _written(then: os.stat_result, now: os.stat_result) -> bool:
+    """A writer can set mtime back, but not ctime. That also moves with chmod, chown and links."""
+    if then.st_mtime_ns != now.st_mtime_ns:
+        return True
+    return then.st_ctime_ns != now.st_ctime_ns and all(
+        getattr(then, fact) == getattr(now, fact)
+        for fact in ("st_mode", "st_uid", "st_gid", "st_nlink")
+    )
+
+
+class _CheckedFile(SizedStream):
+    """An open file whose bytes are handed on only once it is seen to be unchanged."""
+
+    def __init__(self, source: OnDisk, file: io.FileIO) -> None:
+        super().__init__(source.size)
+        self._source = source
+        self._file = file
+
+    def fill(self, view: memoryview, start: int) -> int:
+        self._file.seek(start)
+        count = self._file.readinto(view)
+        self._source.check_open(self._file.fileno(), midway=start + count < self._size)
+        if not count:
+            raise self._source.changed(f"ended after {start:,} of its {self._size:,} bytes")
+        return count
