@@ -21,6 +21,12 @@ std::vector<std::span<T>> spans_of(const std::vector<Flat<T>>& arrays) {
 
 Items items_of(const Column& column) { return {spans_of(column.first), column.second}; }
 
+std::vector<Items> items_of(const std::vector<Column>& columns) {
+  std::vector<Items> items;
+  for (const Column& column : columns) items.push_back(items_of(column));
+  return items;
+}
+
 // NumPy wraps a plain buffer several times faster than it imports an array of nanobind's.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Memory& memory = *nb::inst_ptr<Memory>(self);
@@ -31,13 +37,15 @@ const PyType_Slot kBufferSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(ge
 
 // For each output of the kernel, a flat array of its dtype for each batch.
 std::vector<nb::list> take(const Gather& gather, const Flat<const int64_t>& rows,
-                           const std::vector<size_t>& cuts, const std::vector<nb::object>& dtypes) {
+                           const std::vector<size_t>& cuts, const std::vector<nb::object>& dtypes,
+                           size_t most_bytes) {
   std::vector<std::vector<Memory>> batches;
   {
     nb::gil_scoped_release release;
     for (size_t i = 1; i < cuts.size(); ++i) {
       if (cuts[i - 1] > cuts[i] || cuts[i] > rows.size()) throw std::out_of_range("no such cut");
-      batches.push_back(gather.take(span_of(rows).subspan(cuts[i - 1], cuts[i] - cuts[i - 1])));
+      batches.push_back(
+          gather.take(span_of(rows).subspan(cuts[i - 1], cuts[i] - cuts[i - 1]), most_bytes));
     }
   }
   const nb::object from_buffer = nb::module_::import_("numpy").attr("frombuffer");
@@ -55,6 +63,7 @@ std::vector<nb::list> take(const Gather& gather, const Flat<const int64_t>& rows
 NB_MODULE(gather, m) {
   nb::set_leak_warnings(false);  // A forked child never frees what its parent's threads held.
   nb::exception<DamagedOffsets>(m, "DamagedOffsets");
+  nb::exception<OverBudget>(m, "OverBudget");
   nb::class_<Gather>(m, "Gather")
       .def(nb::init<std::vector<int64_t>>(), "starts"_a)
       .def(
@@ -64,11 +73,15 @@ NB_MODULE(gather, m) {
           "add_ragged",
           [](Gather& self, const std::vector<Flat<const int64_t>>& offsets,
              const std::vector<Column>& columns) {
-            std::vector<Items> items;
-            for (const Column& column : columns) items.push_back(items_of(column));
-            self.add_ragged(spans_of(offsets), std::move(items));
+            self.add_ragged(spans_of(offsets), items_of(columns));
           },
           "offsets"_a.noconvert(), "columns"_a.noconvert())
-      .def("take", &take, "rows"_a.noconvert(), "cuts"_a, "dtypes"_a);
+      .def(
+          "add_spans",
+          [](Gather& self, const Flat<const uint32_t>& spans, const std::vector<Column>& columns) {
+            self.add_spans(span_of(spans), items_of(columns));
+          },
+          "spans"_a.noconvert(), "columns"_a.noconvert())
+      .def("take", &take, "rows"_a.noconvert(), "cuts"_a, "dtypes"_a, "most_bytes"_a);
   nb::class_<Memory>(m, "Memory", nb::type_slots(kBufferSlots));
 }

@@ -59,6 +59,16 @@ void Gather::add_ragged(std::vector<std::span<const int64_t>> offsets, std::vect
   ragged_.push_back({std::move(offsets), std::move(entries), std::move(columns)});
 }
 
+void Gather::add_spans(std::span<const uint32_t> spans, std::vector<Items> columns) {
+  require(starts_.size() == 2 && std::ssize(spans) == 2 * starts_[1], "one span a row is needed");
+  int64_t entries = std::numeric_limits<uint32_t>::max();
+  for (const Items& column : columns) {
+    require(column.chunks.size() == 1 && column.item_bytes > 0, "one array of items is needed");
+    entries = std::min<int64_t>(entries, column.chunks[0].size() / column.item_bytes);
+  }
+  ragged_.push_back({{}, {entries}, std::move(columns), spans});
+}
+
 std::vector<Gather::Place> Gather::locate(std::span<const int64_t> rows) const {
   std::vector<Place> places(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -71,16 +81,20 @@ std::vector<Gather::Place> Gather::locate(std::span<const int64_t> rows) const {
   return places;
 }
 
-Memory Gather::take_dense(const Items& column, std::span<const Place> rows) {
+template <class Places>
+Memory Gather::take_dense(const Items& column, Places rows) {
   Memory out = Memory::recycled(rows.size() * column.item_bytes);
   // With a constant size the copy is one move instead of a call.
   const auto copy = [&](auto bytes) {
-    const auto item = [&](size_t i) {
-      return column.chunks[rows[i].chunk].data() + rows[i].index * bytes;
+    // In locals, or each copy would make the compiler load them again.
+    std::byte* const to = out.data();
+    const auto* const chunks = column.chunks.data();
+    const auto item = [=](size_t i) {
+      return chunks[rows[i].chunk].data() + rows[i].index * bytes;
     };
     for (size_t i = 0; i < rows.size(); ++i) {
       if (bytes > 8 && i + kRowsAhead < rows.size()) prefetch(item(i + kRowsAhead), bytes);
-      std::memcpy(out.data() + i * bytes, item(i), bytes);
+      std::memcpy(to + i * bytes, item(i), bytes);
     }
   };
   if (column.item_bytes == 4) {
@@ -93,24 +107,33 @@ Memory Gather::take_dense(const Items& column, std::span<const Place> rows) {
   return out;
 }
 
-void Gather::take_ragged(const RaggedGroup& group, std::span<const Place> rows,
+template <class Places>
+void Gather::take_ragged(const RaggedGroup& group, Places rows, size_t& bytes_left,
                          std::vector<Memory>& out) {
   out.push_back(Memory::recycled((rows.size() + 1) * sizeof(int64_t)));
   const auto offsets = out.back().as<int64_t>();
-  const auto bounds = [&](size_t i) { return &group.offsets[rows[i].chunk][rows[i].index]; };
   std::vector<int64_t> firsts(rows.size());
   offsets[0] = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + 2 * kRowsAhead < rows.size()) __builtin_prefetch(bounds(i + 2 * kRowsAhead));
-    const int64_t first = bounds(i)[0], end = bounds(i)[1];
-    if (first < 0 || end < first || end > group.entries[rows[i].chunk]) {
-      throw DamagedOffsets("a row's offsets lie outside its values");
+  const auto measure = [&](auto bounds) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (i + 2 * kRowsAhead < rows.size()) __builtin_prefetch(bounds(i + 2 * kRowsAhead));
+      const int64_t first = bounds(i)[0], end = bounds(i)[1];
+      if (first < 0 || end < first || end > group.entries[rows[i].chunk]) {
+        throw DamagedOffsets("a row's offsets lie outside its values");
+      }
+      firsts[i] = first;
+      offsets[i + 1] = offsets[i] + (end - first);
     }
-    firsts[i] = first;
-    offsets[i + 1] = offsets[i] + (end - first);
+  };
+  if (group.offsets.empty()) {
+    measure([&](size_t i) { return &group.spans[2 * rows[i].index]; });
+  } else {
+    measure([&](size_t i) { return &group.offsets[rows[i].chunk][rows[i].index]; });
   }
   for (const Items& column : group.columns) {
     const size_t item_bytes = column.item_bytes;
+    if (offsets.back() * item_bytes > bytes_left) throw OverBudget("these rows are too long");
+    bytes_left -= offsets.back() * item_bytes;
     std::byte* values = out.emplace_back(Memory::recycled(offsets.back() * item_bytes)).data();
     const auto from = [&](size_t i) {
       return column.chunks[rows[i].chunk].data() + firsts[i] * item_bytes;
@@ -123,12 +146,29 @@ void Gather::take_ragged(const RaggedGroup& group, std::span<const Place> rows,
   }
 }
 
-std::vector<Memory> Gather::take(std::span<const int64_t> rows) const {
-  const std::vector<Place> places = locate(rows);
+template <class Places>
+std::vector<Memory> Gather::take_places(Places places, size_t most_bytes) const {
   std::vector<Memory> out;
   for (const Items& column : dense_) out.push_back(take_dense(column, places));
-  for (const RaggedGroup& group : ragged_) take_ragged(group, places, out);
+  for (const RaggedGroup& group : ragged_) take_ragged(group, places, most_bytes, out);
   return out;
+}
+
+std::vector<Memory> Gather::take(std::span<const int64_t> rows, size_t most_bytes) const {
+  if (starts_.size() != 2) {
+    const std::vector<Place> places = locate(rows);
+    return take_places(std::span(places), most_bytes);
+  }
+  // One chunk needs no search. A row outside it sets the sign bit here.
+  uint64_t outside = 0;
+  for (const uint64_t row : rows) outside |= row | (starts_[1] - 1 - row);
+  if (outside >> 63) throw std::out_of_range("no such row");
+  struct InOneChunk {
+    std::span<const int64_t> rows;
+    size_t size() const { return rows.size(); }
+    Place operator[](size_t i) const { return {0, rows[i]}; }
+  };
+  return take_places(InOneChunk{rows}, most_bytes);
 }
 
 }  // namespace feedline

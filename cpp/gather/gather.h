@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -12,6 +13,11 @@ namespace feedline {
 
 // Offsets may come from a file, so each is checked when it is used.
 struct DamagedOffsets : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The ragged values of the rows asked for would pass the caller's limit.
+struct OverBudget : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -30,9 +36,13 @@ class Gather {
   void add_dense(Items column);
   // Ragged columns that share their offsets.
   void add_ragged(std::vector<std::span<const int64_t>> offsets, std::vector<Items> columns);
+  // Ragged columns of one chunk whose rows may overlap: row r has the items from spans[2r] up to
+  // spans[2r + 1].
+  void add_spans(std::span<const uint32_t> spans, std::vector<Items> columns);
 
   // Each dense column; then for each ragged group its offsets and its columns. Thread-safe.
-  std::vector<Memory> take(std::span<const int64_t> rows) const;
+  std::vector<Memory> take(std::span<const int64_t> rows,
+                           size_t most_bytes = std::numeric_limits<size_t>::max()) const;
 
  private:
   struct Place {
@@ -43,11 +53,17 @@ class Gather {
     std::vector<std::span<const int64_t>> offsets;
     std::vector<int64_t> entries;  // what the shortest column holds, for each chunk
     std::vector<Items> columns;
+    std::span<const uint32_t> spans = {};  // in place of offsets
   };
 
   std::vector<Place> locate(std::span<const int64_t> rows) const;
-  static Memory take_dense(const Items& column, std::span<const Place> rows);
-  static void take_ragged(const RaggedGroup& group, std::span<const Place> rows,
+  // `Places` gives a Place for each row.
+  template <class Places>
+  std::vector<Memory> take_places(Places rows, size_t most_bytes) const;
+  template <class Places>
+  static Memory take_dense(const Items& column, Places rows);
+  template <class Places>
+  static void take_ragged(const RaggedGroup& group, Places rows, size_t& bytes_left,
                           std::vector<Memory>& out);
 
   std::vector<int64_t> starts_;

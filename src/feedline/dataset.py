@@ -23,12 +23,17 @@ from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store
 from feedline.store.source import TableRows
+from feedline.tables import logs
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, stack
-from feedline.tables.grouped import Grouped
+from feedline.tables.flattening import SOURCE_DEPTH, flattened
+from feedline.tables.grouped import Grouped, sorted_rows
+from feedline.tables.history import with_history
+from feedline.tables.join import join
+from feedline.tables.keys import column_names
 from feedline.tables.split import split
-from feedline.tables.views import Filtered, Sliced, Taken
+from feedline.tables.views import Sliced, Taken, filtered
 
 
 class Dataset:
@@ -118,10 +123,26 @@ class Dataset:
                 f"filter needs {len(self)} booleans, one a row, not {keep.dtype} of shape "
                 f"{keep.shape}. For row numbers, use take."
             )
-        keep = keep.astype(bool, copy=False)
-        if isinstance(self._table, Filtered):
-            return self._with(self._table.narrowed(keep))
-        return self._with(Filtered(self._table, keep))
+        return self._with(filtered(self._table, keep.astype(bool, copy=False)))
+
+    def sort_by(self, *columns: str | Iterable[str]) -> Dataset:
+        """A view of the rows in rising order of `columns`. Ties keep their order, NaN comes last.
+
+        >>> Dataset.from_arrays({"time": [30, 10, 20]}).sort_by("time")["time"].tolist()
+        [10, 20, 30]
+        """
+        return self._with(
+            Taken(self._table, sorted_rows(self._table, self._named(columns, "sort_by")))
+        )
+
+    def k_core(self, least: Mapping[str, int]) -> Dataset:
+        """A view of the most rows among which each value of a column occurs `least[column]` times.
+
+        >>> log = Dataset.from_arrays({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 8, 8]})
+        >>> log.k_core({"user": 2, "item": 2})["user"].tolist()
+        [1, 1, 2, 2]
+        """
+        return self._with(logs.k_core(self._table, least))
 
     def split(
         self, fractions: Sequence[float], *, seed: int | None = None, by: str | None = None
@@ -134,26 +155,97 @@ class Dataset:
         >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
         [8, 2]
         """
-        return [self._with(part) for part in split(self._table, fractions, seed, by)]
+        parts = split(self._table, fractions, seed, by)
+        return [self._with(part) for part in parts]
 
-    def group_by(self, column: str, *, sort_by: str | None = None) -> Dataset:
+    def split_at(self, column: str, boundaries: Any) -> list[Dataset]:
+        """Views of the rows whose `column` lies before, between and after the `boundaries`.
+
+        A row at a boundary goes to the later part. For a `datetime64`, they may be ISO text.
+
+        >>> log = Dataset.from_arrays({"time": [30, 10, 20]})
+        >>> [part["time"].tolist() for part in log.split_at("time", [20])]
+        [[10], [30, 20]]
+        """
+        return [self._with(part) for part in logs.split_at(self._table, column, boundaries)]
+
+    def split_last(
+        self, counts: Sequence[int], *, by: str, time: str | None = None
+    ) -> list[Dataset]:
+        """Views that hold out the last rows of each group of `by`: `[1, 1]` is leave-one-out.
+
+        The last `counts[-1]` rows by `time` make the last part, and so on backwards. Ties go by
+        the data's order. A group that would leave the first part nothing stays whole in it.
+
+        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
+        >>> [part["item"].tolist() for part in log.split_last([1], by="user")]
+        [[10, 11, 12], [13]]
+        """
+        return [self._with(part) for part in logs.split_last(self._table, counts, by, time)]
+
+    def with_history(
+        self,
+        columns: str | Sequence[str],
+        *,
+        by: str,
+        time: str | None = None,
+        length: int | None = None,
+        where: str | npt.ArrayLike | None = None,
+        prefix: str = "history_",
+    ) -> Dataset:
+        """A view that adds, for each of `columns`, the earlier values of the row's group of `by`.
+
+        They are ragged, oldest first, at most the last `length`, and named with `prefix`. Earlier
+        means at a strictly smaller `time`, or without one, earlier in the data. `where`, a mask or
+        a boolean column's name, says which rows may enter a history.
+
+        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
+        >>> log.with_history("item", by="user")["history_item"].row(3).tolist()
+        [10, 11]
+        """
+        return self._with(with_history(self._table, columns, by, time, length, where, prefix))
+
+    def join(
+        self,
+        other: Dataset,
+        on: str,
+        *,
+        key: str | None = None,
+        prefix: str = "",
+        missing: str = "raise",
+    ) -> Dataset:
+        """A view that adds the columns of the row of `other` whose `key` equals `on`.
+
+        `key` is `on` by default, and new names begin with `prefix`. A ragged `on` gives ragged
+        columns. For an absent key, `missing` is "raise", "drop" (the row) or "fill" (with NaN,
+        NaT, -1, empty text or an empty row).
+
+        >>> items = Dataset.from_arrays({"item": [10, 11], "brand": [4, 5]})
+        >>> Dataset.from_arrays({"item": [11, 10, 11]}).join(items, "item")["brand"].tolist()
+        [5, 4, 5]
+        """
+        key = on if key is None else key
+        return self._with(join(self._table, table_of(other), on, key, prefix, missing))
+
+    def group_by(
+        self, column: str | Sequence[str], *, sort_by: str | Sequence[str] | None = None
+    ) -> Dataset:
         """A view with one row for each value of `column`, in order of first appearance.
 
         The other columns gain a ragged axis: the group's rows, in their order or by `sort_by`.
+        Both take a list of columns too.
 
         >>> log = Dataset.from_arrays({"user": [7, 3, 7], "item": [10, 11, 12]})
         >>> log.group_by("user")["item"].row(0).tolist()
         [10, 12]
         """
-        return self._with(Grouped(self._table, column, sort_by))
+        keys = column_names(self._table, column, "group_by")
+        order = () if sort_by is None else column_names(self._table, sort_by, "sort_by")
+        return self._with(Grouped(flattened(self._table, SOURCE_DEPTH), keys, order))
 
     def select(self, *names: str | Iterable[str]) -> Dataset:
         """A view of the columns `names`: `select("a", "b")` or `select(["a", "b"])`."""
-        chosen = self._table.known(
-            name for given in names for name in ([given] if isinstance(given, str) else given)
-        )
-        if not chosen:
-            raise ValueError("select needs the name of at least one column")
+        chosen = self._named(names, "select")
         return self._with(Beside(dict.fromkeys(chosen, self._table), len(self)))
 
     def with_columns(self, columns: Mapping[str, Any] | None = None, /, **named: Any) -> Dataset:
@@ -203,8 +295,13 @@ class Dataset:
         rows = np.arange(len(self), dtype=np.int64)
         return Columns(self._table.take(rows, names), rows)
 
+    def _named(self, arguments: Iterable[str | Iterable[str]], purpose: str) -> tuple[str, ...]:
+        """The columns that `arguments` name, each one or a list."""
+        lists = ([a] if isinstance(a, str) or not isinstance(a, Iterable) else a for a in arguments)
+        return column_names(self._table, [name for names in lists for name in names], purpose)
+
     def _with(self, table: Table) -> Dataset:
-        return Dataset(table, *self._skipped)
+        return Dataset(flattened(table), *self._skipped)
 
 
 def table_of(data: Dataset) -> Table:
@@ -226,9 +323,12 @@ def stored(store: Store) -> Dataset:
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """The `datasets`, of one schema, one after another, without a copy."""
+    """The `datasets`, of one schema, one after another, without a copy.
+
+    A column that is float32 in some and float64 in others is float64.
+    """
     parts = list(datasets)
     if not parts:
         raise ValueError("concat needs at least one dataset")
-    table = stack([table_of(part) for part in parts])
+    table = flattened(stack([table_of(part) for part in parts]))
     return Dataset(table, *(lines for part in parts for lines in part._skipped))

@@ -21,6 +21,7 @@ from feedline.columns.column import (
     slice_column,
     type_of,
 )
+from feedline.runtime.errors import printable
 
 Chunk: TypeAlias = dict[str, Column]
 Schema: TypeAlias = Mapping[str, ColumnType]
@@ -31,7 +32,8 @@ def schema_of(chunk: Chunk) -> dict[str, ColumnType]:
 
 
 def describe_schema(schema: Schema) -> str:
-    return ", ".join(f"{name}: {kind!r}" for name, kind in schema.items()) or "no columns"
+    columns = (f"{printable(name)}: {kind!r}" for name, kind in schema.items())
+    return ", ".join(columns) or "no columns"
 
 
 def chunk_rows(chunk: Chunk) -> int:

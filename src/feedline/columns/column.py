@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,7 +20,8 @@ class Ragged(NamedTuple):
     """A column whose rows differ in length: row *i* is `values[offsets[i]:offsets[i + 1]]`.
 
     `offsets` is int64, starts at 0 and has one more entry than there are rows. `values` is an array
-    [entries, ...], Arrow text, or another Ragged. It is a tuple, so `len` is 2.
+    [entries, ...], Arrow text, or another Ragged. It is a tuple, so `len` is 2, and 0 and 1 index
+    its two parts. An array or a list, of row numbers or booleans, gives a copy of those rows.
 
     >>> tours = Ragged.from_lengths(np.array([1, 3, 2, 1, 2]), [3, 2])
     >>> tours.row(1).tolist(), tours.lengths.tolist()
@@ -50,6 +52,14 @@ class Ragged(NamedTuple):
     def lengths(self) -> Any:
         """The number of entries of each row."""
         return self.offsets[1:] - self.offsets[:-1]
+
+    def __getitem__(self, key: Any) -> Any:
+        if not (isinstance(key, list) or (isinstance(key, np.ndarray) and key.ndim)):
+            return tuple.__getitem__(self, key)
+        if (index := np.asarray(key)).ndim != 1:
+            raise IndexError(f"rows are chosen by a flat array, not by one of shape {index.shape}")
+        rows = np.arange(len(self.offsets) - 1, dtype=np.int64)[key]
+        return take_column(self, rows)
 
     def row(self, i: int) -> Any:
         """The entries of row `i`, without a copy. A negative `i` counts from the end."""
@@ -112,6 +122,20 @@ def type_of(column: Column) -> ColumnType:
 
 def row_count(column: Column) -> int:
     return len(column.offsets) - 1 if isinstance(column, Ragged) else len(column)
+
+
+def row_bytes(kind: ColumnType) -> int | None:
+    """The size of one row, or None where rows differ in size."""
+    if kind.text or kind.ragged:
+        return None
+    return kind.dtype.itemsize * math.prod(size or 0 for size in kind.shape)
+
+
+def flat_values(column: Column) -> Column:
+    """All values of a column, whatever its axes, as a flat array or as text."""
+    while isinstance(column, Ragged):
+        column = column.values
+    return column.reshape(-1) if isinstance(column, np.ndarray) else column
 
 
 def blank_column(kind: ColumnType, rows: int = 0) -> Column:

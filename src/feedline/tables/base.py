@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
-from feedline.columns.column import Column, Int64Array, Ragged
+from feedline.columns.column import Column, Int64Array, Ragged, blank_column, join_columns
 from feedline.runtime.errors import UnknownColumn
+from feedline.tables.budget import UNLIMITED, OverBudget, budget
 
 STREAMED_BYTES = 8 << 20
 
@@ -19,6 +21,10 @@ class Table(ABC):
 
     schema: Schema
     rows: int
+    # The longest chain of tables below this one.
+    depth = 0
+    # For each column that holds histories, the column that names their groups.
+    history_groups: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -41,7 +47,13 @@ class Table(ABC):
         count = 64
         while start < stop:
             count = min(count, stop - start)
-            chunk = self.take(np.arange(start, start + count, dtype=np.int64), names)
+            try:
+                # The rows so far say nothing of how long the next ones are.
+                with budget(8 * STREAMED_BYTES if count > 1 else UNLIMITED):
+                    chunk = self.take(np.arange(start, start + count, dtype=np.int64), names)
+            except OverBudget:
+                count = max(1, count // 8)
+                continue
             start += count
             count = max(1, min(8 * count, count * STREAMED_BYTES // max(chunk_bytes(chunk), 1)))
             yield chunk
@@ -66,7 +78,17 @@ class Table(ABC):
 
     def single_values(self, name: str, purpose: str) -> Column:
         """One whole column as a flat array or as text. An error names `purpose` as its user."""
-        column = self.column(name)
+        parts = list(self.single_value_chunks(name, purpose))
+        return parts[0] if len(parts) == 1 else join_columns(parts)
+
+    def single_value_chunks(self, name: str, purpose: str) -> Iterator[Column]:
+        """`single_values` in one or more parts."""
+        for chunk in self.chunks([name]):
+            yield self._single(chunk[name], name, purpose)
+        if not self.rows:
+            yield self._single(blank_column(self.schema[name]), name, purpose)
+
+    def _single(self, column: Column, name: str, purpose: str) -> Column:
         if isinstance(column, Ragged) and (column.lengths == 1).all():  # as many slots are
             column = column.values
         if getattr(column, "shape", ())[1:] == (1,):
@@ -80,8 +102,13 @@ class Table(ABC):
 
     def known(self, names: Iterable[str]) -> tuple[str, ...]:
         """`names` without repeats, or a ValueError that lists the columns there are."""
-        names = tuple(dict.fromkeys(names))
+        names = tuple(names)
         for name in names:
+            if isinstance(name, Iterable) and not isinstance(name, str):
+                raise ValueError(
+                    f"expected the name of one column, found {name!r:.80}. To use an array, or "
+                    "several columns as one, add it as a column with with_columns."
+                )
             if name not in self.schema:
                 raise UnknownColumn(name, self.schema)
-        return names
+        return tuple(dict.fromkeys(names))

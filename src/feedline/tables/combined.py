@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from feedline.columns.chunks import Chunk, chunk_rows, describe_schema, empty_chunk, slice_chunk
-from feedline.columns.column import Int64Array, offsets_from
+from feedline.columns.chunks import (
+    Chunk,
+    Schema,
+    chunk_rows,
+    describe_schema,
+    empty_chunk,
+    slice_chunk,
+)
+from feedline.columns.column import Column, ColumnType, Int64Array, Ragged, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked, overlaps
 from feedline.tables.gather import Gather
@@ -21,6 +28,12 @@ class Beside(Table):
         }
         self.schema = {name: owner.schema[name] for name, owner in owners.items()}
         self.rows = rows
+        self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
+        self.history_groups = {
+            name: owner.history_groups[name]
+            for name, owner in owners.items()
+            if name in owner.history_groups
+        }
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         taken: Chunk = dict.fromkeys(names)
@@ -76,19 +89,25 @@ class Stacked(Table):
         self.schema = parts[0].schema
         self.starts = offsets_from([part.rows for part in parts])
         self.rows = int(self.starts[-1])
+        self.depth = max(part.depth for part in parts) + 1
+        self.history_groups = {n: by for part in parts for n, by in part.history_groups.items()}
+
+    def by_part(self, rows: Int64Array) -> Iterator[tuple[Table, Int64Array, Int64Array]]:
+        """Each part that has some of `rows`, their rising numbers in it, and their places."""
+        order = np.argsort(rows)
+        rising = rows[order]
+        cuts = np.searchsorted(rising, self.starts)
+        for p in np.flatnonzero(np.diff(cuts)):
+            own = slice(cuts[p], cuts[p + 1])
+            yield self.parts[p], rising[own] - self.starts[p], order[own]
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         if not (len(rows) and names):
             return empty_chunk({name: self.schema[name] for name in names})
-        order = np.argsort(rows)
-        rising = rows[order]
-        cuts = np.searchsorted(rising, self.starts)
-        pieces = [
-            self.parts[p].take(rising[cuts[p] : cuts[p + 1]] - self.starts[p], names)
-            for p in np.flatnonzero(np.diff(cuts))
-        ]
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
+        shares = list(self.by_part(rows))
+        pieces = [part.take(own, names) for part, own, _ in shares]
+        back = np.empty_like(rows)
+        back[np.concatenate([places for _, _, places in shares])] = np.arange(len(rows))
         return Gather(pieces).take(back)
 
     def take_batches(
@@ -113,9 +132,50 @@ class Stacked(Table):
             self.parts[part].release(first, end)
 
 
+class Widened(Table):
+    """A table that gives the float32 columns `names` of another as float64."""
+
+    def __init__(self, parent: Table, names: Sequence[str]) -> None:
+        self._parent, self._names = parent, names
+        self.schema = dict(parent.schema) | {name: _wide(parent.schema[name]) for name in names}
+        self.rows = parent.rows
+        self.depth = parent.depth + 1
+        self.history_groups = dict(parent.history_groups)
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        taken = self._parent.take(rows, names)
+        return taken | {name: _as_float64(taken[name]) for name in self._names if name in taken}
+
+    def expect(self, start: int, stop: int) -> None:
+        self._parent.expect(start, stop)
+
+    def release(self, start: int, stop: int) -> None:
+        self._parent.release(start, stop)
+
+
+def _wide(kind: ColumnType) -> ColumnType:
+    return ColumnType(np.dtype(np.float64), kind.shape)
+
+
+def _as_float64(column: Column) -> Column:
+    if isinstance(column, Ragged):
+        return Ragged(_as_float64(column.values), column.offsets)
+    return column.astype(np.float64)
+
+
+def _widened(tables: Sequence[Table]) -> list[Table]:
+    """`tables`, with float64 for each float32 column that another has as float64."""
+    found = {column for table in tables for column in table.schema.items()}
+
+    def narrow(schema: Schema) -> list[str]:
+        return [n for n, k in schema.items() if k.dtype == np.float32 and (n, _wide(k)) in found]
+
+    return [Widened(t, names) if (names := narrow(t.schema)) else t for t in tables]
+
+
 def stack(tables: Sequence[Table]) -> Table:
     """`tables` one after another. One without rows and columns fits any schema."""
-    tables = [table for table in tables if table.rows or table.schema] or tables
+    tables = _widened([table for table in tables if table.rows or table.schema] or tables)
     for number, table in enumerate(tables):
         if table.schema != tables[0].schema:
             raise ValueError(

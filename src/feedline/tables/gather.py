@@ -2,9 +2,10 @@
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, repeat
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +19,11 @@ from feedline.columns.column import (
     Ragged,
     expand_ranges,
     offsets_from,
+    row_bytes,
     row_count,
     text_bytes,
 )
+from feedline.tables.budget import UNLIMITED, bytes_left, spend
 
 DamagedOffsets = native.DamagedOffsets
 
@@ -48,6 +51,7 @@ class Gather:
         }
         self._groups = offset_groups(self._chunks, (n for n in first if n not in self._nested))
         self._kernel = native.Gather(starts.tolist())
+        self._dense_bytes = sum(row_bytes(self._schema[name]) or 0 for name in self._dense)
         self._dtypes = [first[name].dtype for name in self._dense]
         for name in self._dense:
             self._kernel.add_dense(_items([chunk[name] for chunk in self._chunks]))
@@ -64,7 +68,7 @@ class Gather:
     def take_batches(self, rows: Int64Array, cuts: Sequence[int]) -> list[Chunk]:
         """A chunk with memory of its own for the rows between each two of `cuts`."""
         first = self._chunks[0]
-        outputs = iter(self._kernel.take(rows, cuts, self._dtypes))
+        outputs = iter(_run(self._kernel, rows, cuts, self._dtypes, self._dense_bytes))
         # For each column, its part of each batch. `map` keeps the loops over batches in C.
         taken: dict[str, Iterable[Column]] = dict.fromkeys(self._schema, ())
         for name in self._dense:
@@ -79,6 +83,25 @@ class Gather:
         for name, nested in self._nested.items():
             taken[name] = [nested.take(rows[start:stop]) for start, stop in pairwise(cuts)]
         return list(map(dict, map(zip, repeat(tuple(taken)), zip(*taken.values(), strict=True))))
+
+
+class SpanGather:
+    """Takes rows that are spans of `arrays`: row r reaches from `spans[2r]` to `spans[2r + 1]`."""
+
+    def __init__(self, spans: Array, arrays: Sequence[Array]) -> None:
+        self._spans, self._arrays = spans, arrays  # The kernel points into these.
+        self._dtypes = [np.dtype(np.int64), *(array.dtype for array in arrays)]
+        self._kernel = native.Gather([0, len(spans) // 2])
+        self._kernel.add_spans(spans, [_items([array]) for array in arrays])
+
+    def take_batches(self, rows: Int64Array, cuts: Sequence[int]) -> Iterator[tuple[Array, ...]]:
+        """For the rows between each two of `cuts`, their offsets and each array's values."""
+        offsets, *flat = _run(self._kernel, rows, cuts, self._dtypes, 0)
+        values = [
+            _shaped(parts, array, map(_last, offsets))
+            for parts, array in zip(flat, self._arrays, strict=True)
+        ]
+        return zip(offsets, *values, strict=True)
 
 
 class _NestedGather:
@@ -96,8 +119,25 @@ class _NestedGather:
         base = self._entry_starts[chunk]
         if ((first < 0) | (end < first) | (end > self._entry_starts[chunk + 1] - base)).any():
             raise DamagedOffsets("a row's offsets lie outside its values")
+        spend(8 * int((end - first).sum()))
         entries, offsets = expand_ranges(base + first, end - first)
         return Ragged(self._entries.take(entries)["entries"], offsets)
+
+
+def _run(
+    kernel: native.Gather,
+    rows: Int64Array,
+    cuts: Sequence[int],
+    dtypes: Sequence[np.dtype[Any]],
+    dense_bytes: int,
+) -> list[list[Array]]:
+    """Each of the kernel's outputs for each batch, within the caller's budget."""
+    if bytes_left() == UNLIMITED:
+        return kernel.take(rows, cuts, dtypes, UNLIMITED)
+    spend(dense := len(rows) * dense_bytes)
+    outputs = kernel.take(rows, cuts, dtypes, bytes_left())
+    spend(sum(array.nbytes for arrays in outputs for array in arrays) - dense)
+    return outputs
 
 
 def _bytes_text(text: Ragged) -> Column:

@@ -1,4 +1,4 @@
-"""One row for each group of another table's rows."""
+"""A table's rows in sorted order, and one row for each group of them."""
 
 from collections.abc import Sequence
 
@@ -15,36 +15,39 @@ from feedline.columns.column import (
     offsets_from,
 )
 from feedline.tables.base import Table
+from feedline.tables.budget import spend
 from feedline.tables.views import run_around
 
 
 class Grouped(Table):
     """A table with one row for each key, whose other columns list the group's members."""
 
-    def __init__(self, parent: Table, key: str, sort_by: str | None) -> None:
-        groups = group_numbers(parent, key)
+    def __init__(self, parent: Table, keys: Sequence[str], sort_by: Sequence[str]) -> None:
+        groups = group_numbers(parent, keys)
         self._parent = parent
-        self._key = key
+        self._keys = keys
         self._offsets = offsets_from(np.bincount(groups))
-        if sort_by is None:
-            self._members = np.argsort(groups, kind="stable")
-        else:
-            self._members = np.lexsort(
-                (_sortable(parent.single_values(sort_by, "sort_by")), groups)
-            )
+        self._members = np.lexsort((*_sort_keys(parent, sort_by), groups))
         self.rows = len(self._offsets) - 1
         self.schema = {
-            name: kind if name == key else ColumnType(kind.dtype, (None, *kind.shape))
+            name: kind if name in keys else ColumnType(kind.dtype, (None, *kind.shape))
             for name, kind in parent.schema.items()
         }
+        self.depth = parent.depth + 1
+        # Where a row is a history's whole group, no split can part them.
+        self.history_groups = {n: by for n, by in parent.history_groups.items() if (by,) != keys}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         starts = self._offsets[rows]
-        places, offsets = expand_ranges(starts, self._offsets[rows + 1] - starts)
-        members = self._parent.take(self._members[places], [n for n in names if n != self._key])
-        taken = {name: Ragged(column, offsets) for name, column in members.items()}
-        if self._key in names:
-            taken |= self._parent.take(self._members[starts], [self._key])
+        taken: Chunk = {}
+        if listed := [name for name in names if name not in self._keys]:
+            sizes = self._offsets[rows + 1] - starts
+            spend(8 * int(sizes.sum()))
+            places, offsets = expand_ranges(starts, sizes)
+            members = self._parent.take(self._members[places], listed)
+            taken = {name: Ragged(column, offsets) for name, column in members.items()}
+        if keys := [name for name in names if name in self._keys]:
+            taken |= self._parent.take(self._members[starts], keys)
         return {name: taken[name] for name in names}
 
     def expect(self, start: int, stop: int) -> None:
@@ -59,9 +62,16 @@ class Grouped(Table):
         return run_around(self._members[self._offsets[start] : self._offsets[stop]])
 
 
-def group_numbers(table: Table, key: str) -> Int64Array:
+def group_numbers(table: Table, keys: Sequence[str]) -> Int64Array:
     """For each row, its group's number, counted in order of first appearance."""
-    column = table.single_values(key, "grouping")
+    groups = _numbered(table.single_values(keys[0], "grouping"))
+    for key in keys[1:]:
+        inner = _numbered(table.single_values(key, "grouping"))
+        groups = _numbered(groups << 32 | inner)
+    return groups
+
+
+def _numbered(column: Column) -> Int64Array:
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         # Arrow compares bits, which tell -0.0 from 0.0 and one NaN from another.
         column = np.where(np.isnan(column), np.nan, column.astype(np.float64) + 0.0)
@@ -69,6 +79,15 @@ def group_numbers(table: Table, key: str) -> Int64Array:
         column = column.view(np.int64)
     keys = column if isinstance(column, pa.Array) else pa.array(column)
     return keys.dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def sorted_rows(table: Table, names: Sequence[str]) -> Int64Array:
+    """The rows in rising order of the columns `names`. Ties keep their order."""
+    return np.lexsort(_sort_keys(table, names))
+
+
+def _sort_keys(table: Table, names: Sequence[str]) -> list[Column]:
+    return [_sortable(table.single_values(name, "sort_by")) for name in reversed(names)]
 
 
 def _sortable(column: Column) -> Column:

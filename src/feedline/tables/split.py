@@ -1,6 +1,7 @@
 """Splits of a table into parts."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -9,8 +10,10 @@ import numpy as np
 from feedline._native import order as native
 from feedline.columns.column import offsets_from
 from feedline.runtime.arguments import checked_seed
+from feedline.runtime.errors import printable
 from feedline.tables.base import Table
 from feedline.tables.grouped import group_numbers
+from feedline.tables.keys import column_names
 from feedline.tables.views import Filtered, Sliced, SplitPart
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
@@ -22,12 +25,26 @@ def split(
 ) -> list[Table]:
     bounds = _bounds(fractions, table.rows)
     key = None if seed is None else native.derive(checked_seed(seed), SPLIT_STREAM)
-    if by is not None:
-        return _split_groups(table, bounds, key, by)
+    groups = () if by is None else column_names(table, by, "by=")
+    if key is not None:
+        _warn_of_leak(table, groups)
+    if groups:
+        return _split_groups(table, bounds, key, groups)
     if key is None:
         return [Sliced(table, range(start, stop)) for start, stop in pairwise(bounds)]
-    sizes = [stop - start for start, stop in pairwise(bounds)]
+    sizes = np.array([stop - start for start, stop in pairwise(bounds)], np.int64)
     return [SplitPart(table, sizes, part, key) for part in range(len(sizes))]
+
+
+def _warn_of_leak(table: Table, by: tuple[str, ...]) -> None:
+    for name, group in table.history_groups.items():
+        if by != (group,):
+            message = (
+                f'a seeded split leaks: "{name}" in one part holds rows of the others. Split by '
+                f'time with split_last or split_at, or keep groups whole with by="{group}".'
+            )
+            warnings.warn(printable(message), stacklevel=4)
+            return
 
 
 def _bounds(fractions: Sequence[float], rows: int) -> list[int]:
@@ -46,7 +63,9 @@ def _bounds(fractions: Sequence[float], rows: int) -> list[int]:
     return [0, *(round(rows * (share / sums[-1])) for share in sums)]
 
 
-def _split_groups(table: Table, bounds: list[int], key: int | None, by: str) -> list[Table]:
+def _split_groups(
+    table: Table, bounds: list[int], key: int | None, by: Sequence[str]
+) -> list[Table]:
     """Line the groups up, and give each to the part in which its middle falls."""
     groups = group_numbers(table, by)
     sizes = np.bincount(groups)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, Int64Array, offsets_from
-from feedline.tables.base import Table
+from feedline.columns.chunks import Chunk, chunk_rows
+from feedline.columns.column import Array, Int64Array, offsets_from, row_bytes
+from feedline.tables.base import STREAMED_BYTES, Table
 
 
 class View(Table):
@@ -20,6 +20,8 @@ class View(Table):
         self.parent = parent
         self.schema = parent.schema
         self.rows = rows
+        self.depth = parent.depth + 1
+        self.history_groups = dict(parent.history_groups)
 
     @abstractmethod
     def locate(self, positions: Int64Array) -> Int64Array:
@@ -100,9 +102,30 @@ class Filtered(View):
         native.select_bits(self._words, self._counts, rows)
         return rows
 
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
+        sizes = [row_bytes(self.schema[name]) for name in names]
+        run = self.extent(start, stop) if start < stop else range(0)
+        if None in sizes or not sizes or len(run) > 2 * (stop - start):
+            yield from super().read(start, stop, names)
+            return
+        # Where most rows are kept, masking the parent's is faster than finding each.
+        step = max(1, STREAMED_BYTES // 8 // max(sum(filter(None, sizes)), 1))
+        for first in range(run.start, run.stop, step):
+            for chunk in self.parent.read(first, min(first + step, run.stop), names):
+                mask = self._mask(first, first := first + chunk_rows(chunk))
+                if mask.all():
+                    yield chunk
+                elif mask.any():
+                    yield {name: column[mask] for name, column in chunk.items()}
+
+    def _mask(self, start: int, stop: int) -> Array:
+        """Which of these rows of the parent are kept."""
+        bits = self._words.view(np.uint8)[start // 8 : -(-stop // 8)]
+        return np.unpackbits(bits, bitorder="little").view(bool)[start % 8 :][: stop - start]
+
     def narrowed(self, mask: Array) -> Filtered:
         """This view filtered again, as a view of its parent, so that filters build no chain."""
-        outer = np.unpackbits(self._words.view(np.uint8), bitorder="little").view(bool)
+        outer = self._mask(0, self.parent.rows)
         outer[outer.copy()] = mask
         return Filtered(self.parent, outer)
 
@@ -110,9 +133,9 @@ class Filtered(View):
 class SplitPart(View):
     """A view of one part of a seeded split. Its rows are computed, so it stores no index."""
 
-    def __init__(self, parent: Table, sizes: Sequence[int], part: int, key: int) -> None:
-        super().__init__(parent, sizes[part])
-        self._sizes = np.array(sizes, np.int64)
+    def __init__(self, parent: Table, sizes: Int64Array, part: int, key: int) -> None:
+        super().__init__(parent, int(sizes[part]))
+        self._sizes = sizes
         self._part = part
         self._key = key
 
@@ -124,6 +147,13 @@ class SplitPart(View):
     def extent(self, start: int, stop: int) -> range:
         rows, run = super().extent(start, stop), native.RUN_ROWS
         return range(rows.start // run * run, min(-(-rows.stop // run) * run, self.parent.rows))
+
+
+def filtered(table: Table, mask: Array) -> Table:
+    """The rows of `table` where `mask` is true."""
+    if mask.all():
+        return table
+    return table.narrowed(mask) if isinstance(table, Filtered) else Filtered(table, mask)
 
 
 def run_around(rows: Int64Array) -> range:

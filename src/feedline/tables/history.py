@@ -1,0 +1,120 @@
+"""For each row, the earlier values of its group, as a span of one sorted index."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline._native import views as native
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_bytes
+from feedline.runtime.arguments import whole_number
+from feedline.tables import keys
+from feedline.tables.base import Table
+from feedline.tables.combined import Beside
+from feedline.tables.flattening import shallow_source
+from feedline.tables.gather import SpanGather
+
+# A row's span takes 8 bytes and its place in the index 4. Columns of up to this many bytes in all
+# are also kept in the index's order, so that a history is one run of memory.
+SORTED_BYTES = 20
+
+
+class Histories(Table):
+    """A table of ragged columns whose rows list rows of `source`: spans of `index`."""
+
+    def __init__(self, source: Table, prefix: str, by: str, index: Array, spans: Array) -> None:
+        self.source = source
+        self.origins = {prefix + name: name for name in source.schema}
+        self.schema = {
+            prefix + name: ColumnType(kind.dtype, (None, *kind.shape))
+            for name, kind in source.schema.items()
+        }
+        self.rows = source.rows
+        self.depth = source.depth + 1
+        self.history_groups = dict.fromkeys(self.schema, by)
+        self._spans = spans
+        self._sorted: dict[str, Array] = {}
+        room = SORTED_BYTES
+        for name, origin in self.origins.items():
+            if 0 < (size := row_bytes(source.schema[origin]) or 0) <= room:
+                room -= size
+                self._sorted[name] = _in_order(source.column(origin), index)
+        self._index = index if len(self._sorted) < len(self.schema) else None
+        self._gathers: dict[tuple[str, ...], SpanGather] = {}
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        return self.take_batches(rows, (0, len(rows)), names)[0]
+
+    def take_batches(
+        self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
+    ) -> list[Chunk]:
+        at_hand = [name for name in names if name in self._sorted]
+        distant = {name: self.origins[name] for name in names if name not in self._sorted}
+        if (key := tuple(names)) not in self._gathers:
+            arrays: list[Any] = [self._sorted[name] for name in at_hand]
+            self._gathers[key] = SpanGather(self._spans, arrays + [self._index] * bool(distant))
+        batches = []
+        for offsets, *arrays in self._gathers[key].take_batches(rows, cuts):
+            values = dict(zip(at_hand, arrays, strict=False))
+            if distant:
+                taken = self.source.take(arrays[-1].astype(np.int64), tuple(distant.values()))
+                values |= {name: taken[origin] for name, origin in distant.items()}
+            batches.append({name: Ragged(values[name], offsets) for name in names})
+        return batches
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_gathers": {}}
+
+
+def with_history(
+    table: Table,
+    columns: str | Iterable[str],
+    by: str,
+    time: str | None,
+    length: int | None,
+    where: Any,
+    prefix: str,
+) -> Table:
+    names = keys.column_names(table, columns, "with_history")
+    prefix = keys.checked_prefix(prefix)
+    keys.check_new_names(table, (prefix + name for name in names), "with_history")
+    most = keys.MOST_ROWS
+    if length is not None:
+        most = min(most, whole_number("length", length, least=1))
+    index, spans = _find(table, by, time, most, _entering(table, where))
+    histories = Histories(shallow_source(table, names), prefix, by, index, spans)
+    owners = dict.fromkeys(table.schema, table) | dict.fromkeys(histories.schema, histories)
+    return Beside(owners, table.rows)
+
+
+def _find(
+    table: Table, by: str, time: str | None, length: int, enters: Array
+) -> tuple[Array, Array]:
+    groups = keys.groups_of(table, by, "with_history")
+    times = keys.times_of(table, time, "with_history")
+    index = np.empty(np.count_nonzero(enters) if len(enters) else table.rows, np.uint32)
+    spans = np.empty(2 * table.rows, np.uint32)
+    native.find_histories(groups, times, enters, length, index, spans)
+    return index, spans
+
+
+def _entering(table: Table, where: Any) -> Array:
+    """The mask that `where` stands for, or an empty one for all rows."""
+    if where is None:
+        return np.empty(0, bool)
+    mask = np.asarray(table.single_values(where, "where=") if isinstance(where, str) else where)
+    if mask.shape != (table.rows,) or (mask.size and mask.dtype != bool):
+        raise ValueError(
+            f"where must be {table.rows} booleans, one a row, or the name of such a column, not "
+            f'{mask.dtype} of shape {mask.shape}. Compare, as in where=data["label"] > 0.'
+        )
+    return np.ascontiguousarray(mask, bool)
+
+
+def _in_order(column: Array, index: Array) -> Array:
+    ordered = np.empty((len(index), *column.shape[1:]), column.dtype)
+    for start in range(0, len(index), keys.PIECE_ROWS):  # NumPy would widen the whole index
+        piece = slice(start, start + keys.PIECE_ROWS)
+        column.take(index[piece], axis=0, out=ordered[piece], mode="clip")
+    return ordered
