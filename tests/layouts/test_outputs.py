@@ -93,6 +93,19 @@ def test_offsets_that_a_transform_got_wrong_are_an_error(layout, offsets):
         layout(Columns({"ids": column}, np.arange(2)))
 
 
+@pytest.mark.parametrize("layout", [*LAYOUTS, fl.row_numbers()])
+def test_a_layout_takes_a_plain_dict(layout, data):
+    data = data.select("ids")
+    wanted = repr(data.batch({"x": layout})["x"])
+    assert repr(layout(data.batch())) == wanted
+    assert (
+        repr(layout({"ids": [np.array(row, data.schema["ids"].dtype) for row in ([0, 2], [1])]}))
+        == wanted
+    )
+    with pytest.raises(ValueError, match=r"data\.batch"):
+        layout(data)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_views_that_a_transform_made_are_laid_out(layout):
     strided = {"ids": np.array([[0, 9, 2], [1, 9, 1]])[:, ::2]}

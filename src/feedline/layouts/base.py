@@ -9,7 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema
-from feedline.columns.column import Array, Column, ColumnType, Int64Array, Ragged, type_of
+from feedline.columns.coercion import to_chunk
+from feedline.columns.column import (
+    Array,
+    Column,
+    ColumnType,
+    Int64Array,
+    Ragged,
+    row_count,
+    type_of,
+)
 from feedline.runtime.errors import UnknownColumn
 
 
@@ -44,6 +53,19 @@ class Columns(dict[str, Column]):
         raise UnknownColumn(name, self)
 
 
+def as_columns(given: Mapping[str, Any]) -> Columns:
+    """What a layout was called on, which may be a plain dict of arrays or lists."""
+    if isinstance(given, Columns):
+        return given
+    if not isinstance(given, Mapping):
+        raise ValueError(
+            f"a layout takes a dict of columns, not {type(given).__name__}. For a Dataset, call "
+            'data.batch({"x": layout}).'
+        )
+    chunk = to_chunk(given)
+    return Columns(chunk, np.arange(max(map(row_count, chunk.values()), default=0)))
+
+
 def _is_column(value: Any) -> bool:
     if isinstance(value, Ragged):
         return _is_column(value.values)
@@ -62,7 +84,8 @@ class BuiltInLayout(ABC):
         """The columns that this layout needs, or a ValueError if it cannot lay them out."""
 
     @abstractmethod
-    def __call__(self, columns: Columns) -> Any: ...
+    def __call__(self, columns: Columns) -> Any:
+        """Lay out `columns`. A layout takes a plain dict too, by way of `as_columns`."""
 
 
 def checked_outputs(outputs: Any) -> dict[str, str | Layout] | None:

@@ -1,6 +1,6 @@
 """A row's ids taken apart by the field that each belongs to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.column import Ragged
 from feedline.fields import Fields, PositionalFields
-from feedline.layouts.base import BuiltInLayout, Columns, Layout
+from feedline.layouts.base import BuiltInLayout, Columns, Layout, as_columns
 from feedline.layouts.entries import Entries, SparseLayout
 from feedline.layouts.sparse import Coo, coo
 
@@ -56,7 +56,8 @@ class FieldLayout(SparseLayout):
     fields: Fields
     each: Callable[[int], Layout] | None
 
-    def __call__(self, columns: Columns) -> dict[str, Any]:
+    def __call__(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        columns = as_columns(columns)
         entries = self.entries(columns)
         if isinstance(self.fields, PositionalFields):
             entries = self._with_offsets(columns, entries)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +14,14 @@ import numpy as np
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_count
-from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type, refuse_uncalled
+from feedline.layouts.base import (
+    BuiltInLayout,
+    Columns,
+    Layout,
+    as_columns,
+    numeric_type,
+    refuse_uncalled,
+)
 from feedline.layouts.entries import as_ragged
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.sparse import DenseLayout
@@ -159,7 +167,8 @@ class PadColumn(BuiltInLayout):
         _symbols(name, self.padding.fill, self.padding.terminal, kind.dtype, ())
         return [name]
 
-    def __call__(self, columns: Columns) -> Padded:
+    def __call__(self, columns: Mapping[str, Any]) -> Padded:
+        columns = as_columns(columns)
         column = columns._column(self.column)
         values, offsets = as_ragged(column, len(columns.rows))
         if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
@@ -183,7 +192,8 @@ class PadMembers(BuiltInLayout):
             raise ValueError("padding a layout needs grouped data. Call data.group_by(column).")
         return names
 
-    def __call__(self, columns: Columns) -> Padded:
+    def __call__(self, columns: Mapping[str, Any]) -> Padded:
+        columns = as_columns(columns)
         names = self.reads(columns._schema)
         groups = {name: Ragged(*as_ragged(columns[name], len(columns.rows))) for name in names}
         first = groups[names[0]]

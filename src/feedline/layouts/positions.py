@@ -1,12 +1,14 @@
 """Where a batch's rows came from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Int64Array
-from feedline.layouts.base import BuiltInLayout, Columns, Layout
+from feedline.layouts.base import BuiltInLayout, Layout, as_columns
 
 
 def row_numbers() -> Layout:
@@ -26,7 +28,8 @@ class RowNumbers(BuiltInLayout):
     def reads(self, schema: Schema) -> list[str]:
         return []
 
-    def __call__(self, columns: Columns) -> Int64Array:
+    def __call__(self, columns: Mapping[str, Any]) -> Int64Array:
+        columns = as_columns(columns)
         if columns.valid is None:
             return columns.rows.copy()
         return np.where(columns.valid, columns.rows, -1)
