@@ -1,4 +1,5 @@
 #include "arrays.h"
+#include "order/mixing.h"
 #include "order/permutation.h"
 #include "order/selection.h"
 #include "order/shuffles.h"
@@ -43,6 +44,16 @@ NB_MODULE(order, m) {
         permute_between(span_of(edges), key, span_of(places));
       },
       "edges"_a.noconvert(), "key"_a, "places"_a.noconvert(), WithoutGil());
+  m.def(
+      "mix_rows",
+      [](const Flat<const int64_t>& weights, const Flat<const int64_t>& children,
+         const Flat<const int64_t>& offsets, const Flat<const int64_t>& members, uint64_t key,
+         uint64_t first, const Flat<int64_t>& places) {
+        mix_rows({span_of(weights), span_of(children), span_of(offsets), span_of(members)}, key,
+                 first, span_of(places));
+      },
+      "weights"_a.noconvert(), "children"_a.noconvert(), "offsets"_a.noconvert(),
+      "members"_a.noconvert(), "key"_a, "first"_a, "places"_a.noconvert(), WithoutGil());
   nb::class_<MovingWindow>(m, "MovingWindow")
       .def(nb::init<int64_t, int64_t, int64_t, uint64_t>(), "rows"_a, "block_rows"_a, "window"_a,
            "key"_a)

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from feedline.order.blocks import by_block
     from feedline.order.lengths import by_length
     from feedline.sampling.downsampling import downsample
+    from feedline.sampling.mixing import mix
+    from feedline.sampling.unseen import negatives
     from feedline.sampling.weighted import sample
     from feedline.sources.published import fetch
 else:
@@ -57,6 +59,8 @@ else:
         "order.blocks": ["by_block"],
         "order.lengths": ["by_length"],
         "sampling.downsampling": ["downsample"],
+        "sampling.mixing": ["mix"],
+        "sampling.unseen": ["negatives"],
         "sampling.weighted": ["sample"],
         "sources.published": ["fetch"],
     }
@@ -104,6 +108,8 @@ __all__ = [
     "fetch",
     "jagged",
     "labels",
+    "mix",
+    "negatives",
     "one_hot",
     "pad",
     "read",

@@ -18,6 +18,7 @@ ORDERS = {
     "budget": lambda data: {"order": fl.by_length("items", budget=48)},
     "sample": lambda data: {"order": fl.sample(data["row"] % 3, count=len(data) + 7)},
     "downsample": lambda data: {"order": fl.downsample("label", {0: 0.5})},
+    "mix": lambda data: {"order": fl.mix("label", {0: 0.5, 1: 0.5}, count=len(data) // 2 * 2)},
     "by_block": lambda data: {"order": fl.by_block(block_rows=7, window_blocks=3)},
 }
 VIEWS = {
@@ -25,6 +26,16 @@ VIEWS = {
     "filtered": lambda: numbered(700).filter(np.arange(700) % 13 == 1),
     "split": lambda: numbered(5000).split([0.99, 0.01], seed=1)[1],
     "joined": lambda: fl.concat([numbered(90)[60:], numbered(90)[50::-2]]),
+    "log": lambda: (
+        numbered(60)
+        .with_columns(user=np.arange(60) % 7)
+        .select("row", "label", "user")
+        .sort_by("user")
+        .k_core({"user": 2})
+        .with_history("label", by="user", length=3)
+        .join(numbered(60).select("row", "items"), "row")
+        .split_last([1], by="user")[0]
+    ),
 }
 
 
@@ -47,6 +58,9 @@ class Case:
             assert rare <= set(sequence) <= set(rows)
             assert len(sequence) == len(set(sequence))
             assert len(sequence) - len(rare) == round((len(rows) - len(rare)) / 2)
+        elif self.order == "mix":
+            assert len(sequence) == len(rows) // 2 * 2 and set(sequence) <= set(rows)
+            assert sum(row % 4 == 0 for row in sequence) == len(rows) // 2
         else:
             assert sorted(sequence) == sorted(rows)
 
@@ -116,7 +130,7 @@ def test_a_resume_at_any_step_equals_the_unbroken_run(case, tail):
     def noise(columns, rng):
         columns["noise"] = rng.random(len(columns["row"]))
 
-    options = {"tail": tail, "transform": noise}
+    options = {"tail": tail, "transform": [noise, fl.negatives(case.data, "row", 2)]}
     batches, states = states_after_each_step(case.loaders(2, **options))
     wanted = list(map(as_dict, batches))
     loaders = case.loaders(2, seed=99, **options)
@@ -136,6 +150,17 @@ def test_a_resume_on_other_steps_finishes_the_same_sequence(case, world_size, ba
         else:
             with pytest.raises(ValueError, match=r'tail="pad".*tail="drop"'):
                 resumed(keeping, state)
+
+
+def test_negatives_survive_a_resume_on_other_steps(case):
+    def negatives_of(batches):
+        return [row for batch in batches for row in batch["negatives"][batch["valid"]].tolist()]
+
+    options = {"tail": "pad", "transform": fl.negatives(case.data, "row", 2, unseen_by="label")}
+    batches, states = states_after_each_step(case.loaders(2, **options), epochs=1)
+    loaders = case.loaders(3, 5, seed=99, **options)
+    for state, done in states[1:-1]:
+        assert negatives_of(resumed(loaders, state, epochs=1)) == negatives_of(batches[done:])
 
 
 def test_an_epoch_survives_a_new_shape_at_every_step(case):
@@ -168,6 +193,8 @@ def test_a_state_is_refused_by_every_other_order():
         fl.sample(data["row"] % 4, count=60),
         fl.sample(data["row"] % 3),
         fl.downsample("label", {0: 0.6}),
+        fl.mix("label", {0: 0.5, 1: 0.5}),
+        fl.mix("label", {0: 0.4, 1: 0.6}),
         fl.by_block(block_rows=7, window_blocks=4),
     ):
         loaders.append(fl.Loader(data, None if hasattr(order, "budget") else 4, order=order))
@@ -195,6 +222,7 @@ PINNED = {
         "3709b39a9918c2b1",
         "c9548b158b76a87d-0de1156432ad6cf2",
     ),
+    "mix": ([2096, 1869, 1900, 3975], "3e6be672809f5a72", "c9548b158b76a87d-558f02ae4dc48d61"),
     "by_block": ([5810, 1364, 4668, 4133], "82395088d186920e", "c9548b158b76a87d-c1e4b6a85888eec1"),
 }
 

@@ -14,11 +14,14 @@ ORDER_VERSION = 1
 
 
 class Epoch(NamedTuple):
-    """The two numbers that determine the sequence of rows in one epoch."""
+    """The numbers that determine the sequence of rows in one epoch."""
 
     key: int
     # The global batch size at the start of this epoch. A resume does not change it.
     global_batch: int
+    # What `key` was derived from, for sequences that go on across epochs.
+    seed: int
+    number: int
 
 
 class EpochOrder(ABC):

@@ -38,7 +38,7 @@ class BatchRows(NamedTuple):
 
     rows: Int64Array
     cuts: list[int]
-    # A number for each batch that no other batch of the epoch has.
+    # The place of each batch's first row, which its other rows follow.
     positions: list[int]
     weights: Array | None
     valid: Array | None

@@ -1,1 +1,1 @@
-"""Orders that draw rows instead of visiting each once."""
+"""Orders that draw rows instead of visiting each once, and negatives for a batch's rows."""

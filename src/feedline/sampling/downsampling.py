@@ -1,6 +1,5 @@
 """A share of each frequent class, chosen anew each epoch, with the weights that correct for it."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from feedline._native import order as native
 from feedline.columns.column import Array, Column, Int64Array, offsets_from
 from feedline.order.base import Epoch, EpochOrder, Order, column_name
+from feedline.sampling.classes import Class, Shares, checked_shares, no_such_class
 from feedline.tables.base import Table
 from feedline.tables.views import Filtered
 
@@ -26,22 +26,8 @@ def downsample(column: str, shares: Mapping[Any, float]) -> Order:
     >>> sorted(zip(batch["label"].tolist(), batch["sample_weight"].tolist()))
     [(0, 10.0), (0, 10.0), (1, 1.0)]
     """
-    if not isinstance(shares, Mapping) or not shares:
-        raise ValueError(f"shares must map classes to shares, as in {{0: 0.1}}, not be {shares!r}")
-    classes: list[tuple[int | float | str, float]] = []
-    for given, share in shares.items():
-        value = given.item() if isinstance(given, np.generic) else given
-        if not isinstance(value, int | float | str):
-            raise ValueError(f"a class must be a number or text, not {given!r}")
-        if not (isinstance(share, numbers.Real) and 0 < float(share) <= 1):
-            raise ValueError(
-                f"the share of class {value!r} must be above 0 and at most 1, not {share!r}. "
-                "To leave a class out, use filter."
-            )
-        # 0, 0.0 and False name one class, and must give one fingerprint.
-        whole = not isinstance(value, str) and value % 1 == 0
-        classes.append((int(value) if whole else value, float(share)))
-    return Downsample(column_name(column), tuple(sorted(classes, key=repr)))
+    classes = checked_shares(shares, "{0: 0.1}", "To leave a class out, use filter.")
+    return Downsample(column_name(column), classes)
 
 
 @dataclass(frozen=True)
@@ -49,7 +35,7 @@ class Downsample(Order):
     """The options of `downsample`."""
 
     column: str
-    shares: tuple[tuple[int | float | str, float], ...]
+    shares: Shares
 
     def arrange(self, table: Table) -> EpochOrder:
         return _Downsampled(self, table)
@@ -69,10 +55,7 @@ class _Downsampled(EpochOrder):
         for value, share in order.shares:
             members = _equals(column, value) & others
             if not members.any():
-                raise ValueError(
-                    f'no row of "{order.column}" has the class {value!r}. Among its classes are '
-                    f"{', '.join(map(repr, np.unique(column[:1000])[:10].tolist()))}."
-                )
+                raise no_such_class(order.column, value, np.unique(column[:1000]).tolist())
             others &= ~members
             self._classes.append(Filtered(table, members))
             kept.append(max(1, round(share * self._classes[-1].rows)))
@@ -97,7 +80,7 @@ class _Downsampled(EpochOrder):
         return ["downsample", self._order.column, self._order.shares, self._edges.tolist()]
 
 
-def _equals(column: Column, value: int | float | str) -> Array:
+def _equals(column: Column, value: Class) -> Array:
     if isinstance(column, np.ndarray) == isinstance(value, str):
         return np.zeros(len(column), bool)
     if isinstance(column, np.ndarray):

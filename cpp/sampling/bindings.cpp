@@ -1,0 +1,39 @@
+#include <nanobind/stl/tuple.h>
+
+#include "arrays.h"
+#include "sampling/negatives.h"
+
+using namespace feedline;
+using namespace nb::literals;
+
+using Ints = Flat<const int64_t>;
+
+NB_MODULE(sampling, m) {
+  m.def(
+      "list_seen",
+      [](const Ints& groups, const Ints& values, size_t group_count, const Ints& edges) {
+        SeenLists lists;
+        {
+          nb::gil_scoped_release released;
+          lists = list_seen(span_of(groups), span_of(values), group_count, span_of(edges));
+        }
+        return std::tuple(to_numpy<int64_t>(std::move(lists.offsets)),
+                          to_numpy<uint32_t>(std::move(lists.values)),
+                          to_numpy<int64_t>(std::move(lists.free_before)));
+      },
+      "groups"_a.noconvert(), "values"_a.noconvert(), "group_count"_a, "edges"_a.noconvert());
+  m.def(
+      "draw_negatives",
+      [](const Ints& ids, const Ints& edges, const Ints& offsets, const Flat<const uint32_t>& seen,
+         const Ints& free_before, const Ints& own_ids, const Ints& groups, const Ints& places,
+         const Ints& within, uint64_t key, bool distinct, const Flat<int64_t>& out) {
+        return draw_negatives(
+            {span_of(ids), span_of(edges), span_of(offsets), span_of(seen), span_of(free_before)},
+            {span_of(own_ids), span_of(groups), span_of(places), span_of(within)}, key, distinct,
+            span_of(out));
+      },
+      "ids"_a.noconvert(), "edges"_a.noconvert(), "offsets"_a.noconvert(), "seen"_a.noconvert(),
+      "free_before"_a.noconvert(), "own_ids"_a.noconvert(), "groups"_a.noconvert(),
+      "places"_a.noconvert(), "within"_a.noconvert(), "key"_a, "distinct"_a, "out"_a.noconvert(),
+      WithoutGil());
+}

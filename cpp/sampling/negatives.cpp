@@ -1,0 +1,203 @@
+#include "sampling/negatives.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "random.h"
+
+namespace feedline {
+namespace {
+
+// How many of the first `size` rising numbers `at(i)` are at most `limit`. It has no branch that
+// depends on them, since random draws would mispredict each.
+template <class At>
+size_t count_up_to(size_t size, int64_t limit, At at) {
+  if (size == 0) return 0;
+  size_t first = 0;
+  for (; size > 1; size -= size / 2) first += (at(first + size / 2) <= limit) * (size / 2);
+  return first + (at(first) <= limit);
+}
+
+bool all_weigh_one(std::span<const int64_t> edges) { return edges.back() == std::ssize(edges) - 1; }
+
+// A value, and the stretch of a line that it covers.
+struct Stretch {
+  int64_t value, start, weight;
+};
+
+// The line of the values that one group has not seen.
+class Unseen {
+ public:
+  Unseen(const Population& population, int64_t group)
+      : edges_(population.edges), even_(all_weigh_one(edges_)) {
+    if (group < 0) return;
+    const int64_t first = population.offsets[group], size = population.offsets[group + 1] - first;
+    holes_ = population.seen.subspan(first, size);
+    if (!even_) free_before_ = population.free_before.subspan(first, size);
+  }
+
+  int64_t length() const { return edges_.back() - weight_of_first(holes_.size()); }
+
+  Stretch at(int64_t point) const {
+    if (even_) {
+      const auto free_before = [&](size_t i) { return holes_[i] - int64_t(i); };
+      return {point + int64_t(count_up_to(holes_.size(), point, free_before)), point, 1};
+    }
+    const int64_t skipped = weight_of_first(
+        count_up_to(holes_.size(), point, [&](size_t i) { return free_before_[i]; }));
+    const int64_t value =
+        count_up_to(edges_.size(), point + skipped, [&](size_t i) { return edges_[i]; }) - 1;
+    return {value, edges_[value] - skipped, edges_[value + 1] - edges_[value]};
+  }
+
+  // Asks memory for the holes that the first three steps of any search can meet.
+  void prefetch() const {
+    for (size_t eighth = 0; eighth < 8; ++eighth) {
+      const size_t hole = holes_.size() * eighth / 8;
+      even_ ? __builtin_prefetch(holes_.data() + hole)
+            : __builtin_prefetch(free_before_.data() + hole);
+    }
+  }
+
+ private:
+  int64_t weight_of_first(size_t holes) const {
+    if (even_ || holes == 0) return holes;
+    return edges_[holes_[holes - 1] + size_t{1}] - free_before_[holes - 1];
+  }
+
+  std::span<const int64_t> edges_;
+  bool even_;
+  std::span<const uint32_t> holes_;
+  std::span<const int64_t> free_before_;
+};
+
+// The further holes of one entry: its own value, and with `distinct` what it has drawn. They are
+// cut out of the line only once a draw falls into one, which is rare while many values are left.
+class Forbidden {
+ public:
+  void clear() {
+    marked_.clear();
+    cut_.clear();
+    weight_through_.clear();
+  }
+
+  void mark(Stretch stretch) { marked_.push_back(stretch); }
+
+  bool is_marked(int64_t value) const {
+    return std::ranges::find(marked_, value, &Stretch::value) != marked_.end();
+  }
+
+  void cut_marked() {
+    std::ranges::sort(marked_, {}, &Stretch::start);
+    const auto added = cut_.insert(cut_.end(), marked_.begin(), marked_.end());
+    std::ranges::inplace_merge(cut_, added, {}, &Stretch::start);
+    marked_.clear();
+    weight_through_.clear();
+    for (const Stretch& hole : cut_) weight_through_.push_back(cut_weight() + hole.weight);
+  }
+
+  int64_t cut_weight() const { return weight_through_.empty() ? 0 : weight_through_.back(); }
+
+  // From a point on the line without the cut holes to that on the line with them.
+  int64_t widen(int64_t point) const {
+    const size_t passed = count_up_to(cut_.size(), point, [&](size_t i) {
+      return cut_[i].start + cut_[i].weight - weight_through_[i];
+    });
+    return point + (passed ? weight_through_[passed - 1] : 0);
+  }
+
+ private:
+  std::vector<Stretch> marked_, cut_;
+  std::vector<int64_t> weight_through_;
+};
+
+// Each draw that misses cuts out what it hit, so a value takes three draws at most.
+bool draw_for_entry(const Unseen& unseen, std::span<const int64_t> ids, int64_t own_id,
+                    Random random, bool distinct, Forbidden& forbidden, std::span<int64_t> out) {
+  forbidden.clear();
+  const int64_t length = unseen.length();
+  for (size_t done = 0; done < out.size();) {
+    const int64_t left = length - forbidden.cut_weight();
+    if (left == 0) return false;
+    const Stretch drawn = unseen.at(forbidden.widen(random.below(left)));
+    if (ids[drawn.value] == own_id) {
+      forbidden.mark(drawn);
+      forbidden.cut_marked();
+    } else if (distinct && forbidden.is_marked(drawn.value)) {
+      forbidden.cut_marked();
+    } else {
+      out[done++] = ids[drawn.value];
+      if (distinct) forbidden.mark(drawn);
+    }
+  }
+  return true;
+}
+
+void require(bool condition) {
+  if (!condition) throw std::invalid_argument("the arrays do not fit each other");
+}
+
+bool all_within(std::span<const int64_t> numbers, int64_t least, int64_t end) {
+  return std::ranges::all_of(numbers, [&](int64_t n) { return n >= least && n < end; });
+}
+
+}  // namespace
+
+SeenLists list_seen(std::span<const int64_t> groups, std::span<const int64_t> values,
+                    size_t group_count, std::span<const int64_t> edges) {
+  require(groups.size() == values.size() && !edges.empty() && edges.size() <= UINT32_MAX);
+  require(all_within(groups, 0, group_count) && all_within(values, 0, edges.size() - 1));
+  SeenLists lists{std::vector<int64_t>(group_count + 1), std::vector<uint32_t>(values.size()), {}};
+  auto& [offsets, seen, free_before] = lists;
+  for (const int64_t group : groups) ++offsets[group + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  std::vector<int64_t> ends = offsets;
+  for (size_t i = 0; i < groups.size(); ++i) seen[ends[groups[i]]++] = values[i];
+
+  auto first = seen.begin(), kept = first;
+  for (size_t group = 0; group < group_count; ++group) {
+    const auto end = seen.begin() + ends[group];
+    std::sort(first, end);
+    for (int64_t last = -1; first != end; last = *first++) {
+      if (*first != last) *kept++ = *first;
+    }
+    offsets[group + 1] = kept - seen.begin();
+  }
+  seen.erase(kept, seen.end());
+  seen.shrink_to_fit();
+
+  if (all_weigh_one(edges)) return lists;
+  free_before.resize(seen.size());
+  for (size_t group = 0; group < group_count; ++group) {
+    for (int64_t i = offsets[group], removed = 0; i < offsets[group + 1]; ++i) {
+      free_before[i] = edges[seen[i]] - removed;
+      removed += edges[seen[i] + size_t{1}] - edges[seen[i]];
+    }
+  }
+  return lists;
+}
+
+int64_t draw_negatives(const Population& population, const Positives& positives, uint64_t key,
+                       bool distinct, std::span<int64_t> out) {
+  const auto& [ids, groups, places, within] = positives;
+  const size_t entries = ids.size();
+  require(population.edges.size() == population.ids.size() + 1);
+  require(groups.size() == entries && places.size() == entries);
+  require(within.empty() || within.size() == entries);
+  require(all_within(groups, -1, std::ssize(population.offsets) - 1));
+  constexpr size_t kAhead = 8;
+  const size_t count = entries ? out.size() / entries : 0;
+  Forbidden forbidden;
+  for (size_t i = 0; i < entries; ++i) {
+    if (i + kAhead < entries) Unseen(population, groups[i + kAhead]).prefetch();
+    const Random random(derive(derive(key, places[i]), within.empty() ? 0 : within[i]));
+    if (!draw_for_entry(Unseen(population, groups[i]), population.ids, ids[i], random, distinct,
+                        forbidden, out.subspan(i * count, count))) {
+      return i;
+    }
+  }
+  return -1;
+}
+
+}  // namespace feedline

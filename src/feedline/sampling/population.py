@@ -1,0 +1,84 @@
+"""What negatives are drawn from: a column's values, their weights, and who has seen which."""
+
+import decimal
+from typing import Any
+
+import numpy as np
+
+from feedline._native import sampling as native
+from feedline.columns.column import Array, Column, Int64Array, offsets_from, take_column, type_of
+from feedline.sampling.positives import Positives
+from feedline.tables.keys import KeyNumbers
+
+WEIGHT_BITS = 56
+
+
+class Population:
+    """The distinct ids of a log in rising order, each with a weight, and those each user has."""
+
+    def __init__(self, log: Positives, name: str, by: str | None, power: float) -> None:
+        self._by = by or ""
+        _, values, distinct = _numbered(log.ids, name)
+        order = np.argsort(distinct)
+        self.ids: Int64Array = distinct[order]
+        self._edges = offsets_from(_weights(np.bincount(values)[order], power))
+        self.users: Column = np.empty(0, np.int64)
+        groups = ranks = np.empty(0, np.int64)
+        if log.users is not None:
+            self._numbers, numbers, self.users = _numbered(log.users, self._by)
+            groups, ranks = log.for_users(numbers.astype(np.int64)), np.argsort(order)[values]
+        self._seen = native.list_seen(groups, ranks, len(self.users), self._edges)
+
+    def groups_of(self, batch: Positives) -> Int64Array:
+        """For each entry its user's number, or -1 for one who has seen nothing."""
+        if batch.users is None:
+            return np.full(len(batch.ids), -1)
+        return batch.for_users(self._numbers.find(batch.users, self._by)[0])
+
+    def draw(
+        self, batch: Positives, key: int, places: Int64Array, distinct: bool, out: Int64Array
+    ) -> int:
+        """Fill `out` [entries, count]. Gives the first entry that has too few ids left, or -1."""
+        entries = batch.ids, self.groups_of(batch), batch.for_entries(places), batch.within_rows()
+        return native.draw_negatives(
+            self.ids, self._edges, *self._seen, *entries, key, distinct, out.reshape(-1)
+        )
+
+    def left_for(self, group: int, own: int) -> int:
+        offsets, seen, _ = self._seen
+        ids = self.ids if group < 0 else np.delete(self.ids, seen[slice(*offsets[group:][:2])])
+        return int(np.count_nonzero(ids != own))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_numbers"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        self._numbers = _numbered(self.users, self._by)[0]
+
+
+def _numbered(keys: Column, name: str) -> tuple[KeyNumbers, Array, Column]:
+    """A numbering of `keys`, the number of each, and the key of each number."""
+    numbering, numbers = KeyNumbers(type_of(keys), len(keys)), np.empty(len(keys), np.uint32)
+    numbering.add(keys, name, numbers)
+    examples = np.empty(len(numbering), np.int64)
+    examples[numbers] = np.arange(len(keys))
+    return numbering, numbers, take_column(keys, examples)
+
+
+def _weights(counts: Int64Array, power: float) -> Int64Array:
+    """Whole numbers in proportion to `counts ** power`, and at least 1.
+
+    They are worked out in decimals, since the last bit of a real power differs between machines.
+    """
+    distinct = np.unique(counts).tolist()
+    if power == 0 or len(distinct) == 1:
+        return np.ones(len(counts), np.int64)
+    heaviest, scale = (
+        distinct[-1 if power > 0 else 0],
+        2 ** (WEIGHT_BITS - len(counts).bit_length()),
+    )
+    with decimal.localcontext(decimal.Context(30, decimal.ROUND_HALF_EVEN, traps=[])):
+        shares = [(decimal.Decimal(n) / heaviest) ** decimal.Decimal(power) for n in distinct]
+        weights = [max(1, round(share * scale)) for share in shares]
+    return np.array(weights, np.int64)[np.searchsorted(distinct, counts)]

@@ -1,0 +1,151 @@
+"""Negative sampling: for each row, values that its user has not seen."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.columns.chunks import Schema, schema_of
+from feedline.columns.coercion import to_chunk
+from feedline.columns.column import ColumnType, Int64Array, row_count, type_of
+from feedline.dataset import Dataset, table_of
+from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+from feedline.order.base import column_name
+from feedline.runtime.arguments import boolean, whole_number
+from feedline.runtime.errors import UnknownColumn
+from feedline.sampling.base import BuiltInTransform
+from feedline.sampling.generator import BatchGenerator
+from feedline.sampling.population import Population
+from feedline.sampling.positives import Positives, check_ids, shaped_like
+from feedline.tables.keys import key_type
+
+
+def negatives(
+    log: Dataset,
+    column: str,
+    count: int,
+    *,
+    unseen_by: str | None = None,
+    power: float = 0,
+    distinct: bool = False,
+    fixed: bool = False,
+    into: str = "negatives",
+) -> BuiltInTransform:
+    """A transform that adds `into` [rows, `count`]: values of `log[column]`, in their dtype.
+
+    They are drawn in proportion to their frequency in `log` to the `power`. None is the row's own
+    value, nor one that the row's `unseen_by` has in `log`. `distinct` forbids repeats among the
+    `count`. Where a batch's column is ragged, each entry gets `count`.
+
+    The draws depend on the Loader's seed, the epoch and the row's place in it. With `fixed`, as
+    validation wants, they depend on the seed and the row's number alone.
+
+    >>> import feedline as fl
+    >>> log = fl.Dataset.from_arrays({"user": [1, 1, 2, 2], "item": [10, 11, 11, 12]})
+    >>> unseen = fl.negatives(log, "item", 2, unseen_by="user")
+    >>> next(iter(fl.Loader(log, 4, transform=unseen)))["negatives"].tolist()
+    [[12, 12], [12, 12], [10, 10], [10, 10]]
+    """
+    table = table_of(log)
+    count = whole_number("count", count, least=1, most=2**40)
+    distinct, fixed = boolean("distinct", distinct), boolean("fixed", fixed)
+    if not (isinstance(power, numbers.Real) and math.isfinite(power)):
+        raise ValueError(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
+    if not isinstance(into, str):
+        raise ValueError(f"into must be the name of the new column, not {into!r}")
+    reads = table.known(map(column_name, [column] if unseen_by is None else [column, unseen_by]))
+    if unseen_by is not None:
+        key_type(table, unseen_by, "unseen_by")
+    entries = Positives({name: table.column(name) for name in reads}, column, unseen_by, None)
+    if not len(entries.ids):
+        raise ValueError(f'the log has no values of "{column}" to draw negatives from')
+    population = Population(entries, column, unseen_by, float(power))
+    dtype = table.schema[column].dtype
+    return Negatives(population, reads, column, unseen_by, dtype, count, distinct, fixed, into)
+
+
+@dataclass(frozen=True, eq=False)
+class Negatives(BuiltInTransform):
+    """The transform that `negatives` returns."""
+
+    population: Population
+    reads: tuple[str, ...]
+    column: str
+    unseen_by: str | None
+    dtype: np.dtype[Any]
+    count: int
+    distinct: bool
+    fixed: bool
+    into: str
+
+    def adds(self, schema: Schema) -> Schema:
+        for name in self.reads:
+            if name not in schema:
+                raise UnknownColumn(name, schema)
+        if self.into in schema:
+            raise ValueError(f'there is a column "{self.into}" already. Pass another into=.')
+        check_ids(self.column, schema[self.column].dtype)
+        known = type_of(self.population.users)
+        if self.unseen_by is not None and schema[self.unseen_by].text != known.text:
+            raise ValueError(
+                f'"{self.unseen_by}" is {known!r} in the log of negatives, but '
+                f"{schema[self.unseen_by]!r} in the loader's data. Read or encode both alike."
+            )
+        return {self.into: ColumnType(self.dtype, (*schema[self.column].shape, self.count))}
+
+    def __call__(self, columns: Mapping[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+        for name in self.reads:
+            if name not in columns:
+                raise UnknownColumn(name, columns)
+        own = {name: columns[name] for name in (*self.reads, self.into) if name in columns}
+        if not all(isinstance(column, np.ndarray) and column.ndim for column in own.values()):
+            own = to_chunk(own)
+        self.adds(schema_of(own))
+        key, places, rows = self._seeds(rng, row_count(own[self.column]))
+        batch = Positives(own, self.column, self.unseen_by, rows)
+        shape = len(batch.ids), self.count
+        if (size := 8 * math.prod(shape)) > MAX_OUTPUT_BYTES:
+            raise too_large(f"with count={self.count}", shape, size, "Draw fewer negatives")
+        drawn = np.empty(shape, np.int64)
+        if (entry := self.population.draw(batch, key, places, self.distinct, drawn)) >= 0:
+            raise self._too_few(batch, entry)
+        result = copy(columns) if isinstance(columns, dict) else dict(columns)
+        result[self.into] = shaped_like(own[self.column], drawn.astype(self.dtype, copy=False))
+        return result
+
+    def _seeds(
+        self, rng: np.random.Generator, rows: int
+    ) -> tuple[int, Int64Array, Int64Array | None]:
+        """A key, the number that each row's draws follow, and the rows' numbers if known."""
+        if isinstance(rng, BatchGenerator) and rng.rows is not None and len(rng.rows) == rows:
+            return *rng.row_seeds(fixed=self.fixed), rng.rows
+        if self.fixed:
+            raise ValueError(
+                "fixed=True needs each row's number in the data, which is unknown outside a Loader "
+                "and after a transform that changed the number of rows. Put negatives first in the "
+                "Loader's list of transforms."
+            )
+        return int(rng.bit_generator.random_raw()), np.arange(rows), None
+
+    def _too_few(self, batch: Positives, entry: int) -> ValueError:
+        group = self.population.groups_of(batch)[entry]
+        left = self.population.left_for(group, batch.ids[entry])
+        who, why = f"row {batch.row_of(entry)}", "without its own value"
+        if group >= 0:
+            user = self.population.users[group]
+            user = user.item() if isinstance(user, np.generic) else user.as_py()
+            who, why = f'"{self.unseen_by}" {user!r} in {who}', "after those seen"
+        values = f'of the {len(self.population.ids):,} values of "{self.column}"'
+        if left:
+            return ValueError(
+                f"{who} needs {self.count:,} distinct negatives, but {why} there are only {left:,} "
+                f"{values}. Lower count, or pass distinct=False."
+            )
+        return ValueError(
+            f"{who} can get no negative: {why}, none {values} is left. Leave such rows out with "
+            "filter, or draw from a log with more values."
+        )

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from epochs import numbered
+
+import feedline as fl
+from feedline.features import Hash, Pipeline
+
+
+def test_a_list_is_applied_in_order_with_one_generator():
+    def add(columns, rng):
+        columns["row"] += 1
+        columns["first"] = rng.random(3)
+
+    def scale(columns, rng):
+        return {"row": columns["row"] * 10, "first": columns["first"], "second": rng.random(3)}
+
+    def both(columns, rng):
+        add(columns, rng)
+        return scale(columns, rng)
+
+    listed, joined = (
+        fl.Loader(numbered(3), 3, transform=t).batch(0, 0) for t in ([add, scale], both)
+    )
+    assert listed["row"].tolist() == [10, 20, 30]
+    assert repr(listed) == repr(joined)
+
+
+def test_each_step_sees_the_added_columns_as_the_last_left_them():
+    def doubled(columns, rng):
+        return {name: columns[name].repeat(2) for name in ("row", "valid")}
+
+    def rows_alone(columns, rng):
+        assert len(columns.valid) == len(columns.rows) == len(columns["valid"]) == 6
+        return {"row": columns["row"]}
+
+    steps = (doubled, rows_alone, rows_alone)
+    (batch,) = fl.Loader(numbered(2), 3, tail="pad", transform=steps)
+    assert batch["valid"].tolist() == [True] * 4 + [False] * 2
+
+
+def test_an_empty_list_changes_nothing_and_a_wrong_step_is_refused():
+    assert fl.Loader(numbered(2), 2, transform=[]).batch(0, 0)["row"].tolist() == [0, 1]
+    with pytest.raises(ValueError, match="or a list of them, not 'row'"):
+        fl.Loader(numbered(2), 2, transform=[print, "row"])
+
+
+def test_a_pipeline_may_encode_the_items_that_get_negatives():
+    log = fl.Dataset.from_arrays({"item": ["a", "b"]})
+    ids = Pipeline([Hash("item", 1000)]).fit(log)
+    (batch,) = fl.Loader(log, 2, transform=[ids, fl.negatives(ids.transform(log), "item", 1)])
+    assert batch["negatives"][:, 0].tolist() == batch["item"][::-1].tolist()
+
+
+def test_built_in_transforms_gather_only_what_is_read_and_are_checked_at_once():
+    data = numbered(8).with_columns(user=np.arange(8) % 2)
+    transform = fl.negatives(data, "row", 2, unseen_by="user")
+    loader = fl.Loader(data, 4, transform=transform, outputs={"x": "negatives", "y": "label"})
+    assert loader._source.maker._names == ("row", "label", "user")
+    with pytest.raises(ValueError, match='no column "negative"'):
+        fl.Loader(data, 4, transform=transform, outputs={"x": "negative"})
+    with pytest.raises(ValueError, match='no column "user"'):
+        fl.Loader(data.select("row"), 4, transform=transform)
