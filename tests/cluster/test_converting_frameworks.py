@@ -15,7 +15,7 @@ from plain import as_dict, assert_same
 
 import feedline as fl
 import feedline.ray
-from feedline.sources.places import OnDisk
+from feedline.sources.on_disk import OnDisk
 from feedline.store.location import LocalFolder
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("ray", "small_tasks")]
@@ -260,9 +260,8 @@ def test_shards_that_the_driver_does_not_find_make_no_store(tmp_path, monkeypatc
 
 
 def test_a_source_that_is_another_file_on_the_workers(tmp_path, monkeypatch):
-    other = saved(tmp_path / "other", lines_of(800))
-    copy = lambda place: (OnDisk, (str(other), place.size))  # noqa: E731
-    monkeypatch.setattr(OnDisk, "__reduce__", copy, raising=False)
+    other = {"local_path": saved(tmp_path / "other", lines_of(800)), "_machine": "the driver"}
+    monkeypatch.setattr(OnDisk, "__getstate__", lambda place: vars(place) | other, raising=False)
     with pytest.raises(OSError, match="a worker finds no such file, or one of another size"):
         feedline.ray.convert(saved(tmp_path / "a", lines_of(900)), tmp_path / "store")
 

@@ -14,7 +14,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.formats import parquet
+from feedline.formats import row_groups
 from feedline.formats.base import ScanOptions
 from feedline.formats.registry import given_format
 from feedline.sources.files import resolve
@@ -83,7 +83,7 @@ def test_large_integers_never_turn_real(rows, ids):
 
 
 def test_a_large_row_group_comes_in_pieces_and_goes_on_from_each(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_VALUES_A_BATCH", 3)
+    monkeypatch.setattr(row_groups, "_VALUES_A_BATCH", 3)
     for part in range(2):
         table = pa.table({"row": range(10 * part, 10 * part + 10)})
         (tmp_path / f"part-{part}").write_bytes(stored(table, "parquet", 10))
@@ -111,7 +111,7 @@ def test_parts_may_be_empty_or_reordered_but_not_different(tmp_path):
 
 @pytest.mark.parametrize(
     ("table", "reason"),
-    [(pa.table({"s": [{"a": 1}]}), "struct"), (pa.table([[1], [2]], ["a", "a"]), 'named "a"')],
+    [(pa.table({"s": [b"a"]}), "binary"), (pa.table([[1], [2]], ["a", "a"]), 'named "a"')],
 )
 def test_what_is_no_column_is_named(table, reason):
     with pytest.raises(fl.FormatError, match=reason):

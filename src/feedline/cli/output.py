@@ -19,6 +19,12 @@ _KEYWORD = re.compile(
 )
 
 
+def print_text(line: str) -> None:
+    """With escapes for the letters that standard output's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding))
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(_finite(value), default=str))
 
@@ -27,7 +33,7 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print_text("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def readable_size(count: float) -> str:

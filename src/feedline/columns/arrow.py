@@ -1,13 +1,16 @@
 """Columns as Arrow arrays and back, without a copy wherever the two layouts agree."""
 
 from collections import Counter
+from collections.abc import Container, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.chunks import Chunk, share_equal_offsets
-from feedline.columns.column import Column, Ragged, offsets_from
+from feedline.columns.chunks import Chunk, Schema, share_equal_offsets
+from feedline.columns.column import Column, ColumnType, Ragged, blank_column
+from feedline.columns.structs import is_list, is_ragged_list, leaves, list_offsets
 
 
 def to_arrow_array(column: Column) -> Any:
@@ -30,33 +33,46 @@ def to_record_batch(chunk: Chunk) -> Any:
     return pa.RecordBatch.from_pydict({name: to_arrow_array(c) for name, c in chunk.items()})
 
 
-def from_arrow_array(name: str, array: Any, *, nullable: bool = False) -> Column:
-    """A column from an Arrow array.
+def from_arrow_array(
+    name: str, array: Any, *, nullable: bool = False, like: ColumnType | None = None
+) -> Column:
+    """A column from an Arrow array, whose memory it may share.
 
     A null is NaN, NaT, empty text or an empty row. Integers and booleans with nulls become
     float64, as they do with `nullable`, which says that another part of the column has some.
+    Where the array holds only nulls, `like` gives the type of the column's other parts.
     """
     kind, types = array.type, pa.types
+    convert = partial(from_arrow_array, name, nullable=nullable, like=like)
+    if like and (types.is_null(kind) or array.null_count == len(array) > 0):
+        if like.ragged or like.text or not len(array):
+            return blank_column(like, len(array))
+        if like.dtype.kind in "fMm" and not like.shape:
+            return np.full(len(array), "nan" if like.dtype.kind == "f" else "NaT", like.dtype)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return _as_tensors(convert(array.storage), kind)
     if isinstance(kind, pa.BaseExtensionType):
-        return from_arrow_array(name, array.storage, nullable=nullable)
+        return convert(array.storage)
     if types.is_dictionary(kind):
         entries = array.dictionary
         if types.is_string_view(entries.type):  # as Polars writes them; Arrow cannot take from it
             entries = entries.cast(pa.large_string())
-        return from_arrow_array(name, entries.take(array.indices), nullable=nullable)
+        return convert(entries.take(array.indices))
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         text = array.cast(pa.large_string())
         return text.fill_null("") if text.null_count else text
-    if types.is_list(kind) or types.is_large_list(kind):
-        offsets = offsets_from(array.value_lengths().fill_null(0).to_numpy())
-        return Ragged(from_arrow_array(name, array.flatten(), nullable=nullable), offsets)
+    if is_ragged_list(kind):
+        inner = like and ColumnType(like.dtype, like.shape[1:])
+        return Ragged(convert(array.flatten(), like=inner), list_offsets(array))
     if types.is_fixed_size_list(kind):
         return _from_fixed_lists(name, array, nullable)
     if types.is_decimal(kind) and kind.scale <= 0:  # the ids of Spark and of many databases
-        return from_arrow_array(name, _as_integers(name, array), nullable=nullable)
+        return convert(_as_integers(name, array))
     if types.is_date(kind):
         array = array.cast(pa.timestamp("s"))
-    elif types.is_decimal(kind) or types.is_null(kind):
+    elif types.is_decimal(kind):  # Arrow's own cast misses the nearest real of one price in seven
+        array = array.cast(pa.large_string()).cast(pa.float64())
+    elif types.is_null(kind):
         array = array.cast(pa.float64())
     elif types.is_integer(kind) or types.is_boolean(kind):
         if nullable or array.null_count:
@@ -64,35 +80,53 @@ def from_arrow_array(name: str, array: Any, *, nullable: bool = False) -> Column
     elif not (types.is_floating(kind) or types.is_timestamp(kind) or types.is_duration(kind)):
         raise ValueError(
             f'column "{name}" is of the Arrow type {kind}, but a column holds numbers, times, '
-            "text or lists of them. Convert it or leave it out."
+            "text or lists of them. Convert it, or give fl.read the others as columns=."
         )
     return array.to_numpy(zero_copy_only=False)
 
 
 def has_nulls(array: Any) -> bool:
-    """Whether the innermost values of an array, or of a chunked one, hold a null."""
-    if isinstance(array, pa.ChunkedArray):
-        return any(map(has_nulls, array.chunks))
-    if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        return has_nulls(array.flatten())
-    return array.null_count > 0
+    """Whether the innermost values of an array hold a null."""
+    if isinstance(array.type, pa.BaseExtensionType):
+        return has_nulls(array.storage)
+    return has_nulls(array.flatten()) if is_list(array.type) else array.null_count > 0
+
+
+def from_arrow_leaves(
+    arrays: Iterable[tuple[str, Any]], like: Schema | None = None, nullable: Container[str] = ()
+) -> Chunk:
+    """A chunk from named flat arrays. `like` and `nullable` speak of the columns' other parts."""
+    named = list(arrays)
+    check_distinct([name for name, _ in named])
+    kinds = like or {}
+    return share_equal_offsets(
+        {
+            name: from_arrow_array(name, array, nullable=name in nullable, like=kinds.get(name))
+            for name, array in named
+        }
+    )
 
 
 def from_arrow_table(table: Any) -> list[Chunk]:
-    """The chunks of an Arrow table, at least one, all of one schema."""
-    names = table.column_names
-    check_distinct(names)
-    nullable = [has_nulls(column) for column in table.columns]
-    batches = table.to_batches() or [empty_batch(table.schema)]
+    """The chunks of a user's Arrow table, at least one, all of one schema."""
+    batches = [list(leaves(batch)) for batch in table.to_batches() or [empty_batch(table.schema)]]
+    nullable = {name for batch in batches for name, array in batch if has_nulls(array)}
     return [
-        share_equal_offsets(
-            {
-                name: from_arrow_array(name, array, nullable=nulls)
-                for name, array, nulls in zip(names, batch.columns, nullable, strict=True)
-            }
-        )
+        from_arrow_leaves(((name, unshared(array)) for name, array in batch), nullable=nullable)
         for batch in batches
     ]
+
+
+def unshared(array: Any) -> Any:
+    """A user's array, or a copy: Arrow wraps memory of NumPy and pandas, which they may change."""
+    decoded_later = pa.types.is_dictionary(array.type)
+    return array if decoded_later or is_frozen(array) else pa.concat_arrays([array])
+
+
+def is_frozen(array: Any) -> bool:
+    """Whether the array lies in parts of a read-only buffer, such as a mapped file."""
+    buffers = filter(None, array.buffers())
+    return all(not buffer.is_mutable and buffer.parent is not None for buffer in buffers)
 
 
 def empty_batch(schema: Any) -> Any:
@@ -105,6 +139,8 @@ def check_distinct(names: list[str]) -> None:
 
 
 def _as_integers(name: str, array: Any) -> Any:
+    if array.type.bit_width < 128:  # Arrow cannot cast the narrow ones
+        array = array.cast(pa.decimal128(38, array.type.scale))
     try:
         return array.cast(pa.int64())
     except pa.ArrowInvalid:
@@ -124,6 +160,13 @@ def _from_fixed_lists(name: str, array: Any, nullable: bool) -> Column:
     if isinstance(values, np.ndarray):
         return values.reshape(len(array), array.type.list_size, *values.shape[1:])
     return Ragged(values, np.arange(len(array) + 1, dtype=np.int64) * array.type.list_size)
+
+
+def _as_tensors(rows: Column, kind: Any) -> Column:
+    if not isinstance(rows, np.ndarray):
+        return rows
+    axes = [1 + axis for axis in kind.permutation or range(len(kind.shape))]
+    return np.ascontiguousarray(rows.reshape(len(rows), *kind.shape).transpose(0, *axes))
 
 
 def _as_exact_reals(name: str, array: Any) -> Any:

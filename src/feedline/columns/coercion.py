@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_array
+from feedline.columns.arrow import from_arrow_array, is_frozen, unshared
 from feedline.columns.chunks import Chunk, share_equal_offsets
 from feedline.columns.column import Array, Column, Ragged, offsets_fit, row_count
 
@@ -30,7 +30,7 @@ def _to_column(name: str, given: Any) -> Column:
     if isinstance(given, pa.ChunkedArray):
         given = given.combine_chunks()
     if isinstance(given, pa.Array):
-        return from_arrow_array(name, given)
+        return from_arrow_array(name, unshared(given))
     if isinstance(given, list | tuple):
         return _from_list(name, given)
     if hasattr(given, "filled") and np.ma.is_masked(given):
@@ -81,7 +81,7 @@ def _from_objects(name: str, rows: Any) -> Column:
         array = pa.array(rows)
     except (pa.ArrowException, OverflowError) as error:
         raise ValueError(f'column "{name}" does not hold values of one type: {error}') from None
-    return _to_column(name, array)
+    return from_arrow_array(name, array) if isinstance(array, pa.Array) else _to_column(name, array)
 
 
 def _to_ragged(name: str, given: Ragged) -> Ragged:
@@ -101,8 +101,19 @@ def _to_ragged(name: str, given: Ragged) -> Ragged:
     return Ragged(values, _unshared(offsets, np.dtype(np.int64)))
 
 
+def _can_change(array: Any) -> bool:
+    """A read-only view, such as pandas hands out, changes with the array that it shows."""
+    if isinstance(array, np.ndarray):
+        return array.flags.writeable or _can_change(array.base)
+    if isinstance(array, memoryview):
+        return not array.readonly or _can_change(array.obj)
+    if isinstance(array, pa.Array):
+        return not is_frozen(array)
+    return isinstance(array, bytearray) or getattr(array, "is_mutable", False)
+
+
 def _unshared(array: Array, dtype: np.dtype[Any]) -> Array:
-    """A contiguous array, copied unless it is read-only, as a mapped file or a column is."""
-    if array.flags.writeable or not array.flags.aligned:
+    """A contiguous array, copied unless its memory is read-only, as a mapped file's is."""
+    if _can_change(array) or not array.flags.aligned:
         return np.array(array, dtype, order="C")
     return np.ascontiguousarray(array, dtype)

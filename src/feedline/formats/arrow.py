@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import (
-    check_distinct,
     empty_batch,
     from_arrow_array,
+    from_arrow_leaves,
     to_arrow_array,
     to_record_batch,
 )
-from feedline.columns.chunks import Chunk, Schema, empty_chunk
-from feedline.columns.coercion import to_chunk
+from feedline.columns.casting import Misfit, cast_chunk
+from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.column import ColumnType, type_of
-from feedline.formats.base import Piece, ScanOptions
+from feedline.columns.structs import leaf_types, leaves
+from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.filewise import Filewise
-from feedline.runtime.errors import FormatError
+from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.runtime.progress import progress
+from feedline.runtime.threads import map_in_order
 from feedline.sources.compression import damage_reported
-from feedline.sources.files import File
+from feedline.sources.files import File, Stream
 from feedline.tables.base import Table
 
 FILE_MAGIC = b"ARROW1"
@@ -31,8 +36,8 @@ STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArrowBatches(Filewise):
-    """A format of Arrow record batches. An integer column with any null becomes float64."""
+class ArrowTypes(Format):
+    """A format whose columns come from Arrow. An integer column with any null becomes float64."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         def beside(own: Schema, other: Schema) -> Schema:
@@ -42,12 +47,44 @@ class ArrowBatches(Filewise):
         return wider if wider == beside(found, so_far) else super()._widen(so_far, found)
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
-        return {
-            name: chunk[name]
-            if type_of(chunk[name]) == kind
-            else from_arrow_array(name, to_arrow_array(chunk[name]), nullable=True)
-            for name, kind in schema.items()
-        }
+        return {name: _widened(name, chunk[name], kind) for name, kind in schema.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArrowBatches(ArrowTypes, Filewise):
+    """A format whose files hold an Arrow schema and record batches."""
+
+    def _schema(self, file: File) -> Any:
+        raise NotImplementedError
+
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        if options.column_types is None and len(files) > 1:
+            options = replace(options, column_types=self._column_types(files, options))
+        return super()._scan(files, options, after)
+
+    def _column_types(self, files: Sequence[File], options: ScanOptions) -> Schema:
+        """The types for parts that hold only nulls or empty lists. Mostly one file tells them."""
+
+        def types_in(file: File) -> tuple[Schema, set[str]]:
+            with suppress(ValueError, OSError):  # its scan raises this again, in its turn
+                schema = self._schema(file)
+                chunk = from_arrow_leaves(leaves(empty_batch(schema), options.columns))
+                untyped = {n for n, kind in leaf_types(schema) if pa.types.is_null(kind)}
+                return schema_of(chunk), untyped & chunk.keys()
+            return {}, set()
+
+        known: dict[str, ColumnType] = {}
+        lacking: set[str] = set()
+        files = [file for file in files if not isinstance(file, Stream)]
+        with closing(map_in_order(types_in, files[1:], options.threads)) as later:
+            for schema, untyped in chain(map(types_in, files[:1]), later):
+                known = {name: schema[name] for name in schema if name not in untyped} | known
+                lacking = (lacking | untyped) - known.keys()
+                if known and not lacking:
+                    break
+        return known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,22 +93,17 @@ class Arrow(ArrowBatches):
 
     name = "arrow"
 
+    def _schema(self, file: File) -> Any:
+        with _opened(file, ScanOptions()) as (schema, _):
+            return schema
+
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
-        start = file.head(len(FILE_MAGIC))
-        if not start.startswith((FILE_MAGIC, STREAM_MAGIC)):
-            raise FormatError("this is no Arrow file or stream. Leave format= out.", file.name)
-        with damage_reported(file.name, "Arrow"):
-            if start == FILE_MAGIC:
-                with file.open_seekable(options.advance) as stream:
-                    reader = pa.ipc.open_file(stream)
-                    batches = map(reader.get_batch, range(reader.num_record_batches))
-                    yield from pieces_of(batches, reader.schema, file)
-            else:
-                with file.open(options.advance) as stream:
-                    reader = pa.ipc.open_stream(stream)
-                    yield from pieces_of(reader, reader.schema, file)
-                    if stream.read(1):
-                        raise FormatError("more follows the end of this Arrow stream", file.name)
+        with _opened(file, options) as (schema, batches):
+            for batch in at_least_one(batches, schema):
+                if batch.num_rows:
+                    check_wanted(schema, options, file.name)
+                arrays = _checked_leaves(batch, wanted_leaves(schema, options))
+                yield Piece(from_arrow_leaves(arrays, types_elsewhere(options)), file.name)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         with pa.ipc.new_file(out, arrow_schema(table)) as writer:
@@ -90,17 +122,87 @@ def batches_of(table: Table) -> Iterator[Any]:
             advance(batch.num_rows)
 
 
-def pieces_of(batches: Iterable[Any], schema: Any, file: File) -> Iterator[Piece]:
-    """Yields one piece for each batch, or an empty piece if there is no batch."""
-    check_distinct(schema.names)
+def at_least_one(batches: Iterable[Any], schema: Any) -> Iterator[Any]:
     batches = iter(batches)
-    batch = next(batches, empty_batch(schema))
-    while batch is not None:
-        batch.validate(full=True)  # offsets from a file may point anywhere
-        yield Piece(to_chunk(dict(zip(schema.names, batch.columns, strict=True))), file.name)
-        batch = next(batches, None)
+    yield next(batches, empty_batch(schema))
+    yield from batches
+
+
+def wanted_leaves(schema: Any, options: ScanOptions) -> set[str] | None:
+    """The flat columns to read, or None for all. If none is wanted, one counts the rows."""
+    if options.columns is None:
+        return None
+    kinds = dict(leaf_types(schema))
+    plain = sorted(kinds, key=lambda name: not pa.types.is_primitive(kinds[name]))
+    return kinds.keys() & options.columns or set(plain[:1])
+
+
+def check_wanted(schema: Any, options: ScanOptions, path: str) -> None:
+    """Refuse a wanted name that is no column, with all the names, and not just the read ones."""
+    if options.columns is not None:
+        names = [*(name for name, _ in leaf_types(schema)), *options.partitions.get(path, ())]
+        for name in set(options.columns).difference(names):
+            error = UnknownColumn(name, names)
+            raise FormatError(str(error), path) if name in (options.column_types or ()) else error
+
+
+def types_elsewhere(options: ScanOptions) -> Schema:
+    return {**(options.column_types or {}), **(options.stored_schema or {})}
+
+
+@contextmanager
+def _opened(file: File, options: ScanOptions) -> Iterator[tuple[Any, Iterable[Any]]]:
+    """A file's whole schema, and its batches, which may lack the fields that are not wanted."""
+    start = file.head(len(FILE_MAGIC))
+    if not start.startswith((FILE_MAGIC, STREAM_MAGIC)):
+        raise FormatError("this is no Arrow file or stream. Leave format= out.", file.name)
+    opening = file.open_seekable if start == FILE_MAGIC else file.open
+    with damage_reported(file.name, "Arrow"), opening(options.advance) as stream:
+        if start != FILE_MAGIC:
+            reader = pa.ipc.open_stream(stream)
+            yield reader.schema, _until_the_end(reader, stream, file)
+            return
+        reader = pa.ipc.open_file(stream)
+        schema = reader.schema
+        if wanted := wanted_leaves(schema, options):
+            fields = [n for n, f in enumerate(schema) if wanted & dict(leaf_types([f])).keys()]
+            only = pa.ipc.IpcReadOptions(included_fields=fields)
+            reader = pa.ipc.open_file(stream, options=only)
+        yield schema, map(reader.get_batch, range(reader.num_record_batches))
+
+
+def _until_the_end(reader: Any, stream: BinaryIO, file: File) -> Iterator[Any]:
+    yield from reader
+    if stream.read(1):
+        raise FormatError("more follows the end of this Arrow stream", file.name)
+
+
+def _checked_leaves(batch: Any, wanted: set[str] | None) -> Iterator[tuple[str, Any]]:
+    for field, array in zip(batch.schema, batch.columns, strict=True):
+        if wanted is None or wanted & dict(leaf_types([field])).keys():
+            array.validate(full=True)  # offsets from a file may point anywhere
+    batch.validate()
+    return leaves(batch, wanted)
 
 
 def _wider(kind: ColumnType, other: ColumnType | None) -> ColumnType:
-    as_reals = other is not None and other.dtype == "float64" and other.shape == kind.shape
-    return other if other and as_reals and kind.dtype.kind in "biu" else kind
+    if other is None or other.shape != kind.shape:
+        return kind
+    as_reals = other.dtype == "float64" and kind.dtype.kind in "biu"
+    # Spark's times are read in microseconds from a part with dates that nanoseconds cannot hold.
+    as_micros = (kind.dtype, other.dtype) == (np.dtype("M8[ns]"), np.dtype("M8[us]"))
+    return other if as_reals or as_micros else kind
+
+
+def _widened(name: str, column: Any, kind: ColumnType) -> Any:
+    if type_of(column) == kind:
+        return column
+    if kind.dtype.kind == "f":
+        return from_arrow_array(name, to_arrow_array(column), nullable=True)
+    try:
+        return cast_chunk({name: column}, {name: kind})[name]
+    except Misfit:
+        raise ValueError(
+            f'column "{name}" has nanoseconds in one part, and microseconds in another. Read such '
+            "files apart."
+        ) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
@@ -34,6 +34,12 @@ class ScanOptions:
     columns: tuple[str, ...] | None = None
     # The schema of the store that the rows are appended to, whose types a format should read with.
     stored_schema: Schema | None = None
+    # For each file's name, the values that its folders give to the wanted partition keys.
+    partitions: Mapping[str, Chunk] = field(default_factory=dict)
+    # What a scan of some files needs to know of all, where that has been found already: the types
+    # of columns that these files may lack or hold only nulls in, and the keys of JSON Lines.
+    column_types: Schema | None = None
+    json_keys: Any = None
     # Told how many more of the files' bytes, as `File.size` counts them, have been read.
     advance: Callable[[int], None] = field(default=lambda count: None)
 

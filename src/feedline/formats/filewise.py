@@ -1,13 +1,13 @@
 """Formats whose files are read one after another, by a reader that sees the whole file."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
-from feedline.runtime.errors import FormatError
+from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.sources.files import File
 
 
@@ -26,30 +26,37 @@ class Filewise(Format):
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
-        first, done = after or (0, 0)
         found = after is not None
         # Writers leave the types of an empty part to chance, so it counts only where all are empty.
         empty = None
-        for index in range(first, len(files)):
-            for count, piece in self._pieces_past(files[index], options, done):
+        with closing(self._numbered(files, options, *after or (0, 0))) as pieces:
+            for piece in pieces:
                 if chunk_rows(piece.chunk) or piece.skipped:
                     found = True
-                    yield piece._replace(bookmark=[index, count])
+                    yield piece
                 else:
-                    empty = empty or piece
-            done = 0
+                    empty = empty or piece._replace(bookmark=None)
         if not found:
             yield empty or Piece(self._nothing(), files[0].name)
 
-    def _pieces_past(
-        self, file: File, options: ScanOptions, done: int
-    ) -> Iterator[tuple[int, Piece]]:
-        if not file.head(1):
-            return
-        with closing(self._pieces(file, options)) as pieces:
-            try:
-                yield from islice(enumerate(pieces, 1), done, None)
-            except FormatError:
-                raise
-            except ValueError as error:
-                raise FormatError(str(error), file.name) from None
+    def _numbered(
+        self, files: Sequence[File], options: ScanOptions, first: int, done: int
+    ) -> Generator[Piece, None, None]:
+        """The pieces after `done` of the file `first`. A bookmark is such a pair of numbers."""
+        for index, file in enumerate(files[first:], first):
+            if file.head(1):
+                with closing(self._pieces(file, options)) as pieces, blamed_on(file.name):
+                    for count, piece in islice(enumerate(pieces, 1), done, None):
+                        yield piece._replace(bookmark=[index, count])
+            done = 0
+
+
+@contextmanager
+def blamed_on(path: str) -> Iterator[None]:
+    """Give a ValueError about a file's content the name of the file."""
+    try:
+        yield
+    except (FormatError, UnknownColumn):
+        raise
+    except ValueError as error:
+        raise FormatError(str(error), path) from None

@@ -1,26 +1,27 @@
-"""Parquet, through pyarrow."""
+"""Parquet, through pyarrow. Row groups are decoded and converted side by side."""
 
-import base64
-import re
 import warnings
-from collections import Counter
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of, pieces_of
+from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.partitions import varying_keys
+from feedline.formats.row_groups import ParquetPart, RowGroup
 from feedline.runtime.errors import FormatError
-from feedline.sources.compression import damage_reported
+from feedline.runtime.threads import ThreadPool, map_in_order, result_of
 from feedline.sources.files import File
 from feedline.tables.base import Table
 
 MAGIC = b"PAR1"
-_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
-_VALUES_A_BATCH = 4 << 20
+# About so many bytes of rows are decoded ahead of a caller who does not keep them.
+_BYTES_AHEAD = 128 << 20
 _ROW_GROUP_BYTES = 64 << 20
 
 
@@ -33,30 +34,43 @@ class Parquet(ArrowBatches):
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
-        folders = {found for file in files for found in _PARTITION.findall(file.name)}
-        keys = {key for key, count in Counter(key for key, _ in folders).items() if count > 1}
+        keys = varying_keys(files) if options.columns is None else set()
         with closing(super()._scan(files, options, after)) as pieces:
             for piece in pieces:
                 if lost := sorted(keys - piece.chunk.keys()):
                     warnings.warn(
                         f'"{lost[0]}" stands only in the names of folders, so it is no column. To '
-                        "have it, use fl.Dataset.from_arrow(pyarrow.parquet.read_table(folder)).",
+                        "have it, name it in columns= beside the others.",
                         stacklevel=2,
                     )
                 keys.clear()
                 yield piece
 
-    def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
-        import pyarrow.parquet as pq
+    def _schema(self, file: File) -> Any:
+        return ParquetPart(file, ScanOptions()).schema
 
-        if file.head(len(MAGIC)) != MAGIC:
-            raise FormatError("this is no Parquet file. Leave format= out.", file.name)
-        with file.open_seekable(options.advance) as stream, damage_reported(file.name, "Parquet"):
-            reader = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
-            batches, schema = _batches(reader, options.threads > 1), _schema_as_written(reader)
-            if schema != reader.schema_arrow:
-                batches = (batch.cast(schema) for batch in batches)
-            yield from pieces_of(batches, schema, file)
+    def _numbered(
+        self, files: Sequence[File], options: ScanOptions, first: int, done: int
+    ) -> Generator[Piece, None, None]:
+        def groups_of(index: int) -> list[RowGroup]:
+            if not (start := files[index].head(len(MAGIC))):
+                return []
+            if start != MAGIC:
+                raise FormatError("this is no Parquet file. Leave format= out.", files[index].name)
+            return ParquetPart(files[index], options).row_groups(index, len(files))
+
+        numbers = range(first, len(files))
+        # A part that cannot be read by range is held in memory, so few of those are opened early.
+        early = min(options.threads, len(numbers)) if files[0].seekable else 1
+        with (
+            closing(map_in_order(groups_of, numbers, early)) as parts,
+            closing(_decoded((group for part in parts for group in part), options)) as pieces,
+        ):
+            index = count = 0
+            for number, piece in pieces:
+                index, count = number, 1 + count * (number == index)
+                if index > first or count > done:
+                    yield piece._replace(bookmark=[index, count])
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         import pyarrow.parquet as pq
@@ -68,29 +82,39 @@ class Parquet(ArrowBatches):
                 writer.write_table(pa.Table.from_batches(group))
 
 
-def _schema_as_written(reader: Any) -> Any:
-    """Parquet has no unit of whole seconds, but Arrow notes the schema that it was given."""
-    schema = reader.schema_arrow
-    if noted := (reader.metadata.metadata or {}).get(b"ARROW:schema"):
-        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(noted)))
-        for place, field in enumerate(written if written.names == schema.names else ()):
-            if "timestamp[s" in str(field.type):
-                schema = schema.set(place, field)
-    return schema
+def _decoded(
+    groups: Iterator[RowGroup], options: ScanOptions
+) -> Generator[tuple[int, Piece], None, None]:
+    """Each piece with the number of its file. Errors come in order too."""
+    room = float("inf") if options.kept_whole else _BYTES_AHEAD
+    alone = options.threads == 1 or options.wanted_rows is not None
+    pool = ThreadPool(options.threads)
+    pending: deque[tuple[RowGroup, Future[list[Piece]]]] = deque()
 
+    def deliver(most_groups: int, most_bytes: float = 0) -> Iterator[tuple[int, Piece]]:
+        while len(pending) > most_groups or sum(g.size for g, _ in pending) > most_bytes:
+            group, pieces = pending.popleft()
+            yield from ((group.file_number, piece) for piece in result_of(pieces))
 
-def _batches(reader: Any, threaded: bool) -> Iterator[Any]:
-    for index in range(reader.num_row_groups):
-        group = reader.metadata.row_group(index)
-        # An estimate, for lists. Asking each column aborts the process if the footer is damaged.
-        values = max(group.num_rows * group.num_columns, group.total_byte_size)
-        size = max(group.num_rows * _VALUES_A_BATCH // max(values, _VALUES_A_BATCH), 1)
-        rows = 0
-        for batch in reader.iter_batches(size, [index], use_threads=threaded):
-            rows += batch.num_rows
-            yield batch
-        if rows != group.num_rows:
-            raise EOFError(f"a row group of {group.num_rows} rows holds {rows}")
+    try:
+        while True:
+            try:
+                group = next(groups, None)
+            except Exception:
+                yield from deliver(0)
+                raise
+            if group is None:
+                break
+            if alone or group.size > room / 2:  # a batch at a time, with a thread a column
+                yield from deliver(0)
+                pieces = group.pieces(options.threads > 1)
+                yield from ((group.file_number, piece) for piece in pieces)
+            else:
+                yield from deliver(2 * options.threads, room - group.size)
+                pending.append((group, pool.submit(list, group.pieces(group.one_of_few))))
+        yield from deliver(0)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _row_groups(table: Table) -> Iterator[list[Any]]:

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from feedline.sources.files import File
 
 # Each is the class `Name` of `name.py`, or of `name/format.py` if it has a folder.
-_IN_FOLDERS = ("csv", "tsplib", "npz")
+_IN_FOLDERS = ("csv", "tsplib", "npz", "jsonl")
 _NAMES = (
     *("libsvm", "libffm", "ipinyou", "ratings", "slots", "criteo", "csv"),
-    *("pointer", "tsplib", "orders", "npz", "parquet", "arrow"),
+    *("pointer", "tsplib", "orders", "npz", "parquet", "arrow", "jsonl"),
 )
 
 

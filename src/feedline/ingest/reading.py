@@ -8,11 +8,12 @@ from typing import Any
 
 from feedline.dataset import Dataset, concat, rows_of, stored
 from feedline.formats.base import Format
+from feedline.ingest.arrow_streams import ArrowStream, is_arrow_stream
 from feedline.ingest.origin import (
     changed_just_now,
     same_but_for_hashes,
 )
-from feedline.ingest.scanning import Scan, warn_of_skipped
+from feedline.ingest.scanning import Scan, checked_columns, warn_of_skipped
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.urls import is_url
 from feedline.sources.places import matches_of
@@ -32,32 +33,51 @@ def read(
     on_error: str = "raise",
     encoding: str = "utf-8",
     member: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Dataset:
     """Read `source` into memory, or map it if it is a store.
 
-    `source` is a path, list, glob, folder, URL or binary file object. `format` is a name, options
-    such as `fl.Libsvm(multilabel=True)`, or None to recognise it. `cache=True`, or a folder, keeps
-    the rows in a store that later calls map at once. `threads` is by default all cores.
-    A malformed record raises FormatError; `on_error="skip"` lists it in `data.skipped` instead.
-    `encoding` is that of text, and `member` picks from a zip archive.
+    `source` is a path, list, glob, folder, URL or binary file object, or has `__arrow_c_stream__`,
+    as data frames and query results do. `format` is a name, options such as
+    `fl.Libsvm(multilabel=True)`, or None to recognise it. `columns` names those to read, among
+    them the keys of folders such as `day=3`. `cache=True`, or a folder, keeps the rows in a store
+    that later calls map at once. `threads` is by default all cores. A malformed record raises
+    FormatError; `on_error="skip"` lists it in `data.skipped` instead. `encoding` is that of text,
+    and `member` picks from a zip archive.
 
     >>> import io
     >>> read(io.BytesIO(b"1 3:0.5 7:1\\n0 2:1\\n"))
     Dataset(2 rows; label: float32, ids: int64[*], values: float32[*])
     """
     rows = open_source(
-        source, format, threads=threads, on_error=on_error, encoding=encoding, member=member
+        source,
+        format,
+        threads=threads,
+        on_error=on_error,
+        encoding=encoding,
+        member=member,
+        columns=columns,
     )
     return load(rows, cache)
 
 
-def open_source(source: Any, format: str | Format | None = None, **options: Any) -> RowSource:
-    """The rows of a Dataset or of stores, or else a scan that has not started."""
-    if isinstance(source, Dataset):
-        return rows_of(source)
-    if parts := [stored(open_store(place)) for place in store_locations(source)]:
+def open_source(
+    source: Any,
+    format: str | Format | None = None,
+    *,
+    columns: str | Sequence[str] | None = None,
+    **options: Any,
+) -> RowSource:
+    """The rows of a Dataset, of stores or of an Arrow stream, or a scan that has not started."""
+    wanted = checked_columns(columns)
+    if not isinstance(source, Dataset):
+        if is_arrow_stream(source):
+            return ArrowStream(source, wanted)
+        if not (parts := [stored(open_store(place)) for place in store_locations(source)]):
+            return Scan.of(source, format, columns=wanted, **options)
+        parts = [part.select(wanted) if wanted else part for part in parts]
         return rows_of(concat(parts) if len(parts) > 1 else parts[0])
-    return Scan.of(source, format, **options)
+    return rows_of(source.select(wanted) if wanted else source)
 
 
 def store_locations(source: Any) -> list[Location]:
@@ -79,7 +99,12 @@ def store_locations(source: Any) -> list[Location]:
 def load(rows: RowSource, cache: bool | Location = False) -> Dataset:
     """Only files are cached, and only their skipped lines are news."""
     is_scan = isinstance(rows, Scan)
-    if isinstance(rows, Scan) and cache not in (False, None, ""):
+    caching = cache not in (False, None, "")
+    if isinstance(rows, ArrowStream) and caching:
+        raise WrongArgument(
+            "an Arrow stream cannot be cached. Write it to a store with fl.convert."
+        )
+    if isinstance(rows, Scan) and caching:
         store = _cached(rows, cache)
         warn_of_skipped(Skipped(store))
         return stored(store)

@@ -7,17 +7,22 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from typing import Any, Self
 
+from feedline.formats.appending import in_stored_types, reading_for_store
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.formats.partitions import partition_values
 from feedline.formats.registry import resolve_format
+from feedline.formats.selection import selected
+from feedline.ingest.hugging_face import without_descriptions
 from feedline.ingest.origin import Origin, with_hashes
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import thread_count
 from feedline.runtime.urls import without_secrets
-from feedline.sources.files import File, resolve
+from feedline.sources.files import File, check_unchanged, resolve
 from feedline.store.journal import JOURNAL
 from feedline.store.manifest import MANIFEST, SHARD_NAME
 from feedline.store.source import RowSource, SkippedLines
@@ -32,6 +37,8 @@ class Scan(RowSource):
     files: list[File]
     options: ScanOptions
     format: Format = dataclasses.field()
+    # As they were when the scan was made. A format resolves them again on each pass.
+    side_files: Sequence[File] = ()
 
     @classmethod
     def of(
@@ -53,12 +60,13 @@ class Scan(RowSource):
             _checked_encoding(encoding),
             columns=checked_columns(columns),
         )
-        files = resolve(source, member)
+        files = without_descriptions(resolve(source, member))
         _refuse_stores_among(files)
-        return cls(files, options, resolve_format(format, files, options.encoding))
+        format = resolve_format(format, files, options.encoding)
+        return cls(files, options, format, _side_files_of(format))
 
     def with_format(self, format: Format) -> Self:
-        return dataclasses.replace(self, format=format)
+        return dataclasses.replace(self, format=format, side_files=_side_files_of(format))
 
     def with_options(self, **changes: Any) -> Self:
         return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
@@ -67,8 +75,21 @@ class Scan(RowSource):
         sizes = [file.size for file in self.files]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
-            options = dataclasses.replace(self.options, advance=advance)
-            yield from self.format._scan(self.files, options, after)
+            options = dataclasses.replace(self.options_with_keys(), advance=advance)
+            format = reading_for_store(self.format, options.stored_schema)
+            check_unchanged(self.side_files)
+            with closing(format._scan(self.files, options, after)) as scanned:
+                chosen = selected(scanned, format, self.files, options)
+                yield from in_stored_types(chosen, format, self.files, options)
+            check_unchanged(self.side_files)
+
+    def options_with_keys(self) -> ScanOptions:
+        """The options, with the values of the partition keys that `columns` names."""
+        options = self.options
+        if options.columns is None:
+            return options
+        keys = partition_values(self.files, options.columns, options.stored_schema)
+        return dataclasses.replace(options, partitions=keys)
 
     def collect(self, count: int | None = None) -> tuple[Table, SkippedLines]:
         scan = self.with_options(kept_whole=count is None, wanted_rows=count)
@@ -88,7 +109,7 @@ class Scan(RowSource):
 
     def inputs(self) -> list[File]:
         """Every file that the rows depend on."""
-        return self.files + [file for side in self.format._side_files() for file in resolve(side)]
+        return [*self.files, *self.side_files]
 
     def settings(self) -> dict[str, Any]:
         """The options that the rows depend on, as JSON."""
@@ -120,6 +141,10 @@ def warn_of_skipped(skipped: Any) -> None:
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
         warnings.warn(message, stacklevel=4)
+
+
+def _side_files_of(format: Format) -> list[File]:
+    return [file for side in format._side_files() for file in resolve(side)]
 
 
 def _refuse_stores_among(files: Sequence[File]) -> None:

@@ -7,16 +7,16 @@ from typing import Any
 
 from feedline.dataset import Dataset
 from feedline.formats.base import Format
-from feedline.formats.tasks import cut_into_tasks
+from feedline.formats.tasks import agreed_options, cut_into_tasks
 from feedline.ingest.converting import write_store
 from feedline.ingest.reading import open_source
 from feedline.ingest.scanning import Scan
 from feedline.ray import tasks
-from feedline.ray.mapping import checked_threads
+from feedline.ray.mapping import checked_threads, map_on_ray
 from feedline.ray.storing import store_tasks
 from feedline.runtime.arguments import checked_seed
 from feedline.runtime.errors import WrongArgument
-from feedline.sources.files import Stream
+from feedline.sources.files import Stream, check_unchanged
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.source import RowSource, widened
@@ -40,16 +40,19 @@ def convert(
     on_error: str = "raise",
     encoding: str = "utf-8",
     member: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Dataset:
     """`fl.convert` on the cluster of `ray.init`, with the same rows, order and errors.
 
     Every node must reach `source` and `dest`: a shared disk or a URL. `threads` is the number of
-    cores for each task. `format`, `overwrite`, `append`, `shuffle`, `seed`, `on_error`, `encoding`
-    and `member` are those of `fl.convert`. Returns the whole store, mapped.
+    cores for each task. `format`, `columns`, `overwrite`, `append`, `shuffle`, `seed`, `on_error`,
+    `encoding` and `member` are those of `fl.convert`. Returns the whole store, mapped.
     """
     if_exists = if_exists_from(overwrite, append)
     shuffle_seed = checked_seed(seed) if shuffle else None
-    rows = open_source(source, format, on_error=on_error, encoding=encoding, member=member)
+    rows = open_source(
+        source, format, on_error=on_error, encoding=encoding, member=member, columns=columns
+    )
     return write_store(on_ray(rows, threads), dest, if_exists, shuffle_seed)
 
 
@@ -65,10 +68,14 @@ class RayScan(Scan):
         total = sum(file.size or 0 for file in self.files)
         size = min(max(total // enough, tasks.TASK_BYTES), MOST_TASK_BYTES)
         cut = cut_into_tasks(self.format, self.files, self.options.encoding, size)
-        return tasks.TaskList(cut, self.options)
+        spread = partial(map_on_ray, threads=self.options.threads)
+        return tasks.TaskList(
+            cut, agreed_options(cut, self.files, self.options_with_keys(), spread)
+        )
 
     def fill(self, writer: StoreWriter) -> None:
         store_tasks(writer, self.task_list(), check=partial(widened, self.format))
+        check_unchanged(self.side_files)
 
 
 def on_ray(rows: RowSource, threads: int | None) -> RowSource:
@@ -81,4 +88,4 @@ def on_ray(rows: RowSource, threads: int | None) -> RowSource:
             "nodes can reach it, or do without Ray."
         )
     options = dataclasses.replace(rows.options, threads=checked_threads(threads))
-    return RayScan(rows.files, options, rows.format)
+    return RayScan(rows.files, options, rows.format, rows.side_files)

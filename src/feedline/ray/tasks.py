@@ -15,10 +15,9 @@ from feedline.columns.chunks import chunk_bytes
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.tasks import Task
 from feedline.ray.mapping import map_on_ray
-from feedline.runtime.errors import FormatError
+from feedline.runtime.errors import FormatError, SourceChanged
 from feedline.runtime.extras import import_extra
 from feedline.runtime.progress import progress
-from feedline.sources.files import File
 from feedline.tables.base import Table
 from feedline.tables.views import Sliced
 
@@ -90,7 +89,7 @@ def run_tasks(
     """The results of the tasks past the bookmark `after`, in order."""
     tasks, options = source
     first, lines = after or (0, 0)
-    jobs = [(n, task, list(map(_stamp, task.files))) for n, task in enumerate(tasks) if n >= first]
+    jobs = list(enumerate(tasks))[first:]
     outcomes = map_on_ray(partial(_run, work, options), jobs, options.threads)
     with progress(title, len(jobs)) as advance, closing(outcomes):
         for number, (result, own_lines, fault) in enumerate(outcomes, first):
@@ -103,31 +102,19 @@ def run_tasks(
 
 
 def _run(
-    work: Work[Result], options: ScanOptions, job: tuple[int, Task, list[Any]]
+    work: Work[Result], options: ScanOptions, job: tuple[int, Task]
 ) -> tuple[Result, int, FormatError | None]:
-    number, task, stamps = job
-    for file, stamp in zip(task.files, stamps, strict=True):
-        if file.local_path and not (file.local_path.exists() and _stamp(file) == stamp):
-            raise OSError(
-                f"{file.local_path}: a worker finds no such file, or one of another size or time. "
-                "Read from a disk that all nodes share under one path, or from a URL."
-            )
+    number, task = job
     fault = None
 
     def until_fault() -> Generator[Piece, None, None]:
         nonlocal fault
         try:
             yield from task.pieces(options)
+        except SourceChanged:
+            raise
         except FormatError as raised:
             fault = raised
 
     with closing(until_fault()) as pieces:
         return work(number, task, pieces), task.lines, fault
-
-
-def _stamp(file: File) -> tuple[int, int] | None:
-    """What a file on a disk has in common on all nodes, as opposed to its inode."""
-    if file.local_path is None:
-        return None
-    facts = file.local_path.stat()
-    return facts.st_size, int(facts.st_mtime)

@@ -1,0 +1,87 @@
+"""Columns in the types of a store that they are appended to."""
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import (
+    Array,
+    Column,
+    ColumnType,
+    Ragged,
+    blank_column,
+    type_of,
+)
+
+
+class Misfit(ValueError):
+    """A value, in the row numbered `row`, that a stored column cannot hold."""
+
+    def __init__(self, reason: str, row: int) -> None:
+        super().__init__(reason)
+        self.row = row
+
+
+def cast_chunk(chunk: Chunk, schema: Schema) -> Chunk:
+    """`chunk` with the types that `schema` gives to its columns. Others stay as they are."""
+    return {
+        name: column
+        if schema.get(name) in (None, type_of(column))
+        else _cast(name, column, schema[name])
+        for name, column in chunk.items()
+    }
+
+
+def _cast(name: str, column: Column, kind: ColumnType) -> Column:
+    def misfit(found: object, row: int) -> Misfit:
+        return Misfit(
+            f'cannot append {found} to "{name}", which the store has as {kind!r}. Mend the '
+            "input, or write another store.",
+            row,
+        )
+
+    own, values, levels = type_of(column), column, []
+    while isinstance(values, Ragged):
+        levels.append(values.offsets)
+        values = values.values
+    if not len(values) and kind.shape[: len(levels)] == own.shape[: len(levels)]:
+        cast = blank_column(ColumnType(kind.dtype, kind.shape[len(levels) :]))
+    elif own.shape != kind.shape or _family(own.dtype) != _family(kind.dtype):
+        raise misfit(repr(own), _row_of(_first_value(values), levels) if len(values) else 0)
+    else:
+        with np.errstate(all="ignore"):
+            cast = values.astype(kind.dtype)
+            changed = _changed(values, cast)
+        if changed.any():
+            place = tuple(np.argwhere(changed)[0])
+            gap = values[place] != values[place]
+            raise misfit("a missing value" if gap else values[place], _row_of(place[0], levels))
+    for offsets in reversed(levels):
+        cast = Ragged(cast, offsets)
+    return cast
+
+
+def _family(dtype: np.dtype) -> str:
+    return "number" if dtype.kind in "biuf" else dtype.kind
+
+
+def _changed(values: Array, cast: Array) -> Array:
+    changed = cast.astype(values.dtype) != values
+    if values.dtype.kind in "Mm":
+        return changed & ~np.isnat(values)
+    if values.dtype.kind == cast.dtype.kind == "f":  # it may round, but not before the point
+        return changed & (np.abs(values) > 2.0 ** (np.finfo(cast.dtype).nmant + 1))
+    return changed | ((values < 0) != (cast < 0))
+
+
+def _first_value(values: Column) -> int:
+    """The place of the first entry that is no gap."""
+    if isinstance(values, pa.Array):
+        return next((place for place, text in enumerate(values) if text.as_py()), 0)
+    return int(np.argmax(values == values)) if values.ndim == 1 else 0
+
+
+def _row_of(entry: int, levels: list[Array]) -> int:
+    for offsets in reversed(levels):
+        entry = int(np.searchsorted(offsets, entry, "right")) - 1
+    return int(entry)

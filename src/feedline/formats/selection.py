@@ -1,0 +1,94 @@
+"""What `columns=` does to the pieces of any format."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import chain, tee
+
+import numpy as np
+
+from feedline.columns.chunks import Schema, chunk_rows, empty_chunk, schema_of
+from feedline.columns.column import ColumnType, take_column
+from feedline.formats.base import Format, Piece, ScanOptions
+from feedline.runtime.errors import FormatError, UnknownColumn
+from feedline.sources.files import File, Stream
+
+
+def selected(
+    pieces: Iterator[Piece], format: Format, files: Sequence[File], options: ScanOptions
+) -> Iterator[Piece]:
+    """Each piece with just the wanted columns, in their order."""
+    if options.columns is None:
+        yield from pieces
+        return
+    known = dict(options.column_types or {})
+    if not known.keys() >= set(options.columns):
+        # A column may first appear late, and the rows before it need its type.
+        if any(isinstance(file, Stream) for file in files):
+            pieces, ahead = tee(pieces)
+            known = wanted_types(format, files, options, ahead)
+            del ahead
+        elif first := next(pieces, None):
+            pieces = chain([first], pieces)
+            known = wanted_types(format, files, options, [first])
+            del first
+    for piece in pieces:
+        yield _with_just(piece, format, options, known)
+
+
+def wanted_types(
+    format: Format, files: Sequence[File], options: ScanOptions, at_hand: Iterable[Piece] = ()
+) -> dict[str, ColumnType]:
+    """The first type of each wanted column. If `at_hand` lacks some, the files are searched."""
+    wanted = options.columns or ()
+    again = not any(isinstance(file, Stream) for file in files)
+    quiet = replace(options, kept_whole=False, wanted_rows=None, advance=lambda count: None)
+    known: dict[str, ColumnType] = {}
+    for keys in options.partitions.values():
+        known |= schema_of(keys)
+
+    def searched() -> Generator[Piece, None, None]:
+        yield from at_hand
+        if again:
+            yield from format._scan(files, quiet)
+
+    with closing(searched()) as pieces:
+        for piece in pieces:
+            found = schema_of(piece.chunk)
+            known = {**found, **known}
+            if known.keys() >= set(wanted):
+                return {name: known[name] for name in wanted}
+            if found and not may_lack(format, found, {}):
+                break
+    names = list(known)
+    if again:  # the format may have passed over the columns that are not wanted
+        everything = replace(quiet, columns=None, wanted_rows=1, json_keys=None)
+        with suppress(ValueError), closing(format._scan(files, everything)) as pieces:
+            names = list(dict.fromkeys([*next(pieces).chunk, *names]))
+    raise UnknownColumn(next(name for name in wanted if name not in known), filter(None, names))
+
+
+def may_lack(format: Format, schema: Schema, found: Schema) -> bool:
+    """Whether the format has a value for the columns of `schema` that `found` lacks."""
+    try:
+        return format._widen(schema, found).keys() == schema.keys()
+    except ValueError:
+        return False
+
+
+def _with_just(piece: Piece, format: Format, options: ScanOptions, known: Schema) -> Piece:
+    wanted, chunk, rows = options.columns or (), piece.chunk, chunk_rows(piece.chunk)
+    keys = {n: key for n, key in options.partitions.get(piece.path, {}).items() if n not in chunk}
+    lacking = {name: known[name] for name in wanted if name not in chunk and name not in keys}
+    if lacking and not rows:
+        chunk = chunk | empty_chunk(lacking)
+    elif lacking:
+        whole = {**schema_of(chunk), **lacking}
+        is_key = any(lacking.keys() & other.keys() for other in options.partitions.values())
+        if is_key or not may_lack(format, whole, schema_of(chunk)):
+            reason = f'there is no column "{next(iter(lacking))}" here. Read such files apart.'
+            raise FormatError(reason, piece.path)
+        chunk = format._conform(chunk, whole)
+    for name, key in keys.items():
+        chunk = chunk | {name: take_column(key, np.zeros(rows, np.int64))}
+    return piece._replace(chunk={name: chunk[name] for name in wanted})

@@ -1,0 +1,60 @@
+"""The rows of any object with `__arrow_c_stream__`, such as a data frame or a query's result."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.columns.arrow import from_arrow_leaves, unshared
+from feedline.columns.chunks import Schema
+from feedline.columns.structs import leaf_types, leaves
+from feedline.formats.appending import in_stored_types
+from feedline.formats.arrow import ArrowTypes, at_least_one
+from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.runtime.errors import UnknownColumn
+from feedline.store.source import RowSource
+
+# A larger batch is converted in slices, since conversion copies.
+_PIECE_BYTES = 16 << 20
+
+
+def is_arrow_stream(source: Any) -> bool:
+    """A Series has the method too, but is a list of paths."""
+    return hasattr(type(source), "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
+
+
+@dataclass(frozen=True)
+class ArrowStream(RowSource):
+    """Record batches that are asked for one at a time, and only once."""
+
+    source: Any
+    columns: tuple[str, ...] | None = None
+    stored_schema: Schema | None = None
+    format = ArrowTypes()
+
+    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        options = ScanOptions(stored_schema=self.stored_schema)
+        yield from in_stored_types(self._pieces(), self.format, (), options)
+
+    def _pieces(self) -> Iterator[Piece]:
+        reader, name = _reader_of(self.source), f"<{type(self.source).__name__}>"
+        names = [name for name, _ in leaf_types(reader.schema)]
+        if unknown := [wanted for wanted in self.columns or () if wanted not in names]:
+            raise UnknownColumn(unknown[0], names)
+        for batch in at_least_one(reader, reader.schema):
+            rows = max(batch.num_rows, 1)
+            step = -(-rows // (batch.nbytes // _PIECE_BYTES + 1))
+            for start in range(0, rows, step):
+                arrays = leaves(batch.slice(start, step), self.columns)
+                chunk = from_arrow_leaves(((n, unshared(a)) for n, a in arrays), self.stored_schema)
+                yield Piece({n: chunk[n] for n in self.columns or chunk}, name)
+
+
+def _reader_of(source: Any) -> Any:
+    """pyarrow's own objects are used as they are, which keeps their errors and read-only memory."""
+    if isinstance(source, pa.RecordBatchReader):
+        return source
+    if isinstance(source, pa.Table):
+        return source.to_reader()
+    return pa.RecordBatchReader.from_stream(source)

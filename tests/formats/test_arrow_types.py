@@ -1,0 +1,144 @@
+"""Arrow's types as columns, whether they come from a file, a table or a stream."""
+
+import io
+from datetime import datetime
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from plain import as_dict, assert_same
+
+import feedline as fl
+from feedline.formats import parquet
+
+NESTED = pa.table(
+    {
+        "blob": [b"x", b"y", b"z"],
+        "map": pa.array([[("k", 1)]] * 3, pa.map_(pa.string(), pa.int8())),
+        "user": [{"id": 1, "raw": b"", "home": {"city": "a"}}, None, {"id": 3, "home": None}],
+        "clicks": [[{"item": 1, "tags": ["t"]}, {"item": 2}], None, [{"item": 3}]],
+    }
+)
+
+
+def written(table, kind="parquet", **options):
+    out = io.BytesIO()
+    if kind == "parquet":
+        pq.write_table(table, out, **options)
+    else:
+        with getattr(pa.ipc, f"new_{kind}")(out, table.schema) as writer:
+            writer.write_table(table)
+    return io.BytesIO(out.getvalue())
+
+
+def parts(folder, *columns, **options):
+    for number, column in enumerate(columns):
+        pq.write_table(pa.table({"c": column}), folder / f"{number}.parquet", **options)
+    return fl.read(folder)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "file", "stream", "table"])
+def test_structs_are_flat_and_what_is_left_out_is_no_obstacle(kind):
+    def read(columns):
+        return fl.read(NESTED if kind == "table" else written(NESTED, kind), columns=columns)
+
+    wanted = {
+        "clicks.tags": [[["t"], []], [], [[]]],
+        "user.home.city": ["a", "", ""],
+        "clicks.item": [[1, 2], [], [3]],
+    }
+    assert list(as_dict(read(list(wanted))).items()) == list(wanted.items())
+    assert np.isnan(read("user.id")["user.id"]).tolist() == [False, True, False]
+    with pytest.raises(ValueError, match=r'"blob".*columns='):
+        read(None)
+    with pytest.raises(KeyError, match=r'no column "user".*"user\.id"'):
+        read("user")
+
+
+def test_a_nested_name_may_not_clash():
+    with pytest.raises(ValueError, match=r'two columns are named "a\.b"'):
+        fl.Dataset.from_arrow({"a": [{"b": 1}], "a.b": [2]})
+
+
+def test_spark_times_reach_the_year_9999(tmp_path):
+    spark = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    near, far = [datetime(2020, 1, 2, 0, 0, 0, 7)], [datetime(9999, 12, 31)]
+    assert parts(tmp_path, near, **spark)["c"].dtype == "M8[ns]"
+    assert parts(tmp_path, near, far, **spark)["c"].tolist() == near + far
+
+
+def test_decimals_equal_their_text():
+    cents = [Decimal(n) / 100 for n in range(1000)]
+    data = fl.read(written(pa.table({"c": pa.array(cents, pa.decimal128(10, 2))})))
+    assert data["c"].tolist() == list(map(float, cents))
+    if hasattr(pa, "decimal32"):
+        assert fl.Dataset.from_arrow({"c": pa.array([Decimal(5)], pa.decimal32(5, 0))})["c"] == 5
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1)])
+def test_a_tensor_keeps_its_shape(axes):
+    tensor = np.arange(12).reshape(2, 2, 3).transpose(axes)
+    table = pa.table({"c": pa.FixedShapeTensorArray.from_numpy_ndarray(tensor)})
+    assert fl.read(written(table))["c"].tolist() == tensor.tolist()
+
+
+@pytest.mark.parametrize(
+    ("typed", "untyped", "read"),
+    [([1, 2], [], []), ([1, 2], None, []), ("a", None, ""), (["a"], [None], [""])],
+)
+def test_a_part_with_only_gaps_takes_the_type_of_the_others(tmp_path, typed, untyped, read):
+    data = parts(tmp_path, [untyped], [typed], [untyped])
+    assert_same(data, fl.Dataset.from_arrays({"c": [read, typed, read]}))
+
+
+@pytest.mark.parametrize("ahead", [1, 2000, 1 << 20])
+def test_row_groups_keep_their_order_on_any_threads(tmp_path, monkeypatch, ahead):
+    monkeypatch.setattr(parquet, "_BYTES_AHEAD", ahead)
+    (tmp_path / "in").mkdir()
+    data = parts(tmp_path / "in", range(50), range(50, 51), range(51, 99), row_group_size=7)
+    assert data["c"].tolist() == list(range(99))
+    assert_same(fl.convert(tmp_path / "in", tmp_path / "store", threads=4), data)
+
+
+def test_parquet_is_read_by_range_from_a_url(tmp_path):
+    data = parts(tmp_path, range(50), row_group_size=7)
+    fl.write(data, f"memory://{tmp_path.name}/a", "parquet")
+    assert_same(fl.read(f"memory://{tmp_path.name}/a"), data)
+
+
+def read_only(array):
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: fl.Dataset.from_arrow({"x": x}),
+        lambda x: fl.Dataset.from_arrow({"x": read_only(x)}),
+        lambda x: fl.Dataset.from_arrow({"x": pa.ListArray.from_arrays([0, 3], x)}),
+        lambda x: fl.Dataset.from_arrow({"x": pa.StructArray.from_arrays([x], ["y"])}),
+        lambda x: fl.Dataset.from_arrays({"x": pa.array(x)}),
+        lambda x: fl.Dataset.from_arrays({"x": pa.chunked_array([x])}),
+        lambda x: fl.Dataset.from_arrays({"x": read_only(x)}),
+        lambda x: fl.Dataset.from_arrays({"x": np.frombuffer(x.data.toreadonly(), x.dtype)}),
+        lambda x: fl.Dataset.from_arrays({"x": pa.array(x).to_numpy()}),
+        lambda x: fl.read(pa.table({"x": x})),
+        lambda x: fl.read(pa.record_batch({"x": x})),
+    ],
+)
+def test_a_dataset_does_not_change_with_the_memory_that_it_came_from(make):
+    numbers = np.arange(3)
+    data = make(numbers)
+    before = as_dict(data)
+    numbers[:] = 9
+    assert as_dict(data) == before
+
+
+def test_a_mapped_table_is_not_copied(tmp_path):
+    (tmp_path / "a").write_bytes(written(pa.table({"x": range(9)}), "file").read())
+    table = pa.ipc.open_file(pa.memory_map(str(tmp_path / "a"))).read_all()
+    assert np.shares_memory(fl.read(table)["x"], table["x"].chunk(0).to_numpy())
