@@ -67,13 +67,13 @@ def log(tmp_path, monkeypatch):
 
 @pytest.fixture
 def half_way(monkeypatch):
-    """Runs a function once, when a reader is past the first 300 KB of a file."""
+    """Runs a function once, when a reader is past the first 250 KB of a file."""
 
     def arrange(change):
         fill, pending = on_disk._CheckedFile.fill, [change]
 
         def interrupted(file, view, start):
-            if start > 300_000 and pending:
+            if start > 250_000 and pending:
                 pending.pop()()
             return fill(file, view, start)
 

@@ -95,8 +95,16 @@ def test_joined_streams_give_all_rows(placed, codec):
     assert contents(placed(b"".join(map(CODECS[codec], parts)))) == [b"".join(parts)]
 
 
-def test_padding_between_xz_streams_is_no_end():
-    assert contents(io.BytesIO(2 * (lzma.compress(TEXT) + bytes(8)))) == [2 * TEXT]
+@pytest.mark.parametrize("codec", ["gzip", "bz2", "xz"])
+def test_padding_between_streams_is_no_end(codec):
+    assert contents(io.BytesIO(2 * (CODECS[codec](TEXT) + bytes(512)))) == [2 * TEXT]
+
+
+def test_a_zstd_file_with_a_long_window_is_not_called_damaged():
+    # A frame that asks for a window of 2 GB, and holds one raw block of one byte.
+    frame = b"\x28\xb5\x2f\xfd\x00\xa8\x09\x00\x00" + b"1"
+    with pytest.raises(fl.FormatError, match="zstd -dc --long=31"):
+        contents(io.BytesIO(frame))
 
 
 @pytest.mark.parametrize("packing", [*CODECS, "zip"])

@@ -1,7 +1,10 @@
 import io
+import itertools
+import os
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 from plain import assert_same
 from records import libsvm_text
@@ -9,7 +12,10 @@ from records import libsvm_text
 import feedline as fl
 from feedline.ingest import origin
 from feedline.ingest.scanning import Scan
+from feedline.runtime.locks import LOCK
 from feedline.sources.files import File
+from feedline.store.cache import entries, remove_entry
+from feedline.store.location import LocalFolder
 
 
 @pytest.fixture
@@ -111,3 +117,44 @@ def test_a_url_is_no_cache_folder(tmp_path):
     (tmp_path / "a").write_text("1 1:1\n")
     with pytest.raises(ValueError, match="local folder"):
         fl.read(tmp_path / "a", cache="memory://cache")
+
+
+def test_an_entry_is_known_without_its_lock_file(clicks, cache_folder):
+    fl.read(clicks, cache=True)
+    for lock in cache_folder.glob(f"*/{LOCK}"):
+        lock.unlink()
+    (cache_folder / f"mine-{'0' * 24}").mkdir()
+    [entry] = entries(cache_folder)
+    assert remove_entry(entry)
+    assert [path.name[:4] for path in cache_folder.iterdir()] == ["mine"]
+
+
+def test_a_clear_at_any_step_of_a_read_does_not_break_it(tmp_path, cache_folder, monkeypatch):
+    source = tmp_path / "a"
+    source.write_text("1 1:1\n0 2:1\n")
+    left = -1
+
+    def clearing_first(function):
+        def step(*arguments, **options):
+            nonlocal left
+            left -= 1
+            if left == 0:
+                for entry in list(entries(cache_folder)):
+                    remove_entry(entry)
+            return function(*arguments, **options)
+
+        return step
+
+    for owner, name in [(os, "open"), (os, "scandir"), (LocalFolder, "read"), (pa, "memory_map")]:
+        monkeypatch.setattr(owner, name, clearing_first(getattr(owner, name)))
+    for damaged in (False, True):
+        for steps in itertools.count(1):
+            left = -1
+            fl.read(source, cache=True)
+            if damaged:
+                next(cache_folder.glob("*/*.arrow")).unlink()
+            left = steps
+            assert fl.read(source, cache=True)["label"].tolist() == [1, 0]
+            if left > 0:
+                break
+        assert steps > 4

@@ -1,5 +1,7 @@
 """Local files that appear whole or not at all."""
 
+import errno
+import fcntl
 import os
 import shutil
 import uuid
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -18,17 +21,52 @@ def write_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     final.parent.mkdir(parents=True, exist_ok=True)
     partial = final.with_name(f".{final.name[:100]}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
-        with partial.open("xb") as out:
+        with writing_to(path), partial.open("xb") as out:
             with suppress(OSError):  # a private file stays private
                 shutil.copymode(final, partial)
             yield out
             out.flush()
-            os.fsync(out.fileno())
+            _sync(out.fileno())
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
-    folder = os.open(final.parent, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        sync_to_disk(final.parent)
+    except OSError as error:  # Some network and FUSE mounts cannot do this for a folder.
+        if error.errno not in (
+            errno.EINVAL,
+            errno.ENOTSUP,
+            errno.ENOSYS,
+            errno.EBADF,
+            errno.EACCES,
+        ):
+            raise
+
+
+def sync_to_disk(path: Path) -> None:
+    """Return once this file or folder would outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        with writing_to(path):  # NFS tells of a full disk only now
+            _sync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
+
+
+@contextmanager
+def writing_to(path: str | os.PathLike[str]) -> Iterator[None]:
+    """A write to a full disk fails without the name of the file. This adds it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM or error.filename is not None:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
+
+
+def _sync(descriptor: int) -> None:
+    if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, fsync leaves the bytes in the drive's cache.
+        with suppress(OSError):  # not every file system there has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)

@@ -46,7 +46,7 @@ class UnknownColumn(KeyError, ValueError):
     def __str__(self) -> str:
         name, columns = self.args
         listed = ", ".join(f'"{column}"' for column in columns) or "none"
-        return f'there is no column "{name}". The columns are: {listed}.'
+        return printable(f'there is no column "{name}". The columns are: {listed}.')
 
 
 class NoSuchRow(IndexError, ValueError):

@@ -1,17 +1,24 @@
 """The package's thread pool, and two ways to use it: an ordered map and a background job."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event, get_ident
+from threading import Event, Timer, get_ident, local
 from typing import Any, TypeVar
 
 from feedline.runtime.arguments import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# After Ctrl-C, an upload that is under way gets this long to finish.
+GRACE_SECONDS = 3
+
+# On a pool's thread, `given_up` has an event for that pool and for each that it works for.
+_of_thread = local()
 
 
 class ThreadPool(ThreadPoolExecutor):
@@ -20,7 +27,14 @@ class ThreadPool(ThreadPoolExecutor):
     def __init__(self, count: int) -> None:
         # The threads must not refer to the pool, or dropping it would not end them.
         members: set[int] = set()
-        super().__init__(max(count, 1), "feedline", lambda: members.add(get_ident()))
+        self._given_up = Event()
+        given_up = (*getattr(_of_thread, "given_up", ()), self._given_up)
+
+        def join() -> None:
+            members.add(get_ident())
+            _of_thread.given_up = given_up
+
+        super().__init__(max(count, 1), "feedline", join)
         self._members = members
         self._has_threads = count > 0
 
@@ -34,6 +48,33 @@ class ThreadPool(ThreadPoolExecutor):
 
     def includes_caller(self) -> bool:
         return get_ident() in self._members
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """With `cancel_futures`, work that waits for a server or a lock ends too."""
+        if cancel_futures:
+            self._given_up.set()
+        super().shutdown(wait, cancel_futures=cancel_futures)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
+        if kind is KeyboardInterrupt:
+            limit = Timer(GRACE_SECONDS, self._given_up.set)
+            limit.daemon = True
+            limit.start()
+        self.shutdown()
+
+
+def stop_if_given_up() -> None:
+    """Call this in a long wait. It raises once nobody wants this thread's result any more."""
+    if any(event.is_set() for event in getattr(_of_thread, "given_up", ())):
+        raise CancelledError
+
+
+def pause(seconds: float) -> None:
+    """Sleep, unless this thread's work is given up."""
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        stop_if_given_up()
+        time.sleep(min(left, 0.1))
 
 
 def thread_count(threads: int | None) -> int:

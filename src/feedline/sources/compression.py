@@ -61,6 +61,12 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
     except _DAMAGE as error:
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
             raise
+        if "too much memory for decoding" in str(error):
+            raise FormatError(
+                "this zstd file was made with --long, and needs a window of more than 128 MB. "
+                "Pipe it through `zstd -dc --long=31`, and read standard input.",
+                name,
+            ) from None
         raise FormatError(
             f"this {kind} file is cut off or damaged ({str(error).strip() or 'it ends early'}). "
             "Copy or download it again.",
@@ -70,9 +76,10 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
 
 def decompressed(stored: Any, kind: str, name: str) -> io.BufferedReader[Any]:
     """The content of one or more compressed streams, one after another."""
-    if kind in ("bz2", "xz"):  # Arrow lacks xz, and stumbles between some bzip2 streams
-        codec = bz2.BZ2Decompressor if kind == "bz2" else lzma.LZMADecompressor
-        return _checked(_JoinedStreams(stored, codec), kind, name)
+    # Arrow lacks xz, and stumbles between some bzip2 streams and over zeros after gzip.
+    codecs = {"gzip": _Gunzip, "bz2": bz2.BZ2Decompressor, "xz": lzma.LZMADecompressor}
+    if kind in codecs:
+        return _checked(_JoinedStreams(stored, codecs[kind]), kind, name)
     return _checked(pa.CompressedInputStream(pa.PythonFile(stored, "r"), kind), kind, name)
 
 
@@ -104,8 +111,22 @@ def _checked(stream: Any, kind: str, name: str) -> io.BufferedReader[Any]:
     return io.BufferedReader(FunctionStream(fill))
 
 
+class _Gunzip:
+    """zlib's decompressor for gzip, with the attributes of those for bz2 and xz."""
+
+    def __init__(self) -> None:
+        self._codec = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, data: bytes, most: int) -> bytes:
+        content = self._codec.decompress(data or self._codec.unconsumed_tail, most)
+        self.eof, self.unused_data = self._codec.eof, self._codec.unused_data
+        self.needs_input = not self._codec.unconsumed_tail and len(content) < most
+        return content
+
+
 class _JoinedStreams:
-    """Unpacks joined bz2 or xz streams. `bz2.open` and `lzma.open` stop silently at a bad one."""
+    """Unpacks joined and padded streams. `bz2.open` and `lzma.open` stop silently at a bad one."""
 
     def __init__(self, stored: Any, new_codec: Callable[[], Any]) -> None:
         self._stored = stored

@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import sys
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,8 +16,9 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
-from feedline.runtime.atomic import write_whole
+from feedline.runtime.atomic import write_whole, writing_to
 from feedline.runtime.errors import DestinationExists, WrongArgument
+from feedline.runtime.retries import patiently
 from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
 
 
@@ -57,6 +59,8 @@ def _whole(name: str) -> AbstractContextManager[Any]:
     if is_url(name):
         # A transaction belongs to its file system, so this one must be ours alone.
         system, name = file_system_of(name, skip_instance_cache=True)
+        if "hf" in system.protocol:
+            return _by_upload(system, name)
         if "local" not in system.protocol:
             return _in_transaction(system, name)
     name = os.path.expanduser(name)
@@ -64,7 +68,7 @@ def _whole(name: str) -> AbstractContextManager[Any]:
         raise IsADirectoryError(errno.EISDIR, "dest must name a file, not a folder", name)
     is_device_or_pipe = os.path.exists(name) and not os.path.isfile(name)
     if is_device_or_pipe or os.path.abspath(name).startswith(("/dev/std", "/dev/fd/")):
-        return open(name, "ab")
+        return _appending(name)
     return write_whole(name)
 
 
@@ -75,6 +79,22 @@ def _in_transaction(system: Any, path: str) -> Iterator[Any]:
             out = system.open(path, "wb")
         with out:
             yield out
+
+
+@contextmanager
+def _by_upload(system: Any, path: str) -> Iterator[Any]:
+    """The Hugging Face Hub has no transactions, but takes a whole file in one commit."""
+    with tempfile.NamedTemporaryFile(prefix="feedline-") as out:
+        with writing_to(out.name):
+            yield out
+            out.flush()
+        patiently(system.unstrip_protocol(path), lambda: system.put_file(out.name, path))
+
+
+@contextmanager
+def _appending(name: str) -> Iterator[Any]:
+    with writing_to(name), open(name, "ab") as out:
+        yield out
 
 
 def _compressing(out: Any, name: PurePath) -> AbstractContextManager[Any]:

@@ -117,7 +117,8 @@ class File:
     def _stored_sizes(self) -> dict[str, int]:
         if not self._source.seekable:  # a zip's table of contents comes last
             with self._source.open() as stored:
-                self._source = InMemory(self._source.name, stored.read())
+                original = self._source if self._source.reopens else None
+                self._source = InMemory(self._source.name, stored.read(), original)
         with self._source.open() as stored, open_zip(stored, self.name) as archive:
             return {n: archive.getinfo(n).compress_size for n in data_members(archive.namelist())}
 

@@ -92,7 +92,8 @@ class OnDisk(ByteSource):
 
     def _adopt(self, now: os.stat_result) -> None:
         """Another node may number the file differently, or have a copy with a coarser time."""
-        if now.st_size <= self.size and int(now.st_mtime) != int(self._found.st_mtime):
+        same = now.st_size == self.size and int(now.st_mtime) == int(self._found.st_mtime)
+        if not same and now.st_size <= self.size:
             raise self._not_shared()
         self._found, self._machine = now, os.uname().nodename
 

@@ -6,76 +6,29 @@ import io
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
+from feedline.runtime.retries import patiently
+from feedline.runtime.urls import file_system_of, is_url, is_web, without_secrets
+from feedline.sources.behind_url import source_at
 from feedline.sources.compression import FunctionStream
 from feedline.sources.folders import each_once, expanded, files_under
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
 from feedline.sources.on_disk import OnDisk
 from feedline.sources.stored import ByteSource
 
-# What the file systems of fsspec call the facts that change with a file's content.
-_VERSION_FACTS = {"etag", "md5hash", "content-md5", "digest", "generation", "versionid", "mtime"}
-_VERSION_FACTS |= {"lastmodified", "last_modified", "last-modified", "updated", "created"}
-
-
-class BehindUrl(ByteSource):
-    """A file that is read through fsspec, such as one on S3 or a web server."""
-
-    def __init__(self, system: Any, path: str, size: int | None) -> None:
-        self._system, self._path, self.size = system, path, size
-        self._url = system.unstrip_protocol(path)
-        self.name = without_secrets(self._url)
-        self.seekable = size is not None and not self._url.startswith("http")
-
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        if "memory" in self._system.protocol:  # all who open such a file share one position
-            yield io.BytesIO(self._system.cat_file(self._path))
-        elif self.seekable:
-            with self._opened() as stored:
-                yield stored
-        else:  # one request, since not every server answers for a range
-            with self._opened(block_size=0) as stored:
-                yield io.BufferedReader(FunctionStream(partial(self._receive, stored)))
-
-    def start(self, count: int) -> bytes:
-        if not (self.seekable and self.size):
-            return super().start(count)
-        return self.between(0, min(count, self.size))
-
-    def between(self, start: int, stop: int) -> bytes:
-        with reaching(self._url):
-            return self._system.cat_file(self._path, start=start, end=stop)
-
-    def _opened(self, **options: Any) -> Any:
-        with reaching(self._url):
-            return self._system.open(self._path, "rb", **options)
-
-    def _receive(self, stored: Any, buffer: Any) -> int:
-        with reaching(self._url):
-            return _read_into(stored, buffer)
-
-    def identity(self) -> dict[str, Any] | None:
-        self._system.invalidate_cache(self._path)
-        with reaching(self._url):
-            info = self._system.info(self._path)
-        facts = {key: str(info[key]) for key in sorted(info) if key.lower() in _VERSION_FACTS}
-        if not facts:
-            return None
-        from fsspec.utils import tokenize
-
-        return {"path": self.name, "size": info["size"], "version": tokenize(self._url, facts)}
-
 
 class InMemory(ByteSource):
-    """A file whose bytes are held in memory."""
+    """A file whose bytes are held in memory. `original` is where they were read from."""
 
-    def __init__(self, name: str, content: bytes) -> None:
+    def __init__(self, name: str, content: bytes, original: ByteSource | None = None) -> None:
         self.name, self.size, self._content = name, len(content), content
+        self._original = original
+
+    def identity(self) -> dict[str, Any] | None:
+        return self._original.identity() if self._original else None
 
     def open(self) -> AbstractContextManager[Any]:
         return io.BytesIO(self._content)
@@ -165,23 +118,38 @@ def _behind_url(url: str) -> list[ByteSource]:
     system, path = file_system_of(url)
     if "local" in system.protocol:
         return _on_this_machine(path)
-    with reaching(url):
-        return _on_file_system(system, path)
+    # In tar://train.txt::all.tar, the first part says nothing about which archive is meant.
+    outer = url.partition("://")[2].partition("::")[2]
+    archive = byte_sources_of(outer)[0] if outer and not system.async_impl else None
+    found = patiently(url, partial(_on_file_system, system, path), reached=False)
+    names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
+    return [source_at(system, name, found[name], archive) for name in names]
 
 
-def _on_file_system(system: Any, path: str) -> list[ByteSource]:
+def _on_file_system(system: Any, path: str) -> dict[str, Any]:
+    """What the file system says of each file."""
+    is_pattern = "*" in path.partition("?")[0] if is_web(path) else glob.has_magic(path)
     try:
-        info = system.info(path)
-    except FileNotFoundError:
-        if not glob.has_magic(path) or (
-            path.startswith("http") and "*" not in path.partition("?")[0]
-        ):
+        matches = {path: system.info(path)}
+    except (FileNotFoundError, PermissionError):
+        if not is_pattern:
             raise
         matches = system.glob(path, detail=True)
-    else:
-        matches = {path: info}
     found: dict[str, Any] = {}
     for match, info in matches.items():
-        found |= system.find(match, detail=True) if info["type"] == "directory" else {match: info}
-    names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
-    return [BehindUrl(system, name, found[name].get("size")) for name in names]
+        if info["type"] == "directory":
+            found |= system.find(match, detail=True)
+        else:
+            found |= _hidden_by(system, match, info) or {match: info}
+    return {name: info for name, info in found.items() if not name.endswith("/") or is_web(name)}
+
+
+def _hidden_by(system: Any, path: str, info: Any) -> dict[str, Any]:
+    """Some tools mark a folder of an object store with an empty object of its name."""
+    if info.get("size") != 0 or is_web(path) or not system.async_impl:
+        return {}
+    system.invalidate_cache()
+    with suppress(FileNotFoundError, PermissionError):
+        found = system.find(path, detail=True)
+        return {name: facts for name, facts in found.items() if name.startswith(f"{path}/")}
+    return {}

@@ -13,6 +13,7 @@ from feedline.runtime.atomic import PARTIAL_SUFFIX, write_whole
 from feedline.runtime.cache_folder import cache_folder
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.extras import import_extra
+from feedline.runtime.locks import folder_lock
 from feedline.runtime.progress import progress
 from feedline.sources.compression import open_zip
 from feedline.sources.files import resolve
@@ -52,10 +53,7 @@ def fetch(name: str) -> Path:
     """
     path = cached_path(name)
     if not path.exists():
-        import filelock
-
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_name(f".{name}.lock")):
+        with folder_lock(path.parent, wait=True):
             if not path.exists():
                 _download(name, path)
     return path

@@ -1,20 +1,24 @@
 """The folder of a store, on a local disk or at an fsspec URL."""
 
 import os
+import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from feedline.runtime.atomic import write_whole
+from feedline.runtime.atomic import sync_to_disk, write_whole, writing_to
 from feedline.runtime.errors import StoreError
-from feedline.runtime.urls import file_system_of, reaching, without_secrets
+from feedline.runtime.locks import LOCK as LOCK
+from feedline.runtime.locks import folder_lock
+from feedline.runtime.retries import patiently
+from feedline.runtime.urls import file_system_of, is_web, reaching, without_secrets
+from feedline.sources.behind_url import OnTheWeb
 
 Location: TypeAlias = str | os.PathLike[str]
-
-LOCK = ".writing.lock"
+Result = TypeVar("Result")
 
 
 class Folder(ABC):
@@ -80,9 +84,9 @@ class LocalFolder(Folder):
 
     @contextmanager
     def creating(self, name: str) -> Iterator[Path]:
-        yield self.path / name
-        with (self.path / name).open("rb") as written:
-            os.fsync(written.fileno())
+        with writing_to(self.path / name):
+            yield self.path / name
+            sync_to_disk(self.path / name)
 
     @contextmanager
     def local_copy(self, name: str) -> Iterator[Path]:
@@ -90,70 +94,109 @@ class LocalFolder(Folder):
 
     @contextmanager
     def writing(self, *, wait: bool) -> Iterator[None]:
-        import filelock
-
         created = not self.path.exists()
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / LOCK, thread_local=False)
-        try:
-            lock.acquire(blocking=wait)
-        except filelock.Timeout:
-            raise StoreError(
-                f"{self.location}: another process is writing this store. Wait until it is done."
-            ) from None
-        try:
-            yield
-        finally:
-            # A failed first attempt leaves no folder, unless others may be waiting for its lock.
-            if created and not wait and set(self.sizes()) <= {LOCK}:
-                self.remove(LOCK)
-                with suppress(OSError):
-                    self.path.rmdir()
-            lock.release()
+        with folder_lock(self.path, wait=wait) as locked:
+            if not locked:
+                raise StoreError(
+                    f"{self}: another process is writing this store. Wait until it is done."
+                )
+            try:
+                yield
+            finally:
+                # A failed first attempt leaves no folder.
+                if created and not wait and set(self.sizes()) <= {LOCK}:
+                    self.remove(LOCK)
+                    with suppress(OSError):
+                        self.path.rmdir()
 
 
 class RemoteFolder(Folder):
     """A store's folder at a URL. Object stores replace an object in one step, but have no locks."""
 
     def __init__(self, url: str) -> None:
-        self.location = url.rstrip("/")
+        base, mark, query = url.partition("?") if is_web(url) else (url, "", "")
+        # A token in the query goes with the request for each file.
+        self._base, self._query = base.rstrip("/"), mark + query
+        self._ends_in_slash = base.endswith("/")
+        self._reached = False
+        self.location = self._base + self._query
 
     @contextmanager
     def at(self, name: str = "") -> Iterator[tuple[Any, str]]:
+        place = self._place(name)
+        with reaching(f"{self._base}/{name}"):
+            yield place
+
+    def _place(self, name: str) -> tuple[Any, str]:
         """The file system and a path on it. Looked up each time: a client cannot cross a fork."""
-        system, path = file_system_of(self.location)
-        with reaching(f"{self.location}/{name}"):
-            yield system, f"{path}/{name}" if name else path
+        system, path = file_system_of(self._base)
+        return system, (f"{path}/{name}" if name else path) + self._query
+
+    def ask(self, name: str, call: Callable[[Any, str], Result]) -> Result:
+        """`call(system, path)`, repeated while it fails for a passing reason."""
+        system, path = self._place(name)
+        result = patiently(
+            f"{self._base}/{name}", lambda: call(system, path), reached=self._reached
+        )
+        self._reached = True
+        return result
+
+    def is_store(
+        self, listed: Callable[[Folder], bool], unlisted: Callable[[Folder], bool]
+    ) -> bool:
+        """What `listed` says of the folder if it can be listed, and else what `unlisted` says."""
+        if is_web(self._base):  # which cannot be asked whether a URL is a folder
+            return self._ends_in_slash and unlisted(self)
+        if "*" in self._base:
+            return False
+        with suppress(PermissionError):
+            return self.ask("", lambda system, path: system.isdir(path)) and listed(self)
+        with suppress(PermissionError):  # without the right to list, S3 says so of what is missing
+            return unlisted(self)
+        return False
 
     def sizes(self) -> dict[str, int]:
-        entries = []
-        with suppress(FileNotFoundError), self.at() as (system, path):
-            entries = system.ls(path, detail=True)
-        return {entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] for entry in entries}
+        def listing(system: Any, path: str) -> dict[str, int]:
+            return {
+                entry["name"].rstrip("/").rpartition("/")[2]: entry["size"]
+                for entry in system.ls(path, detail=True)
+                # An empty object of the folder's own name only marks it.
+                if entry["size"] or entry["name"].strip("/") != path.strip("/")
+            }
+
+        with suppress(FileNotFoundError):
+            return self.ask("", listing)
+        return {}
 
     def read(self, name: str) -> bytes | None:
-        with suppress(FileNotFoundError), self.at(name) as (system, path):
-            return bytes(system.cat_file(path))
+        with suppress(FileNotFoundError):
+            return bytes(self.ask(name, lambda system, path: system.cat_file(path)))
         return None
 
     def write(self, name: str, content: bytes) -> None:
-        with self.at(name) as (system, path):
-            system.pipe_file(path, content)
+        self.ask(name, lambda system, path: system.pipe_file(path, content))
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError), self.at(name) as (system, path):
-            system.rm_file(path)
+        with suppress(FileNotFoundError):
+            self.ask(name, lambda system, path: system.rm_file(path))
 
     def download(self, name: str, to: Path) -> None:
-        with self.at(name) as (system, path):
-            system.get_file(path, str(to))
+        system, path = self._place(name)
+        url = f"{self._base}/{name}"
+        if not is_web(url):  # its client knows the fastest way
+            with writing_to(to):
+                patiently(url, lambda: system.get_file(path, str(to)))
+            return
+        source = OnTheWeb(system, path, patiently(url, lambda: system.info(path)))
+        with writing_to(to), source.open() as stored, to.open("wb") as out:
+            shutil.copyfileobj(stored, out, 1 << 20)
 
     @contextmanager
     def creating(self, name: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="feedline-") as scratch:
-            yield Path(scratch, name)
-            with self.at(name) as (system, path):
-                system.put_file(str(Path(scratch, name)), path)
+            with writing_to(Path(scratch, name)):
+                yield Path(scratch, name)
+            self.ask(name, lambda system, path: system.put_file(str(Path(scratch, name)), path))
 
     @contextmanager
     def local_copy(self, name: str) -> Iterator[Path]:

@@ -14,7 +14,10 @@ import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Int64Array
+from feedline.runtime.atomic import sync_to_disk
 from feedline.runtime.cache_folder import cache_folder
+from feedline.runtime.errors import StoreError
+from feedline.runtime.locks import folder_lock
 from feedline.store.location import RemoteFolder
 from feedline.store.manifest import Shard, damaged
 from feedline.store.mapped import Mapped
@@ -144,19 +147,24 @@ class _ShardCache:
                 self.open(shard)
 
     def _map(self, shard: Shard) -> Chunk:
-        import filelock
-
-        self._copies.mkdir(parents=True, exist_ok=True)
         copy = self._copies / shard.file
-        with suppress(FileNotFoundError):
+        if (chunk := self._map_copy(copy, shard)) is not None:
+            return chunk
+        # One download at a time on a machine: it keeps the bound, and ranks share each copy.
+        with folder_lock(self._copies, wait=True):
+            if (chunk := self._map_copy(copy, shard)) is not None:
+                return chunk
+            copy.unlink(missing_ok=True)
+            self._make_room(shard.bytes)
+            self._download(shard, copy)
+            return map_shard(copy, shard, *self._layout)
+
+    def _map_copy(self, copy: Path, shard: Shard) -> Chunk | None:
+        """None if the copy is missing or damaged, which says nothing about the store."""
+        with suppress(FileNotFoundError, StoreError):
             os.utime(copy)
             return map_shard(copy, shard, *self._layout)
-        # One download at a time on a machine: it keeps the bound, and ranks share each copy.
-        with filelock.FileLock(self._copies / ".lock"):
-            if not copy.exists():
-                self._make_room(shard.bytes)
-                self._download(shard, copy)
-            return map_shard(copy, shard, *self._layout)
+        return None
 
     def _make_room(self, needed: int) -> None:
         copies = [(path.stat(), path) for path in self._copies.glob("[!.]*")]
@@ -170,9 +178,10 @@ class _ShardCache:
         url, partial = f"{self._folder}/{shard.file}", copy.with_name(DOWNLOAD)
         try:
             self._folder.download(shard.file, partial)
+            verify_shard(partial, shard, url)
+            sync_to_disk(partial)
+            partial.replace(copy)
         except FileNotFoundError:
             raise damaged(url, "the shard is missing, or the store was replaced") from None
-        verify_shard(partial, shard, url)
-        with partial.open("rb") as downloaded:
-            os.fsync(downloaded.fileno())
-        partial.replace(copy)
+        finally:
+            partial.unlink(missing_ok=True)
