@@ -1,3 +1,4 @@
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
@@ -14,6 +15,44 @@ using namespace nb::literals;
 namespace {
 
 using Integers = const Flat<const int64_t>&;
+
+// Both read one value of a request, in which None is missing, and say whether it was plain.
+bool read_key(PyObject* value, int64_t& key) {
+  int overflow = 0;
+  if (value != Py_None && !PyLong_CheckExact(value)) return false;
+  key = value == Py_None ? -1 : PyLong_AsLongLongAndOverflow(value, &overflow);
+  return !overflow;
+}
+
+bool read_key(PyObject* value, std::string_view& key) {
+  if (value == Py_None) return true;
+  if (!PyUnicode_CheckExact(value)) return false;
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(value, &size);
+  if (bytes)
+    key = {bytes, size_t(size)};
+  else
+    PyErr_Clear();
+  return bytes;
+}
+
+// Writes the ids of a list of plain values to `out`, int32 or int64, or else returns false. It
+// keeps the GIL, which guards the list, and takes a bare buffer, which is the quickest to get.
+template <class Tokens>
+bool find_listed(const Dictionary<Tokens>& self, nb::list values, uint32_t unknown,
+                 nb::handle out) {
+  std::vector<typename Tokens::Key> keys(values.size());
+  for (size_t i = 0; i < keys.size(); ++i)
+    if (!read_key(PyList_GetItem(values.ptr(), i), keys[i])) return false;
+  Py_buffer view;
+  if (PyObject_GetBuffer(out.ptr(), &view, PyBUF_WRITABLE)) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&view, PyBuffer_Release);
+  if (view.itemsize == 8)
+    self.find(keys, unknown, std::span(static_cast<int64_t*>(view.buf), view.len / 8));
+  else
+    self.find(keys, unknown, std::span(static_cast<int32_t*>(view.buf), view.len / 4));
+  return true;
+}
 
 // `ranked` gives the numbers, and the values: integers, or the ends of texts and their bytes.
 template <class Tokens>
@@ -50,6 +89,14 @@ void bind_dictionary(nb::module_& m, const char* name) {
             self.find(tokens, unknown, span_of(out));
           },
           "tokens"_a, "unknown"_a, "out"_a.noconvert(), WithoutGil())
+      .def("find_listed", &find_listed<Tokens>, "values"_a, "unknown"_a, "out"_a)
+      .def(
+          "withdraw",
+          [](Self& self, size_t field, const Tokens& tokens, const Flat<int64_t>& numbers) {
+            self.withdraw(field, tokens, span_of(numbers));
+          },
+          "field"_a, "tokens"_a, "numbers"_a.noconvert(), WithoutGil())
+      .def("totals", &Self::totals, "field"_a, "is_signed"_a, WithoutGil())
       .def("ranked", ranked, "field"_a, "least"_a, "is_signed"_a);
 }
 

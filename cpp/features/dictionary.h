@@ -1,6 +1,7 @@
 // For each field, a map from its values to positive numbers: their counts, or their ids.
 #pragma once
 
+#include <bit>
 #include <deque>
 #include <mutex>
 #include <string>
@@ -58,15 +59,49 @@ class Dictionary {
   void add(size_t field, const Tokens& tokens, std::span<const int64_t> numbers) {
     expect_sizes(field < fields_ && numbers.size() == tokens.size() &&
                  std::ranges::all_of(numbers, [](int64_t number) { return number > 0; }));
+    std::vector<std::unique_lock<std::mutex>> locks;
+    for (Part& part : parts_of(field)) {
+      locks.emplace_back(part.mutex);
+      if (!part.used) part.reserve(tokens.size() / cuts_);
+    }
     for (size_t i = 0; i < tokens.size(); ++i) {
-      Part& part = parts_[part_of(field, hash_of(tokens[i]))];
-      const std::lock_guard lock(part.mutex);
-      part.add(tokens[i], numbers[i]);
+      if (i + kAhead < tokens.size()) {
+        const uint64_t hash = hash_of(tokens[i + kAhead]);
+        parts_[part_of(field, hash)].fetch(hash);
+      }
+      parts_[part_of(field, hash_of(tokens[i]))].add(tokens[i], numbers[i]);
     }
   }
 
+  // Adds the number of each of `tokens` to `numbers`, and hides it from `ranked` and `totals`.
+  // Takes no lock: no other thread may use this field meanwhile.
+  void withdraw(size_t field, const Tokens& tokens, std::span<int64_t> numbers) {
+    expect_sizes(field < fields_ && numbers.size() == tokens.size());
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      const uint64_t hash = hash_of(tokens[i]);
+      Part& part = parts_[part_of(field, hash)];
+      Slot& slot = part.slots[part.probe(tokens[i], hash & part.mask)];
+      if (slot.number <= 0) continue;
+      numbers[i] += slot.number;
+      slot.number = -1;
+    }
+  }
+
+  // The sums of the numbers of a field: that of its missing value, and that of all others.
+  std::pair<int64_t, int64_t> totals(size_t field, bool is_signed) {
+    expect_sizes(field < fields_);
+    int64_t missing = 0, others = 0;
+    for (Part& part : parts_of(field)) {
+      const std::lock_guard lock(part.mutex);
+      for (const Slot& slot : part.slots)
+        (is_missing(slot.key, is_signed) ? missing : others) += std::max<int64_t>(slot.number, 0);
+    }
+    return {missing, others};
+  }
+
   // Takes no lock: nothing may be added meanwhile.
-  void find(const Tokens& tokens, uint32_t unknown, std::span<uint32_t> out) const {
+  template <class Keys, class Id>
+  void find(const Keys& tokens, uint32_t unknown, std::span<Id> out) const {
     expect_sizes(out.size() == tokens.size());
     constexpr size_t kBlock = 64;
     for (size_t first = 0, field = 0; first < out.size(); first += kBlock) {
@@ -91,9 +126,9 @@ class Dictionary {
   std::vector<Slot> ranked(size_t field, int64_t least, bool is_signed) {
     expect_sizes(field < fields_ && least > 0);
     std::vector<Slot> found;
-    for (size_t number = field * cuts_; number < (field + 1) * cuts_; ++number) {
-      const std::lock_guard lock(parts_[number].mutex);
-      for (const Slot& slot : parts_[number].slots)
+    for (Part& part : parts_of(field)) {
+      const std::lock_guard lock(part.mutex);
+      for (const Slot& slot : part.slots)
         if (slot.number >= least && !is_missing(slot.key, is_signed)) found.push_back(slot);
     }
     std::ranges::sort(found, [=](const Slot& a, const Slot& b) {
@@ -107,6 +142,8 @@ class Dictionary {
 
  private:
   static constexpr bool kText = std::is_same_v<Key, std::string_view>;
+  // How many keys ahead a slot is fetched from memory.
+  static constexpr size_t kAhead = 32;
 
   static uint64_t hash_of(Key key) {
     const uint128 product = uint128(std::hash<Key>()(key) ^ 0x2545f4914f6cdd1d) * kGoldenGamma;
@@ -145,8 +182,13 @@ class Dictionary {
     [[gnu::noinline]] void insert(Slot& slot, Key key, int64_t amount) {
       if constexpr (kText) key = texts.emplace_back(key);
       slot = {key, amount};
-      if (2 * ++used <= mask) return;
-      std::vector<Slot> old(2 * slots.size());
+      ++used;
+      reserve(0);
+    }
+
+    void reserve(size_t more) {
+      if (2 * (used + more) <= mask) return;
+      std::vector<Slot> old(std::bit_ceil(2 * (used + more) + 1));
       old.swap(slots);
       mask = slots.size() - 1;
       for (const Slot& kept : old)
@@ -154,7 +196,7 @@ class Dictionary {
     }
 
     void count(std::vector<Key>& keys) {
-      const size_t ahead = mask > 1024 ? 32 : keys.size();
+      const size_t ahead = mask > 1024 ? kAhead : keys.size();
       for (size_t i = 0; i < keys.size(); ++i) {
         if (i + ahead < keys.size()) fetch(hash_of(keys[i + ahead]));
         add(keys[i], 1);
@@ -162,6 +204,8 @@ class Dictionary {
       keys.clear();
     }
   };
+
+  std::span<Part> parts_of(size_t field) { return {&parts_[field * cuts_], cuts_}; }
 
   size_t fields_, cuts_;
   std::vector<Part> parts_;

@@ -142,7 +142,7 @@ def test_a_failed_save_leaves_the_old_pipeline(data, pipeline, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved: saved.update(version=2), "format version 2.*Upgrade"),
+        (lambda saved: saved.update(version=3), "format version 3.*Upgrade"),
         (lambda saved: saved.pop("steps"), "damaged"),
         (lambda saved: saved.update(tables=["../pipeline.json"]), "damaged"),
         (lambda saved: saved["steps"][0].update(step="Pipeline"), "damaged"),

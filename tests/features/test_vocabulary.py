@@ -74,7 +74,7 @@ def test_a_request_need_not_have_the_dtype_or_the_lengths_of_the_training_data()
     assert unsigned({"a": [5, -2, -1]})["a"].tolist() == [3, 2, 1]
     words = fitted(Vocabulary("a"), [["x"], []])
     assert as_lists(words({"a": [[]]})["a"]) == [[]]
-    assert words({"a": [None]})["a"].tolist() == [1]
+    assert as_lists(words({"a": [None]})["a"]) == [[]]
 
 
 def test_data_unlike_the_training_data_is_refused():

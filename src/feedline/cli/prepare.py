@@ -50,6 +50,12 @@ def prepare(
     counts: Annotated[list[str] | None, _columns("Columns to log-scale, as views,age.")] = None,
     keep: Annotated[list[str] | None, _columns("Columns to pass on as they are.")] = None,
     drop: Annotated[list[str] | None, _columns("Columns to leave out, as id is.")] = None,
+    one_table: Annotated[
+        list[str] | None, _columns("Columns that share their ids, as item,history.")
+    ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Add new rows to a finished folder. No id changes.")
+    ] = False,
     overwrite: Overwrite = False,
     ray: RayAddress = None,
     json: JsonFlag = False,
@@ -67,17 +73,20 @@ def prepare(
         counts=listed_names(counts or []),
         keep=listed_names(keep or []),
         drop=listed_names(drop or []),
+        one_table=[names for group in one_table or [] if (names := listed_names([group]))],
     )
     sources = reading.open(train), reading.open(apply) if apply else None
     with connected(ray):
         if ray is None:
             done = preparing.prepare(
-                *sources, out, plan, overwrite=overwrite, threads=reading.threads
+                *sources, out, plan, update=update, overwrite=overwrite, threads=reading.threads
             )
         else:
             from feedline.ray.preparing import prepare_on_ray
 
-            done = prepare_on_ray(*sources, out, plan, overwrite=overwrite, threads=reading.threads)
+            done = prepare_on_ray(
+                *sources, out, plan, update=update, overwrite=overwrite, threads=reading.threads
+            )
     stores = {"train": done.train} | ({} if done.test is None else {"test": done.test})
     sizes = {name: dict(zip(f.names, f.sizes, strict=True)) for name, f in done.fit.fields.items()}
     if json:

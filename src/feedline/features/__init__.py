@@ -4,6 +4,16 @@ from feedline.features.buckets import Bucketize
 from feedline.features.hashing import Hash
 from feedline.features.pipeline import Pipeline
 from feedline.features.scaling import Log1p, MinMax, Standardize
+from feedline.features.times import TimeParts
 from feedline.features.vocabulary import Vocabulary
 
-__all__ = ["Bucketize", "Hash", "Log1p", "MinMax", "Pipeline", "Standardize", "Vocabulary"]
+__all__ = [
+    "Bucketize",
+    "Hash",
+    "Log1p",
+    "MinMax",
+    "Pipeline",
+    "Standardize",
+    "TimeParts",
+    "Vocabulary",
+]

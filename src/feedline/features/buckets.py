@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedline.columns.column import Array, Column, ColumnType
+from feedline.columns.column import Array, Column
 from feedline.features.base import Learned
 from feedline.features.ids import IdStep
 from feedline.features.scaling import finite_numbers
@@ -16,6 +16,7 @@ from feedline.features.statistics import as_reals
 from feedline.features.tokens import Counts
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
+from feedline.runtime.threads import map_in_order
 
 # Only 16 of a double's 52 fraction bits are kept, so that memory does not grow with the rows.
 _DROPPED_BITS = 2**36 - 1
@@ -28,6 +29,7 @@ class Bucketize(IdStep):
     `boundaries` is a rising list for all fields, or a number of buckets: each field's quantiles are
     then fitted, to five digits, and repeated ones dropped. Missing values get the last id.
     `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
+    `into` names a new column for the ids.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Bucketize("age", [18, 65])])({"age": [17, 18, 70, float("nan")]})["age"].tolist()
@@ -45,17 +47,17 @@ class Bucketize(IdStep):
         if (np.diff(self.boundaries) <= 0).any():
             raise WrongArgument(f"boundaries must rise, but are {self.boundaries}")
 
-    def _summary(self, kind: ColumnType) -> _RoundedCounts | None:
+    def _summary(self, start: Learned) -> _RoundedCounts | None:
         if not isinstance(self.boundaries, int):
             return None
-        return _RoundedCounts(self.column, self._blank(kind).field_count, np.dtype(np.int64))
+        return _RoundedCounts(self._title, start.field_count, np.dtype(np.int64))
 
-    def _learn(self, blank: Learned, summary: _RoundedCounts, threads: int) -> Learned:
+    def _learn(self, start: Learned, summary: _RoundedCounts, threads: int) -> Learned:
         if isinstance(self.boundaries, int):
             found = summary.quantiles(self.boundaries, threads)
         else:
-            found = [list(self.boundaries)] * blank.field_count
-        return replace(blank, numbers={"boundaries": found})
+            found = [list(self.boundaries)] * start.field_count
+        return replace(start, numbers={"boundaries": found})
 
     def _sizes(self, learned: Learned) -> Sequence[int]:
         return [len(boundaries) + 2 for boundaries in learned.numbers["boundaries"]]
@@ -87,11 +89,11 @@ class _RoundedCounts(Counts):
 
     def quantiles(self, buckets: int, threads: int) -> list[list[float]]:
         found = []
-        for ranked in self.ranked(1, threads):
-            values = ranked["value"].to_numpy().view(np.float64)
+        for bits, counts in map_in_order(self.ranked, range(self.fields), threads):
+            values = bits.view(np.float64)
             order = np.argsort(values)
-            reached = np.cumsum(ranked["count"].to_numpy()[order])
-            ranks = np.arange(1, buckets) * ranked["count"].to_numpy().sum() // buckets
+            reached = np.cumsum(counts[order])
+            ranks = np.arange(1, buckets) * counts.sum() // buckets
             # If the smallest value fills a bucket, as 0 often does, it gets that bucket to itself.
             places = np.unique(np.maximum(np.searchsorted(reached, ranks, "right"), 1))
             found.append(values[order][places[places < len(values)]].tolist())

@@ -11,7 +11,8 @@ import pyarrow as pa
 from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
 
-VERSION = 1
+# Version 2 added one table for several columns, `into`, times, and the columns that the fit saw.
+VERSION = 2
 
 
 def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) -> None:

@@ -1,91 +1,210 @@
 """A fit in the making, whose chunks may come in any order and on any machine, and its result."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-from feedline.columns.chunks import Chunk, Schema
-from feedline.columns.column import Column, ColumnType, blank_column, type_of
-from feedline.features.base import Fitted, Step, Summary, innermost
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
+from feedline.features.base import Fitted, Step, Summary, taken
 from feedline.features.stacking import Stacking
 from feedline.runtime.errors import UnknownColumn
 
 
+class _OpenStep(NamedTuple):
+    """A step that learns in this pass, with the steps that make its input from `columns`."""
+
+    start: Fitted
+    summary: Summary
+    before: list[Fitted]
+    columns: list[str]
+
+
 class Fitting:
-    """One pass of a fit. It fits the steps that are not `done`, but for those behind another."""
+    """One pass of a fit. It fits the steps that are not `done`, but for those behind another.
+
+    With the steps of an `earlier` fit, they start from what those learned.
+    """
 
     def __init__(
-        self, steps: Sequence[Step], schema: Schema, done: Sequence[Fitted | None] = ()
+        self,
+        steps: Sequence[Step],
+        schema: Schema,
+        done: Sequence[Fitted | None] = (),
+        earlier: Sequence[Fitted] = (),
     ) -> None:
-        self._steps = steps
-        self._schema = dict(schema)
+        self._steps, self._schema, self._earlier = steps, dict(schema), earlier
         self._fitted = list(done) or [None] * len(steps)
-        # By column: the step's number, its input's type, its summary, and the steps before it.
-        self._open: dict[str, tuple[int, ColumnType, Summary, list[Fitted]]] = {}
-        kinds = dict(schema)
-        before: dict[str, list[Fitted]] = {name: [] for name in schema}
+        self._open: dict[int, _OpenStep] = {}
+        if not earlier:
+            _check_names(steps, schema)
         for number, step in enumerate(steps):
-            name = step.column
-            if name not in schema:
-                raise UnknownColumn(name, schema)
-            if name in self._open:
+            if self._fitted[number] is not None:
                 continue
-            if (fitted := self._fitted[number]) is None:
-                if (summary := step._summary(kinds[name])) is not None:
-                    self._open[name] = number, kinds[name], summary, before[name]
-                    continue
-                learned = step._learn(step._blank(kinds[name]), None, 1)
-                fitted = self._fitted[number] = Fitted(step, learned)
-            before[name].append(fitted)
-            kinds[name] = type_of(fitted(blank_column(kinds[name])))
+            needed, columns = needed_for(steps[:number], step._inputs)
+            before = [fitted for n in needed if (fitted := self._fitted[n])]
+            if len(before) < len(needed):
+                continue
+            if absent := [name for name in columns if name not in schema]:
+                raise UnknownColumn(absent[0], schema)
+            if earlier:
+                start = earlier[number]
+            else:
+                inputs = _applied(before, empty_chunk({name: schema[name] for name in columns}))
+                start = Fitted(step, step._blank(schema_of(inputs)))
+            if (summary := step._summary(start.learned)) is None:
+                self._fitted[number] = Fitted(step, step._learn(start.learned, None, 1))
+            else:
+                self._open[number] = _OpenStep(start, summary, before, columns)
 
     @property
     def columns(self) -> list[str]:
         """The columns whose rows this pass needs. Without any, `finish` gives every step."""
-        return list(self._open)
+        return list(dict.fromkeys(name for step in self._open.values() for name in step.columns))
 
     def add(self, chunk: Chunk) -> None:
         """Thread-safe."""
-        for name, (_, _, summary, before) in self._open.items():
-            values: Column = innermost(chunk[name])
-            for fitted in before:
-                values = fitted(values)
-            summary.add(values)
+        for start, summary, before, columns in self._open.values():
+            inputs = _applied(before, {name: chunk[name] for name in columns})
+            for name in start.step._inputs:
+                summary.add(start.values(name, inputs[name]))
 
     def export(self) -> list[Any]:
         """What was added, as Arrow tables that another Fitting of the same steps can merge."""
-        return [summary.export() for _, _, summary, _ in self._open.values()]
+        return [step.summary.export() for step in self._open.values()]
 
     def merge(self, exported: Sequence[Any]) -> None:
-        for (_, _, summary, _), table in zip(self._open.values(), exported, strict=True):
-            summary.merge(table)
+        for step, table in zip(self._open.values(), exported, strict=True):
+            step.summary.merge(table)
 
     def finish(self, threads: int) -> list[Fitted | None]:
         """Each step as fitted, or None where it needs another pass. Frees the summaries."""
         while self._open:
-            _, (number, kind, summary, _) = self._open.popitem()
-            step = self._steps[number]
-            self._fitted[number] = Fitted(step, step._learn(step._blank(kind), summary, threads))
+            number, (start, summary, _, _) = self._open.popitem()
+            learned = start.step._learn(start.learned, summary, threads)
+            self._fitted[number] = Fitted(start.step, learned)
         return self._fitted
 
+    def next_pass(self, threads: int) -> Fitting:
+        return Fitting(self._steps, self._schema, self.finish(threads), self._earlier)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy starts with empty summaries."""
-        return Fitting, (self._steps, self._schema, self._fitted)
+        """A copy starts with empty summaries, and counting needs no earlier vocabulary."""
+        earlier = [_without_rows(fitted) for fitted in self._earlier]
+        return Fitting, (self._steps, self._schema, self._fitted, earlier)
 
 
 class Fit:
-    """Fitted steps: a pure function from a chunk to a new one, which pickles."""
+    """Fitted steps: a pure function from a chunk to a new one, which pickles.
 
-    def __init__(self, steps: Sequence[Fitted | None], stacking: Stacking | None = None) -> None:
+    `seen` has the columns that they were fitted on, or else those that the steps tell of.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Fitted | None],
+        stacking: Stacking | None = None,
+        seen: Schema | None = None,
+    ) -> None:
         self.steps = list(filter(None, steps))
         self.stacking = stacking
-        last = {fitted.step.column: fitted.step._fields(fitted.learned) for fitted in self.steps}
+        told = {n: kind for fitted in reversed(self.steps) for n, kind in fitted.schema.items()}
+        self.seen = dict(seen or told)
+        last = {}
+        for fitted in self.steps:
+            own = fitted.step._fields(fitted.learned)
+            last |= {output: own.get(output) for _, output in fitted.step._routes}
         fields = {name: fields for name, fields in last.items() if fields is not None}
         self.fields = stacking.fields(fields) if stacking else fields
 
     def __call__(self, chunk: Chunk) -> Chunk:
-        changed = dict(chunk)
-        for fitted in self.steps:
-            if (name := fitted.step.column) not in changed:
-                raise UnknownColumn(name, changed)
-            changed[name] = fitted(changed[name])
+        return self.stacked(_applied(self.steps, chunk))
+
+    def stacked(self, changed: Chunk) -> Chunk:
         return self.stacking.apply(changed, self.fields) if self.stacking else changed
+
+    def growing(self, schema: Schema) -> Fitting:
+        """The first pass of an update with rows of `schema`."""
+        self.check_can_grow()
+        done = [None if fitted.step._grows else fitted for fitted in self.steps]
+        return Fitting([fitted.step for fitted in self.steps], schema, done, self.steps)
+
+    def check_can_grow(self) -> None:
+        growing = [fitted for fitted in self.steps if fitted.step._grows]
+        shared = [
+            fitted.step._title
+            for fitted in growing
+            if fitted.learned.field_count > 1 and getattr(fitted.step, "shared", False)
+        ]
+        if growing and self.stacking and self.stacking.shared and len(self.stacking.sparse) > 1:
+            shared = ["sparse"]
+        if shared:
+            raise ValueError(
+                f'"{shared[0]}" cannot be updated: with shared=True its fields lie one after '
+                "another in one range, so a new value in one would shift the ids of all later "
+                "ones. Fit without it, and give each field an embedding table of its own."
+            )
+
+    def select(self, columns: Sequence[str]) -> Fit:
+        """The steps that read or write `columns`, and those that go on from what they write."""
+        steps = [fitted.step for fitted in self.steps]
+        known = dict.fromkeys(name for step in steps for route in step._routes for name in route)
+        if absent := [name for name in columns if name not in known]:
+            raise ValueError(
+                f'no step reads or writes "{absent[0]}". The steps have: {", ".join(known)}.'
+            )
+        wanted = set(columns)
+        for name, output in (route for step in steps for route in step._routes):
+            wanted |= {output} if name in wanted else set()
+        kept = []
+        for fitted in reversed(self.steps):
+            names = [name for name, output in fitted.step._routes if output in wanted]
+            wanted.update(names)
+            if names and fitted.learned.forms:
+                learned = replace(fitted.learned, forms={n: fitted.form(n) for n in names})
+                kept.append(Fitted(replace(fitted.step, column=names), learned))
+            elif names:
+                kept.append(fitted)
+        return Fit(kept[::-1], None, {n: kind for n, kind in self.seen.items() if n in wanted})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of version 0.1 has no `seen`."""
+        Fit.__init__(self, state["steps"], state["stacking"], state.get("seen"))
+
+
+def needed_for(steps: Sequence[Step], names: Iterable[str]) -> tuple[list[int], list[str]]:
+    """The numbers of the steps that make the columns `names`, and the columns that they take."""
+    numbers, columns = [], list(names)
+    for number in reversed(range(len(steps))):
+        outputs = [output for _, output in steps[number]._routes]
+        if any(name in outputs for name in columns):
+            numbers.append(number)
+            kept = [name for name in columns if name not in outputs]
+            columns = list(dict.fromkeys([*steps[number]._inputs, *kept]))
+    return numbers[::-1], columns
+
+
+def _applied(steps: Iterable[Fitted], chunk: Chunk) -> Chunk:
+    changed = dict(chunk)
+    for fitted in steps:
+        changed |= fitted(changed)
+    return changed
+
+
+def _check_names(steps: Sequence[Step], schema: Schema) -> None:
+    """Now, and not after a pass over the rows."""
+    names = dict.fromkeys(schema)
+    for step in steps:
+        for name, output in step._routes:
+            if name not in names:
+                raise UnknownColumn(name, names)
+            if output != name and output in names:
+                raise taken(step, output)
+            names[output] = None
+
+
+def _without_rows(fitted: Fitted) -> Fitted:
+    table = fitted.learned.table
+    emptied = None if table is None else table.schema.empty_table()
+    return Fitted(fitted.step, replace(fitted.learned, table=emptied))

@@ -22,7 +22,8 @@ class Hash(IdStep):
     hexadecimal digits. `prefix` is one text, or one for each field. By default a column of one
     field has no prefix, and a column [rows, k] is hashed as PaddleRec hashes Criteo: in hex, with
     prefixes from "14" on. `shared=True` adds each field's offset, for one embedding table. `dtype`
-    is int64 or int32.
+    is int64 or int32. `into` names a new column for the ids. A list of columns is one field,
+    whatever their shapes: equal values get equal ids in all of them.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Hash("site", 1000)])({"site": ["a", "b", "a"]})["site"].tolist()
@@ -34,7 +35,7 @@ class Hash(IdStep):
     prefix: str | Sequence[str] | None = None
     hex: bool | None = None
 
-    _takes_text = True
+    _takes_tokens = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +48,7 @@ class Hash(IdStep):
 
     @property
     def _tells_fields_apart(self) -> bool:
-        return self.shared or self.prefix is None or self.hex is None
+        return not self._one_table and (self.shared or self.prefix is None or self.hex is None)
 
     def _sizes(self, learned: Learned) -> Sequence[int]:
         return [self.buckets] * learned.field_count
@@ -59,8 +60,8 @@ class Hash(IdStep):
         else:
             prefixes = [self.prefix] * count if isinstance(self.prefix, str) else list(self.prefix)
         if len(prefixes) != count:
-            raise ValueError(f'"{self.column}" has {count} fields, but {len(prefixes)} prefixes')
+            raise ValueError(f'"{self._title}" has {count} fields, but {len(prefixes)} prefixes')
         in_hex = several if self.hex is None else self.hex
         return lambda values, ids: native.hash_tokens(
-            tokens_of(self.column, values), prefixes, in_hex, self.buckets, ids
+            tokens_of(self._title, values), prefixes, in_hex, self.buckets, ids
         )

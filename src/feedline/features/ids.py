@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedline.columns.column import Array, Column
+from feedline.columns.column import Array, Column, offsets_from
 from feedline.features.base import Change, Learned, Step
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.arguments import boolean, one_of
@@ -28,7 +28,7 @@ class IdStep(Step):
 
     @property
     def _tells_fields_apart(self) -> bool:
-        return self.shared
+        return self.shared and not self._one_table
 
     def _sizes(self, learned: Learned) -> Sequence[int]:
         raise NotImplementedError
@@ -37,17 +37,21 @@ class IdStep(Step):
         """A function that writes the ids of values, from 0 in each field, to flat uint32."""
         raise NotImplementedError
 
-    def _fields(self, learned: Learned) -> Fields:
-        names = [f"{self.column}_{field}" for field in range(learned.field_count)]
-        sizes = zip(names if learned.shape else [self.column], self._sizes(learned), strict=True)
-        return (Fields if self.shared else PositionalFields)(dict(sizes))
+    def _fields(self, learned: Learned) -> dict[str, Fields]:
+        sizes = self._sizes(learned)
+        return {output: self._named(output, learned, sizes) for _, output in self._routes}
+
+    def _named(self, output: str, learned: Learned, sizes: Sequence[int]) -> Fields:
+        names = [f"{output}_{field}" for field in range(len(sizes))] if learned.shape else [output]
+        one_range = self.shared or self._one_table
+        return (Fields if one_range else PositionalFields)(dict(zip(names, sizes, strict=True)))
 
     def _change(self, learned: Learned) -> Change:
-        lookup, fields = self._lookup(learned), self._fields(learned)
-        count = fields.width if self.shared else max(fields.sizes)
-        if count - 1 > np.iinfo(self.dtype).max:
-            raise ValueError(f'"{self.column}" gets {count:,} ids, too many for {self.dtype}')
-        offsets = np.array(fields.offsets, self.dtype) if self.shared else None
+        return self._as_ids(self._lookup(learned), self._sizes(learned))
+
+    def _as_ids(self, lookup: Callable[[Column, Array], None], sizes: Sequence[int]) -> Change:
+        self._check_sizes(sizes)
+        offsets = offsets_from(sizes)[:-1].astype(self.dtype) if self.shared else None
 
         def change(values: Column) -> Array:
             found = np.empty(getattr(values, "shape", len(values)), np.uint32)
@@ -58,3 +62,8 @@ class IdStep(Step):
             return ids
 
         return change
+
+    def _check_sizes(self, sizes: Sequence[int]) -> None:
+        count = sum(sizes) if self.shared else max(sizes)
+        if count - 1 > np.iinfo(self.dtype).max:
+            raise ValueError(f'"{self._title}" gets {count:,} ids, too many for {self.dtype}')

@@ -1,16 +1,21 @@
 """Steps that are fitted together, saved together, and applied in their order."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Self
 
-from feedline.columns.chunks import Chunk, Schema, schema_of
+from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.coercion import to_chunk
+from feedline.columns.column import Int64Array
 from feedline.dataset import Dataset, stored, table_of
-from feedline.features.base import Step
+from feedline.features.appending import check_append
+from feedline.features.base import Fitted, Step
+from feedline.features.decoding import id_range
 from feedline.features.fitting import Fit, Fitting
+from feedline.features.requests import RequestServer, request_columns
 from feedline.features.saving import load_pipeline, save_pipeline
 from feedline.features.transformed import Transformed, small_pieces
 from feedline.fields import Fields
@@ -23,7 +28,7 @@ from feedline.store.location import Location, folder_at
 
 
 class Pipeline:
-    """A list of `steps` that each replace one column. Once fitted, it is thread-safe.
+    """A list of `steps` that each replace or add columns. Once fitted, it is thread-safe.
 
     >>> import feedline as fl
     >>> from feedline.features import Log1p, Vocabulary
@@ -34,6 +39,8 @@ class Pipeline:
     >>> pipeline.fields["tags"].width
     5
     """
+
+    _server: RequestServer | None = None
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self._steps = tuple(steps) if isinstance(steps, Iterable) else ()
@@ -49,16 +56,31 @@ class Pipeline:
         Only a step that learns from the output of another that learns needs a further pass.
         `threads` is by default all cores.
         """
-        table, threads = table_of(data), thread_count(threads)
-        fitting = Fitting(self._steps, table.schema)
-        while fitting.columns:
-            if not table.rows:
-                raise ValueError("there are no rows to fit on")
-            with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:
-                for _ in map_in_order(fitting.add, (piece.chunk for piece in pieces), threads):
-                    pass
-            fitting = Fitting(self._steps, table.schema, fitting.finish(threads))
-        self._fit = Fit(fitting.finish(threads))
+        schema = table_of(data).schema
+        fitting = Fitting(self._steps, schema)
+        if fitting.columns and not len(data):
+            raise ValueError("there are no rows to fit on")
+        fit = Fit(_learned(fitting, data, thread_count(threads)), None, schema)
+        fit(empty_chunk(schema))  # options that do not suit a column show now
+        self._fit = fit
+        return self
+
+    def update(self, data: Dataset, *, threads: int | None = None) -> Self:
+        """Add the counts of the new rows `data` to the vocabularies, and return self.
+
+        No id changes. Values that reach `min_count` in `data` get the next ids, by falling count,
+        up to `max_size`. Scalers and buckets stay. `threads` is by default all cores.
+
+        >>> import feedline as fl
+        >>> from feedline.features import Vocabulary
+        >>> monday, tuesday = (fl.Dataset.from_arrays({"item": i}) for i in ([7, 9], [5, 5, 9]))
+        >>> pipeline = Pipeline([Vocabulary("item")]).fit(monday).update(tuesday)
+        >>> pipeline({"item": [7, 9, 5]})["item"].tolist(), pipeline.counts("item").tolist()
+        ([3, 4, 5], [0, 0, 0, 1, 2, 2])
+        """
+        fit = self._fitted()
+        steps = _learned(fit.growing(table_of(data).schema), data, thread_count(threads))
+        self._fit = Fit(steps, fit.stacking, fit.seen)
         return self
 
     def transform(
@@ -67,33 +89,72 @@ class Pipeline:
         *,
         dest: Location | None = None,
         overwrite: bool = False,
+        append: bool = False,
         threads: int | None = None,
     ) -> Dataset:
         """`data` with the steps applied: in memory, or streamed into a new store at `dest`.
 
-        `overwrite` replaces a store that is there. `threads` is by default all cores.
+        `overwrite` replaces a store that is there. `append` adds to it, if this is the fit that
+        last wrote to it or an update of that, and returns all its rows. `threads` is by default
+        all cores.
         """
-        fit = self._fit_for(table_of(data).schema)
+        fit, if_exists = self._fit_for(table_of(data).schema), if_exists_from(overwrite, append)
         rows = Transformed(partial(small_pieces, "Transforming", data), fit, thread_count(threads))
         if dest is None:
+            if append:
+                raise WrongArgument("append=True needs dest=, the store to add to")
             return data._with(rows.collect()[0])
-        return stored(build_store(rows, dest, if_exists_from(overwrite, False)).store)
+        if append and not check_append(fit, folder_at(dest)):
+            warnings.warn(
+                f"{folder_at(dest)} has no record of the fit that made its ids, so make sure that "
+                "it was this one. From now on it takes rows of this fit and its updates alone.",
+                stacklevel=2,
+            )
+        return stored(build_store(rows, dest, if_exists).store)
 
-    def __call__(self, columns: Mapping[str, Any], rng: object = None) -> dict[str, Any]:
+    def __call__(self, columns: Any, rng: object = None) -> dict[str, Any]:
         """New columns for a few rows, as a Loader's `transform` or at serving time.
 
-        `columns` is what `Dataset.from_arrays` takes, and is left as it is.
+        `columns` is a dict of arrays or lists, a list of dicts or a data frame, and is left as it
+        is. None is a missing value, or an empty row where the fit saw a ragged column.
         """
-        if not isinstance(columns, Mapping):
+        fit, server = self._fit, self._server
+        if isinstance(columns, Columns):
+            changed = (fit or self._fit_for(schema_of(columns)))(columns)
+            return Columns(changed, columns.rows, columns.valid)
+        if fit is None:
+            chunk = to_chunk(given := request_columns(columns))
+            self._refuse_unclear_lists(given, chunk)
+            return self._fit_for(schema_of(chunk))(chunk)
+        if server is None or server.fit is not fit:
+            server = self._server = RequestServer(fit)
+        return server(columns)
+
+    def decode(self, column: str, ids: Any, *, field: int | str | None = None) -> Any:
+        """The values that have these `ids` in `column`, as an Arrow array of the same shape.
+
+        The ids of padding, missing and unknown give null. A column [rows, k] needs `field`, a
+        number or a name, unless it is `shared`.
+
+        >>> import feedline as fl
+        >>> from feedline.features import Vocabulary
+        >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+        >>> Pipeline([Vocabulary("site")]).fit(train).decode("site", [[3, 4], [2, 3]]).to_pylist()
+        [['b', 'a'], [None, 'b']]
+        """
+        return id_range(self._fitted(), column, field).decode(ids)
+
+    def counts(self, column: str, *, field: int | str | None = None) -> Int64Array:
+        """How often each id of `column` was seen, as an int64 array. `field` is as in `decode`."""
+        return id_range(self._fitted(), column, field).counts()
+
+    def select(self, *columns: str) -> Self:
+        """A new pipeline with the fitted steps of these `columns` alone, as for a side table."""
+        if not columns or not all(isinstance(name, str) for name in columns):
             raise WrongArgument(
-                f"expected a dict of columns, found {type(columns).__name__}. For a Dataset, use "
-                "transform(data)."
+                f'select takes names of columns, as in select("item"), not {columns}'
             )
-        chunk = columns if isinstance(columns, Columns) else to_chunk(columns)
-        if self._fit is None:
-            self._refuse_unclear_lists(columns, chunk)
-        changed = (self._fit or self._fit_for(schema_of(chunk)))(chunk)
-        return Columns(changed, chunk.rows, chunk.valid) if isinstance(chunk, Columns) else changed
+        return self._of(self._fitted().select(columns))
 
     @property
     def fields(self) -> Mapping[str, Fields]:
@@ -107,10 +168,16 @@ class Pipeline:
     @classmethod
     def load(cls, folder: Location) -> Self:
         """What `save` or `feedline prepare` wrote to `folder`. Nothing is unpickled."""
-        fit = load_pipeline(folder_at(folder))
+        return cls._of(load_pipeline(folder_at(folder)))
+
+    @classmethod
+    def _of(cls, fit: Fit) -> Self:
         pipeline = cls([fitted.step for fitted in fit.steps])
         pipeline._fit = fit
         return pipeline
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_server"}
 
     def __repr__(self) -> str:
         return f"Pipeline({list(self._steps)}{', fitted' if self._fit else ''})"
@@ -122,7 +189,7 @@ class Pipeline:
 
     def _refuse_unclear_lists(self, given: Mapping[str, Any], chunk: Chunk) -> None:
         """Or one request's list would get other ids than the same list among longer ones."""
-        for name in (step.column for step in self._steps if step._tells_fields_apart):
+        for name in (step._inputs[0] for step in self._steps if step._tells_fields_apart):
             if isinstance(given.get(name), list | tuple) and getattr(chunk[name], "ndim", 1) > 1:
                 raise ValueError(
                     f'the lists of "{name}" are all of one length, so they may be fields or ragged '
@@ -135,3 +202,13 @@ class Pipeline:
         if self._fit is None and not (fitting := Fitting(self._steps, schema)).columns:
             return Fit(fitting.finish(1))
         return self._fitted()
+
+
+def _learned(fitting: Fitting, data: Dataset, threads: int) -> list[Fitted | None]:
+    """The steps after as many passes over `data` as they need."""
+    while fitting.columns:
+        with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:
+            for _ in map_in_order(fitting.add, (piece.chunk for piece in pieces), threads):
+                pass
+        fitting = fitting.next_pass(threads)
+    return fitting.finish(threads)

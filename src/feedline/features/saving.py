@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from feedline.columns.column import TEXT, ColumnType, blank_column
+from feedline.columns.chunks import empty_chunk
 from feedline.features.base import MOST_FIELDS, Fitted, Learned
 from feedline.features.buckets import Bucketize
 from feedline.features.bundle import damaged, read_description, read_tables, save_bundle
@@ -14,11 +12,16 @@ from feedline.features.fitting import Fit
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, MinMax, Standardize
 from feedline.features.stacking import Stacking
-from feedline.features.vocabulary import Vocabulary
+from feedline.features.times import TimeParts
+from feedline.features.vocabulary import FIRST_ID, Vocabulary
 from feedline.store.location import Folder
+from feedline.store.manifest import schema_from_json, schema_to_json
 
 KIND = "pipeline"
-STEPS = {step.__name__: step for step in (Vocabulary, Hash, Log1p, MinMax, Standardize, Bucketize)}
+STEPS = {
+    step.__name__: step
+    for step in (Vocabulary, Hash, Log1p, MinMax, Standardize, Bucketize, TimeParts)
+}
 
 
 def save_pipeline(folder: Folder, fit: Fit, origin: Any = None) -> None:
@@ -33,13 +36,15 @@ def save_pipeline(folder: Folder, fit: Fit, origin: Any = None) -> None:
                 "shape": learned.shape,
                 "text": learned.text,
                 "ragged": learned.ragged,
+                "forms": learned.forms,
                 "learned": learned.numbers,
                 "table": None if learned.table is None else len(tables),
             }
         )
         tables += [] if learned.table is None else [learned.table]
     stacked = fit.stacking and dataclasses.asdict(fit.stacking)
-    save_bundle(folder, KIND, {"steps": described, "stacking": stacked, "origin": origin}, tables)
+    content = {"steps": described, "stacking": stacked, "columns": schema_to_json(fit.seen)}
+    save_bundle(folder, KIND, content | {"origin": origin}, tables)
 
 
 def load_pipeline(folder: Folder) -> Fit:
@@ -51,7 +56,9 @@ def load_pipeline(folder: Folder) -> Fit:
     try:
         tables = read_tables(folder, KIND, described)
         steps = [_fitted(step, tables) for step in described["steps"]]
-        return Fit(steps, described["stacking"] and Stacking(**described["stacking"]))
+        stacking = described["stacking"] and Stacking(**described["stacking"])
+        seen = schema_from_json(described["columns"]) if described["version"] > 1 else None
+        return Fit(steps, stacking, seen)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise damaged(folder, KIND, repr(error)) from None
 
@@ -59,10 +66,15 @@ def load_pipeline(folder: Folder) -> Fit:
 def _fitted(described: Any, tables: Sequence[Any]) -> Fitted:
     table = None if described["table"] is None else tables[described["table"]]
     kind = tuple(described["shape"]), described["text"], described["ragged"]
-    learned = Learned(*kind, described["learned"], table)
+    forms = {
+        n: (tuple(shape), ragged) for n, (shape, ragged) in (described.get("forms") or {}).items()
+    }
+    learned = Learned(*kind, described["learned"], table, forms or None)
     if not 0 < learned.field_count <= MOST_FIELDS:
         raise ValueError(f"a column has the shape {learned.shape}")
     fitted = Fitted(STEPS[described["step"]](**described["options"]), learned)
+    if table is not None and len(table) != sum(n - FIRST_ID for n in learned.numbers["sizes"]):
+        raise ValueError(f"a vocabulary of {len(table)} values has other sizes")
     # Whatever does not fit together shows now, and the first request finds the tables built.
-    fitted(blank_column(ColumnType(TEXT if learned.text else np.dtype(np.int64), learned.shape)))
+    fitted(empty_chunk(fitted.schema))
     return fitted

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline._native import features as native
-from feedline.columns.column import Array, Column, ColumnType
+from feedline.columns.column import Array, Column
 from feedline.features.base import Change, Learned, Step
 from feedline.features.statistics import Extremes, Moments, as_reals
 from feedline.runtime.errors import WrongArgument
@@ -18,6 +18,8 @@ from feedline.runtime.errors import WrongArgument
 @dataclass(frozen=True)
 class Log1p(Step):
     """A step that replaces each count in `column` by log(1 + count), or 0 if missing or negative.
+
+    `into` names a new column for the result.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([Log1p("n")])({"n": [1.0, -2.0, float("nan")]})["n"]
@@ -53,6 +55,7 @@ class MinMax(_LinearStep):
 
     `minima` and `ranges` are one number, or one for each field. What is not given is fitted, so
     that the training data spans 0 to 1. Other data is not clipped. Missing values become 0.
+    `into` names a new column for the result.
 
     >>> from feedline.features import Pipeline
     >>> Pipeline([MinMax("n", minima=[0, -3], ranges=[20, 4])])({"n": [[5, 5]]})["n"].tolist()
@@ -70,26 +73,28 @@ class MinMax(_LinearStep):
         if self.ranges is not None and np.min(self.ranges) <= 0:
             raise WrongArgument(f"ranges must be above 0, not {self.ranges}")
 
-    def _summary(self, kind: ColumnType) -> Extremes | None:
-        count = self._blank(kind).field_count
+    def _summary(self, start: Learned) -> Extremes | None:
+        count = start.field_count
         for option, given in ("minima", self.minima), ("ranges", self.ranges):
             if isinstance(given, tuple) and len(given) != count:
                 raise ValueError(f'"{self.column}" has {count} fields, but {len(given)} {option}')
         return Extremes(count) if self.minima is None or self.ranges is None else None
 
-    def _learn(self, blank: Learned, summary: Extremes, threads: int) -> Learned:
-        zeros = np.zeros(blank.field_count)
+    def _learn(self, start: Learned, summary: Extremes, threads: int) -> Learned:
+        zeros = np.zeros(start.field_count)
         if self.minima is None:
             minima = np.where(np.isfinite(summary.least), summary.least, 0)
         else:
             minima = zeros + self.minima
         ranges = summary.greatest - minima if self.ranges is None else zeros + self.ranges
-        return _linear(blank, minima, ranges)
+        return _linear(start, minima, ranges)
 
 
 @dataclass(frozen=True)
 class Standardize(_LinearStep):
     """A step that scales each field of `column` to mean 0 and deviation 1. Missing values get 0.
+
+    `into` names a new column for the result.
 
     >>> import feedline as fl
     >>> from feedline.features import Pipeline
@@ -98,12 +103,12 @@ class Standardize(_LinearStep):
     [-1.0, 1.0, 0.0]
     """
 
-    def _summary(self, kind: ColumnType) -> Moments:
-        return Moments(self._blank(kind).field_count)
+    def _summary(self, start: Learned) -> Moments:
+        return Moments(start.field_count)
 
-    def _learn(self, blank: Learned, summary: Moments, threads: int) -> Learned:
-        moments = np.array([summary.mean_and_deviation(i) for i in range(blank.field_count)])
-        return _linear(blank, *moments.T)
+    def _learn(self, start: Learned, summary: Moments, threads: int) -> Learned:
+        moments = np.array([summary.mean_and_deviation(i) for i in range(start.field_count)])
+        return _linear(start, *moments.T)
 
 
 def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
@@ -113,7 +118,7 @@ def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
     return tuple(map(float, numbers)) if numbers.ndim else float(numbers)
 
 
-def _linear(blank: Learned, shifts: Array, scales: Array) -> Learned:
+def _linear(start: Learned, shifts: Array, scales: Array) -> Learned:
     """A field that is constant, or has no values, is only shifted."""
     scales = np.where(scales > 0, scales, 1.0)
-    return replace(blank, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})
+    return replace(start, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from feedline._native import features as native
-from feedline.columns.column import Column, Int64Array, text_bytes
-from feedline.runtime.threads import map_in_order
+from feedline.columns.arrow import to_record_batch
+from feedline.columns.column import TEXT, Column, ColumnType, Int64Array, blank_column, text_bytes
 
 
 def tokens_of(name: str, values: Column) -> Any:
@@ -45,42 +45,79 @@ def add_table(dictionary: Any, fields: int, table: Any, numbers: str) -> None:
     """Add the rows of a table of `field`, `value` and `numbers`, which is sorted by field."""
     for batch in table.to_batches():
         starts = np.searchsorted(batch["field"].to_numpy(), np.arange(fields + 1)).tolist()
-        for field in range(fields):
-            part = batch[starts[field] : starts[field + 1]]
-            values = part["value"]
-            values = values if values.type == pa.large_string() else values.to_numpy()
-            dictionary.add(field, tokens_of("value", values), part[numbers].to_numpy())
+        values, added = values_of(batch["value"]), batch[numbers].to_numpy()
+        for field, (start, stop) in enumerate(pairwise(starts)):
+            dictionary.add(field, tokens_of("value", values[start:stop]), added[start:stop])
+
+
+def values_of(array: Any) -> Column:
+    """The column `value` of such a table, as text or NumPy's integers."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array if array.type == pa.large_string() else array.to_numpy()
+
+
+def missing_value(dtype: np.dtype[Any]) -> Column:
+    """A column of one gap."""
+    return blank_column(ColumnType(TEXT, ()), 1) if dtype == TEXT else np.array([-1], np.int64)
 
 
 class Counts:
-    """A summary of how often each value of each field occurs. Missing values are not counted."""
+    """A summary of how often each value of each field occurs.
+
+    `dtype` is text, int64 or uint64, which has no missing value.
+    """
 
     def __init__(self, name: str, fields: int, dtype: np.dtype[Any]) -> None:
+        self.fields = fields
         self._name = name
-        self._fields = fields
         self._dtype = dtype
-        self._dictionary = new_dictionary(fields, dtype.kind == "U")
+        self._signed = dtype != np.uint64
+        self._dictionary = new_dictionary(fields, dtype == TEXT)
 
     def add(self, values: Column) -> None:
-        self._dictionary.count(tokens_of(self._name, values))
+        if self._dtype != TEXT and self._signed == (values.dtype == np.uint64):
+            self._add_other_sign(bits_of(self._name, values).reshape(-1, self.fields))
+        else:
+            self._dictionary.count(tokens_of(self._name, values))
+
+    def _add_other_sign(self, bits: Int64Array) -> None:
+        """A negative number has the bits of a very large one, so no table can hold both."""
+        if (bits < (0 if self._signed else -1)).any():
+            raise ValueError(
+                f'"{self._name}" mixes uint64 with signed integers, and has a number that only one '
+                "of the two can hold. Read it with one type everywhere, or as text."
+            )
+        for field, own in enumerate(bits.T):
+            known = own[own >= 0]
+            self._dictionary.add(field, tokens_of(self._name, known), np.ones_like(known))
 
     def export(self) -> Any:
-        return pa.Table.from_batches(self.ranked(1, 1))
+        batches = []
+        for field in range(self.fields):
+            parts = [self.ranked(field)]
+            if missing := self.totals(field)[0]:
+                parts.append((missing_value(self._dtype), np.array([missing], np.int64)))
+            for values, counts in parts:
+                fields = np.full(len(counts), field, np.int32)
+                batches.append(to_record_batch({"field": fields, "value": values, "count": counts}))
+        return pa.Table.from_batches(batches).combine_chunks()
 
     def merge(self, exported: Any) -> None:
-        add_table(self._dictionary, self._fields, exported, "count")
+        add_table(self._dictionary, self.fields, exported, "count")
 
-    def ranked(self, least: int, threads: int) -> Iterator[Any]:
-        """For each field, a batch of `field`, `value` and `count`, by falling count, then value."""
+    def withdraw(self, field: int, values: Column, counts: Int64Array) -> None:
+        """Add the counts of `values` to `counts`, and forget them here."""
+        self._dictionary.withdraw(field, tokens_of(self._name, values), counts)
 
-        def rank(field: int) -> Any:
-            counts, values, text = self._dictionary.ranked(field, least, self._dtype != np.uint64)
-            if self._dtype.kind == "U":
-                buffers = map(pa.py_buffer, (np.concatenate([[0], values]), text))
-                values = pa.LargeStringArray.from_buffers(len(counts), *buffers)
-            elif self._dtype == np.uint64:
-                values = values.view(np.uint64)
-            fields = np.full(len(counts), field, np.int32)
-            return pa.record_batch({"field": fields, "value": values, "count": counts})
+    def totals(self, field: int) -> tuple[int, int]:
+        """How many entries of a field were missing, and how many were not."""
+        return self._dictionary.totals(field, self._signed)
 
-        return map_in_order(rank, range(self._fields), threads)
+    def ranked(self, field: int, least: int = 1) -> tuple[Column, Int64Array]:
+        """A field's values that are not missing and their counts, by falling count, then value."""
+        counts, values, text = self._dictionary.ranked(field, least, self._signed)
+        if self._dtype != TEXT:
+            return values.view(self._dtype), counts
+        buffers = map(pa.py_buffer, (np.concatenate([[0], values]), text))
+        return pa.LargeStringArray.from_buffers(len(counts), *buffers), counts

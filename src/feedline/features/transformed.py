@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from typing import Any
 
 from feedline.columns.chunks import chunk_bytes, chunk_rows, empty_chunk, slice_chunk
 from feedline.dataset import Dataset, table_of
+from feedline.features.appending import IDS, record_of
 from feedline.features.fitting import Fit
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
@@ -25,6 +27,9 @@ class Transformed(RowSource):
 
     def __init__(self, pieces_after: Pieces, fit: Fit, threads: int) -> None:
         self._pieces_after, self._fit, self._threads = pieces_after, fit, threads
+
+    def origin(self, earlier: Iterable[Any] = ()) -> Any:
+        return {IDS: record_of(self._fit)}
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         def transformed(piece: Piece) -> Piece:

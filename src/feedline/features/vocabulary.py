@@ -4,15 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.column import Array, Column, ColumnType
-from feedline.features.base import Learned
+from feedline.columns.arrow import to_record_batch
+from feedline.columns.chunks import Schema
+from feedline.columns.column import (
+    TEXT,
+    Array,
+    Column,
+    ColumnType,
+    Int64Array,
+    blank_column,
+    join_columns,
+)
+from feedline.features.base import Change, Learned
 from feedline.features.ids import IdStep
-from feedline.features.tokens import Counts, add_table, bits_of, new_dictionary, tokens_of
+from feedline.features.tokens import (
+    Counts,
+    add_table,
+    bits_of,
+    missing_value,
+    new_dictionary,
+    tokens_of,
+    values_of,
+)
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.threads import map_in_order
 
 MISSING, UNKNOWN, FIRST_ID = 1, 2, 3
 
@@ -24,6 +45,8 @@ class Vocabulary(IdStep):
     0 is padding, 1 missing and 2 unknown. The values seen at least `min_count` times follow, by
     falling count with ties by value, until the field has `max_size` ids, those three included.
     `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
+    `into` names a new column for the ids. A list of columns is one field, whatever their shapes:
+    equal values get equal ids in all of them.
 
     >>> import feedline as fl
     >>> from feedline.features import Pipeline
@@ -35,7 +58,7 @@ class Vocabulary(IdStep):
     min_count: int = 1
     max_size: int | None = None
 
-    _takes_text = True
+    _takes_tokens = _grows = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,36 +66,109 @@ class Vocabulary(IdStep):
         if self.max_size is not None:
             self._set("max_size", whole_number("max_size", self.max_size, least=FIRST_ID))
 
-    def _summary(self, kind: ColumnType) -> Counts:
-        return Counts(self.column, self._blank(kind).field_count, kind.dtype)
+    def _blank(self, schema: Schema) -> Learned:
+        blank = super()._blank(schema)
+        unsigned = any(schema[name].dtype == np.uint64 for name in self._inputs)
+        dtype = TEXT if blank.text else np.dtype(np.uint64 if unsigned else np.int64)
+        nothing = blank_column(ColumnType(dtype, ())), np.zeros(0, np.int64)
+        return _with_entries(blank, [FieldEntries(*nothing, 0, 0)] * blank.field_count)
 
-    def _learn(self, blank: Learned, summary: Counts, threads: int) -> Learned:
+    def _summary(self, start: Learned) -> Counts:
+        return Counts(self._title, start.field_count, _value_dtype(start))
+
+    def _learn(self, start: Learned, summary: Counts, threads: int) -> Learned:
         most = min(self.max_size or 2**32, 2**32) - FIRST_ID
-        batches = []
-        for ranked in summary.ranked(self.min_count, threads):
-            kept = ranked[:most]
-            ids = np.arange(FIRST_ID, FIRST_ID + len(kept), dtype=np.int64)
-            batches.append(kept.append_column("id", pa.array(ids)))
-        sizes = [FIRST_ID + len(batch) for batch in batches]
-        return replace(blank, numbers={"sizes": sizes}, table=pa.Table.from_batches(batches))
+        before = entries_of(start)
+
+        def grown(field: int) -> FieldEntries:
+            old = before[field]
+            counts = old.counts.copy()
+            summary.withdraw(field, old.values, counts)
+            missing, new = summary.totals(field)
+            values, added = (a[: most - len(counts)] for a in summary.ranked(field, self.min_count))
+            return FieldEntries(
+                join_columns([old.values, values]),
+                np.concatenate([counts, added]),
+                old.missing + missing,
+                old.unknown + new - int(added.sum()),
+            )
+
+        learned = _with_entries(start, list(map_in_order(grown, range(len(before)), threads)))
+        self._check_sizes(self._sizes(learned))
+        return learned
 
     def _sizes(self, learned: Learned) -> Sequence[int]:
         return learned.numbers["sizes"]
 
-    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+    def _change(self, learned: Learned) -> Change:
         dictionary = new_dictionary(learned.field_count, learned.text)
         add_table(dictionary, learned.field_count, learned.table, "id")
-        unsigned = learned.table.schema.field("value").type == pa.uint64()
-        blank = pa.array([""], pa.large_string()) if learned.text else np.array([-1])
+        dtype = _value_dtype(learned)
+        unsigned, title = dtype == np.uint64, self._title
+        gap = tokens_of(title, missing_value(dtype)), np.array([MISSING], np.int64)
         for field in range(0 if unsigned else learned.field_count):
-            dictionary.add(field, tokens_of(self.column, blank), np.array([MISSING], np.int64))
+            dictionary.add(field, *gap)
 
         def lookup(values: Column, ids: Array) -> None:
-            dictionary.find(tokens_of(self.column, values), UNKNOWN, ids)
+            dictionary.find(tokens_of(title, values), UNKNOWN, ids)
             if not learned.text and unsigned != (values.dtype == np.uint64):
                 # A negative number has the bits of a very large one.
-                bits = bits_of(self.column, values)
+                bits = bits_of(title, values)
                 ids[bits < 0] = UNKNOWN
                 ids[unsigned & (bits == -1)] = MISSING
 
-        return lookup
+        plain = not unsigned and not learned.shape
+        change = self._as_ids(lookup, self._sizes(learned))
+        return ListLookup(change, dictionary.find_listed, np.dtype(self.dtype)) if plain else change
+
+
+class ListLookup(NamedTuple):
+    """A vocabulary's change, which can also take a request's list with no column made of it."""
+
+    change: Change
+    # Takes the list, UNKNOWN and an array of `dtype`, and says whether it could fill that.
+    find_listed: Callable[[list[Any], int, Array], bool]
+    dtype: np.dtype[Any]
+
+    def __call__(self, values: Column) -> Array:
+        return self.change(values)
+
+
+class FieldEntries(NamedTuple):
+    """One field's values and their counts in the order of their ids, and the other two counts."""
+
+    values: Column
+    counts: Int64Array
+    missing: int
+    unknown: int
+
+
+def entries_of(learned: Learned) -> list[FieldEntries]:
+    """Those of each field, without a copy."""
+    values, counts = values_of(learned.table["value"]), values_of(learned.table["count"])
+    sizes = learned.numbers["sizes"]
+    bounds = pairwise(accumulate((size - FIRST_ID for size in sizes), initial=0))
+    # Version 1 of the saved form did not count these.
+    reserved = (learned.numbers.get(key, [0] * len(sizes)) for key in ("missing", "unknown"))
+    return [
+        FieldEntries(values[start:stop], counts[start:stop], missing, unknown)
+        for (start, stop), missing, unknown in zip(bounds, *reserved, strict=True)
+    ]
+
+
+def _with_entries(learned: Learned, fields: list[FieldEntries]) -> Learned:
+    values, counts, missing, unknown = map(list, zip(*fields, strict=True))
+    sizes = [FIRST_ID + len(own) for own in counts]
+    table = {
+        "field": np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, counts))),
+        "value": join_columns(values),
+        "count": np.concatenate(counts),
+        "id": np.concatenate([np.arange(FIRST_ID, size, dtype=np.int64) for size in sizes]),
+    }
+    numbers = {"sizes": sizes, "missing": missing, "unknown": unknown}
+    return replace(learned, numbers=numbers, table=pa.Table.from_batches([to_record_batch(table)]))
+
+
+def _value_dtype(learned: Learned) -> np.dtype[Any]:
+    unsigned = learned.table.schema.field("value").type == pa.uint64()
+    return TEXT if learned.text else np.dtype(np.uint64 if unsigned else np.int64)

@@ -33,7 +33,7 @@ class PrepareInput:
     def __init__(
         self, source: RowSource, scratch: Path, threads: int, earlier: Iterable[Any]
     ) -> None:
-        self._source = source
+        self.source = source
         self._scratch = scratch
         self._threads = threads
         self._direct = source.repeatable and isinstance(source.format, Criteo)
@@ -45,7 +45,7 @@ class PrepareInput:
 
     @cached_property
     def schema(self) -> Schema:
-        return self._source.collect(0)[0].schema if self._direct else self._data.schema
+        return self.source.collect(0)[0].schema if self._direct else self._data.schema
 
     def values_of(self, name: str) -> Iterator[Any]:
         return (innermost(chunk[name]) for chunk in table_of(self._data).stream([name]))
@@ -63,13 +63,13 @@ class PrepareInput:
             yield from small_pieces(task, self._data, after)
             return
         schema = self.schema
-        with closing(self._source.pieces(after)) as scanned:
+        with closing(self.source.pieces(after)) as scanned:
             for piece in scanned:
-                widened(self._source.format, schema, piece)
+                widened(self.source.format, schema, piece)
                 yield piece
 
     @cached_property
     def _data(self) -> Dataset:
-        if self._source.table:
-            return load(self._source)
-        return stored(cached_store(self._scratch, self._source, self.origin))
+        if self.source.table:
+            return load(self.source)
+        return stored(cached_store(self._scratch, self.source, self.origin))

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from feedline.features.base import Step
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, Standardize
 from feedline.features.stacking import Stacking
+from feedline.features.times import TimeParts
 from feedline.features.vocabulary import Vocabulary
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 
@@ -31,10 +32,16 @@ class Plan:
     counts: Sequence[str] = ()
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
+    one_table: Sequence[Sequence[str]] = ()
 
     def __post_init__(self) -> None:
         if self.buckets and (self.min_count or self.max_size):
             raise WrongArgument("--hash needs no vocabulary: leave out --min-count and --max-size")
+        if self.shared and self.one_table:
+            raise WrongArgument(
+                "--shared adds another offset to each field, so the columns of --one-table would "
+                "not have equal ids. Leave out one of the two."
+            )
         named = self.named_columns()
         if repeated := [name for name in named if named.count(name) > 1]:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
@@ -48,7 +55,9 @@ class Plan:
                 raise WrongArgument(str(UnknownColumn(name, schema)))
         if {name: kind.shape for name, kind in schema.items()} == _CRITEO:
             if self.named_columns() not in ([], ["label"]):
-                raise WrongArgument("--label, --counts, --keep and --drop are not for Criteo")
+                raise WrongArgument(
+                    "--label, --counts, --keep, --drop and --one-table are not for Criteo"
+                )
             return [Log1p("dense"), self._ids("sparse", None, self.shared)], None
         label = self._label(schema)
         if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
@@ -60,11 +69,17 @@ class Plan:
         for name, kind in schema.items():
             if name in (label, *self.keep, *self.drop):
                 continue
+            if group := next((group for group in self.one_table if name in group), None):
+                steps += [self._ids(list(group), name, False)] if name == group[0] else []
+                (apart if kind.shape else sparse).append(name)
+                continue
             if name.lower() == "id":  # a value for each row would only fill the vocabulary
                 warnings.warn(f'left out the column "{name}". --keep passes it on.', stacklevel=1)
                 continue
             if kind.dtype.kind in "Mm":
-                raise WrongArgument(f'"{name}" holds times. Name it in --keep or in --drop.')
+                steps.append(_time_parts(name, schema))
+                sparse += [output for _, output in steps[-1]._routes]
+                continue
             real = kind.dtype.kind == "f" and (kind.dtype != "f8" or _has_fraction(values_of(name)))
             if name in self.counts:
                 steps.append(Log1p(name))
@@ -80,18 +95,26 @@ class Plan:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
         return steps, Stacking(label, dense, sparse, apart, self.shared)
 
-    def made(self, origin: Any) -> bool:
-        """Whether the fit of `origin` had these settings. Those that it lacks were not given."""
+    def differences(self, earlier: Mapping[str, Any]) -> list[str]:
+        """The settings that an `earlier` plan had otherwise. Those that it lacks were not given."""
         settings = json.loads(json.dumps(asdict(self)))
-        return all(
-            (origin["settings"].get(name) or None) == (given or None)
-            for name, given in settings.items()
-        )
+        return [n for n, given in settings.items() if (earlier.get(n) or None) != (given or None)]
+
+    def check_repeats(self, earlier: Mapping[str, Any]) -> None:
+        """An update takes its settings from the folder, but may be given them again."""
+        for name in self.differences(earlier):
+            if getattr(self, name):
+                flag = "--hash" if name == "buckets" else "--" + name.replace("_", "-")
+                was = f"with {flag} {earlier[name]}" if earlier.get(name) else f"without {flag}"
+                raise WrongArgument(
+                    f"the folder was prepared {was}, which --update cannot change. Leave it out."
+                )
 
     def named_columns(self) -> list[str]:
-        return [*filter(None, [self.label]), *self.counts, *self.keep, *self.drop]
+        together = [name for group in self.one_table for name in group]
+        return [*filter(None, [self.label]), *self.counts, *self.keep, *self.drop, *together]
 
-    def _ids(self, name: str, prefix: str | None, shared: bool) -> Step:
+    def _ids(self, name: str | list[str], prefix: str | None, shared: bool) -> Step:
         if self.buckets:
             return Hash(name, self.buckets, prefix=prefix, shared=shared, dtype="int32")
         least = self.min_count or 1
@@ -109,6 +132,19 @@ class Plan:
         if schema[label].dtype.kind not in "biuf" or schema[label].shape:
             raise ValueError(f'the label "{label}" must be one number, not {schema[label]!r}')
         return label
+
+
+def _time_parts(name: str, schema: Schema) -> Step:
+    """The parts that come round again within a log of some weeks."""
+    step = TimeParts(name, ["hour", "weekday"], dtype="int32")
+    if schema[name].dtype.kind == "m" or schema[name].shape:
+        raise WrongArgument(f'"{name}" is {schema[name]!r}. Name it in --keep or in --drop.')
+    if taken := [output for _, output in step._routes if output in schema]:
+        raise WrongArgument(
+            f'the times of "{name}" would become the field "{taken[0]}", which is a column '
+            f'already. Name "{name}" in --keep or in --drop.'
+        )
+    return step
 
 
 def _has_fraction(parts: Iterator[Any]) -> bool:

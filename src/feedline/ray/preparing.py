@@ -45,17 +45,21 @@ def prepare(
     counts: Sequence[str] = (),
     keep: Sequence[str] = (),
     drop: Sequence[str] = (),
+    one_table: Sequence[str] | Sequence[Sequence[str]] = (),
+    update: bool = False,
     overwrite: bool = False,
     on_error: str = "raise",
     encoding: str = "utf-8",
     member: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Pipeline:
     """`feedline prepare` on the cluster of `ray.init`. Returns the fitted pipeline.
 
-    `train` and `apply` are what `fl.convert` takes, with its `format`, `on_error`, `encoding` and
-    `member`, and become the stores `train` and `test` in `out`. `min_count`, `max_size`, `shared`,
-    `label`, `counts`, `keep`, `drop` and `overwrite` are the command's flags, and `buckets` is its
-    `--hash`.
+    `train` and `apply` are what `fl.convert` takes, with its `format`, `on_error`, `encoding`,
+    `member` and `columns`, and become the stores `train` and `test` in `out`. `min_count`,
+    `max_size`, `shared`, `label`, `counts`, `keep`, `drop`, `update` and `overwrite` are the
+    command's flags, and `buckets` is its `--hash`. `one_table` names the columns that share their
+    ids, or is a list of such lists.
     """
     plan = Plan(
         min_count=_number("min_count", min_count, 1),
@@ -66,10 +70,23 @@ def prepare(
         counts=_names(counts),
         keep=_names(keep),
         drop=_names(drop),
+        one_table=_groups(one_table),
     )
-    read = partial(open_source, format=format, on_error=on_error, encoding=encoding, member=member)
+    read = partial(
+        open_source,
+        format=format,
+        on_error=on_error,
+        encoding=encoding,
+        member=member,
+        columns=columns,
+    )
     prepare_on_ray(
-        read(train), None if apply is None else read(apply), out, plan, overwrite=overwrite
+        read(train),
+        None if apply is None else read(apply),
+        out,
+        plan,
+        update=update,
+        overwrite=overwrite,
     )
     return Pipeline.load(f"{folder_at(out).location}/pipeline")
 
@@ -80,11 +97,14 @@ def prepare_on_ray(
     out: Location,
     plan: Plan,
     *,
+    update: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
 ) -> preparing.Prepared:
     sources = on_ray(train, threads), None if test is None else on_ray(test, threads)
-    return preparing.prepare(*sources, out, plan, overwrite=overwrite, input_class=_RayInput)
+    return preparing.prepare(
+        *sources, out, plan, update=update, overwrite=overwrite, input_class=_RayInput
+    )
 
 
 class _RayInput(PrepareInput):
@@ -105,8 +125,8 @@ class _RayInput(PrepareInput):
         return _TransformedOnRay(self, fit)
 
     def tasks(self, enough: int = ENOUGH_TASKS) -> tasks.TaskList:
-        if self._direct and isinstance(self._source, RayScan):
-            return self._source.task_list(enough)
+        if self._direct and isinstance(self.source, RayScan):
+            return self.source.task_list(enough)
         return tasks.table_tasks(table_of(self._data))
 
 
@@ -159,3 +179,8 @@ def _number(name: str, value: int | None, least: int) -> int | None:
 
 def _names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
+
+
+def _groups(given: Any) -> list[list[str]]:
+    groups = [given] if all(isinstance(name, str) for name in given) else given
+    return [_names(group) for group in groups if group]

@@ -1,0 +1,172 @@
+"""`--one-table` and `--update`."""
+
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from plain import as_dict, assert_same
+
+import feedline as fl
+from feedline.features import Pipeline
+
+HEADER = "click,item,history,price,order\n"
+MONDAY = HEADER + "1,a,b|a,1.0,x1\n0,b,,3.0,x2\n"
+TUESDAY = HEADER + "1,7,7|8,5.0,003\n0,8,7,,004\n"
+FIRST = "monday --out out --lists history=| --one-table item,history --keep order"
+
+
+@pytest.fixture
+def run(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("monday").write_text(MONDAY)
+    Path("tuesday").write_text(TUESDAY)
+
+    def run(arguments, code=0):
+        found, _, said = command("prepare", *arguments.split())
+        assert found == code, said
+        return said
+
+    return run
+
+
+def contents(folder="out"):
+    found = (path for path in Path(folder).rglob("[!.]*.*") if ".prepare" not in path.parts)
+    return {path: path.read_bytes() for path in found}
+
+
+@pytest.mark.parametrize("again", ["", "--lists history=| --one-table item,history --keep order"])
+def test_a_day_is_read_as_the_first_and_gets_the_next_ids(run, again):
+    run(FIRST)
+    run(f"tuesday --out out --update {again}")
+    assert as_dict(fl.read("out/train")) == {
+        "label": [1, 0, 1, 0],
+        "dense": [[-1], [1], [3], [0]],
+        "sparse": [[3], [4], [5], [6]],
+        "order": ["x1", "x2", "003", "004"],
+        "history": [[4, 3], [], [5, 6], [5]],
+    }
+    fields = json.loads(Path("out/fields.json").read_text())["fields"]
+    assert [field["sizes"] for field in fields.values()] == [[7], [7]]
+    pipeline = Pipeline.load("out/pipeline")
+    assert pipeline.decode("sparse", [3, 6], field="item").to_pylist() == ["a", "8"]
+    assert (
+        pipeline.counts("item").tolist()
+        == pipeline.counts("history").tolist()
+        == [0, 0, 0, 2, 2, 3, 2]
+    )
+    served = pipeline([{"item": "8", "history": None, "price": 3}])
+    assert as_dict(served) == {"dense": [[1]], "sparse": [[6]], "history": [[]]}
+
+
+def test_one_table_of_hashes(run):
+    run(f"{FIRST} --hash 1000")
+    run("tuesday --out out --update")
+    train = fl.read("out/train")
+    [a, b, seven, eight] = train["sparse"][:, 0].tolist()
+    assert as_dict(train)["history"] == [[b, a], [], [seven, eight], [seven]]
+
+
+def test_the_same_day_twice_is_noticed(run, monkeypatch):
+    run(FIRST)
+    run("tuesday --out out --update")
+    shutil.copy("tuesday", "copy")
+    os.utime("monday", (0, 0))
+    before = contents()
+    for files in "tuesday", "copy", "monday", "monday tuesday":
+        assert "already: none added" in run(f"{files} --out out --update")
+    Path("wednesday").write_text(HEADER + "1,c,,1,x\n")
+    assert re.search("tuesday already.*wednesday", run("tuesday wednesday --out out --update", 2))
+    assert contents() == before
+    for said in "", "none added":
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("wednesday").read_bytes()))
+        )
+        assert said in run("- --out out --update")
+    assert len(fl.read("out/train")) == 5
+
+
+def test_the_first_command_leaves_the_updates_unless_it_overwrites(run):
+    run(FIRST)
+    first = as_dict(fl.read("out/train"))
+    assert "pass --update" in run(FIRST.replace("monday", "tuesday"), 1)
+    run("tuesday --out out --update")
+    before = contents()
+    run(FIRST)
+    assert contents() == before
+    run(f"{FIRST} --overwrite")
+    assert as_dict(fl.read("out/train")) == first
+    assert Pipeline.load("out/pipeline").fields["history"].width == 5
+
+
+def test_test_files_get_the_new_ids(run):
+    Path("test").write_text(HEADER + "1,7,a,1,x\n")
+    run(f"{FIRST} --apply test")
+    assert fl.read("out/test")["sparse"].tolist() == [[2]]
+    run("tuesday --out out --update --apply test")
+    assert as_dict(fl.read("out/test"))["sparse"] == [[5]]
+    assert as_dict(fl.read("out/test"))["history"] == [[3]]
+
+
+def test_criteo_equals_a_pipeline_that_is_updated(run):
+    for seed, name in enumerate(["monday", "tuesday"]):
+        tokens = np.random.default_rng(seed).zipf(1.5, (50, 26)).tolist()
+        rows = (["1", *"3" * 13, *(f"{n * 2654435761 % 2**32:08x}" for n in row)] for row in tokens)
+        Path(name).write_text("".join("\t".join(row) + "\n" for row in rows))
+    url = f"memory://{Path.cwd().name}"
+    run(f"monday --out {url} --min-count 2")
+    pipeline = Pipeline.load(f"{url}/pipeline")
+    wanted = [pipeline.transform(fl.read("monday"))]
+    wanted.append(pipeline.update(fl.read("tuesday")).transform(fl.read("tuesday")))
+    fl.convert("tuesday", "store")
+    run(f"store --out {url} --update")
+    assert "none added" in run(f"store --out {url} --update")
+    assert_same(fl.read(f"{url}/train"), fl.concat(wanted))
+    assert Pipeline.load(f"{url}/pipeline").fields == pipeline.fields
+
+
+@pytest.mark.parametrize(
+    ("day", "flags", "code", "message"),
+    [
+        (TUESDAY, "--min-count 2", 2, "without --min-count"),
+        (TUESDAY, "--out new", 2, "without --update"),
+        ("item,history,price,order\nc,,1,x\n", "", 1, "with the label"),
+        (HEADER + "1,c,,cheap,x\n", "", 1, '"price" held numbers'),
+        (TUESDAY + "1,2,3,4,5,6,7\n", "", 1, "day:4"),
+    ],
+)
+def test_a_refused_day_changes_nothing(run, day, flags, code, message):
+    run(FIRST)
+    before = contents()
+    Path("day").write_text(day)
+    assert message in run(f"day --out out --update {flags}", code)
+    assert contents() == before and not Path("new").exists()
+
+
+def test_ids_that_would_shift_or_differ_are_refused(run):
+    assert "equal ids" in run(f"{FIRST} --shared", 2)
+    run("monday --out out --shared")
+    assert "would shift" in run("tuesday --out out --update", 1)
+
+
+def test_rows_that_python_added_with_newer_ids_are_noticed(run):
+    run(FIRST)
+    day = fl.read(
+        "tuesday",
+        fl.Csv(lists={"history": "|"}, types=dict.fromkeys(["item", "history", "order"], "text")),
+    )
+    Pipeline.load("out/pipeline").update(day).transform(day, dest="out/train", append=True)
+    assert "another fit" in run("tuesday --out out --update", 1)
+
+
+def test_a_kill_at_any_step_leaves_pipeline_and_store_in_agreement(tmp_path):
+    here = Path(__file__).parent
+    paths = os.pathsep.join(filter(None, [str(here.parent), os.environ.get("PYTHONPATH")]))
+    script = [sys.executable, here / "killed_updates.py", tmp_path]
+    subprocess.run(script, check=True, env=os.environ | {"PYTHONPATH": paths})
