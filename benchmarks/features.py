@@ -1,19 +1,23 @@
-"""Raw Criteo to log-scaled counts and vocabulary ids, on disk."""
+"""Raw Criteo to ids on disk, a vocabulary's update, and requests at serving time."""
 
 from __future__ import annotations
 
+import copy
+import json
 import math
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import Row, in_fresh_process, race
+from benchmarks.harness import Row, in_fresh_process, race, seconds
 from benchmarks.workloads import workload
+from feedline.features import Log1p, Pipeline, Vocabulary
 from feedline.ingest.scanning import Scan
 from feedline.prepare.job import prepare
 from feedline.prepare.plan import Plan
@@ -93,7 +97,7 @@ def bench_prepare(folder: Path) -> Iterator[Row]:
             path.stat().st_size / 1e6,
             lambda: with_feedline(path, ours),
             {"Polars": lambda: with_polars(path, arrow), "dicts": lambda: with_dicts(path, npz)},
-            {"Polars": 2, "dicts": 20},
+            {"Polars": 2.5, "dicts": 20},
         )
         data, frame, arrays = fl.read(ours / "train"), pl.read_ipc(arrow), np.load(npz)
         for column, names in ("dense", COUNTS), ("sparse", TOKENS):
@@ -115,3 +119,63 @@ def bench_scale(folder: Path) -> Iterator[Row]:
         speeds.append(path.stat().st_size / 1e6 / float(taken))
     yield Row("prepare, ten times criteo.tsv", "MB/s", speeds[1], "the file once", speeds[0], 0.9)
     yield Row("prepare, ten times criteo.tsv: peak memory", "MB", peak, limit=1000)
+
+
+def bench_update(folder: Path) -> Iterator[Row]:
+    """Both end with a pipeline that has answered a request, so no work is put off."""
+    data = fl.read(workload(folder, "criteo.tsv"), "criteo")
+    cut = len(data) * 99 // 100
+    request = {name: data[:1][name] for name in ("dense", "sparse")}
+
+    def fitted(rows: fl.Dataset) -> Pipeline:
+        return Pipeline([Log1p("dense"), Vocabulary("sparse", min_count=MIN_COUNT)]).fit(rows)
+
+    earlier = fitted(data[:cut])
+    taken = seconds(
+        {
+            "update": lambda: copy.copy(earlier).update(data[cut:])(request),
+            "fit": lambda: fitted(data)(request),
+        }
+    )
+    task = "update with the last 1% of criteo.tsv, beside a new fit"
+    yield Row(task, "% of its time", 100 * taken["update"] / taken["fit"], limit=5)
+
+
+def bench_requests(folder: Path) -> Iterator[Row]:
+    """Criteo's last 23 fields, every other one as text, in requests as JSON gives them."""
+    tokens = fl.read(workload(folder, "criteo.tsv"), "criteo")[:60_000]["sparse"].T.tolist()
+    columns = {
+        name: [f"{n:08x}" if n >= 0 else "" for n in own] if place % 2 else own
+        for place, (name, own) in enumerate(zip(TOKENS[3:], tokens[3:], strict=True))
+    }
+    train = fl.Dataset.from_arrays({name: own[:50_000] for name, own in columns.items()})
+    pipeline = Pipeline([Vocabulary(name) for name in columns]).fit(train)
+    getters = {}
+    for name in columns:
+        values = pipeline.decode(name, np.arange(3, pipeline.fields[name].width)).to_pylist()
+        getters[name] = ({value: 3 + i for i, value in enumerate(values)} | {"": 1, -1: 1}).get
+
+    def with_lists(request: dict) -> dict:
+        return {
+            n: np.array([get(v, 2) for v in request[n]], np.int64) for n, get in getters.items()
+        }
+
+    def with_fromiter(request: dict) -> dict:
+        return {
+            n: np.fromiter(map(get, request[n], repeat(2)), np.int64, len(request[n]))
+            for n, get in getters.items()
+        }
+
+    for rows, count, target in (1, 2000, 0.5), (100, 100, 1.2):
+        starts = range(50_000, 50_000 + rows * count, rows)
+        requests = [{n: own[at : at + rows] for n, own in columns.items()} for at in starts]
+        requests = json.loads(json.dumps(requests))
+        ways = {"ours": pipeline, "lists": with_lists, "fromiter": with_fromiter}
+        for way in with_lists, with_fromiter:
+            np.testing.assert_equal(way(requests[0]), pipeline(requests[0]))
+        taken = seconds(
+            {name: lambda way=way, own=requests: list(map(way, own)) for name, way in ways.items()}
+        )
+        ours = count / taken.pop("ours")
+        task = f"a request of {rows} row{'s' * (rows > 1)} and 23 vocabulary columns"
+        yield Row(task, "requests/s", ours, "dicts", count / min(taken.values()), target)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.features.base import Fitted, Step, Summary, taken
 from feedline.features.stacking import Stacking
+from feedline.fields import Fields
 from feedline.runtime.errors import UnknownColumn
 
 
@@ -111,7 +112,7 @@ class Fit:
         self.stacking = stacking
         told = {n: kind for fitted in reversed(self.steps) for n, kind in fitted.schema.items()}
         self.seen = dict(seen or told)
-        last = {}
+        last: dict[str, Fields | None] = {}
         for fitted in self.steps:
             own = fitted.step._fields(fitted.learned)
             last |= {output: own.get(output) for _, output in fitted.step._routes}

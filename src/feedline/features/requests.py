@@ -142,7 +142,7 @@ def _from_rows(name: str, rows: Any, kind: ColumnType) -> Column:
     gaps = sum(row is None for row in rows)
     if gaps == len(rows) and kind.dtype.kind in "Mm":
         return np.full(gaps, "NaT", kind.dtype)
-    if gaps and any(isinstance(row, int | np.integer) and abs(row) > 2**53 for row in rows):
+    if gaps and any(isinstance(row, int | np.integer) and abs(int(row)) > 2**53 for row in rows):
         rows = [-1 if row is None else row for row in rows]  # NaN would round these ids
     return _as_given(name, rows)
 

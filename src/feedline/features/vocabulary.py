@@ -122,7 +122,8 @@ class Vocabulary(IdStep):
         return ListLookup(change, dictionary.find_listed, np.dtype(self.dtype)) if plain else change
 
 
-class ListLookup(NamedTuple):
+@dataclass(frozen=True)
+class ListLookup:
     """A vocabulary's change, which can also take a request's list with no column made of it."""
 
     change: Change

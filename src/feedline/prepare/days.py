@@ -39,7 +39,8 @@ def known_files(day: Mapping[str, Any], earlier: Iterable[Any]) -> list[str]:
 
 
 def _places(origin: Any) -> list[Any]:
-    return origin.get("sources", origin.get("shards", [])) if isinstance(origin, dict) else []
+    known = origin if isinstance(origin, dict) else {}
+    return list(known.get("sources") or known.get("shards") or ())
 
 
 def _fingerprint(file: File) -> str:
