@@ -61,3 +61,37 @@ def bench_import(folder: Path) -> Iterator[Row]:
     ]
     ours, numpy = map(statistics.median, zip(*runs, strict=True))
     yield Row("`import feedline`", "ms", ours, "`import numpy`", numpy, limit=2 * numpy)
+
+
+_SMALL_SHARDS = """
+import os, time, numpy as np, feedline as fl
+from feedline.sources import blocks
+from feedline.store import shuffle, writer
+writer.SHARD_BYTES = shuffle.RUN_BYTES = 1 << 17
+blocks.BLOCK_BYTES, os.fsync = 1 << 15, lambda descriptor: None
+os.chdir({folder!r})
+with open("text", "w") as out:
+    out.write(("1" + " 1:1" * 40 + "\\n") * 200 * {shards})
+jobs = [
+    lambda: fl.convert("text", "store"),
+    lambda: fl.convert("store", "shuffled", shuffle=True),
+    lambda: [fl.convert(day, "store", append=True) for _ in range(10)],
+]
+for job in jobs:
+    start = time.process_time()
+    job()
+    print(time.process_time() - start)
+    day = fl.read("store")[:10]
+"""
+
+
+def bench_growth(folder: Path) -> Iterator[Row]:
+    """Shards and runs of 128 KiB stand for those of 64 MiB, and nothing is synced."""
+    taken = []
+    for shards in 400, 4000:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            output = in_fresh_process(_SMALL_SHARDS.format(folder=scratch, shards=shards))[2]
+        taken.append(map(float, output.split()))
+    tasks = "`convert` into", "a shuffle on disk of", "ten appends to"
+    for task, few, many in zip(tasks, *taken, strict=True):
+        yield Row(f"{task} 4,000 small shards", "CPU s", many, "400", few, limit=13 * few)

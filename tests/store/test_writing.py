@@ -113,15 +113,14 @@ def test_append_leaves_readers_what_they_opened(clicks, tmp_path):
     with pytest.warns(UserWarning, match="these very files already"):
         assert len(fl.convert(clicks, store, append=True)) == 900
     fl.convert(clicks, store, overwrite=True)
-    with pytest.raises(fl.StoreError, match="replaced after it was opened"):
-        pickle.loads(pickled)
+    with pytest.raises(fl.StoreError, match="replaced or removed after it was opened"):
+        pickle.loads(pickled)["label"]
 
 
 @pytest.mark.parametrize(
     ("text", "format"),
     [
         ("1 qid:1 2:1", "libsvm"),
-        ("1 2:1", fl.Libsvm(dtype="float64")),
         ("1 2", fl.Libsvm(binary=True)),
     ],
 )

@@ -43,7 +43,7 @@ def build_store(
 
     def finished() -> Built | None:
         store = store_made_from(dest, origin) if reuse and repeatable else None
-        return Built(store, Skipped(store, store.skipped_lines.rows)) if store else None
+        return Built(store, Skipped(store, len(Skipped(store)))) if store else None
 
     if built := finished():
         return built

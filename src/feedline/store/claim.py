@@ -7,12 +7,14 @@ from typing import Any, Literal, TypeAlias
 
 from feedline.runtime.atomic import PARTIAL_SUFFIX
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
-from feedline.store.journal import JOURNAL
+from feedline.store.journal import CHECKPOINT_PREFIX, JOURNAL
 from feedline.store.location import Folder
 from feedline.store.manifest import MANIFEST, SHARD_NAME, read_manifest
 from feedline.store.opening import holds_store
 
 IfExists: TypeAlias = Literal["refuse", "overwrite", "append"]
+
+_DRAFTS = tuple(f".{name}" for name in (f"{MANIFEST}.", f"{JOURNAL}.", CHECKPOINT_PREFIX))
 
 
 def if_exists_from(overwrite: bool, append: bool) -> IfExists:
@@ -69,6 +71,7 @@ def earlier_origins(folder: Folder, *, unfinished: bool = True) -> list[Any]:
 def sweep(folder: Folder, keep: Collection[str]) -> None:
     """Remove the shards and drafts that no manifest or journal needs. Other files stay."""
     for name in folder.sizes():
-        draft = name.startswith((f".{MANIFEST}.", f".{JOURNAL}.")) and name.endswith(PARTIAL_SUFFIX)
-        if name not in keep and (draft or name == JOURNAL or SHARD_NAME.fullmatch(name)):
+        draft = name.startswith(_DRAFTS) and name.endswith(PARTIAL_SUFFIX)
+        of_journal = name == JOURNAL or name.startswith(CHECKPOINT_PREFIX)
+        if name not in keep and (draft or of_journal or SHARD_NAME.fullmatch(name)):
             folder.remove(name)

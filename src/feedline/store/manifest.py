@@ -66,7 +66,10 @@ class Manifest(NamedTuple):
             "skipped": [shard._asdict() for shard in self.skipped],
         }
         described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
-        return json.dumps(described | {"origin": self.origin}, indent=1).encode()
+        described["origin"] = self.origin
+        # A key a line. With `indent`, the encoder would be Python's and several times slower.
+        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items())
+        return ("{\n " + ",\n ".join(lines) + "\n}").encode()
 
 
 def new_shard_name(*numbers: int, skipped: bool = False) -> str:

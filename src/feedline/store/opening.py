@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk
@@ -28,17 +31,41 @@ from feedline.store.remote import RemoteShards
 from feedline.store.shard import map_shard, verify_shard
 from feedline.tables.base import Table
 
+_LINES_A_BATCH = 20_000
+_REPLACED = (
+    "{}: the store was replaced or removed after it was opened, or is not on this "
+    "machine. Open it again, and write new rows to another folder while a store is in use."
+)
+
 
 class Store(Table):
-    """The rows that a store had when it was opened. It pickles as its location."""
+    """The rows that a store had when it was opened. It pickles as its location.
 
-    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+    The shards are mapped at once, so that they outlive an overwrite, unless it is `lazy`.
+    """
+
+    def __init__(self, folder: Folder, manifest: Manifest, *, lazy: bool = False) -> None:
         self.folder = folder
         self.manifest = manifest
         self.schema = manifest.schema
         self.rows = manifest.rows
-        self._shards = _table(folder, manifest.shards, manifest.schema, manifest.shared_offsets)
-        self.skipped_lines = _table(folder, manifest.skipped, SKIPPED_SCHEMA, ())
+        self._tables = None if lazy else _tables_of(folder, manifest)
+
+    def _opened(self) -> tuple[Table, Table]:
+        if self._tables is None:
+            try:
+                self._tables = _tables_of(self.folder, self.manifest)
+            except FileNotFoundError:
+                raise StoreError(_REPLACED.format(self.folder)) from None
+        return self._tables
+
+    @property
+    def _shards(self) -> Table:
+        return self._opened()[0]
+
+    @property
+    def skipped_lines(self) -> Table:
+        return self._opened()[1]
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         return self._shards.take(rows, names)
@@ -72,7 +99,22 @@ class Store(Table):
 
     def __reduce__(self) -> tuple[Any, ...]:
         shards, skipped = self.manifest.shards, self.manifest.skipped
-        return _reopen, (self.folder.location, len(shards), shards[-1:], len(skipped))
+        place = self.folder.location, len(shards), shards[-1:], len(skipped)
+        return _reopen, (*place, dict(self.schema), self.rows)
+
+
+class _ReplacedStore(Table):
+    """An unpickled store whose rows are gone. It fails when it is read, and not before.
+
+    A worker process that fails while it unpickles can tell its parent only that it died.
+    """
+
+    def __init__(self, location: str, schema: Schema, rows: int) -> None:
+        self._message = _REPLACED.format(folder_at(location))
+        self.schema, self.rows = schema, rows
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        raise StoreError(self._message)
 
 
 class Skipped:
@@ -83,13 +125,19 @@ class Skipped:
         self._start = start
 
     def __len__(self) -> int:
-        return self._store.skipped_lines.rows - self._start
+        return sum(shard.rows for shard in self._store.manifest.skipped) - self._start
 
     def __iter__(self) -> Iterator[FormatError]:
-        lines = self._store.skipped_lines
-        for chunk in lines.read(self._start, lines.rows, tuple(SKIPPED_SCHEMA)):
-            for reason, path, line in zip(*(c.tolist() for c in chunk.values()), strict=True):
-                yield FormatError(reason, path, line or None)
+        return chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[FormatError]]:
+        """Some at a time, since there may be more than fit in memory."""
+        for start in range(self._start, stop := self._start + len(self), _LINES_A_BATCH):
+            lines, end = self._store.skipped_lines, min(start + _LINES_A_BATCH, stop)
+            for chunk in lines.read(start, end, tuple(SKIPPED_SCHEMA)):
+                rows = zip(*(column.tolist() for column in chunk.values()), strict=True)
+                yield [FormatError(reason, path, line or None) for reason, path, line in rows]
+            lines.release(start, end)
 
 
 def is_store(source: object) -> bool:
@@ -100,12 +148,7 @@ def is_store(source: object) -> bool:
     if isinstance(folder, LocalFolder):
         return folder.path.is_dir() and holds_store(folder)
     assert isinstance(folder, RemoteFolder)
-    if folder.location.startswith(("http://", "https://")):
-        # A web server cannot be asked whether a URL is a folder.
-        return os.fspath(source).endswith("/") and _has_manifest(folder)
-    with folder.at() as (system, path):
-        is_folder = "*" not in path and system.isdir(path)
-    return bool(is_folder) and holds_store(folder)
+    return folder.is_store(holds_store, _has_manifest)
 
 
 def holds_store(folder: Folder) -> bool:
@@ -133,6 +176,11 @@ def _has_manifest(folder: Folder) -> bool:
     return f'"{KIND}"'.encode() in (folder.read(MANIFEST) or b"")
 
 
+def _tables_of(folder: Folder, manifest: Manifest) -> tuple[Table, Table]:
+    rows = _table(folder, manifest.shards, manifest.schema, manifest.shared_offsets)
+    return rows, _table(folder, manifest.skipped, SKIPPED_SCHEMA, ())
+
+
 def _table(
     folder: Folder, shards: list[Shard], schema: Schema, shared_offsets: Sequence[Sequence[str]]
 ) -> Table:
@@ -141,15 +189,31 @@ def _table(
     if isinstance(folder, RemoteFolder):
         return RemoteShards(folder, shards, schema, shared_offsets)
     assert isinstance(folder, LocalFolder)
-    chunks = [map_shard(folder.path / s.file, s, schema, shared_offsets) for s in shards]
-    return Mapped(chunks, str(folder))
+    try:
+        chunks = [map_shard(folder.path / s.file, s, schema, shared_offsets) for s in shards]
+    except (OSError, MemoryError) as error:
+        if isinstance(error, OSError) and os.strerror(errno.ENOMEM) not in str(error):
+            raise
+    else:
+        return Mapped(chunks, str(folder))
+    # Raised only now, when the shards that were mapped have been let go.
+    raise OSError(
+        errno.ENOMEM,
+        f"{folder}: this process cannot map {len(shards):,} more shards. Raise its limit on "
+        "mappings (sysctl vm.max_map_count) or on address space (ulimit -v), or join small "
+        "shards with fl.convert(store, other_store)",
+    )
 
 
-def _reopen(location: str, count: int, last: list[Shard], skipped: int) -> Store:
+def _reopen(
+    location: str, count: int, last: list[Shard], skipped: int, schema: Schema, rows: int
+) -> Table:
     """The same rows in another process, whatever has been appended since."""
     folder = folder_at(location)
-    now = read_manifest(folder)
-    then = now._replace(shards=now.shards[:count], skipped=now.skipped[:skipped])
-    if then.shards[-1:] != last:
-        raise StoreError(f"{folder}: the store was replaced after it was opened. Open it again.")
-    return Store(folder, then)
+    if folder.read(MANIFEST) is not None:
+        now = read_manifest(folder)
+        then = now._replace(shards=now.shards[:count], skipped=now.skipped[:skipped])
+        if then.shards[-1:] == last:
+            with suppress(FileNotFoundError):
+                return Store(folder, then)
+    return _ReplacedStore(location, schema, rows)

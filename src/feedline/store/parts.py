@@ -78,7 +78,7 @@ class PartWriter(StoreWriter):
         return WrittenPart(self._journal.runs, self._journal.skipped)
 
     def _next_numbers(self) -> tuple[int, ...]:
-        return self._ticket.shards_in_base, self._number, len(self._journal.shards)
+        return self._ticket.shards_in_base, self._number, self._journal.shard_count
 
     @contextmanager
     def _creating(self, name: str) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -28,7 +29,7 @@ from feedline.runtime.errors import FormatError, StoreError
 from feedline.runtime.threads import Background
 from feedline.store.claim import IfExists, check_destination, sweep
 from feedline.store.journal import JOURNAL, Journal, Run, saved_journal
-from feedline.store.location import Location, folder_at
+from feedline.store.location import LocalFolder, Location, folder_at
 from feedline.store.manifest import (
     MANIFEST,
     SHARD_NAME,
@@ -43,8 +44,9 @@ from feedline.store.opening import Store
 from feedline.store.shard import map_shard, write_shard
 
 SHARD_BYTES = 64 << 20
+SHUFFLING = ".shuffling"
 MOST_SKIPPED_IN_MEMORY = 100_000
-# A cluster delivers shards faster than a long journal can be saved after each.
+# A cluster delivers shards faster than a checkpoint can be synced after each.
 ADOPTED_SECONDS = 1.0
 
 
@@ -97,8 +99,7 @@ class StoreWriter:
             onto = [shard.file for shard in self._base.shards[-1:]] if self._base else None
             job = {"version": VERSION, "origin": self._origin, "onto": onto}
             job["bookmarks"] = self._bookmark_kind
-            saved = saved_journal(self.folder, job) if self._restartable else None
-            self._journal = saved or Journal(job)
+            self._journal = saved_journal(self.folder, job) if self._restartable else Journal(job)
             for run in self._journal.runs:
                 self._widen(run.schema)
             self.bookmark = self._journal.bookmark
@@ -126,8 +127,14 @@ class StoreWriter:
         self, chunk: Chunk, *, bookmark: Any = None, skipped: Sequence[FormatError] = ()
     ) -> None:
         """Take `chunk` without a copy. `bookmark` is JSON from which the caller could go on."""
+        # A column that some rows lack takes room for them too, once they are joined.
+        if gained := len(chunk.keys() - (self.schema or chunk).keys()):
+            self._pending_bytes += 8 * gained * sum(map(chunk_rows, self._pending))
+            if self._pending_bytes > SHARD_BYTES:
+                self._flush(self.bookmark)
         self._widen(schema_of(chunk))
-        rows, size = chunk_rows(chunk), chunk_bytes(chunk)
+        rows = chunk_rows(chunk)
+        size = chunk_bytes(chunk) + 8 * rows * (len(self.schema or ()) - len(chunk))
         step = max(1, -(-rows // max(round(size / SHARD_BYTES), 1)))  # equal parts of a large chunk
         for start in range(0, rows, step):
             if self._pending_bytes >= SHARD_BYTES // 2 and size >= SHARD_BYTES // 2:
@@ -157,8 +164,7 @@ class StoreWriter:
         self._wait_until_stored()
         for run in runs:
             self._widen(run.schema)
-            for shard in run.shards:
-                self._journal.record(shard, run.schema, run.shared_offsets)
+            self._journal.record(run)
         self.bookmark = bookmark
         if time.monotonic() - self._flushed_at >= ADOPTED_SECONDS:
             self._flush(bookmark)
@@ -177,7 +183,10 @@ class StoreWriter:
         self.folder.write(MANIFEST, manifest.to_bytes())
         self._committed = True
         sweep(self.folder, {shard.file for shard in files})
-        return Store(self.folder, manifest)
+        if isinstance(self.folder, LocalFolder):  # an interrupted shuffle may have left this
+            shutil.rmtree(self.folder.path / SHUFFLING, ignore_errors=True)
+        # An append must not take the time to map all earlier shards.
+        return Store(self.folder, manifest, lazy=self._base is not None)
 
     def _start_threads(self, stack: ExitStack) -> None:
         """One writes a shard, while the other waits for the disk or the upload of the last."""
@@ -226,24 +235,23 @@ class StoreWriter:
                 chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
                 chunks.clear()
                 shard = write(new_shard_name(*self._next_numbers()), chunk)
-                journal.record(shard, schema, offset_groups([chunk], chunk))
+                journal.record(Run(schema, offset_groups([chunk], chunk), [shard]))
             if skipped:
                 name = new_shard_name(len(journal.skipped), skipped=True)
-                journal.skipped.append(write(name, _skipped_chunk(skipped)))
+                journal.record_skipped(write(name, _skipped_chunk(skipped)))
             reached = None
             if self._restartable and bookmark is not None:
-                journal.bookmark = bookmark
-                reached = journal.to_bytes()
+                reached = journal.checkpoint(bookmark)
             self._securing.wait()
             self._securing.start(self._secure, created.pop_all(), reached)
 
-    def _secure(self, created: ExitStack, journal: bytes | None) -> None:
+    def _secure(self, created: ExitStack, checkpoint: tuple[str, bytes] | None) -> None:
         created.close()
-        if journal is not None:
-            self.folder.write(JOURNAL, journal)
+        if checkpoint is not None:
+            self.folder.write(*checkpoint)
 
     def _next_numbers(self) -> tuple[int, ...]:
-        return (self.shards_in_base + len(self._journal.shards),)
+        return (self.shards_in_base + self._journal.shard_count,)
 
     def _creating(self, name: str) -> AbstractContextManager[Path]:
         return self.folder.creating(name)
@@ -276,8 +284,7 @@ class StoreWriter:
     def _sweep_leftovers(self) -> None:
         """Keep what the journal on disk names, and the store that is there, even a damaged one."""
         named = (self.folder.read(MANIFEST) or b"").decode(errors="replace")
-        keep = {JOURNAL, *SHARD_NAME.findall(named)}
-        sweep(self.folder, keep | {s.file for s in self._journal.shards + self._journal.skipped})
+        sweep(self.folder, {*self._journal.files, *SHARD_NAME.findall(named)})
 
     def _tidy_up(self, kind: type[BaseException] | None, *_: Any) -> None:
         if self._committed:
@@ -285,8 +292,8 @@ class StoreWriter:
         with suppress(OSError):  # the error that ended the write says more
             # Bad data would stop the same job again, so only an interrupted one is kept.
             interrupted = kind is not None and not issubclass(kind, ValueError | StoreError)
-            saved = saved_journal(self.folder, self._journal.job) if interrupted else None
-            self._journal = saved or Journal(None)
+            job = self._journal.job
+            self._journal = saved_journal(self.folder, job) if interrupted else Journal(job)
             self._sweep_leftovers()
             if self._journal.bookmark is None:
                 self.folder.remove(JOURNAL)
