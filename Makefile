@@ -46,6 +46,7 @@ clean:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --upgrade pip
 	$(BIN)/pip install -q -r tests/requirements.txt
+	$(BIN)/pip install -q --no-deps 'torchrec==1.8.*' # it would ask for CUDA builds
 	touch $@
 
 .venv/installed: .venv/tools $(NATIVE)
