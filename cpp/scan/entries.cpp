@@ -98,6 +98,9 @@ class Libsvm final : public EntryScanner {
     }
     at = skip_blanks(at);
     const bool has_qid = std::memcmp(at, "qid:", 4) == 0;
+    if (!options_.multilabel && !has_qid) {
+      check_weight(token, weight && token != line && is_id(token, weight - 1), weight);
+    }
     if (has_qid) at = read_qid(at + 4);
     const size_t first_entry = ids_->size();
     options_.binary ? read_bare_ids(at) : read_entries(at, end);
@@ -105,6 +108,25 @@ class Libsvm final : public EntryScanner {
     if (weight) weights_->hidden = false;
     if (has_qid) qids_->hidden = false;
     return true;
+  }
+
+  static bool is_id(const char* first, const char* end) {
+    return std::all_of(first, end, is_digit);
+  }
+
+  void check_weight(const char* token, bool may_be_an_entry, bool has_weight) const {
+    const IndentedWeights rule = options_.indented_weights;
+    if (rule == IndentedWeights::kRefused && may_be_an_entry) {
+      throw BadLine{"the line starts with a blank and " + quoted(token_at(token)) +
+                    ", so it seems to have no label. For such rows, pass "
+                    "fl.Libsvm(multilabel=True). If that is a label and its weight, remove the "
+                    "blank."};
+    }
+    if (rule == IndentedWeights::kOnAllRows && !has_weight) {
+      throw BadLine{"found the label " + quoted(token_at(token)) +
+                    ", so the earlier lines that start with a blank seem to have none. For such "
+                    "rows, pass fl.Libsvm(multilabel=True). If they have weights, give all one."};
+    }
   }
 
   void start_block() override { qids_->hidden = weights_->hidden = true; }

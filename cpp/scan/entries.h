@@ -8,12 +8,16 @@
 
 namespace feedline {
 
+// In an indented line, "1:0.25" may be a label and its weight, or the entry of a row without one.
+enum class IndentedWeights { kRefused, kAllowed, kOnAllRows };
+
 struct LibsvmOptions {
   bool multilabel = false;
   bool binary = false;
   // How many there are, where a header says so.
   std::optional<uint64_t> features;
   std::optional<uint64_t> labels;
+  IndentedWeights indented_weights = IndentedWeights::kAllowed;
 };
 
 std::unique_ptr<Scanner> libsvm_scanner(Type real, Type id, LibsvmOptions options);

@@ -1,6 +1,7 @@
 #include "scan/ratings.h"
 
 #include <cmath>
+#include <optional>
 #include <stdexcept>
 
 #include "scan/cells.h"
@@ -13,6 +14,18 @@ struct Number {
   double real;
   bool is_real;
 };
+
+// An id as numpy.savetxt writes it. A spreadsheet's 1.23457E+11 has lost digits, and is none.
+std::optional<uint64_t> in_scientific_form(std::string_view cell) {
+  const size_t mark = cell.find_first_of("eE");
+  if (mark == cell.npos || mark < 2 || !is_digit(cell[0]) || cell[1] != '.') return {};
+  const char* at = cell.data();
+  double value = 0;
+  if (parse_real(at, value) != Parsed::kOk || at != cell.data() + cell.size()) return {};
+  const bool has_all_digits = mark > 17 || value < kExactPowers[mark - 1];
+  if (!has_all_digits || value >= 0x1p53 || value != std::floor(value)) return {};
+  return static_cast<uint64_t>(value);
+}
 
 // What a cell may hold.
 struct CellRule {
@@ -84,22 +97,31 @@ class NumberTable : public Scanner {
     Cells cells(at, end, delimiter_);
     const size_t count = Cells(cells).count_rest();
     if (count == 0) return false;
-    if (count != row_.size()) {
+    if (count > row_.size() || (count < row_.size() && !has_all_cells(cells))) {
       throw BadLine{"expected " + std::to_string(row_.size()) + " cells, found " +
                     std::to_string(count) + " in " + quoted({at, end})};
     }
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < row_.size(); ++i) {
       const std::string_view cell = trimmed(cells.next());
       const CellRule& rule = rules_[i];
+      if (cell.empty()) throw BadLine{"expected " + rule.expected + ", but that cell is empty"};
       if (!rule.negative && cell.starts_with('-')) fail_expected(rule.expected, cell);
       row_[i].is_real = rule.real && !(rule.integer && is_integer(cell));
       if (row_[i].is_real) {
         row_[i].real = cells.real(cell, real_, rule.expected);
+      } else if (const auto whole = in_scientific_form(cell); whole && *whole <= id_.largest_id()) {
+        row_[i].integer = *whole;
       } else {
         row_[i].integer = cells.integer(cell, id_, rule.expected);
       }
     }
     return true;
+  }
+
+  // Whether the cells that seem to be missing are there, but empty.
+  bool has_all_cells(Cells cells) const {
+    for (size_t i = 1; i < row_.size(); ++i) cells.next();
+    return !cells.done();
   }
 
   const std::string delimiter_;

@@ -18,6 +18,7 @@ class ListedSlots final : public Scanner {
       Column* values = width ? &add_column(name, type, width > 1 ? width : 0)
                              : &add_ragged(name, type, *offsets);
       slots_.push_back({values, offsets, dense, width});
+      cells_a_row_ += std::max<size_t>(width, 1);
     }
   }
 
@@ -35,6 +36,7 @@ class ListedSlots final : public Scanner {
 
   bool scan_line(const char* at, const char* end) override {
     if ((at = skip_blanks(at)) == end) return false;
+    if (rows() * cells_a_row_ > kMostCellsABlock) throw BlockTooWide();
     counted_ ? read_counted(at, end) : read_named(at, end);
     for (const Slot& slot : slots_) end_slot(slot);
     return true;
@@ -96,6 +98,7 @@ class ListedSlots final : public Scanner {
   std::vector<Slot> slots_;
   std::optional<uint64_t> fill_;
   bool counted_;
+  size_t cells_a_row_ = 0;
 };
 
 // Which slots there are, and of which type, is known only at a block's end. Until then the
@@ -183,6 +186,7 @@ class AllSlots final : public Scanner {
   }
 
   void finish_block() override {
+    if (rows() * names_.size() > kMostCellsABlock) throw BlockTooWide();
     struct Slot {
       size_t count = 0;
       bool real = false;

@@ -177,7 +177,7 @@ def test_movielens(text, delimiter):
         ("1 2 5\n", "ratings", 'delimiter=" "'),
         ("userId,movieId,rating,timestamp\n1,2,5,9\n", "ratings", r'names=\["userId", "movieId"'),
         ("rating,item,user\n5,2,1\n", "ratings", 'calls it "user"'),
-        ("user,item,rating\n1,2,\n3,4,\n", "ratings", ":2: expected 3 cells, found 2"),
+        ("user,item,rating\n1,2,\n3,4,\n", "ratings", ":2: expected a rating, but that cell"),
         ("1,2,5,9\n", fl.Ratings(names=MOVIELENS[:3]), "3 names, but the records have 4"),
         ("rating,a,b\n5,2,1\n", fl.Ratings(names=MOVIELENS[:3]), "another order"),
         ("1\t2\t4,5\n", "ratings", "decimal comma"),

@@ -32,7 +32,7 @@ def test_widths_give_rectangles():
 def test_one_real_makes_a_slot_real(size, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
     data = read("a:16777217 b:16777217\na:0.5 b:-2\na:3")
-    assert as_dict(data) == {"a": [[16777216], [0.5], [3]], "b": [[16777217], [-2], []]}
+    assert as_dict(data) == {"a": [[16777217], [0.5], [3]], "b": [[16777217], [-2], []]}
 
 
 def test_a_large_integer_never_turns_real():

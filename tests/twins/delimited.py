@@ -6,6 +6,8 @@ import re
 import numpy as np
 from twins.line_formats import SIGNED, real, require, signed
 
+SCIENTIFIC = re.compile(r"[0-9]\.([0-9]*)[eE][-+]?[0-9]+")
+
 
 def cells_of(line, separator):
     """Without the empty cells at the end."""
@@ -29,6 +31,10 @@ def number(cell, format):
 
 
 def integer(cell, format):
+    if format.name == "ratings" and (found := SCIENTIFIC.fullmatch(cell.strip(" \t"))):
+        value = float(found[0])
+        require(value.is_integer() and value < min(2**53, 10 ** (len(found[1]) + 1)))
+        return signed(str(int(value)), format.id_dtype)
     return signed(re.sub(r"\.0{0,2}\Z", "", cell.strip(" \t")), format.id_dtype)
 
 

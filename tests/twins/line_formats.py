@@ -17,7 +17,7 @@ def require(condition):
 def real(text, format):
     require(REAL.fullmatch(text))
     with np.errstate(over="ignore"):
-        value = float(np.dtype(format.dtype).type(float(text)))
+        value = float(np.dtype(format.dtype or "float64").type(float(text)))
     require(not math.isinf(value) or "inf" in text.lower())
     return value
 
@@ -61,6 +61,8 @@ def libsvm(line, format):
             row["weight"] = real(weight, format)
     if tokens and tokens[0].startswith("qid:"):
         row["qid"] = signed(tokens.pop(0)[4:])
+    elif colon and not format.multilabel:  # most lines of the cases have no weight
+        require(not (line[0] in " \t" and re.fullmatch("[0-9]+", label)))
     if not format.binary:
         return row | entries(tokens, format, ["ids", "values"])
     pairs = [token.partition(":") for token in tokens]
@@ -155,4 +157,17 @@ def as_columns(rows, format):
     for name in getattr(format, "names", None) or ():
         if any(isinstance(value, float) for value in columns[name]):
             columns[name] = [real(repr(value), format) for value in columns[name]]
-    return columns
+    return columns if format.dtype else {name: narrowed(rows) for name, rows in columns.items()}
+
+
+def narrowed(rows):
+    """Reals are float32, unless that changes one beyond 2**24."""
+
+    def rounded(value):
+        if isinstance(value, list):
+            return list(map(rounded, value))
+        with np.errstate(over="ignore"):
+            return float(np.float32(value)) if isinstance(value, float) else value
+
+    values = [value for row in rows for value in (row if isinstance(row, list) else [row])]
+    return rows if any(abs(v) > 2**24 and rounded(v) != v for v in values) else rounded(rows)

@@ -28,7 +28,17 @@ def allow_vector_code(allowed: bool) -> None: ...
 
 def write_lines(parts: Sequence[tuple[Sequence[tuple[str, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], str]], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)] | None, str | None]], rows: int, indent: bool, mark_reals: bool) -> Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')]: ...
 
-def libsvm_scanner(real: Type, id: Type, multilabel: bool, binary: bool, features: int | None, labels: int | None) -> Scanner: ...
+class IndentedWeights(enum.Enum):
+    refused = 0
+
+    allowed = 1
+
+    on_all_rows = 2
+
+def libsvm_scanner(real: Type, id: Type, multilabel: bool, binary: bool, features: int | None, labels: int | None, weights: IndentedWeights) -> Scanner: ...
+
+class BlockTooWide(Exception):
+    pass
 
 def slots_scanner(real: Type, id: Type, listed: Sequence[tuple[str, bool, int]], fill: int | None, value_first: bool, counted: bool) -> Scanner: ...
 

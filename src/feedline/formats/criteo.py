@@ -86,7 +86,7 @@ def holds_criteo(lines: Sequence[str]) -> bool:
     """Whether most of these lines are Criteo's records."""
     rows = [split_cells(line, separator_of(line) or "\t") for line in lines[:100] if line.strip()]
     fitting = sum(
-        all(is_number(cell) for cell in cells[:13] if cell)
+        all(is_number(cell) for cell in cells[1:13] if cell)  # a bad label is for the scan
         and all(_TOKEN.fullmatch(cell) for cell in cells[14:] if cell)
         and any(_TOKEN.fullmatch(cell) and not cell.isdigit() for cell in cells[13:])
         for cells in rows

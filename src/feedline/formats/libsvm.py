@@ -23,6 +23,9 @@ from feedline.tables.base import Table
 # What a row gets that lacks a column which other rows have.
 ABSENT = {"qid": -1, "weight": 1}
 
+_SAMPLED_RECORDS = 200
+_WEIGHTED = re.compile(rb"\s*[^\s:]+:")
+_INDENTED_ENTRY = re.compile(rb"\s+\d+:")
 _HEADER = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})[ \t]+(\d{1,19})[ \t]*")
 
 
@@ -55,13 +58,13 @@ class Libsvm(LineFormat):
     def _start(self, head: bytes, path: str) -> Start:
         """The extreme-classification files begin with `rows features labels`."""
         records = _first_records(head)
-        if not (records and (header := _HEADER.fullmatch(records[0][1]))):
-            return Start((None, None))
+        header = records and _HEADER.fullmatch(records[0][1])
         # With bare ids, three numbers are a row, unless the next row has values.
-        if self.binary and not (self.multilabel and b":" in records[-1][1]):
-            return Start((None, None))
+        if not header or (self.binary and not (self.multilabel and b":" in records[:2][-1][1])):
+            return Start((None, None, _indented_weights(records)))
         rows, features, labels = map(int, header.groups())
-        return Start((features, labels), skip_lines=records[0][0], records=rows)
+        dialect = features, labels, _indented_weights(records[1:])
+        return Start(dialect, skip_lines=records[0][0], records=rows)
 
     def _scanner(self, dialect: Any) -> native.Scanner:
         return native.libsvm_scanner(*self._types, self.multilabel, self.binary, *dialect)
@@ -138,10 +141,19 @@ def _in_order(columns: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first_records(head: bytes) -> list[tuple[int, bytes]]:
-    """The first two lines that hold more than a comment, with their numbers."""
+    """The first lines that hold more than a comment, with their numbers."""
     lines = (line.partition(b"#")[0] for line in head.splitlines())
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    return list(islice(numbered, 2))
+    return list(islice(numbered, _SAMPLED_RECORDS))
+
+
+def _indented_weights(records: list[tuple[int, bytes]]) -> native.IndentedWeights:
+    """` 1:0.25` is a label and its weight only where all rows have a weight."""
+    if not all(_WEIGHTED.match(line) for _, line in records):
+        return native.IndentedWeights.refused
+    if any(_INDENTED_ENTRY.match(line) for _, line in records):
+        return native.IndentedWeights.on_all_rows
+    return native.IndentedWeights.allowed
 
 
 def _query_ends(path: str) -> Int64Array:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar
 
-import numpy as np
-
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.formats.text.delimited import Delimited, checked_names
@@ -24,6 +22,7 @@ from feedline.formats.text.first_lines import (
 )
 from feedline.formats.text.header import Header, find_header
 from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.reals import LARGEST_EXACT, as_reals, wider_type
 from feedline.runtime.errors import FormatError, WrongArgument
 
 # What headers call the same thing.
@@ -33,6 +32,9 @@ _MEANINGS = {
     "rating": ("rating", "label", "score", "stars", "rate"),
     "time": ("time", "timestamp", "ts", "date"),
 }
+
+_WHOLE = re.compile(r"[0-9]+(\.0*)?|[0-9]\.[0-9]+[eE]\+?(0?[89]|1[0-9])")
+_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 
 # The separator, the cells of a row, and the names of the cells if they are columns.
 Dialect = tuple[str, int, Sequence[str] | None]
@@ -44,8 +46,9 @@ class Ratings(Delimited, LineFormat):
 
     Gives `ids` [rows, k] and `label`, which is the last cell divided by `scale`. With `names` there
     is one column a cell, of ids if all its cells are integers, and `scale` divides the one named
-    "rating" or "label". Reals are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes`
-    is refused. `delimiter` separates the cells, and is detected if left out.
+    "rating" or "label". Ids are `id_dtype`. Reals are `dtype`: by default float32, or float64 where
+    that keeps digits before the point. A line longer than `max_line_bytes` is refused. `delimiter`
+    separates the cells, and is detected if left out.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"7::31::4.5"), fl.Ratings(names=["u", "i", "r"], delimiter="::"))
@@ -54,6 +57,7 @@ class Ratings(Delimited, LineFormat):
 
     name: ClassVar[str] = "ratings"
 
+    dtype: str | None = None
     names: Sequence[str] | None = None
     scale: float = 1.0
 
@@ -74,10 +78,26 @@ class Ratings(Delimited, LineFormat):
     def _start(self, head: bytes, path: str) -> Start:
         header = find_header(lines_of(head), path, self.delimiter, is_number)
         width = _usual_width(header)
-        headers = [row for row in header.above if sum(map(bool, row.cells)) > 1]
+        headers = [
+            Row(line, [_RECBOLE_TYPE.sub("", cell) for cell in cells])
+            for line, cells in header.above
+            if sum(map(bool, cells)) > 1
+        ]
         names = self.names
+        if headers and _lacks_a_name_for_row_numbers(headers[-1], width):
+            if names is None:
+                listed = ", ".join(map(shown, ["row", *headers[-1].cells]))
+                raise FormatError(
+                    f"the header has {width - 1} names, but the records have {width} cells, as "
+                    f"when R writes row numbers. Pass fl.Ratings(names=[{listed}]).",
+                    path,
+                    headers[-1].line,
+                )
+            headers[-1].cells.insert(0, "")
         if names is None:
             _check_ids_then_rating([row for row in headers if len(row.cells) >= width], path)
+            if self.dtype is None:
+                _check_label_is_no_time(header, width, path)
             width = width or (len(headers[-1].cells) if headers else 3)
         else:
             for row in (row for row in headers if len(row.cells) == len(names)):
@@ -104,16 +124,15 @@ class Ratings(Delimited, LineFormat):
         return {name: chunk[name] for name in self.names or chunk}
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        if self.names is None or list(so_far) != list(found):
+        if list(so_far) != list(found) or any(k.shape != found[n].shape for n, k in so_far.items()):
             return super()._widen(so_far, found)
-        return {n: found[n] if found[n].dtype.kind == "f" else kind for n, kind in so_far.items()}
+        return {name: wider_type(kind, found[name]) for name, kind in so_far.items()}
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
-        # By way of float64, as the integer's text would have gone.
         return {
             name: chunk[name]
             if chunk[name].dtype == kind.dtype
-            else chunk[name].astype(np.float64).astype(kind.dtype)
+            else as_reals(name, chunk[name], kind.dtype, exact=self.dtype is None)
             for name, kind in schema.items()
         }
 
@@ -137,6 +156,28 @@ def _usual_width(header: Header) -> int:
         for cells in islice(header.records(), 15)
     )
     return max(widths, key=lambda width: (widths[width], width in headers), default=0)
+
+
+def _lacks_a_name_for_row_numbers(header: Row, width: int) -> bool:
+    """A title may have one cell too few as well, but it does not consist of single words."""
+    known = sum(_meaning(cell) in _MEANINGS for cell in header.cells)
+    words = all(re.fullmatch(r"[^\W\d][\w.]*", cell) for cell in header.cells)
+    return len(header.cells) == width - 1 and (known > 1 or words)
+
+
+def _check_label_is_no_time(header: Header, width: int, path: str) -> None:
+    """Whole labels that float32 cannot count to are times or ids, if they are the rule."""
+    lasts = [without_padding(cells)[-1] for cells in islice(header.records(), 15)]
+    large = [cell for cell in lasts if _WHOLE.fullmatch(cell) and float(cell) > LARGEST_EXACT]
+    if large and 2 * len(large) >= len(lasts):
+        usual = {3: ["user", "item", "time"], 4: ["user", "item", "rating", "time"]}
+        names = usual.get(width) or [f"column_{place + 1}" for place in range(width)]
+        raise FormatError(
+            f"the last cell would be the rating, but {shown(large[0])} looks like a time or an id. "
+            f"Name the cells, as in fl.Ratings(names=[{', '.join(map(shown, names))}]).",
+            path,
+            header.skipped_lines + 1,
+        )
 
 
 def _check_ids_then_rating(headers: list[Row], path: str) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
-from feedline.columns.column import ColumnType, Ragged, blank_column
+from feedline.columns.column import ColumnType, Ragged, blank_column, type_of
 from feedline.formats.text.lines import LineFormat
+from feedline.formats.text.reals import as_reals, wider_type
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
 from feedline.tables.base import Table
@@ -33,8 +34,9 @@ class Slots(LineFormat):
     Gives a column a slot: ids for those in `sparse`, then reals for those in `dense`. Either is a
     list of names, for ragged columns, or a mapping to widths, for [rows, width]. With neither,
     every slot in the file is a ragged column. `fill` is the id that a missing sparse slot gets.
-    `value_first` reads `value:slot`, and `counted` each slot's count and then its values. Reals are
-    `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    `value_first` reads `value:slot`, and `counted` each slot's count and then its values. Ids are
+    `id_dtype`. Reals are `dtype`: by default float32, or float64 where that keeps digits before the
+    point. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> text = io.BytesIO(b"click:1 a:0 a:5\\nclick:0 b:7")
@@ -45,6 +47,7 @@ class Slots(LineFormat):
 
     name: ClassVar[str] = "slots"
 
+    dtype: str | None = None
     sparse: Sequence[str] | Mapping[str, int | None] = ()
     dense: Sequence[str] | Mapping[str, int | None] = ()
     fill: int | None = None
@@ -81,9 +84,7 @@ class Slots(LineFormat):
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         schema = dict(so_far)
-        schema |= {
-            n: kind for n, kind in found.items() if n not in schema or kind.dtype.kind == "f"
-        }
+        schema |= {name: wider_type(schema.get(name, kind), kind) for name, kind in found.items()}
         if len(schema) > native.MOST_SLOTS:
             raise ValueError("there are more than 10,000 slots. List those you need.")
         return schema
@@ -93,10 +94,8 @@ class Slots(LineFormat):
         missing = {kind: self._missing(kind, rows) for kind in {*schema.values()} if kind.ragged}
         conformed = {n: chunk[n] if n in chunk else missing[schema[n]] for n in schema}
         for name, column in conformed.items():
-            if isinstance(column, Ragged) and column.values.dtype != schema[name].dtype:
-                # By way of a double, as a real is parsed.
-                reals = column.values.astype(np.float64).astype(schema[name].dtype)
-                conformed[name] = Ragged(reals, column.offsets)
+            if type_of(column) != (kind := schema[name]):
+                conformed[name] = as_reals(name, column, kind.dtype, exact=self.dtype is None)
         return conformed
 
     def _missing(self, kind: ColumnType, rows: int) -> Ragged:

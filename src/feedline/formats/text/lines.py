@@ -3,9 +3,10 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, schema_of
 from feedline.columns.column import Ragged
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.formats.text.reals import with_fitting_reals
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import FormatError, printable
 from feedline.runtime.threads import map_in_order
@@ -49,12 +51,14 @@ class BadRecord(FormatError):
 class TextFormat(Format):
     """The options that all text formats have."""
 
-    dtype: str = "float32"
+    dtype: str | None = "float32"
     id_dtype: str = "int64"
     max_line_bytes: int = 64 << 20
 
     def __post_init__(self) -> None:
-        self._set("dtype", _dtype_name("dtype", self.dtype, ("float32", "float64")))
+        # A subclass whose default is None chooses the type by the values.
+        if self.dtype is not None or type(self).dtype is not None:
+            self._set("dtype", _dtype_name("dtype", self.dtype, ("float32", "float64")))
         self._set("id_dtype", _dtype_name("id_dtype", self.id_dtype, ("int32", "int64", "uint64")))
         limit = whole_number("max_line_bytes", self.max_line_bytes, least=1, most=2**62)
         self._set("max_line_bytes", limit)
@@ -62,7 +66,7 @@ class TextFormat(Format):
     @property
     def _types(self) -> tuple[native.Type, native.Type]:
         """Of reals and of ids, as scanners take them."""
-        return native.Type[self.dtype], native.Type[self.id_dtype]
+        return native.Type[self.dtype or "float64"], native.Type[self.id_dtype]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +148,10 @@ class LineScan:
                 closing(map_in_order(self._open, numbers, min(threads, len(numbers)))) as files,
                 closing(map_in_order(self._scan, self._blocks(files), threads)) as blocks,
             ):
-                yield from self._with_rows(self._located(blocks))
+                pieces = self._with_rows(self._located(chain.from_iterable(blocks)))
+                if self._format.dtype is None:
+                    pieces = with_fitting_reals(pieces, self._options)
+                yield from pieces
         finally:
             for text in self._open_texts:
                 text.close()
@@ -167,8 +174,15 @@ class LineScan:
             opened.text.close()
             self._open_texts.remove(opened.text)
 
-    def _scan(self, job: tuple[_OpenFile, Block]) -> _ScannedBlock:
+    def _scan(self, job: tuple[_OpenFile, Block]) -> Iterable[_ScannedBlock]:
         opened, block = job
+        try:
+            return [self._scan_whole(opened, block)]
+        except native.BlockTooWide:
+            # Lazily, so that only one part at a time takes memory.
+            return chain.from_iterable(self._scan((opened, half)) for half in _halves(block))
+
+    def _scan_whole(self, opened: _OpenFile, block: Block) -> _ScannedBlock:
         own, dialect = self._of_thread, opened.start.dialect
         if not hasattr(own, "scanner") or own.dialect != dialect:
             own.scanner, own.dialect = self._format._scanner(dialect), dialect
@@ -229,6 +243,16 @@ class LineScan:
             skipped, waiting = [], None
         if waiting:
             yield waiting
+
+
+def _halves(block: Block) -> tuple[Block, Block]:
+    """A block of several lines as two, in buffers of their own."""
+    text = bytes(block.buffer[: block.size])
+    lines = text.splitlines(keepends=True)
+    cut = sum(map(len, lines[: len(lines) // 2]))
+    end = block.end - (block.size - block.completed - cut)
+    first, second = (bytearray(half + bytes(native.PADDING)) for half in (text[:cut], text[cut:]))
+    return Block(first, cut, end), block._replace(buffer=second, size=block.size - cut)
 
 
 def _dtype_name(option: str, value: Any, choices: Sequence[str]) -> str:

@@ -1,0 +1,89 @@
+"""Reals without a given dtype: float32, unless that would lose digits before the point."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+
+import numpy as np
+
+from feedline.columns.column import Array, Column, ColumnType, Ragged
+from feedline.formats.base import Piece, ScanOptions
+from feedline.runtime.threads import map_in_order
+
+# Up to here, float32 holds every whole number.
+LARGEST_EXACT = 2**24
+
+
+def with_fitting_reals(
+    pieces: Iterable[Piece], options: ScanOptions
+) -> Generator[Piece, None, None]:
+    """`pieces`, scanned as float64, with float32 in the columns that have not needed more."""
+    stored = {name: kind.dtype for name, kind in (options.stored_schema or {}).items()}
+    real = {name for name, dtype in stored.items() if dtype.kind == "f"}
+    wide = {name for name, dtype in stored.items() if dtype == np.float64}
+
+    def noted(measured: Iterable[tuple[Piece, list[str]]]) -> Iterator[Piece]:
+        for piece, large in measured:
+            wide.update(large)
+            real.update(name for name, c in piece.chunk.items() if _values(c).dtype.kind == "f")
+            yield piece
+
+    def dtypes(piece: Piece) -> tuple[Piece, dict[str, str]]:
+        names = real.intersection(piece.chunk)
+        return piece, {name: "float64" if name in wide else "float32" for name in names}
+
+    with closing(map_in_order(_measured, pieces, options.threads)) as measured:
+        settled = noted(measured)
+        if options.kept_whole:  # then the last row has a say in the type of the first
+            waiting = deque(settled)
+            settled = (waiting.popleft() for _ in range(len(waiting)))
+        yield from map_in_order(_cast, map(dtypes, settled), options.threads)
+
+
+def wider_type(one: ColumnType, other: ColumnType) -> ColumnType:
+    """Reals hold integers, and float64 holds float32."""
+    return max(one, other, key=lambda kind: (kind.dtype.kind == "f", kind.dtype.itemsize))
+
+
+def as_reals(name: str, column: Column, dtype: np.dtype, *, exact: bool) -> Column:
+    """A column of earlier rows in the real `dtype` of later ones. With `exact`, none is lost."""
+    values = _values(column)
+    if exact and dtype == np.float32 and _needs_float64(values):
+        raise ValueError(
+            f'"{name}" has reals beside integers that float32 would change. Pass dtype="float64".'
+        )
+    if values.dtype == np.float32:  # by way of its shortest digits, so that 0.1 stays 0.1
+        values = values.astype(str)
+    return _with_values(column, values.astype(np.float64).astype(dtype, copy=False))
+
+
+def _measured(piece: Piece) -> tuple[Piece, list[str]]:
+    return piece, [name for name, c in piece.chunk.items() if _needs_float64(_values(c))]
+
+
+def _needs_float64(values: Array) -> bool:
+    flat = values.reshape(-1)
+    for part in flat[:64], flat:  # the first few settle it for most columns of ids
+        if part.size and not -LARGEST_EXACT <= part.min() <= part.max() <= LARGEST_EXACT:
+            large = part[np.abs(part) > LARGEST_EXACT].astype(np.float64)
+            with np.errstate(over="ignore"):
+                if (large.astype(np.float32) != large).any():
+                    return True
+    return False
+
+
+def _cast(job: tuple[Piece, dict[str, str]]) -> Piece:
+    piece, dtypes = job
+    cast = {
+        name: _with_values(piece.chunk[name], _values(piece.chunk[name]).astype(to, copy=False))
+        for name, to in dtypes.items()
+    }
+    return piece._replace(chunk=piece.chunk | cast)
+
+
+def _values(column: Column) -> Array:
+    return column.values if isinstance(column, Ragged) else column
+
+
+def _with_values(column: Column, values: Array) -> Column:
+    return Ragged(values, column.offsets) if isinstance(column, Ragged) else values
