@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from feedline.runtime.threads import map_in_order
+from feedline.runtime.threads import map_in_order, thread_count
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -41,3 +41,11 @@ def test_ctrl_c_is_heard_beside_polars_own_handler():
     with pytest.raises(KeyboardInterrupt):
         list(map_in_order(lambda _: finished.append(not stop.wait(30)), [0], 2, stop=stop))
     assert finished == [False]
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max", 8), (250_000, 3), (5000, 1), (10**7, 8)])
+def test_the_quota_of_a_container_limits_the_threads(tmp_path, monkeypatch, quota, cores):
+    (tmp_path / "cpu.max").write_text(f"{quota} 100000\n")
+    monkeypatch.setattr("feedline.runtime.threads.CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(8), raising=False)
+    assert thread_count(None) == cores

@@ -112,6 +112,16 @@ def test_a_change_between_two_passes(tmp_path, name, change):
         scan.collect()
 
 
+@pytest.mark.parametrize("change", ["cut", "rewritten", "rewritten longer"])
+def test_a_file_that_the_user_has_opened_is_checked_too(log, half_way, change):
+    with log.open("rb") as stream:
+        stream.readline()
+        assert len(fl.read(stream)) == ROWS - 1
+    half_way(lambda: CHANGES[change](log))
+    with log.open("rb") as stream, pytest.raises(SourceChanged):
+        fl.read(stream)
+
+
 def test_a_rewrite_that_coarse_times_hide(tmp_path, monkeypatch):
     monkeypatch.setattr(on_disk, "_written", lambda then, now: False)
     (tmp_path / "a").write_bytes(text(1))

@@ -292,3 +292,12 @@ def test_ctrl_c_ends_a_stalled_download(serve, tmp_path, store, stall, job):
         else:
             list(fl.Loader(fl.read(f"{url}/store/"), 100))
     assert time.monotonic() - began < web.SILENCE_SECONDS / 2
+
+
+def test_the_token_of_a_store_is_sent_for_each_file(serve, tmp_path, store):
+    def answer(request):
+        signed = request.path.endswith("?sig=a%2F")
+        return (200, {}, file_at(tmp_path, request)) if signed else (403, {}, b"")
+
+    data = fl.read(serve(answer) + "/store/?sig=a%2F")
+    assert_same(pickle.loads(pickle.dumps(data)), store)

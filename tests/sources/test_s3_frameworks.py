@@ -58,3 +58,15 @@ def test_a_failed_write_keeps_the_old_object(s3, size):
         out.write(bytes(size))
         raise KeyboardInterrupt
     assert s3.cat("files/old") == b"old"
+
+
+@pytest.mark.parametrize("marker", ["", "/"])
+def test_an_empty_object_that_marks_a_folder_hides_nothing(s3, marker):
+    top = f"files/marked{len(marker)}"
+    for folder in ("logs", "store"):
+        s3.call_s3("put_object", Bucket="files", Key=f"{top[6:]}/{folder}{marker}", Body=b"")
+    fl.write(rows(0, 5), f"s3://{top}/logs/a", "slots")
+    for source in ("logs", "logs/", "lo*", "logs/*"):
+        assert_same(fl.read(f"s3://{top}/{source}"), rows(0, 5))
+    rows(0, 5).save(f"s3://{top}/store")
+    assert_same(fl.read(f"s3://{top}/store"), rows(0, 5))

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 # After Ctrl-C, an upload that is under way gets this long to finish.
 GRACE_SECONDS = 3
+CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 
 # On a pool's thread, `given_up` has an event for that pool and for each that it works for.
 _of_thread = local()
@@ -82,7 +83,12 @@ def thread_count(threads: int | None) -> int:
     if threads is not None:
         return whole_number("threads", threads, least=1)
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
+        cores = len(os.sched_getaffinity(0))
+        # A container's quota does not show in the mask. Without one, the file says "max".
+        with suppress(OSError, ValueError), open(CPU_QUOTA) as quota:
+            allowed, period = map(int, quota.read().split())
+            cores = min(cores, -(-allowed // period))
+        return cores
     return os.cpu_count() or 1
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import time
 import zlib
 from collections.abc import Iterator
@@ -27,15 +28,18 @@ class OnDisk(ByteSource):
     local_path: Path
     size: int
 
-    def __init__(self, name: str, facts: os.stat_result) -> None:
+    def __init__(self, name: str, facts: os.stat_result, descriptor: int | None = None) -> None:
+        """With the `descriptor` of a file that a user has opened, `name` is only for messages."""
         self.name, self.size, self.local_path = name, facts.st_size, Path(name).absolute()
         self._found = facts
+        self._by_name = descriptor is None
         self._machine = os.uname().nodename
         age = time.time() - facts.st_mtime
         self._times_tell = age > COARSE_SECONDS
         self._sample = None
         if age < LOG_SECONDS:
-            with open(name, "rb", buffering=0) as file:
+            target = name if descriptor is None else descriptor
+            with open(target, "rb", buffering=0, closefd=self._by_name) as file:
                 self._sample = self._sampled(file.fileno())
 
     @contextmanager
@@ -65,7 +69,7 @@ class OnDisk(ByteSource):
         if self._machine != os.uname().nodename:
             self._adopt(now)
         try:
-            named = os.stat(self.local_path)
+            named = os.stat(self.local_path) if self._by_name else now
         except FileNotFoundError:  # an open file outlives its name
             named = now
         if not now.st_ino == named.st_ino == self._found.st_ino:
@@ -117,6 +121,19 @@ class OnDisk(ByteSource):
             return True
         around = os.pread(descriptor, 2, self.size - 1)
         return b"\n" in around or b"\r" in around
+
+
+def watched(name: str, stream: Any) -> Any:
+    """A user's `stream`, with the same checks if it is a plain file that is open for reading."""
+    if type(stream.raw if type(stream) is io.BufferedReader else stream) is not io.FileIO:
+        return stream
+    descriptor = stream.fileno()
+    facts = os.fstat(descriptor)
+    if not (stat.S_ISREG(facts.st_mode) and facts.st_size):
+        return stream
+    checked = _CheckedFile(OnDisk(name, facts, descriptor), stream)
+    checked.seek(stream.tell())
+    return io.BufferedReader(checked, 1)  # without reading ahead, as the user may go on with it
 
 
 def _written(then: os.stat_result, now: os.stat_result) -> bool:

@@ -16,7 +16,7 @@ from feedline.sources.behind_url import source_at
 from feedline.sources.compression import FunctionStream
 from feedline.sources.folders import each_once, expanded, files_under
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
-from feedline.sources.on_disk import OnDisk
+from feedline.sources.on_disk import OnDisk, watched
 from feedline.sources.stored import ByteSource
 
 
@@ -49,7 +49,7 @@ class Pipe(ByteSource):
     @property
     def _source(self) -> Any:
         if self._connected is None:
-            self._connected = self._resources.enter_context(self._connect())
+            self._connected = watched(self.name, self._resources.enter_context(self._connect()))
         return self._connected
 
     def start(self, count: int) -> bytes:
