@@ -14,7 +14,7 @@ from feedline.runtime.errors import StoreError
 from feedline.runtime.locks import LOCK as LOCK
 from feedline.runtime.locks import folder_lock
 from feedline.runtime.retries import patiently
-from feedline.runtime.urls import file_system_of, is_web, reaching, without_secrets
+from feedline.runtime.urls import file_system_of, is_web, without_secrets
 from feedline.sources.behind_url import OnTheWeb
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -120,12 +120,6 @@ class RemoteFolder(Folder):
         self._ends_in_slash = base.endswith("/")
         self._reached = False
         self.location = self._base + self._query
-
-    @contextmanager
-    def at(self, name: str = "") -> Iterator[tuple[Any, str]]:
-        place = self._place(name)
-        with reaching(f"{self._base}/{name}"):
-            yield place
 
     def _place(self, name: str) -> tuple[Any, str]:
         """The file system and a path on it. Looked up each time: a client cannot cross a fork."""
