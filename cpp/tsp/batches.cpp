@@ -24,11 +24,12 @@ void Solutions::add(const Solution& solution) {
   proved.push_back(solution.proved);
 }
 
-Solutions solve_all(Points points, Metric metric, double seconds_each, Deadline& deadline) {
+Solutions solve_all(Points points, Metric metric, double effort, double seconds_each,
+                    Deadline& deadline) {
   Solutions solutions;
   for (size_t i = 0; i < points.rows(); ++i) {
     deadline.restart(seconds_each);
-    solutions.add(solve_points(points.row(i), metric, deadline));
+    solutions.add(solve_points(points.row(i), metric, effort, deadline));
   }
   return solutions;
 }

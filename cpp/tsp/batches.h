@@ -23,7 +23,8 @@ struct Solutions {
   void add(const Solution& solution);
 };
 
-Solutions solve_all(Points points, Metric metric, double seconds_each, Deadline& deadline);
+Solutions solve_all(Points points, Metric metric, double effort, double seconds_each,
+                    Deadline& deadline);
 
 // Each tour's length, or NaN where it does not name each of its row's cities once.
 std::vector<double> measure(Points points, std::span<const int64_t> tours,

@@ -43,24 +43,24 @@ NB_MODULE(tsp, m) {
       .value("gaussian", Distribution::kGaussian);
   m.def(
       "solve_points",
-      [](Flat<const double> xy, Flat<const int64_t> offsets, Metric metric, double seconds,
-         nb::callable poll) {
+      [](Flat<const double> xy, Flat<const int64_t> offsets, Metric metric, double effort,
+         double seconds, nb::callable poll) {
         return solved(poll, [&](Deadline& deadline) {
-          return solve_all({span_of(xy), span_of(offsets)}, metric, seconds, deadline);
+          return solve_all({span_of(xy), span_of(offsets)}, metric, effort, seconds, deadline);
         });
       },
-      "xy"_a.noconvert(), "offsets"_a.noconvert(), "metric"_a, "seconds"_a, "poll"_a);
+      "xy"_a.noconvert(), "offsets"_a.noconvert(), "metric"_a, "effort"_a, "seconds"_a, "poll"_a);
   m.def(
       "solve_matrix",
-      [](Flat<const double> matrix, int cities, double seconds, nb::callable poll) {
+      [](Flat<const double> matrix, int cities, double effort, double seconds, nb::callable poll) {
         return solved(poll, [&](Deadline& deadline) {
           Solutions found;
           deadline.restart(seconds);
-          found.add(solve_matrix(span_of(matrix), cities, deadline));
+          found.add(solve_matrix(span_of(matrix), cities, effort, deadline));
           return found;
         });
       },
-      "matrix"_a.noconvert(), "cities"_a, "seconds"_a, "poll"_a);
+      "matrix"_a.noconvert(), "cities"_a, "effort"_a, "seconds"_a, "poll"_a);
   m.def(
       "draw",
       [](uint64_t key, Flat<const int64_t> numbers, int fewest, int most,

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "population.h"
 #include "search.h"
 
 namespace feedline::tsp {
@@ -11,6 +12,8 @@ namespace {
 
 // Branch and cut needs memory for the square of the cities.
 constexpr int kMostForCuts = 1000;
+// Up to here, a better first tour would take longer to find than it saves.
+constexpr int kMostForQuickProofs = 200;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
 double neighbour_bound(const Distances& distance, const Tours& tours) {
@@ -43,8 +46,23 @@ void discourage_skipping(std::span<const double> xy, std::span<double> table) {
   }
 }
 
+// Improves `tours`, and gives a lower bound.
+double try_to_prove(const Distances& distance, Tours& tours, Deadline& deadline) {
+  const int n = distance.cities();
+  if (n <= kMostForQuickProofs) return branch_and_cut(distance, tours, deadline);
+  tours.kick(n);  // a fair tour soon, should time be short
+  if (n <= kMostForCuts) {
+    evolve(distance, tours, deadline, 1);
+    return branch_and_cut(distance, tours, deadline);
+  }
+  const double bound = ascend(distance, tours, deadline);
+  if (bound <= cutoff_for(distance, tours.length())) evolve(distance, tours, deadline, 1);
+  return bound;
+}
+
 // A tour in any rotation, and its bound in the units of `distance`.
-Solution search(Distances distance, Deadline& deadline, std::span<const double> distinct = {}) {
+Solution search(Distances distance, double effort, Deadline& deadline,
+                std::span<const double> distinct = {}) {
   const int n = distance.cities();
   if (n <= kMostForSubsets) {
     auto tour = n > 2 ? by_subsets(distance) : n == 2 ? std::vector{0, 1} : std::vector{0};
@@ -52,11 +70,11 @@ Solution search(Distances distance, Deadline& deadline, std::span<const double> 
     return {std::move(tour), 0, bound, true};
   }
   std::vector<double> table;
-  if (n <= kMostForCuts) distance.tabulate(table);
-  if (n <= kMostForCuts && !distinct.empty()) discourage_skipping(distinct, table);
+  if (!effort && n <= kMostForCuts) distance.tabulate(table);
+  if (!table.empty() && !distinct.empty()) discourage_skipping(distinct, table);
   Tours tours(distance, deadline);
-  if (n > 200) tours.kick(n);
-  const double found = (n <= kMostForCuts ? branch_and_cut : ascend)(distance, tours, deadline);
+  if (effort) evolve(distance, tours, deadline, effort);
+  const double found = effort ? 0 : try_to_prove(distance, tours, deadline);
   const double bound = std::max(found, neighbour_bound(distance, tours));
   const double cutoff = cutoff_for(distance, tours.length());
   const bool proved = bound > cutoff || tours.length() == 0;
@@ -77,14 +95,15 @@ Solution finish(Solution found, const Distances& distance, double unit) {
 
 }  // namespace
 
-Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadline) {
+Solution solve_points(std::span<const double> xy, Metric metric, double effort,
+                      Deadline& deadline) {
   check_size(xy.size() / 2);
   const double largest = metric == Metric::kExact ? 1e300 : 1e11;
   if (!std::ranges::all_of(xy, [&](double value) { return std::abs(value) <= largest; }))
     throw std::invalid_argument("a coordinate is too large, or no number");
   const Distances distance = Distances::of_points(xy, metric);
   if (distance.whole() || distance.cities() <= kMostForSubsets)
-    return finish(search(distance, deadline), distance, distance.unit());
+    return finish(search(distance, effort, deadline), distance, distance.unit());
 
   // Some shortest tour visits equal points in a row, so the search sees each place once.
   std::vector<std::tuple<double, double, int>> sorted(distance.cities());
@@ -102,7 +121,7 @@ Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadl
   starts.push_back(distance.cities());
 
   const Distances distinct = Distances::of_points(places);
-  Solution found = search(distinct, deadline, places);
+  Solution found = search(distinct, effort, deadline, places);
   std::vector<int> tour;
   tour.reserve(sorted.size());
   for (const int place : found.tour)
@@ -111,7 +130,8 @@ Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadl
   return finish(std::move(found), distance, distinct.unit());
 }
 
-Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& deadline) {
+Solution solve_matrix(std::span<const double> matrix, int cities, double effort,
+                      Deadline& deadline) {
   check_size(cities);
   if (matrix.size() != size_t(cities) * cities) throw std::invalid_argument("not a square");
   double longest = 0;
@@ -131,7 +151,7 @@ Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& dead
   }
   const Distances distance =
       Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53, unit);
-  return finish(search(distance, deadline), distance, unit);
+  return finish(search(distance, effort, deadline), distance, unit);
 }
 
 }  // namespace feedline::tsp

@@ -13,8 +13,10 @@ struct Solution {
 
 inline constexpr int kMostCities = 20'000;
 
-Solution solve_points(std::span<const double> xy, Metric metric, Deadline& deadline);
+// With an `effort` above 0 these only search for a short tour, and with 0 they try to prove one.
+Solution solve_points(std::span<const double> xy, Metric metric, double effort, Deadline& deadline);
 // The caller has checked that `matrix` is symmetric.
-Solution solve_matrix(std::span<const double> matrix, int cities, Deadline& deadline);
+Solution solve_matrix(std::span<const double> matrix, int cities, double effort,
+                      Deadline& deadline);
 
 }  // namespace feedline::tsp

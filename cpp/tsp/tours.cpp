@@ -8,6 +8,7 @@
 namespace feedline::tsp {
 
 constexpr int kNeighbours = 8, kKept = 5, kDeepest = 12;
+constexpr int kDeepestWhenFresh = 2;  // deeper moves cost more than they save a population
 
 Tours::Tours(const Distances& distance, Deadline& deadline)
     : distance_(distance),
@@ -40,7 +41,7 @@ Tours::Tours(const Distances& distance, Deadline& deadline)
   edges.reserve(close.size());
   for (const auto& [d, a, b] : close) edges.push_back({a, b});
   start_from(join(edges));
-  keep_if_best();
+  offer(order_);
 }
 
 // Paths from the edges that fit, strung together by always going on to the nearest loose end.
@@ -76,9 +77,24 @@ void Tours::start_from(std::span<const int> tour) {
   for (int i = 0; i < n_; ++i) place_[order_[i]] = i;
 }
 
-void Tours::keep_if_best() {
-  const double length = distance_.length(order_);
-  if (length < length_) length_ = length, best_ = order_;
+void Tours::offer(std::span<const int> tour) {
+  const double length = distance_.length(tour);
+  if (length < length_) length_ = length, best_.assign(tour.begin(), tour.end());
+}
+
+const std::vector<int>& Tours::fresh(Random& random) {
+  std::vector<int> cities(n_);
+  for (int i = 0; i < n_; ++i) cities[i] = i, std::swap(cities[i], cities[random.below(i + 1)]);
+  std::vector<Edge> edges;
+  edges.reserve(n_ * width_);
+  for (const int city : cities) edges.push_back({city, nearest(city)[random.below(3)]});
+  for (int rank = 0; rank < width_; ++rank)
+    for (const int city : cities) edges.push_back({city, nearest(city)[rank]});
+  start_from(join(edges));
+  for (const int city : cities) wake(city);
+  descend(kDeepestWhenFresh);
+  offer(order_);
+  return order_;
 }
 
 // The nearest cities all lie in one cluster or row, so the last places go to edges between those.
@@ -99,8 +115,8 @@ void Tours::try_edges(std::span<const Edge> edges) {
     if (next(a) == b || next(b) == a) ++asked[a], ++asked[b];
   for (int city = 0; city < n_; ++city)
     if (asked[city] < 2) wake(city);
-  descend();
-  keep_if_best();
+  descend(kDeepest);
+  offer(order_);
 }
 
 // Swaps two short neighbouring stretches, descends, and goes back if the tour is then longer.
@@ -108,7 +124,7 @@ void Tours::kick(int times) {
   start_from(best_);
   if (std::exchange(polished_, length_) != length_) {
     for (int city = 0; city < n_; ++city) wake(city);
-    descend();
+    descend(kDeepest);
   }
 
   for (int i = 0; i < times && !deadline_.passed(); ++i) {
@@ -124,9 +140,9 @@ void Tours::kick(int times) {
     const double removed = distance_(a, b) + distance_(c, d) + distance_(e, f);
     exchange(a, b, e), exchange(a, e, d), exchange(e, c, b);
     for (const int city : {a, b, c, d, e, f}) wake(city);
-    if (descend() + removed < added) undo_to(0);
+    if (descend(kDeepest) + removed < added) undo_to(0);
   }
-  keep_if_best();
+  offer(order_);
   polished_ = length_;
 }
 
@@ -135,9 +151,11 @@ void Tours::wake(int city) {
 }
 
 // Improves around the cities that are awake until none is. Gives the gain.
-double Tours::descend() {
+double Tours::descend(int deepest) {
+  deepest_ = deepest;
   double total = 0;
-  for (int step = 1; !awake_.empty(); ++step) {
+  // Beside huge distances, rounding can fake gains without end.
+  for (int step = 1; !awake_.empty() && step < 100 * n_; ++step) {
     if (step % 256 == 0 && deadline_.passed()) break;
     const int city = awake_.back();
     awake_.pop_back();
@@ -183,7 +201,7 @@ double Tours::extend(int first, int last, double gain, int depth) {
     double closed = open - distance_(cut, first);
     if (closed <= 1e-13 * length_) {  // rounding could fake so small a gain, again and again
       added_.push_back({last, to});
-      closed = depth < kDeepest ? extend(first, cut, open, depth + 1) : 0;
+      closed = depth < deepest_ ? extend(first, cut, open, depth + 1) : 0;
       added_.pop_back();
     }
     if (closed > 0) {

@@ -14,6 +14,9 @@ class Tours {
   // Builds a tour from as many of `edges` as fit, the first ones first, and improves it.
   void try_edges(std::span<const Edge> edges);
   void kick(int times);
+  // A tour from a random start that no single move shortens. It lasts until the next change.
+  const std::vector<int>& fresh(Random& random);
+  void offer(std::span<const int> tour);
 
   const std::vector<int>& best() const { return best_; }
   double length() const { return length_; }
@@ -29,8 +32,7 @@ class Tours {
   std::vector<int> join(std::span<const Edge> edges) const;
   void start_from(std::span<const int> tour);
   void befriend(int city, int other);
-  void keep_if_best();
-  double descend();
+  double descend(int deepest);
   double extend(int first, int last, double gain, int depth);
   void exchange(int a, int b, int c);
   void reverse(Stretch stretch);
@@ -41,7 +43,7 @@ class Tours {
 
   const Distances& distance_;
   Deadline& deadline_;
-  int n_, width_;
+  int n_, width_, deepest_ = 0;
   std::vector<int> nearest_, best_, order_, place_, awake_;
   std::vector<char> is_awake_;
   std::vector<Stretch> reversals_;

@@ -8,7 +8,9 @@ from twins.tours import dynamic_programs, matrix_of
 import feedline as fl
 from feedline import tsp
 from feedline.tsp import datasets
+from feedline.tsp.drawing import InstanceSettings
 from feedline.tsp.generation import TourSettings
+from feedline.tsp.solver import Budget
 
 
 def test_generated_rows_are_labelled_with_their_optimum():
@@ -28,7 +30,7 @@ def test_generated_rows_are_labelled_with_their_optimum():
 def test_an_instance_depends_on_the_seed_and_its_number_alone():
     data = tsp.generate(1100, (5, 20), seed=1, threads=1)
     assert_same(tsp.generate(700, (5, 20), seed=1, threads=5), data[:700])
-    settings = TourSettings.checked(10**9, (5, 20), 1)
+    settings = TourSettings(InstanceSettings.checked(10**9, (5, 20), 1), Budget.checked())
     some = pickle.loads(pickle.dumps(settings.make))(range(1003, 1010))
     assert as_dict(some) == as_dict(data[1003:1010])
     assert not np.isin(tsp.generate(50, (5, 20), seed=2)["length"], data["length"]).any()

@@ -246,6 +246,6 @@ def test_the_diagonal_is_ignored_and_left_alone():
 def test_kernels_check_offsets(offsets):
     xy, offsets = np.zeros(10), np.array(offsets)
     with pytest.raises(ValueError, match="offsets"):
-        native.solve_points(xy, offsets, native.Metric.EXACT, 1, lambda: None)
+        native.solve_points(xy, offsets, native.Metric.EXACT, 0, 1, lambda: None)
     with pytest.raises(ValueError, match="offsets"):
         native.measure(xy, np.array([0, 5]), np.arange(5), offsets)

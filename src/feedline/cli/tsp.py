@@ -18,13 +18,21 @@ from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.store.claim import if_exists_from
 from feedline.tsp import auditing, files, picture
+from feedline.tsp.drawing import InstanceSettings
 from feedline.tsp.generation import GeneratedTours, TourSettings
 from feedline.tsp.reading import as_instances, format_of, lenient
-from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
+from feedline.tsp.solver import TIME_LIMIT, Budget, on_threads, solve_rows
 
 app = typer.Typer(help="Shortest tours, with proof.", no_args_is_help=True)
 
 TimeLimit = Annotated[float, typer.Option(help="Seconds for each instance.")]
+OptionalTimeLimit = Annotated[
+    float | None, typer.Option(help="Seconds for each instance: 60, or with --effort no limit.")
+]
+Effort = Annotated[
+    float | None,
+    typer.Option(help="Search without proof, the same on every machine. 1 is about LKH's quality."),
+]
 To = Annotated[
     str | None,
     typer.Option(help="store, pointer or npz. By default .txt is pointer, .npz npz, else a store."),
@@ -39,15 +47,20 @@ def generate(
     count: Annotated[int, typer.Option(help="How many instances.")],
     seed: Annotated[int, typer.Option(help="With --cities, it fixes every instance.")] = 0,
     split: Annotated[str, typer.Option(help="train or test, which share no instances.")] = "train",
+    distribution: Annotated[str, typer.Option(help="uniform, clustered or gaussian.")] = "uniform",
     to: To = None,
     threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
-    time_limit: TimeLimit = TIME_LIMIT,
+    time_limit: OptionalTimeLimit = None,
+    effort: Effort = None,
     overwrite: Overwrite = False,
     ray: RayAddress = None,
     json: JsonFlag = False,
 ) -> None:
     """Write random instances with their shortest tours. After a kill, run it again to go on."""
-    settings = TourSettings.checked(count, count_range("--cities", cities), seed, split, time_limit)
+    drawn = InstanceSettings.checked(
+        count, count_range("--cities", cities), seed, split, distribution
+    )
+    budget = Budget.checked(time_limit, effort)
     kind = files.kind_of(out, to)
     ordered_map = on_threads(threads)
     if ray is not None:
@@ -56,17 +69,18 @@ def generate(
         ordered_map = on_workers
         if threads is not None:
             raise WrongArgument("--ray solves on all cores of the cluster. Leave --threads out.")
-    tours = GeneratedTours(settings, ordered_map)
+    tours = GeneratedTours(TourSettings(drawn, budget), ordered_map)
     with connected(ray):
         unproved = files.generate_into(tours, out, kind, if_exists_from(overwrite, False))
     solved = tours.solved
-    if unproved:
-        complain("warning", f"{unproved:,} tours were not proved shortest in {time_limit:g} s")
+    if unproved and effort is None:
+        complain("warning", f"{unproved:,} tours were not proved shortest in {budget.seconds:g} s")
     if json and out != "-":
         print_json({"dest": out, "rows": count, "solved_now": solved, "unproved": unproved})
     elif out != "-":
         earlier = f", {count - solved:,} of them there already" if solved < count else ""
         verdict = f"{unproved:,} unproved" if unproved else "all proved"
+        verdict = verdict if effort is None else f"searched with effort {effort:g}"
         print(f"{printable(out)}: {count:,} instances{earlier}, {verdict}")
 
 
@@ -75,11 +89,13 @@ def generate(
 def solve(
     sources: Sources,
     reading: ReadingFlags,
-    time_limit: TimeLimit = TIME_LIMIT,
+    time_limit: OptionalTimeLimit = None,
+    effort: Effort = None,
     json: JsonFlag = False,
 ) -> None:
     """Print each instance's shortest tour, its length, and whether that is proved."""
-    solved = solve_rows(table_of(_read(reading, sources)), reading.threads, time_limit)
+    budget = Budget.checked(time_limit, effort)
+    solved = solve_rows(table_of(_read(reading, sources)), reading.threads, budget)
     tours = solved.pop("tour")
     for row, (length, lower_bound, proved) in enumerate(zip(*solved.values(), strict=True)):
         tour = tours.row(row).tolist()

@@ -11,8 +11,9 @@ from feedline.runtime.errors import WrongArgument
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
+from feedline.tsp.drawing import InstanceSettings
 from feedline.tsp.generation import GeneratedTours, TourSettings, warn_of_unproved
-from feedline.tsp.solver import TIME_LIMIT
+from feedline.tsp.solver import Budget
 
 # A group of small instances takes about a tenth of a second, which is too little for a task.
 MOST_GROUPS_A_TASK = 16
@@ -23,27 +24,29 @@ def generate(
     cities: int | tuple[int, int],
     *,
     seed: int,
+    distribution: str = "uniform",
     dest: Location | None = None,
     overwrite: bool = False,
-    time_limit: float = TIME_LIMIT,
+    time_limit: float | None = None,
+    effort: float | None = None,
 ) -> Dataset:
     """The rows of `feedline.tsp.generate`, solved on the cluster of `ray.init`.
 
-    `count`, `cities` and `seed` are that function's, and `time_limit` is seconds an instance.
+    `count`, `cities`, `seed`, `distribution`, `time_limit` and `effort` are that function's.
     The rows are in memory, or in the store `dest`, which only the driver need reach. The same
     call again goes on after a kill, and does nothing once that store is complete. `overwrite`
     replaces a store of other instances.
     """
-    tours = GeneratedTours(
-        TourSettings.checked(count, cities, seed, seconds=time_limit), on_workers
-    )
+    drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
+    budget = Budget.checked(time_limit, effort)
+    tours = GeneratedTours(TourSettings(drawn, budget), on_workers)
     if dest is not None:
         data = stored(build_store(tours, dest, if_exists_from(overwrite, False), reuse=True).store)
     elif overwrite:
         raise WrongArgument("overwrite is for a store. Pass its folder as dest.")
     else:
         data = Dataset(tours.in_memory())
-    warn_of_unproved(table_of(data))
+    warn_of_unproved(table_of(data), budget)
     return data
 
 

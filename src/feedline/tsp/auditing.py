@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Int64Array, slice_column
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
 from feedline.tables.base import Table
 from feedline.tsp.inputs import instance_columns, instances_in
 from feedline.tsp.lengths import measure, plain_tours
-from feedline.tsp.solver import TIME_LIMIT, groups_of, solve_rows
+from feedline.tsp.solver import TIME_LIMIT, Budget, groups_of, solve_rows
 
 TOLERANCE = 1e-9
 
@@ -69,13 +70,9 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
     """
     table = table_of(data)
     lengths = label_lengths(table)
-    solved = solve_rows(table, threads, time_limit)
+    solved = solve_rows(table, threads, Budget.checked(time_limit))
+    keep_shorter_labels(data, lengths, solved)
     best, bound = solved["length"], solved["lower_bound"]
-    # Where time ran out, the label may be the best tour known.
-    for row in np.flatnonzero(~solved["proved"] & (lengths < best)):
-        label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
-        solved["tour"].row(row)[:] = _from_city_one(label)
-        best[row] = lengths[row]
     # Whole distances have exact bounds. They get no tolerance, which could hide a gap of 1.
     optimal = lengths <= bound * (1 + TOLERANCE * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal
@@ -101,6 +98,14 @@ def label_lengths(table: Table) -> Array:
             lengths.append(measure(instances, slice_column(tours, row, row + count)))
             row += count
     return np.concatenate(lengths)
+
+
+def keep_shorter_labels(data: Dataset, lengths: Array, solved: Chunk) -> None:
+    """Where nothing is proved, a label of `data` may be the best tour known. Put it in `solved`."""
+    for row in np.flatnonzero(~solved["proved"] & (lengths < solved["length"])):
+        label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
+        solved["tour"].row(row)[:] = _from_city_one(label)
+        solved["length"][row] = lengths[row]
 
 
 def _from_city_one(tour: Array) -> Array:

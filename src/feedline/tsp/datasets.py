@@ -3,7 +3,9 @@
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
 from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.errors import WrongArgument
 from feedline.store.cache import cached_store, entry_path
+from feedline.tsp.auditing import keep_shorter_labels, label_lengths
 from feedline.tsp.drawing import SPLITS, DrawnInstances, InstanceSettings, checked_cities
 from feedline.tsp.generation import (
     LABELS,
@@ -11,41 +13,61 @@ from feedline.tsp.generation import (
     TourSettings,
     warn_of_unproved,
 )
-from feedline.tsp.solver import TIME_LIMIT, on_threads, solve_rows
+from feedline.tsp.solver import Budget, on_threads, solve_rows
 
 USUAL_COUNTS = {"train": 1_000_000, "test": 1_000}
 
 
-def label(data: Dataset, *, threads: int | None = None, time_limit: float = TIME_LIMIT) -> Dataset:
+def label(
+    data: Dataset,
+    *,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    effort: float | None = None,
+) -> Dataset:
     """`data` with the columns `tour` (int64, ragged), `length` (float64) and `proved`.
 
-    Its rows are `points` [cities, 2], `distances` [cities, cities] or TSPLIB instances. Each may
-    take `time_limit` seconds. `threads` is by default all cores.
+    Its rows are `points` [cities, 2], `distances` [cities, cities] or TSPLIB instances. Each gets
+    the `time_limit` and `effort` of `solve`. `threads` is by default all cores. A row keeps the
+    tour that it has if that is shorter than an unproved result.
 
     >>> square = Dataset.from_arrays({"points": [[[0, 0], [1, 1], [0, 1], [1, 0]]]})
     >>> label(square)["tour"].row(0).tolist()
     [1, 3, 2, 4]
     """
-    solved = solve_rows(table_of(data), threads, time_limit)
+    table, budget = table_of(data), Budget.checked(time_limit, effort)
+    solved = solve_rows(table, threads, budget)
+    old = table.schema.get("tour")
+    if old and len(old.shape) == 1 and old.dtype.kind in "iu" and not solved["proved"].all():
+        keep_shorter_labels(data, label_lengths(table), solved)
     labelled = data.with_columns({name: solved[name] for name in LABELS})
-    warn_of_unproved(table_of(labelled))
+    warn_of_unproved(table_of(labelled), budget)
     return labelled
 
 
 def generate(
-    count: int, cities: int | tuple[int, int], *, seed: int, threads: int | None = None
+    count: int,
+    cities: int | tuple[int, int],
+    *,
+    seed: int,
+    distribution: str = "uniform",
+    threads: int | None = None,
+    time_limit: float | None = None,
+    effort: float | None = None,
 ) -> Dataset:
-    """`count` labelled instances in memory, their float32 points uniform in the unit square.
+    """`count` labelled instances in memory, their float32 points in the unit square.
 
-    `cities` is a number, or the fewest and the most. Instance *i* depends on nothing but
-    `cities`, `seed` and *i*. `threads` is by default all cores.
+    `cities` is a number, or the fewest and the most. `distribution` is "uniform", "clustered" or
+    "gaussian". Instance *i* depends on nothing but these two, `seed` and *i*. `threads`,
+    `time_limit` and `effort` are those of `label`.
 
     >>> generate(3, (5, 10), seed=0)
     Dataset(3 rows; points: float32[*, 2], tour: int64[*], length: float64, proved: bool)
     """
-    settings = TourSettings.checked(count, cities, seed)
+    drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
+    settings = TourSettings(drawn, Budget.checked(time_limit, effort))
     table = GeneratedTours(settings, on_threads(threads)).in_memory()
-    warn_of_unproved(table)
+    warn_of_unproved(table, settings.budget)
     return Dataset(table)
 
 
@@ -69,27 +91,37 @@ def load(
     *,
     count: int | None = None,
     seed: int = 0,
+    distribution: str = "uniform",
+    threads: int | None = None,
+    time_limit: float | None = None,
+    effort: float | None = None,
     published: bool = False,
 ) -> Dataset:
     """The "train" or "test" `split` for `cities` and `seed`, generated once into the cache.
 
     `count` is 1,000,000 or 1,000 unless given. The training set is what `generate` gives; the
-    test set comes from a random stream of its own. `published=True` downloads the file of
-    Vinyals et al. instead, and gives all its rows or the first `count`.
+    test set comes from a random stream of its own. `distribution`, `threads`, `time_limit` and
+    `effort` are those of `generate`. `published=True` downloads the file of Vinyals et al.
+    instead, and gives all its rows or the first `count`.
 
     >>> len(load(5, "test"))
     1000
     """
     one_of("split", split, SPLITS)
     if published:
+        if distribution != "uniform" or effort is not None or time_limit is not None:
+            raise WrongArgument(
+                "a published file has its own points and tours. Leave distribution, effort and "
+                "time_limit out; label solves its rows again."
+            )
         return _published(checked_cities(cities), split, count)
-    settings = TourSettings.checked(
-        USUAL_COUNTS[split] if count is None else count, cities, seed, split
-    )
-    tours = GeneratedTours(settings, on_threads(None))
-    label = f"tsp_{settings.fewest}_{settings.most}_{split}"
-    store = cached_store(entry_path(label, tours.origin()), tours)
-    warn_of_unproved(store)
+    count = USUAL_COUNTS[split] if count is None else count
+    drawn = InstanceSettings.checked(count, cities, seed, split, distribution)
+    budget = Budget.checked(time_limit, effort)
+    tours = GeneratedTours(TourSettings(drawn, budget), on_threads(threads))
+    name = f"tsp_{drawn.fewest}_{drawn.most}_{split}"
+    store = cached_store(entry_path(name, tours.origin()), tours)
+    warn_of_unproved(store, budget)
     return stored(store)
 
 

@@ -72,12 +72,8 @@ def from_matrix(given: Any, row: int | None = None) -> Instances:
             f"{where}distances[{a}, {b}] is {matrix[a, b]}, but distances must be finite, from 0 "
             f"to {largest:.4g}. To forbid an edge, make it longer than any tour."
         )
-    if (unequal := values != values.T).any():
-        a, b = _first(unequal)
-        raise ValueError(
-            f"{where}distances must be symmetric, but [{a}, {b}] is {matrix[a, b]} and "
-            f"[{b}, {a}] is {matrix[b, a]}. If rounding made them differ, pass (d + d.T) / 2."
-        )
+    if (values != values.T).any():
+        values = _symmetric(values, matrix, where)
     return Instances(EXPLICIT, values, np.array([0, len(values)], np.int64))
 
 
@@ -134,6 +130,33 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
             _check_size(len(points.values), _where(number, 0), MOST_GEO_CITIES)
             points = from_matrix(distance_matrix(metric, points.values), number)
         yield points
+
+
+def _symmetric(values: Array, matrix: Array, where: str) -> Array:
+    """The mean of both directions, if no more than rounding sets them apart."""
+    if (unequal := ~_equal_but_for_rounding(values, matrix.dtype)).any():
+        a, b = _first(unequal)
+        raise ValueError(
+            f"{where}distances must be symmetric, but [{a}, {b}] is {matrix[a, b]} and "
+            f"[{b}, {a}] is {matrix[b, a]}. If rounding made them differ, pass (d + d.T) / 2."
+        )
+    return (values + values.T) / 2
+
+
+def _equal_but_for_rounding(values: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind != "f" or (values == np.floor(values)).all():
+        return np.asarray(values == values.T)
+    # A list or a cast hides that the numbers were once float32.
+    with np.errstate(over="ignore"):
+        single = (values.astype(np.float32) == values).all()
+    summed = np.finfo(np.float32 if single else np.float64).eps
+    gap, total = np.abs(values - values.T), values + values.T
+    # Distances that come from |x|² + |y|² - 2xy, as torch.cdist's do, have errors in their squares
+    # that follow the extent of all points. The very longest distance may mark forbidden edges.
+    extent = values.max(where=values < values.max(), initial=np.finfo(float).tiny)
+    with np.errstate(over="ignore"):
+        squares_agree = (gap / extent) * (total / extent) <= 64 * summed
+    return np.asarray(squares_agree | (gap <= total * max(summed, np.finfo(dtype).eps)))
 
 
 def _square(entries: Column) -> Any:

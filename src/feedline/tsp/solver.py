@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -60,33 +61,52 @@ class Solution(NamedTuple):
     proved: bool
 
 
+class Budget(NamedTuple):
+    """What the solver may spend on one instance. Without `effort` it tries a proof."""
+
+    seconds: float
+    effort: float | None
+
+    @classmethod
+    def checked(cls, time_limit: Any = None, effort: Any = None) -> Budget:
+        if effort is not None and not (_is_above_zero(effort) and effort < math.inf):
+            raise WrongArgument(
+                f"effort must be a finite number above 0, such as 1, not {effort!r}"
+            )
+        if time_limit is None:
+            time_limit = TIME_LIMIT if effort is None else math.inf
+        if not _is_above_zero(time_limit):
+            raise WrongArgument(
+                f"time_limit must be a number of seconds above 0, not {time_limit!r}"
+            )
+        return cls(float(time_limit), None if effort is None else float(effort))
+
+
 def solve(
     points: npt.ArrayLike | Dataset | None = None,
     *,
     distances: npt.ArrayLike | None = None,
-    time_limit: float = TIME_LIMIT,
+    time_limit: float | None = None,
+    effort: float | None = None,
 ) -> Solution:
     """The shortest tour through `points` [cities, 2], or by symmetric `distances`.
 
-    `points` may also be a dataset of one row, such as a TSPLIB file. After `time_limit` seconds
-    the result is the best tour found, with `proved=False`.
+    `points` may also be a dataset of one row, such as a TSPLIB file. After `time_limit` seconds,
+    60 by default, the result is the best tour found, with `proved=False`.
+
+    With `effort` no proof is tried, and there is no default limit. The tour is the same on every
+    machine; at 1 it is about as short as LKH's, and 2 is twice the work.
 
     >>> found = solve([[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]])
     >>> found.tour.tolist(), round(found.length, 7), found.proved
     ([1, 3, 2, 4, 5], 1.2162278, True)
     """
-    seconds = checked_time_limit(time_limit)
+    budget = Budget.checked(time_limit, effort)
     if (points is None) == (distances is None):
         raise WrongArgument("pass either points or distances")
     instance = from_matrix(distances) if points is None else _lone_instance(points)
-    tour, length, lower_bound, proved = _solve(instance, seconds, None)
+    tour, length, lower_bound, proved = _solve(instance, budget, None)
     return Solution(tour, float(length[0]), float(lower_bound[0]), bool(proved[0]))
-
-
-def checked_time_limit(seconds: Any) -> float:
-    if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real) or not float(seconds) > 0:
-        raise WrongArgument(f"time_limit must be a number of seconds above 0, not {seconds!r}")
-    return float(seconds)
 
 
 def on_threads(threads: int | None) -> OrderedMap:
@@ -105,22 +125,22 @@ def group_size(cities: int) -> int:
     return max(1, min(8192, 4_000_000 // max(cities, 1) ** 3))
 
 
-def solve_chunk(chunk: Chunk, first_row: int, seconds: float, stop: Event | None) -> Chunk:
+def solve_chunk(chunk: Chunk, first_row: int, budget: Budget, stop: Event | None) -> Chunk:
     """The columns of SOLVED for one or more rows."""
     parts = []
     for instances in instances_in(chunk, first_row):
-        tours, *others = _solve(instances, seconds, stop)
+        tours, *others = _solve(instances, budget, stop)
         parts.append(dict(zip(SOLVED, [Ragged(tours, instances.offsets), *others], strict=True)))
     return parts[0] if len(parts) == 1 else join_chunks(parts)
 
 
-def solve_rows(table: Table, threads: int | None, time_limit: float) -> Chunk:
+def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     """The columns of SOLVED for all rows."""
-    seconds, ordered_map = checked_time_limit(time_limit), on_threads(threads)
+    ordered_map = on_threads(threads)
     names = instance_columns(table.schema)
 
     def work(group: tuple[Chunk, int], stop: Event) -> Chunk:
-        return solve_chunk(*group, seconds, stop)
+        return solve_chunk(*group, budget, stop)
 
     # A bad row should not come to light only after hours of solving.
     for chunk, first_row in groups_of(table, names, lambda cities: 65536):
@@ -150,6 +170,10 @@ def groups_of(
         first_row += len(counts)
 
 
+def _is_above_zero(number: Any) -> bool:
+    return isinstance(number, numbers.Real) and not isinstance(number, bool) and float(number) > 0
+
+
 def _lone_instance(points: Any) -> Instances:
     if isinstance(points, Dataset):
         if len(points) != 1:
@@ -165,13 +189,14 @@ def _lone_instance(points: Any) -> Instances:
     return from_points(as_rows(array.reshape(1, len(array), 2)))
 
 
-def _solve(instances: Instances, seconds: float, stop: Event | None) -> tuple[Any, ...]:
+def _solve(instances: Instances, budget: Budget, stop: Event | None) -> tuple[Any, ...]:
     def poll() -> None:
         if stop and stop.is_set():
             raise CancelledError
 
     poll()
     metric, values, offsets = instances
+    limits = (budget.effort or 0, budget.seconds)
     if metric == EXPLICIT:
-        return native.solve_matrix(values.ravel(), len(values), seconds, poll)
-    return native.solve_points(values.ravel(), offsets, native.Metric[metric], seconds, poll)
+        return native.solve_matrix(values.ravel(), len(values), *limits, poll)
+    return native.solve_points(values.ravel(), offsets, native.Metric[metric], *limits, poll)
