@@ -1,6 +1,7 @@
 #include "sampling/negatives.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <stdexcept>
 
@@ -9,14 +10,22 @@
 namespace feedline {
 namespace {
 
-// How many of the first `size` rising numbers `at(i)` are at most `limit`. It has no branch that
+// Several draws are searched for side by side, so that their waits for memory overlap.
+constexpr size_t kLanes = 4;
+using Lanes = std::array<int64_t, kLanes>;
+
+// For each limit, how many of the first `size` rising numbers `at(i)` are at most that. No branch
 // depends on them, since random draws would mispredict each.
 template <class At>
-size_t count_up_to(size_t size, int64_t limit, At at) {
-  if (size == 0) return 0;
-  size_t first = 0;
-  for (; size > 1; size -= size / 2) first += (at(first + size / 2) <= limit) * (size / 2);
-  return first + (at(first) <= limit);
+Lanes count_up_to(int64_t size, const Lanes& limits, At at) {
+  Lanes counts{};
+  for (; size > 0; size = size == 1 ? 0 : size - size / 2) {
+    const int64_t half = size / 2, step = std::max<int64_t>(half, 1);
+    for (size_t i = 0; i < kLanes; ++i) {
+      counts[i] += step & -int64_t{at(counts[i] + half) <= limits[i]};
+    }
+  }
+  return counts;
 }
 
 bool all_weigh_one(std::span<const int64_t> edges) { return edges.back() == std::ssize(edges) - 1; }
@@ -39,22 +48,28 @@ class Unseen {
 
   int64_t length() const { return edges_.back() - weight_of_first(holes_.size()); }
 
-  Stretch at(int64_t point) const {
+  std::array<Stretch, kLanes> at(Lanes points) const {
+    std::array<Stretch, kLanes> found;
     if (even_) {
-      const auto free_before = [&](size_t i) { return holes_[i] - int64_t(i); };
-      return {point + int64_t(count_up_to(holes_.size(), point, free_before)), point, 1};
+      const Lanes passed =
+          count_up_to(holes_.size(), points, [&](int64_t i) { return holes_[i] - i; });
+      for (size_t i = 0; i < kLanes; ++i) found[i] = {points[i] + passed[i], points[i], 1};
+      return found;
     }
-    const int64_t skipped = weight_of_first(
-        count_up_to(holes_.size(), point, [&](size_t i) { return free_before_[i]; }));
-    const int64_t value =
-        count_up_to(edges_.size(), point + skipped, [&](size_t i) { return edges_[i]; }) - 1;
-    return {value, edges_[value] - skipped, edges_[value + 1] - edges_[value]};
+    Lanes skipped = count_up_to(holes_.size(), points, [&](int64_t i) { return free_before_[i]; });
+    for (size_t i = 0; i < kLanes; ++i) points[i] += skipped[i] = weight_of_first(skipped[i]);
+    const Lanes ends = count_up_to(edges_.size(), points, [&](int64_t i) { return edges_[i]; });
+    for (size_t i = 0; i < kLanes; ++i) {
+      const int64_t start = edges_[ends[i] - 1];
+      found[i] = {ends[i] - 1, start - skipped[i], edges_[ends[i]] - start};
+    }
+    return found;
   }
 
-  // Asks memory for the holes that the first three steps of any search can meet.
+  // Asks memory for the holes that the first four steps of any search can meet.
   void prefetch() const {
-    for (size_t eighth = 0; eighth < 8; ++eighth) {
-      const size_t hole = holes_.size() * eighth / 8;
+    for (size_t part = 0; part < 16; ++part) {
+      const size_t hole = holes_.size() * part / 16;
       even_ ? __builtin_prefetch(holes_.data() + hole)
             : __builtin_prefetch(free_before_.data() + hole);
     }
@@ -99,12 +114,14 @@ class Forbidden {
 
   int64_t cut_weight() const { return weight_through_.empty() ? 0 : weight_through_.back(); }
 
-  // From a point on the line without the cut holes to that on the line with them.
-  int64_t widen(int64_t point) const {
-    const size_t passed = count_up_to(cut_.size(), point, [&](size_t i) {
+  // From points on the line without the cut holes to those on the line with them.
+  Lanes widen(Lanes points) const {
+    if (cut_.empty()) return points;
+    const Lanes passed = count_up_to(cut_.size(), points, [&](int64_t i) {
       return cut_[i].start + cut_[i].weight - weight_through_[i];
     });
-    return point + (passed ? weight_through_[passed - 1] : 0);
+    for (size_t i = 0; i < kLanes; ++i) points[i] += passed[i] ? weight_through_[passed[i] - 1] : 0;
+    return points;
   }
 
  private:
@@ -120,15 +137,20 @@ bool draw_for_entry(const Unseen& unseen, std::span<const int64_t> ids, int64_t 
   for (size_t done = 0; done < out.size();) {
     const int64_t left = length - forbidden.cut_weight();
     if (left == 0) return false;
-    const Stretch drawn = unseen.at(forbidden.widen(random.below(left)));
-    if (ids[drawn.value] == own_id) {
-      forbidden.mark(drawn);
-      forbidden.cut_marked();
-    } else if (distinct && forbidden.is_marked(drawn.value)) {
-      forbidden.cut_marked();
-    } else {
-      out[done++] = ids[drawn.value];
+    Lanes points;
+    Random ahead = random;
+    for (int64_t& point : points) point = ahead.below(left);
+    for (const Stretch& drawn : unseen.at(forbidden.widen(points))) {
+      random.bits();
+      const bool own = ids[drawn.value] == own_id;
+      if (own || (distinct && forbidden.is_marked(drawn.value))) {
+        if (own) forbidden.mark(drawn);
+        forbidden.cut_marked();
+        break;  // The other lanes were drawn on the longer line.
+      }
       if (distinct) forbidden.mark(drawn);
+      out[done] = ids[drawn.value];
+      if (++done == out.size()) break;
     }
   }
   return true;
@@ -186,10 +208,13 @@ int64_t draw_negatives(const Population& population, const Positives& positives,
   require(groups.size() == entries && places.size() == entries);
   require(within.empty() || within.size() == entries);
   require(all_within(groups, -1, std::ssize(population.offsets) - 1));
-  constexpr size_t kAhead = 8;
+  constexpr size_t kAhead = 4;
   const size_t count = entries ? out.size() / entries : 0;
   Forbidden forbidden;
   for (size_t i = 0; i < entries; ++i) {
+    if (i + 2 * kAhead < entries) {
+      __builtin_prefetch(population.offsets.data() + groups[i + 2 * kAhead] + 1);
+    }
     if (i + kAhead < entries) Unseen(population, groups[i + kAhead]).prefetch();
     const Random random(derive(derive(key, places[i]), within.empty() ? 0 : within[i]));
     if (!draw_for_entry(Unseen(population, groups[i]), population.ids, ids[i], random, distinct,

@@ -14,6 +14,7 @@ from feedline.loader.transforms import Transform as Transform
 from feedline.loader.transforms import checked_transforms, gathered_columns, transformed
 from feedline.order.base import Epoch, EpochOrder
 from feedline.order.steps import RankSplit, Steps, make_steps
+from feedline.sampling.base import RowSeeds
 from feedline.tables.base import Table
 
 # The columns that an order or a tail may add to every batch.
@@ -97,7 +98,6 @@ class BatchMaker:
             }
             columns = Columns(chunk | added, own_rows, added.get("valid"))
             if self._transforms:
-                columns = transformed(
-                    self._transforms, columns, steps.epoch, positions[number], self._added
-                )
+                seeds = RowSeeds(steps.epoch, positions[number], own_rows)
+                columns = transformed(self._transforms, columns, seeds, self._added)
             yield assemble(columns, self._outputs) | {key: columns[key] for key in added}

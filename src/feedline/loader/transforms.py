@@ -8,8 +8,7 @@ import numpy as np
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Ragged, row_count
 from feedline.layouts.base import Columns, Outputs, needed_columns
-from feedline.order.base import Epoch
-from feedline.sampling.base import BuiltInTransform
+from feedline.sampling.base import BuiltInTransform, RowSeeds
 
 Step: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
 Transform: TypeAlias = Step | Sequence[Step]
@@ -39,17 +38,20 @@ def gathered_columns(steps: Sequence[Step], outputs: Outputs | None, schema: Sch
 
 
 def transformed(
-    steps: Sequence[Step], columns: Columns, epoch: Epoch, first_place: int, added: Sequence[str]
+    steps: Sequence[Step], columns: Columns, seeds: RowSeeds, added: Sequence[str]
 ) -> Columns:
     """The columns after each of `steps`. The columns named `added` stay, though left out."""
-    from feedline.sampling.generator import BatchGenerator  # NumPy's random module loads slowly
+    rng: Any = seeds
+    # Built-in transforms need no generator, which is slow to import and to seed.
+    if not all(isinstance(step, BuiltInTransform) for step in steps):
+        from feedline.sampling.generator import BatchGenerator
 
-    rng = BatchGenerator(epoch, first_place, columns.rows)
+        rng = BatchGenerator(seeds)
     for step in steps:
         kept = {name: columns[name] for name in added}
         rows, columns = columns.rows, _completed(columns, step(columns, rng), kept)
         if columns.rows is not rows:
-            rng.rows = None
+            seeds.rows = None
     return columns
 
 

@@ -1,10 +1,43 @@
-"""What a Loader knows of the built-in transforms."""
+"""What a Loader and the built-in transforms know of each other."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from feedline._native import order as native
 from feedline.columns.chunks import Schema
+from feedline.columns.column import Int64Array
+from feedline.order.base import Epoch
+
+BY_PLACE_STREAM = int.from_bytes(b"place")
+BY_ROW_STREAM = int.from_bytes(b"row")
+
+
+class RowSeeds:
+    """Where each row of a batch stands, for draws that batch size and ranks must not change."""
+
+    def __init__(self, epoch: Epoch, first_place: int, rows: Int64Array) -> None:
+        self.epoch = epoch
+        self.first_place = first_place
+        # Each row's number in the data, or None after a transform changed how many there are.
+        self.rows: Int64Array | None = rows
+        self._streams = [0, 0]
+
+    def next_stream(self, *, fixed: bool) -> tuple[int, Int64Array]:
+        """A key, and each row's place in the epoch or, if `fixed`, in the data.
+
+        Each call gives another key, so that two transforms of one batch do not draw the same.
+        """
+        assert self.rows is not None
+        if fixed:
+            key, numbers = native.derive(self.epoch.seed, BY_ROW_STREAM), self.rows
+        else:
+            key = native.derive(self.epoch.key, BY_PLACE_STREAM)
+            numbers = np.arange(self.first_place, self.first_place + len(self.rows))
+        self._streams[fixed] += 1
+        return native.derive(key, self._streams[fixed]), numbers
 
 
 class BuiltInTransform(ABC):
@@ -17,4 +50,5 @@ class BuiltInTransform(ABC):
         """The new columns, or a ValueError if they cannot be made from `schema`."""
 
     @abstractmethod
-    def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]: ...
+    def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
+        """`columns` and the new ones. `rng` is a NumPy generator, or the batch's `RowSeeds`."""

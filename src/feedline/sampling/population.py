@@ -27,7 +27,9 @@ class Population:
         if log.users is not None:
             self._numbers, numbers, self.users = _numbered(log.users, self._by)
             groups, ranks = log.for_users(numbers.astype(np.int64)), np.argsort(order)[values]
-        self._seen = native.list_seen(groups, ranks, len(self.users), self._edges)
+        offsets, seen, free_before = native.list_seen(groups, ranks, len(self.users), self._edges)
+        # NumPy's copies get huge pages, which makes reads at random places quicker.
+        self._seen = offsets, seen.copy(), free_before.copy()
 
     def groups_of(self, batch: Positives) -> Int64Array:
         """For each entry its user's number, or -1 for one who has seen nothing."""

@@ -3,7 +3,6 @@
 import math
 import numbers
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,12 @@ from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import ColumnType, Int64Array, row_count, type_of
 from feedline.dataset import Dataset, table_of
+from feedline.layouts.base import Columns
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.order.base import column_name
 from feedline.runtime.arguments import boolean, whole_number
 from feedline.runtime.errors import UnknownColumn
-from feedline.sampling.base import BuiltInTransform
-from feedline.sampling.generator import BatchGenerator
+from feedline.sampling.base import BuiltInTransform, RowSeeds
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
 from feedline.tables.keys import key_type
@@ -97,7 +96,7 @@ class Negatives(BuiltInTransform):
             )
         return {self.into: ColumnType(self.dtype, (*schema[self.column].shape, self.count))}
 
-    def __call__(self, columns: Mapping[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
         for name in self.reads:
             if name not in columns:
                 raise UnknownColumn(name, columns)
@@ -113,16 +112,17 @@ class Negatives(BuiltInTransform):
         drawn = np.empty(shape, np.int64)
         if (entry := self.population.draw(batch, key, places, self.distinct, drawn)) >= 0:
             raise self._too_few(batch, entry)
-        result = copy(columns) if isinstance(columns, dict) else dict(columns)
-        result[self.into] = shaped_like(own[self.column], drawn.astype(self.dtype, copy=False))
-        return result
+        added = shaped_like(own[self.column], drawn.astype(self.dtype, copy=False))
+        result = {**columns, self.into: added}
+        return (
+            Columns(result, columns.rows, columns.valid) if isinstance(columns, Columns) else result
+        )
 
-    def _seeds(
-        self, rng: np.random.Generator, rows: int
-    ) -> tuple[int, Int64Array, Int64Array | None]:
+    def _seeds(self, rng: Any, rows: int) -> tuple[int, Int64Array, Int64Array | None]:
         """A key, the number that each row's draws follow, and the rows' numbers if known."""
-        if isinstance(rng, BatchGenerator) and rng.rows is not None and len(rng.rows) == rows:
-            return *rng.row_seeds(fixed=self.fixed), rng.rows
+        seeds = getattr(rng, "row_seeds", rng)
+        if isinstance(seeds, RowSeeds) and seeds.rows is not None and len(seeds.rows) == rows:
+            return *seeds.next_stream(fixed=self.fixed), seeds.rows
         if self.fixed:
             raise ValueError(
                 "fixed=True needs each row's number in the data, which is unknown outside a Loader "
