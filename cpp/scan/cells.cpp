@@ -5,6 +5,14 @@
 #include <stdexcept>
 
 namespace feedline {
+namespace {
+
+const char* find_quote(const char* at, const char* limit) {
+  const void* found = std::memchr(at, '"', limit - at);
+  return found ? static_cast<const char*>(found) : limit;
+}
+
+}  // namespace
 
 bool Cells::at_delimiter(const char* at) const {
   return *at == delimiter_[0] &&
@@ -16,9 +24,9 @@ std::string_view Cells::next() {
   const char* first = at_;
   while (is_space(first)) ++first;
   const char *last = first, *after;
-  was_quoted_ = *first == '"';
+  was_quoted_ = quoting_ && *first == '"';
   if (was_quoted_) {
-    for (last = ++first; (last = std::find(last, limit_, '"')) < limit_ && last[1] == '"';) {
+    for (last = ++first; (last = find_quote(last, limit_)) < limit_ && last[1] == '"';) {
       last += 2;
     }
     unclosed_ = last == limit_;

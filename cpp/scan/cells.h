@@ -12,8 +12,9 @@ namespace feedline {
 class Cells {
  public:
   // No quote is looked for past `limit`, where a CR or LF must stand.
-  Cells(const char* at, const char* limit, std::string_view delimiter)
-      : at_(at), limit_(limit), delimiter_(delimiter) {}
+  // Without `quoting`, a quote is a character like any other.
+  Cells(const char* at, const char* limit, std::string_view delimiter, bool quoting = true)
+      : at_(at), limit_(limit), delimiter_(delimiter), quoting_(quoting) {}
 
   bool done() const { return done_; }
   // Where the next cell starts, or the line end once done. After a BadLine, the faulty cell.
@@ -41,6 +42,7 @@ class Cells {
   const char* at_;
   const char* limit_;
   std::string_view delimiter_;
+  bool quoting_;
   bool done_ = false;
   bool unclosed_ = false;
   bool was_quoted_ = false;

@@ -1,7 +1,6 @@
 #include "scan/csv.h"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "scan/cells.h"
@@ -9,11 +8,22 @@
 namespace feedline {
 namespace {
 
-constexpr std::string_view kMissing[] = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"};
+constexpr size_t kTileCells = 1024, kLeastTileRows = 16;
 
-void check_lines(std::string_view text, const std::string& delimiter) {
-  checked_delimiter(delimiter);
-  if (!text.empty() && !is_line_end(text.back())) throw std::invalid_argument("text in mid-line");
+// The first line end or `wanted` from `at` on.
+[[gnu::always_inline]] inline const char* find_stop(const char* at, char wanted) {
+#ifdef __SSE2__
+  for (;; at += 16) {
+    const __m128i text = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const auto equal = [&](char c) { return _mm_cmpeq_epi8(text, _mm_set1_epi8(c)); };
+    if (const unsigned found = _mm_movemask_epi8(equal(wanted) | equal('\n') | equal('\r'))) {
+      return at + std::countr_zero(found);
+    }
+  }
+#else
+  while (*at != wanted && !is_line_end(*at)) ++at;
+  return at;
+#endif
 }
 
 // The start of the line after the one that ends at `end`.
@@ -21,162 +31,191 @@ const char* next_line(const char* end, const char* stop) {
   return end + 1 + (*end == '\r' && end + 1 < stop && end[1] == '\n');
 }
 
-void write_cell(std::string& out, std::string_view cell, bool was_quoted) {
-  const auto is_special = [](char c) { return c == ',' || c == '"' || is_line_end(c); };
-  if (std::ranges::none_of(cell, is_special)) {
-    out += cell;
-    return;
-  }
-  out += '"';
-  for (const char c : cell) out.append(1 + (c == '"' && !was_quoted), c);
-  out += '"';
-}
+struct Record {
+  const char* end = nullptr;  // its line end
+  size_t cells = 0;
+  size_t filled = 0;  // the cells up to the last that is not empty
+  bool has_quotes = false;
+  bool unclosed = false;
+  bool broken = false;  // by a quote; it then ends with the line on which that cell starts
+};
 
-// A line end and padding come after `cell`.
-Kind read_number(std::string_view cell, bool as_real, bool decimal_comma, uint64_t& bits) {
-  const char *const first = cell.data(), *const end = first + cell.size();
-  const bool negative = *first == '-';
-  const char* at = first + (negative || *first == '+');
-  const Parsed whole = parse_unsigned(at, bits);
-  const char mark = *at;
-  Kind kind = mark == '.' ? Kind::kPointReal : mark == ',' ? Kind::kCommaReal : Kind::kBareReal;
-  if (whole != Parsed::kNoNumber && at == end) {
-    kind = bits > INT64_MAX ? Kind::kUnsigned : Kind::kInteger;
-    if (negative && bits) kind = bits - 1 > INT64_MAX ? Kind::kHuge : Kind::kNegative;
-    if (whole == Parsed::kTooLarge) kind = Kind::kHuge;
-    if (negative) bits = 0 - bits;
-    if (!as_real) return kind;
-    if (kind == Kind::kInteger && !negative) {
-      bits = std::bit_cast<uint64_t>(static_cast<double>(static_cast<int64_t>(bits)));
-      return kind;
+class Splitter {
+ public:
+  Splitter(const CsvDialect& dialect, const char* stop) : dialect_(dialect), stop_(stop) {}
+
+  // Writes the record's cells to `out[used]` and on, but no more than its columns can take.
+  [[gnu::always_inline]] Record split(const char* at, std::vector<std::string_view>& out,
+                                      size_t used, bool drop_empty) {
+    const char separator = dialect_.delimiter[0];
+    const bool one_byte = dialect_.delimiter.size() == 1;
+    size_t room = dialect_.rest ? out.size() - used : dialect_.columns;
+    std::string_view* cells = out.data() + used;
+    Record record;
+    for (bool done = false; !done;) {
+      const char* end = find_stop(at, separator);
+      std::string_view cell(at, end);
+      const bool bare = end == at || (static_cast<uint8_t>(*at) > '"' && !is_blank(end[-1]));
+      done = *end != separator;
+      if (bare && (one_byte || done)) [[likely]] {
+        record.end = end;
+        at = end + 1;
+        if (drop_empty && cell.empty()) continue;
+      } else {
+        Cells careful(at, stop_ - 1, dialect_.delimiter, dialect_.quotes != Quotes::kPlain);
+        if (!take(careful, cell)) {
+          return {find_stop(at, '\n'), 0, 0, true, careful.unclosed(), true};
+        }
+        record.end = at = careful.place();
+        record.has_quotes |= careful.was_quoted();
+        done = careful.done();
+      }
+      if (record.cells == room && dialect_.rest) {
+        out.resize(2 * out.size());
+        room = out.size() - used, cells = out.data() + used;
+      }
+      if (record.cells < room) cells[record.cells] = cell;
+      ++record.cells;
+      if (!cell.empty()) record.filled = record.cells;
+    }
+    return record;
+  }
+
+  bool fits(size_t cells, size_t filled) const {
+    return cells >= dialect_.columns &&
+           (dialect_.rest || (cells <= dialect_.most_cells && filled <= dialect_.columns));
+  }
+
+  // Whether each line from `at` to `end` is a record too, if quotes mean nothing.
+  bool fits_without_quotes(const char* at, const char* end) const {
+    for (size_t count; at <= end;) {
+      Cells cells(at, stop_ - 1, dialect_.delimiter, false);
+      size_t filled = 0;
+      for (count = 0; !cells.done(); ++count) {
+        if (!cells.next().empty()) filled = count + 1;
+      }
+      if (filled && !fits(count, filled)) return false;
+      at = next_line(cells.place(), stop_);
+    }
+    return true;
+  }
+
+  BadLine fault(const Record& record, const char* at) const {
+    std::string reason = broken_quote_;
+    if (!record.broken) {
+      reason = "expected " + std::string(dialect_.rest ? "at least " : "") +
+               std::to_string(dialect_.columns) + " cells, found " + std::to_string(record.cells) +
+               " in " + quoted({at, record.end});
+    }
+    if (record.has_quotes && fits_without_quotes(at, record.end)) {
+      reason += record.broken ? " " : ". ";
+      reason += "If quotes are ordinary characters here, pass fl.Csv(quoted=False).";
+    }
+    return {reason};
+  }
+
+ private:
+  bool take(Cells& cells, std::string_view& cell) {
+    try {
+      cell = cells.next();
+      return true;
+    } catch (BadLine& bad) {
+      broken_quote_ = std::move(bad.reason);
+      return false;
     }
   }
-  double real = NAN;
-  const Parsed parsed = parse_real(at = first, real, decimal_comma && mark == ',' ? ',' : '.');
-  if (parsed == Parsed::kNoNumber || at != end) {
-    real = NAN;
-    kind = std::ranges::count(kMissing, cell) ? Kind::kMissing : Kind::kText;
-  } else if (parsed == Parsed::kTooLarge) {
-    kind = Kind::kOverflow;
-  } else if (std::isnan(real)) {
-    kind = Kind::kMissing;
-  }
-  bits = std::bit_cast<uint64_t>(real);
-  return kind;
+
+  const CsvDialect& dialect_;
+  const char* stop_;
+  std::string broken_quote_;
+};
+
+size_t count_lines(const char* at, const char* end, const char* stop) {
+  size_t count = 0;
+  for (; at <= end; ++count) at = next_line(find_stop(at, '\n'), stop);
+  return count;
+}
+
+BadLine too_long(size_t limit) {
+  return {"the record is longer than max_line_bytes=" + std::to_string(limit) +
+              ". Raise that option, unless it has a quote that never closes.",
+          true};
+}
+
+BadLine regular_both_ways() {
+  return {
+      "a quote opens here and closes on a later line, but each of these lines is a whole record "
+      "too. Pass fl.Csv(quoted=False) if quotes are ordinary characters, or fl.Csv(quoted=True) "
+      "if the cell holds line ends.",
+      true};
 }
 
 }  // namespace
 
-size_t whole_records(std::string_view text, const std::string& delimiter, size_t max_record_bytes) {
-  check_lines(text, delimiter);
-  const char *const first = text.data(), *const stop = first + text.size();
-  for (const char* at = first; at < stop;) {
-    if (static_cast<size_t>(stop - at) <= max_record_bytes) {  // then only quotes matter
-      const size_t quote = text.find('"', at - first);
-      if (quote == text.npos) break;
-      const char* start = first + quote;
-      while (start > at && !is_line_end(start[-1])) --start;
-      at = start;
+CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDialect& dialect,
+                          std::span<const ColumnPlan> plans) {
+  checked_delimiter(dialect.delimiter);
+  if (padded.size() <= kPadding) throw std::invalid_argument("a block needs lines and padding");
+  const char *const first = padded.data(), *const stop = first + padded.size() - kPadding;
+  if (!is_line_end(stop[-1])) throw std::invalid_argument("a block ends in mid-line");
+  columns_.resize(plans.size());
+  for (size_t i = 0; i < plans.size(); ++i) {
+    if (plans[i].rest ? plans[i].place != dialect.columns : plans[i].place >= dialect.columns) {
+      throw std::invalid_argument("a column lies past the cells of a record");
     }
-    Cells cells(at, stop - 1, delimiter);
-    try {
-      cells.count_rest();
-    } catch (const BadLine&) {  // a bad record ends with the line on which its faulty cell starts
-    }
-    const char* end = std::find_if(cells.place(), stop, is_line_end);
-    if (cells.unclosed() || static_cast<size_t>(end - at) > max_record_bytes) return at - first;
-    at = next_line(end, stop);
+    columns_[i].start(plans[i]);
   }
-  return text.size();
-}
 
-size_t count_lines(std::string_view text) {
-  size_t count = !text.empty() && is_line_end(text.back());
-  for (size_t i = 1; i < text.size();) {
-    uint8_t some = 0;  // a narrow sum, for wide vector code
-    for (const size_t stop = std::min(i + 224, text.size()); i < stop; ++i) {
-      const char c = text[i - 1], next = text[i];
-      some += (c == '\n') | ((c == '\r') & (next != '\n'));
+  CsvBlock block;
+  NumberReader reader(dialect.spelling);
+  Splitter splitter(dialect, stop);
+  tile_.text = first;
+  tile_.starts = {0};
+  const auto read_tile = [&] {
+    tile_.first_row = block.rows + 1 - tile_.starts.size();
+    for (CsvColumn& column : columns_) column.add(tile_, reader);
+    tile_.starts.resize(1);
+  };
+  // Blanks may stand several in a row, to align the cells.
+  const bool blanks = dialect.delimiter == " ";
+  const char* at = first;
+  for (size_t next_line_of_row = 0; at < stop;) {
+    const size_t used = tile_.starts.back();
+    if (tile_.cells.size() <= used + dialect.columns) {
+      tile_.cells.resize(2 * (used + dialect.columns) + 1);
     }
-    count += some;
-  }
-  return count;
-}
-
-Tidied tidy_records(std::string_view text, const std::string& delimiter, size_t columns,
-                    size_t most_cells) {
-  check_lines(text, delimiter);
-  Tidied tidied;
-  std::string& out = tidied.text;
-  out.reserve(text.size() + 1);
-  out += '\n';  // or pyarrow would drop a BOM from the first cell
-  size_t line = 0;
-  for (const char *at = text.data(), *const stop = at + text.size(); at < stop;) {
-    Cells cells(at, stop - 1, delimiter);
-    const size_t before = out.size();
-    try {
-      size_t count = 0, filled = 0;
-      while (!cells.done()) {
-        const std::string_view cell = cells.next();
-        if (++count <= columns) {
-          write_cell(out, cell, cells.was_quoted());
-          out += count < columns ? ',' : '\n';
-        }
-        if (!cell.empty()) filled = count;
-      }
-      if (filled && (count < columns || count > most_cells || filled > columns)) {
-        throw BadLine{"expected the header's " + std::to_string(columns) + " cells, found " +
-                      std::to_string(count) + " in " + quoted({at, cells.place()})};
-      }
-      filled ? tidied.lines.push_back(line) : out.resize(before);
-    } catch (const BadLine& bad) {
-      out.resize(before);
-      tidied.faults.emplace_back(line, bad.reason);
+    Record record;
+    for (bool drop_empty = blanks && dialect.rest;; drop_empty = true) {
+      record = splitter.split(at, tile_.cells, used, drop_empty);
+      if (!blanks || drop_empty || splitter.fits(record.cells, record.filled)) break;
     }
-    const char* next = next_line(std::find_if(cells.place(), stop, is_line_end), stop);
-    line += count_lines({at, next});
-    at = next;
-  }
-  return tidied;
-}
-
-void read_cells(std::span<const int64_t> offsets, std::string_view text, Reading reading,
-                bool decimal_comma, std::span<Kind> kinds, std::span<uint64_t> bits) {
-  if (offsets.size() != kinds.size() + 1 || bits.size() != kinds.size() || offsets[0] < 0 ||
-      !std::ranges::is_sorted(offsets) || static_cast<size_t>(offsets.back()) > text.size()) {
-    throw std::invalid_argument("the offsets do not fit the text");
-  }
-  // Numbers are parsed from a copy in which a line end follows each cell.
-  std::string ended;
-  if (reading != Reading::kHex) {
-    ended.resize(offsets.back() - offsets[0] + kinds.size() + kPadding);
-    char* out = ended.data();
-    for (size_t i = 0; i < kinds.size(); ++i) {
-      const size_t first = offsets[i], size = offsets[i + 1] - first;
-      if (size <= 16 && first + 16 <= text.size()) {
-        std::memcpy(out, text.data() + first, 16);
-      } else {
-        text.copy(out, size, first);
-      }
-      out += size;
-      *out++ = '\n';
+    const size_t bytes = (record.unclosed && !last ? stop - 1 : record.end) - at;
+    const size_t lines = record.has_quotes ? count_lines(at, record.end, stop) : 1;
+    if (bytes > dialect.max_record_bytes) [[unlikely]] {
+      block.faults.emplace_back(block.lines, too_long(dialect.max_record_bytes));
+      break;
     }
-  }
-  for (size_t i = 0; i < kinds.size(); ++i) {
-    const char* first = reading == Reading::kHex ? text.data() + offsets[i]
-                                                 : ended.data() + (offsets[i] - offsets[0] + i);
-    std::string_view cell = trimmed({first, static_cast<size_t>(offsets[i + 1] - offsets[i])});
-    if (cell.empty()) {
-      kinds[i] = Kind::kEmpty;
-      bits[i] = std::bit_cast<uint64_t>(double{NAN});
-    } else if (reading == Reading::kHex) {
-      if (cell.starts_with("0x") || cell.starts_with("0X")) cell.remove_prefix(2);
-      const bool valid = parse_hex(cell, bits[i]);
-      kinds[i] = !valid ? Kind::kText : bits[i] > INT64_MAX ? Kind::kUnsigned : Kind::kInteger;
-    } else {
-      kinds[i] = read_number(cell, reading == Reading::kReals, decimal_comma, bits[i]);
+    if (record.unclosed && !last) break;
+    if (record.broken || (record.filled && !splitter.fits(record.cells, record.filled))) {
+      block.faults.emplace_back(block.lines, splitter.fault(record, at));
+      if ((block.faults.back().second.fatal = !dialect.skip_errors)) break;
+    } else if (lines > 1 && dialect.quotes == Quotes::kDoubted &&
+               splitter.fits_without_quotes(at, record.end)) {
+      block.faults.emplace_back(block.lines, regular_both_ways());
+      break;
+    } else if (record.filled) {
+      if (block.lines != next_line_of_row) block.jumps.emplace_back(block.rows, block.lines);
+      next_line_of_row = block.lines + 1;
+      ++block.rows;
+      tile_.starts.push_back(used + (dialect.rest ? record.cells : dialect.columns));
+      if (used >= kTileCells && tile_.starts.size() > kLeastTileRows) read_tile();
     }
+    block.lines += lines;
+    at = next_line(record.end, stop);
   }
+  read_tile();
+  block.bytes = at - first;
+  return block;
 }
 
 }  // namespace feedline

@@ -1,53 +1,52 @@
-// What a CSV reader needs beside pyarrow, which splits tidy text into columns of text.
+// Splits a block of CSV into records, once, and reads the wanted columns from them.
 #pragma once
 
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "scan/csv_column.h"
 #include "scan/scanner.h"
 
 namespace feedline {
 
-struct Tidied {
-  std::string text;            // commas between cells, and quotes only where they are needed
-  std::vector<int64_t> lines;  // on which each of its records started, from 0
-  std::vector<std::pair<size_t, std::string>> faults;  // each a line and a reason
+// With kDoubted, a quoted line end is refused where the lines would be records without quoting.
+enum class Quotes { kPlain, kQuoting, kDoubted };
+
+struct CsvDialect {
+  std::string delimiter;
+  Quotes quotes = Quotes::kQuoting;
+  size_t columns = 1;     // the cells that a record must have, without any of the rest
+  size_t most_cells = 1;  // with the empty ones that may follow them
+  bool rest = false;
+  Spelling spelling;
+  size_t max_record_bytes = SIZE_MAX;
+  bool skip_errors = false;
 };
 
-// The bytes of `text`, which is whole lines, before the first record that is longer than
-// `max_record_bytes` or has a quote still open.
-size_t whole_records(std::string_view text, const std::string& delimiter, size_t max_record_bytes);
-
-// The number of line ends in `text`: CRLF, or else CR or LF.
-size_t count_lines(std::string_view text);
-
-// Rewrites whole lines without blanks around cells, rows of empty cells and bad records.
-// A record has `columns` cells, and may have empty ones after them up to `most_cells`.
-Tidied tidy_records(std::string_view text, const std::string& delimiter, size_t columns,
-                    size_t most_cells);
-
-enum class Kind : uint8_t {
-  kEmpty,
-  kMissing,  // such as "NA" or "nan"
-  kNegative,
-  kInteger,
-  kUnsigned,  // past int64
-  kHuge,      // an integer that no 64 bits hold
-  kBareReal,
-  kPointReal,
-  kCommaReal,
-  kOverflow,  // past float64
-  kText,
+struct CsvBlock {
+  // Of the whole records. The one after them has a quote still open, or a fatal fault.
+  size_t bytes = 0, lines = 0, rows = 0;
+  // The row and line, from 0, of each record that does not start on the line after the last's.
+  std::vector<std::pair<size_t, size_t>> jumps;
+  std::vector<std::pair<size_t, BadLine>> faults;  // each with its line
 };
 
-enum class Reading { kIntegers, kReals, kHex };
+// One thread uses it for block after block, and takes the columns' buffers in between.
+class CsvScanner {
+ public:
+  // `padded` is lines that each end in LF, CRLF or CR, and then kPadding bytes of anything.
+  // In the `last` block of a file, a quote that is still open is a fault.
+  CsvBlock scan(std::span<const char> padded, bool last, const CsvDialect& dialect,
+                std::span<const ColumnPlan> plans);
 
-// Gives each cell of an Arrow text column its kind and, in `bits`, its integer or double.
-// With kIntegers, cells of the real kinds still give doubles.
-void read_cells(std::span<const int64_t> offsets, std::string_view text, Reading reading,
-                bool decimal_comma, std::span<Kind> kinds, std::span<uint64_t> bits);
+  // One for each plan of the last scan. Their bad cells point into its text.
+  std::vector<CsvColumn>& columns() { return columns_; }
+
+ private:
+  std::vector<CsvColumn> columns_;
+  Tile tile_;
+};
 
 }  // namespace feedline

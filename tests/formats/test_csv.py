@@ -13,15 +13,20 @@ from plain import as_dict, assert_same
 
 import feedline as fl
 from feedline.formats.base import ScanOptions
+from feedline.ingest.scanning import Scan
 from feedline.sources import blocks
 from feedline.sources.files import resolve
+from feedline.store.source import RowSource
 
 NAN = math.nan
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*has text in column")
 
 
 @pytest.fixture(params=[1, 23, 1 << 20])
 def any_block_size(request, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr("feedline.formats.csv.files._SAMPLE_BYTES", request.param)
 
 
 def read(text, on_error="raise", threads=2, encoding="utf-8", **options):
@@ -54,7 +59,7 @@ def assert_column(data, dtype, values):
         ([2**24 + 1, "NA", "nan"], "float64", [2.0**24 + 1, NAN, NAN]),
         (["", "", ""], "float64", [NAN] * 3),
         (
-            [2**24 + 1, "-0", "", ".5", "1E3", "inf"],
+            [2**24, "-0", "", ".5", "1E3", "inf"],
             "float32",
             [2.0**24, -0.0, NAN, 0.5, 1e3, math.inf],
         ),
@@ -100,7 +105,7 @@ def test_options(any_block_size, cells, options, dtype, values):
         (1, 2**64, {}, "does not fit int64.*types"),
         (2**63, -1, {}, "does not fit uint64.*types"),
         (1, 2**31, {"id_dtype": "int32"}, "id_dtype"),
-        (0.5, "1e39", {}, "too large for float32.*dtype"),
+        (0.5, "1e39", {"dtype": "float32"}, "too large for float32.*dtype"),
         (0.5, "1e400", {"dtype": "float64"}, "too large for float64"),
         (1, 128, {"types": {"x": "int8"}}, "does not fit int8"),
         (1, "", {"types": {"x": "int64"}}, "is not an integer"),
@@ -111,7 +116,7 @@ def test_options(any_block_size, cells, options, dtype, values):
         ("ff", "f" * 17, {"hex": ["x"]}, "hex digits"),
         ("ff", "f" * 16, {"hex": ["x"]}, "does not fit int64"),
         ("1|2", "3|x|y", {"lists": {"x": "|"}, "types": {"x": "int32"}}, '"x" in column'),
-        (1, "a,b", {}, "expected the header's 2 cells, found 3"),
+        (1, "a,b", {}, "expected 2 cells, found 3"),
         (1, "2,", {}, "found 3"),
         ("a", '"b"c', {}, "does not close"),
         ("a", '"b', {}, "does not close"),
@@ -168,8 +173,7 @@ def test_reads_what_python_writes(separator, quoting, any_block_size):
     out = io.StringIO(newline="")
     rows = [columns, *zip(*columns.values(), strict=True)]
     csv.writer(out, delimiter=separator, quoting=quoting).writerows(rows)
-    delimiter = "|" if separator == "|" else None
-    assert as_dict(read(out.getvalue(), dtype="float64", delimiter=delimiter)) == columns
+    assert as_dict(read(out.getvalue(), dtype="float64")) == columns
 
 
 def test_a_block_may_end_at_any_byte(monkeypatch):
@@ -234,10 +238,10 @@ def test_convert_gives_what_read_gives(tmp_path, any_block_size):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [([1, 2, 3, "#DIV/0!"], r'<stream>:5: .* column "x"'), ([2**24 + 1, "7.0"], "float32 rounds")],
+    [([1, 2, 3, "#DIV/0!"], r'<stream>:5: .* column "x"'), (["1,200", "3"], 'thousands=","')],
 )
 def test_a_doubtful_type_comes_with_a_warning(any_block_size, cells, message):
-    text = table_of(cells).encode()
+    text = table_of(cells, "\t").encode()
     with pytest.warns(UserWarning, match=message):
         fl.read(io.BytesIO(text), "csv")
     with warnings.catch_warnings(action="error"):
@@ -311,14 +315,15 @@ def test_one_pass_gives_what_two_give(tmp_path, monkeypatch, on_error):
 
     def in_two_passes(*arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr("feedline.formats.csv.scan.CsvScan._in_one_pass", lambda self: None)
+            patch.setattr(Scan, "collect", RowSource.collect)  # which does not promise to keep all
             return fl.read(*arguments, **options)
 
-    monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 128)
+    monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 32)
+    monkeypatch.setattr("feedline.formats.csv.files._SAMPLE_BYTES", 8)
     cells = ["7", "-7", "7.0", "0.5", "0,5", "", "NA", "x", "1e99", "16777217", "1;2"]
     cells += [str(2**53 + 1), str(2**63), str(2**64)]
     path = tmp_path / "a"
     for usual in (["7"], ["7.0"], ["0.5"], ["0,5"], ["7", ""], [""], ["x"], [str(2**63)]):
         for late in cells:
-            path.write_text("n;a\n" + "".join(f"1;{cell}\n" for cell in [*usual * 70, late]))
+            path.write_text("n;a\n" + "".join(f"1;{cell}\n" for cell in [*usual * 12, late]))
             assert outcome(fl.read) == outcome(in_two_passes), (usual, late)

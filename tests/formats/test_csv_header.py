@@ -6,6 +6,7 @@ from plain import as_dict
 import feedline as fl
 
 CLEAN = {"id": [1, 2], "name": ["a; b", "c"], "price": [1.5, 2.0]}
+WARNS = pytest.mark.filterwarnings("ignore:.*has text in column")
 ROWS = "1,a; b,1.5\n2,c,2\n"
 
 
@@ -43,7 +44,7 @@ def test_an_ordinary_variant_reads_as_the_clean_file(text, format):
     [
         ("a,b\nx,y\nz,\n", {"a": ["x", "z"], "b": ["y", ""]}),
         ("Names\na,b\nx,y\n", {"a": ["x"], "b": ["y"]}),
-        ("a,b\nx,y\n1,2\n", {"a": ["x", "1"], "b": ["y", "2"]}),
+        pytest.param("a,b\nx,y\n1,2\n", {"a": ["x", "1"], "b": ["y", "2"]}, marks=WARNS),
         ("a,,c\nx,y,z\n", {"a": ["x"], "column_2": ["y"], "c": ["z"]}),
         (",a\n0,x\n", {"column_1": [0], "a": ["x"]}),
         (",0,1\n0,5,6\n", {"column_1": [0], "0": [5], "1": [6]}),
@@ -62,18 +63,18 @@ def test_headers(text, columns):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1,2,3\n4,5,6\n", ":1: expected a header.*Ratings"),
+        ("1,2,3\n4,5,6\n", ":1: expected a header.*ratings"),
         ("\n1,Toy Story,Comedy\n2,Heat,Crime\n", ":2: expected a header"),
         ("0,1,2\n4,5,6\n", ":1: expected a header"),
         ("116,341,n/a\n4,5,6\n", ":1: expected a header"),
         ("Heat,1995\nUp,2009\n", ":1: expected a header"),
         ("a,b,a\n1,2,3\n", ':1: 2 columns are named "a"'),
-        ("a,b\n1,2,3\n4,5,6\n", ":2: expected the header's 2 cells, found 3"),
-        ("a,b\nu,v,w\nx,y,z\n", ":2: expected the header's 2 cells, found 3"),
-        ("a,b,c\n1,2\n4,5,6\n", ":2: expected the header's 3 cells, found 2"),
-        ("a,b,c\n1\n", ":2: expected the header's 3 cells, found 1"),
-        ("a,b,c\nx,y\n", ":2: expected the header's 3 cells, found 2"),
-        ("a,b,\n1,2,3\n", ":2: expected the header's 2 cells"),
+        ("a,b\n1,2,3\n4,5,6\n", ":2: expected 2 cells, found 3"),
+        ("a,b\nu,v,w\nx,y,z\n", ":2: expected 2 cells, found 3"),
+        ("a,b,c\n1,2\n4,5,6\n", ":2: expected 3 cells, found 2"),
+        ("a,b,c\n1\n", ":2: expected 3 cells, found 1"),
+        ("a,b,c\nx,y\n", ":2: expected 3 cells, found 2"),
+        ("a,b,\n1,2,3\n", ":2: expected 2 cells"),
     ],
 )
 def test_no_record_is_taken_for_a_header(text, message):

@@ -54,6 +54,9 @@ SAMPLES = [
     ("csv", "id,when\n1,2020-01-01 12:30:00\n2,2020-01-02 08:00:00\n"),
     ("csv", "url\nhttp://example.org:80\nhttp://example.org/a\n"),
     ("csv", ",0,1\n0,0.5,0.25\n1,0.75,1.5\n"),
+    ("csv", "user|name\n1|Ann\n"),
+    ("csv", "id |name\n1 |Ann Lee\n2 |Bo Li\n"),
+    ("csv", "when\n2020-01-01 12:30:00\n2020-01-02 08:00:00\n"),
     ("csv", "PAR1,PAR2\n1,2\n"),
 ]
 
@@ -82,20 +85,27 @@ def test_content_decides_however_it_was_saved(name, text):
 @pytest.mark.parametrize(
     ("text", "line", "advice"),
     [
-        ("1\t2\t3.5\n4\t5\t1\n", 1, '"ratings".*"orders"'),
-        ("My ratings\n\n1,2,3.5\n4,5,1\n", 3, '"ratings".*"orders"'),
-        ("sep=;\n1;2;3,5\n4;5;1\n", 2, '"ratings".*"orders"'),
-        ('"1","2","3"\n', 1, '"ratings".*"orders"'),
-        ("1::1193::5::978300760\n1::661::3::978302109\n", 1, 'delimiter="::"'),
-        ("0.1 0.2 0.3 0.4\n0.5 0.6 0.7 0.8\n", 1, '"pointer".*binary=True'),
+        ("1\t2\t3.5\n4\t5\t1\n", 1, 'names=.*"ratings"'),
+        ("My ratings\n\n1,2,3.5\n4,5,1\n", 3, 'names=.*"ratings"'),
+        ("sep=;\n1;2;3,5\n4;5;1\n", 2, '"ratings"'),
+        ('"1","2","3"\n', 1, '"ratings"'),
+        ("1,30,20,10,1100\n2,5,5,5,10,5,2.5,162.5\n", 1, '"orders"'),
+        ("1::1193::5::978300760\n1::661::3::978302109\n", 1, r"fl.Csv\(names="),
+        ("0.1 0.2 0.3 0.4\n0.5 0.6 0.7 0.8\n", 1, '"pointer"'),
+        ("1 4 9\n0 7\n", 1, "binary=True"),
         ("\n0:1 435:3\n0:1 114:3\n", 2, '"slots".*value_first.*"libsvm"'),
-        ("1 a:1 b:2\n0 a:3\n", 1, "neither a header nor a record"),
-        ("1 |f a:1 b\n0 |f c:2\n", 1, "neither a header nor a record"),
+        ("1 a:1 b:2\n0 a:3\n", 1, "expected a header"),
+        ("d1 3:0.5 7:1\nd2 4:0.25\nd3 5:1\n", 1, "expected a header"),
+        ("1 |f a:1 b\n0 |f c:2\n", 1, "Vowpal Wabbit"),
+        ("1 |u 1 |i 105\n", 1, "Vowpal Wabbit"),
+        ("-1 0.5 'a|f price:.23\n", 1, "Vowpal Wabbit"),
+        ("1 | price:.23 sqft:.25\n", 1, "Vowpal Wabbit"),
+        ("% Iris\n@RELATION x\n@attribute a real\n@data\n1\n", 2, "ARFF"),
         ("x y\n1 2\n3 4\n", 1, 'delimiter=" "'),
-        ("\nuser|name\n1|Ann\n", 2, r'delimiter="\|"'),
-        ("116\t341\tNA\n621\t862\t1.6\n", 2, '"ratings".*"csv"'),
-        ("n/a\t341\t3.7\n621\t862\t1.6\n", 2, '"ratings"'),
-        ("1,Toy Story,1995\n2,Heat,1995\n", 1, "needs a header"),
+        ("\n\r\nuser item\nA1 B20\nA2 B30\n", 3, 'delimiter=" "'),
+        ("116\t341\tNA\n621\t862\t1.6\n", 1, "names="),
+        ("n/a\t341\t3.7\n621\t862\t1.6\n", 1, "names="),
+        ("1,Toy Story,1995\n2,Heat,1995\n", 1, "names="),
     ],
 )
 def test_what_is_ambiguous_says_what_to_pass(text, line, advice):
@@ -140,6 +150,12 @@ def test_records_past_the_first_bytes_are_found():
     assert recognised("1 " + "7:1 " * 2_000_000) == "libsvm"
 
 
+def test_lines_are_counted_past_millions_of_blank_ones():
+    assert recognised("\n" * 3_000_000 + "1 3:1\n") == "libsvm"
+    with pytest.raises(fl.FormatError, match=":2000001: expected a header"):
+        recognised("\r\n" * 2_000_000 + "1,2,3\n")
+
+
 def test_any_text_gives_a_name_or_a_format_error():
     rng = random.Random(0)
     words = ["1", "0.5", "a", "qid", "output", "sep=", *':,;\t \n\n"#-ö\r']
@@ -155,6 +171,7 @@ def test_any_text_gives_a_name_or_a_format_error():
 def test_real_files_read_without_a_format(real_data, expected):
     advice = {
         "ratings": '"ratings"',
+        "tisas_sample.txt": "names=",
         "svmlight_multilabel.txt": "multilabel=True",
         "yeast_test.txt": "multilabel=True",
         "convex_hull_5_test.txt": 'task="hull"',

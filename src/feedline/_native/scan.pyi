@@ -63,40 +63,84 @@ def named_ratings_scanner(real: Type, id: Type, delimiter: str, names: Sequence[
 
 def orders_scanner(real: Type, id: Type, delimiter: str, items: int) -> Scanner: ...
 
+MOST_SPELLINGS: int = 4
+
 class Kind(enum.IntEnum):
-    empty = 0
+    empty = 1
 
-    missing = 1
+    missing = 2
 
-    negative = 2
+    negative = 4
 
-    integer = 3
+    integer = 8
 
-    unsigned = 4
+    unsigned = 16
 
-    huge = 5
+    huge = 32
 
-    bare_real = 6
+    bare_real = 64
 
-    point_real = 7
+    point_real = 128
 
-    comma_real = 8
+    comma_real = 256
 
-    overflow = 9
+    point_group = 512
 
-    text = 10
+    comma_group = 1024
+
+    overflow = 2048
+
+    text = 4096
+
+    past_float32 = 8192
+
+    grouped = 16384
 
 class Reading(enum.Enum):
-    integers = 0
+    text = 0
 
-    reals = 1
+    integers = 1
 
     hex = 2
 
-def whole_records(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], delimiter: str, max_record_bytes: int) -> int: ...
+    gapped = 3
 
-def count_lines(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> int: ...
+    float32 = 4
 
-def tidy_records(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], delimiter: str, columns: int, most_cells: int) -> tuple[Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu')], list]: ...
+    float64 = 5
 
-def read_cells(offsets: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], reading: Reading, decimal_comma: bool, kinds: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')], bits: Annotated[NDArray[numpy.uint64], dict(shape=(None,), order='C', device='cpu')]) -> None: ...
+    times = 6
+
+class Misfit(enum.Enum):
+    no_value = 0
+
+    out_of_range = 1
+
+    inexact = 2
+
+    point = 3
+
+    width = 4
+
+class Quotes(enum.Enum):
+    plain = 0
+
+    quoting = 1
+
+    doubted = 2
+
+class Spelling:
+    def __init__(self, decimal_comma: bool, thousands: str, missing: Sequence[str]) -> None: ...
+
+class CsvDialect:
+    def __init__(self, delimiter: str, quotes: Quotes, columns: int, most_cells: int, rest: bool, spelling: Spelling, max_record_bytes: int, skip_errors: bool) -> None: ...
+
+class ColumnPlan:
+    def __init__(self, place: int, reading: Reading, list: str, rest: bool, width: int, least: int, most: int, exact: bool, commas: bool, undecided: bool, pattern: str) -> None: ...
+
+class CsvScanner:
+    def __init__(self) -> None: ...
+
+    def scan(self, padded: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], last: bool, dialect: CsvDialect, plans: Sequence[ColumnPlan]) -> tuple[int, int, int, list[tuple[int, int]], list, list]: ...
+
+    def take(self, padded: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> list: ...

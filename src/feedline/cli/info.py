@@ -1,15 +1,19 @@
 import dataclasses
+from typing import Any
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.source import ReadingFlags, Sources, reads
+from feedline.ingest.scanning import Scan
 from feedline.ingest.survey import summarise
 from feedline.store.manifest import schema_to_json
+from feedline.store.source import RowSource
 
 
 @reads
 def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> None:
     """Show the format, the number of rows, and each column's type and range."""
     source = reading.open(sources)
+    decided = _decided(source)
     summary = summarise(source)
     format = "store" if source.table else source.format.name
     if summary.bad_lines:
@@ -19,9 +23,9 @@ def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> Non
             column.pop("name"): column | dataclasses.asdict(summary.columns[name])
             for name, column in zip(summary.schema, schema_to_json(summary.schema), strict=True)
         }
-        print_json({"format": format, "rows": summary.rows, "columns": columns})
+        print_json({"format": format, **decided, "rows": summary.rows, "columns": columns})
         return
-    print_table([("format", format), ("rows", f"{summary.rows:,}")])
+    print_table([("format", format), *_described(decided), ("rows", f"{summary.rows:,}")])
     print()
     rows = [("column", "type", "entries", "missing", "least", "most", "longest row")]
     for name, kind in summary.schema.items():
@@ -29,3 +33,34 @@ def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> Non
         least, most, longest = ("" if value is None else str(value) for value in others)
         rows.append((name, repr(kind), f"{entries:,}", f"{missing:,}", least, most, longest))
     print_table(rows)
+
+
+def _decided(source: RowSource) -> dict[str, Any]:
+    """What a CSV's first lines were taken for."""
+    from feedline.formats.csv.files import first_layout
+    from feedline.formats.csv.format import Csv
+
+    if not (isinstance(source, Scan) and isinstance(source.format, Csv)):
+        return {}
+    layout = first_layout(source.files, source.format._stated, source.options.encoding)
+    if layout is None:
+        return {}
+    return {
+        "separator": layout.delimiter,
+        "header_line": layout.line if layout.has_header else None,
+        "passed_over": [{"line": line, "text": text} for line, text in layout.passed_over],
+    }
+
+
+def _described(decided: dict[str, Any]) -> list[tuple[str, str]]:
+    from feedline.formats.text.first_lines import shown
+
+    if not decided:
+        return []
+    line = decided["header_line"]
+    titles = [f"line {title['line']}: {shown(title['text'])}" for title in decided["passed_over"]]
+    return [
+        ("separator", shown(decided["separator"])),
+        ("header", f"line {line}" if line else "none"),
+        *(("passed over", title) for title in titles or ["no line"]),
+    ]

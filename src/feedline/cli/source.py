@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -14,7 +15,7 @@ from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format
 from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
-from feedline.runtime.errors import WrongArgument
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.store.source import RowSource
 
 Sources = Annotated[
@@ -57,6 +58,7 @@ _SCAN_FLAGS = {
     "member": Flag(str, "The file, or a pattern of files, to read from a zip archive."),
     "on_error": Flag(str, "raise, or skip to drop bad lines."),
     "threads": Flag(int, "By default, all cores."),
+    "columns": Flag(list[str], "The columns to read, as user,item.", listed_names),
 }
 _FORMAT_FLAGS = {
     "dtype": Flag(str, "Of reals: float32 or float64."),
@@ -68,7 +70,11 @@ _FORMAT_FLAGS = {
     "multilabel": Flag(bool, "libsvm: labels such as 1,4,7."),
     "binary": Flag(bool, "libsvm: ids without values."),
     "query_file": Flag(str, "libsvm: LightGBM's file of group sizes."),
-    "names": Flag(list[str], "ratings: a name for each cell, as user,item,rating.", listed_names),
+    "names": Flag(
+        list[str],
+        "csv, ratings: a name for each cell, as user,item,rating; for csv also 'label,*rest'.",
+        listed_names,
+    ),
     "scale": Flag(float, "ratings: what the rating is divided by."),
     "sparse": Flag(list[str], "slots: those of ids, as click=1,history.", _widths),
     "dense": Flag(list[str], "slots: those of reals, as counts=13.", _widths),
@@ -81,10 +87,18 @@ _FORMAT_FLAGS = {
     ),
     "hex": Flag(list[str], "csv: columns of hexadecimal tokens, as C1,C2.", listed_names),
     "lists": Flag(list[str], "csv: a column of lists and its separator, as 'genres=|'.", _pairs),
+    "header": Flag(bool, "csv: whether the first record names the columns."),
+    "quoted": Flag(bool, "csv: whether quotes enclose cells."),
+    "missing": Flag(list[str], "csv: a further spelling of a gap, as '?'. May be repeated."),
+    "thousands": Flag(str, "csv: the mark between groups of digits."),
+    "times": Flag(
+        list[str], "csv: a column of times and its form, as at=iso or hour=%y%m%d%H.", _pairs
+    ),
     "task": Flag(str, "pointer: tsp or hull."),
     "tour_file": Flag(str, "tsplib: the file with the instance's tour."),
     "items": Flag(int, "orders: the number of items that each order must have."),
 }
+_NEGATABLE = ("labelled", "header", "quoted")
 FLAGGED_OPTIONS = (*_SCAN_FLAGS, *_FORMAT_FLAGS)
 
 
@@ -100,10 +114,13 @@ class ReadingFlags:
 
     def open(self, sources: str | Sequence[str], format: str | None = None) -> RowSource:
         """A store's rows, or a scan that has not started. `format` is the command's default."""
+        given = {n: flag.parse(self.flags[n]) for n, flag in _SCAN_FLAGS.items() if n in self.flags}
         if store_locations(sources):
-            return open_source(sources)
-        given = {name: self.flags[name] for name in _SCAN_FLAGS if name in self.flags}
+            return open_source(sources, columns=given.get("columns"))
         named = given.pop("format", None) or format or self._only_format_with_options()
+        if not named and self.flags.keys() & {"names", "delimiter"}:
+            scan = Scan.of(sources, "csv", **given)
+            return scan.with_format(self.format(given_format(self._format_of_table(scan))))
         scan = Scan.of(sources, named and self.format(given_format(named)), **given)
         return scan.with_format(self.format(scan.format))
 
@@ -123,6 +140,19 @@ class ReadingFlags:
             return dataclasses.replace(plain, **options)
         except ValueError as error:
             raise WrongArgument(str(error)) from None
+
+    def _format_of_table(self, scan: Scan) -> str:
+        """Names alone mean ratings where the records are numbers. Any other table is CSV."""
+        from feedline.formats.recognition import holds_ratings, recognise
+
+        file, encoding = scan.files[0], scan.options.encoding
+        if "names" in self.flags:
+            csv: Any = self.format(scan.format)
+            return "ratings" if holds_ratings(file, encoding, csv.names, csv.delimiter) else "csv"
+        with suppress(FormatError):
+            if (name := recognise(scan.files, encoding)) == "criteo":
+                return name
+        return "csv"
 
     def _only_format_with_options(self) -> str | None:
         wanted = self.flags.keys() & _FORMAT_FLAGS.keys()
@@ -155,7 +185,7 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:
     spelled = "--" + name.replace("_", "-")
-    option = typer.Option(spelled + "/--no-labelled" * (name == "labelled"), help=flag.help)
+    option = typer.Option(spelled + f"/--no-{name}" * (name in _NEGATABLE), help=flag.help)
     annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

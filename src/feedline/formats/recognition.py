@@ -1,15 +1,24 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
 import codecs
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 
 from feedline.formats import arrow, parquet
 from feedline.formats.criteo import holds_criteo
-from feedline.formats.text.first_lines import separator_of, split_cells
-from feedline.formats.text.header import Header, find_header
+from feedline.formats.csv.evidence import is_codes
+from feedline.formats.csv.layout import Layout, Stated, find_layout
+from feedline.formats.text.first_lines import (
+    RARE_SEPARATORS,
+    is_number,
+    separator_of,
+    split_cells,
+    without_padding,
+)
+from feedline.formats.text.header import find_header
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
 from feedline.sources.files import File
@@ -42,7 +51,9 @@ _NUMBER = re.compile(_REAL, re.I)
 _LABELS = re.compile(rf"{_REAL}(?:,{_REAL})*+", re.I)
 _ENTRY = re.compile(r"(?:qid|[-+]?\d+):", re.I)
 _NUMBERS_ONLY = re.compile(rf'[\s,;|:"]*+(?:{_REAL}(?:[\s,;|:"]++|\Z))++', re.I)
-_PAIRS = re.compile(rf"({_REAL}\s++(\S++\s++)*?)?[^\s:]++:{_REAL}(\s.*)?", re.I)
+_VOWPAL = re.compile(
+    rf"\s*+{_REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
+)
 _POINTER = re.compile(rf'"?{_REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])', re.I)
 _TSPLIB = re.compile(
     r"\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
@@ -59,10 +70,24 @@ def recognise(files: Sequence[File], encoding: str) -> str:
     for file in files:
         if name := _by_magic(file):
             return name
-        lines = _first_lines(file, encoding)
+        blank, lines = _first_lines(file, encoding)
         if any(map(_without_comment, lines)):
-            return _by_lines(lines, file.name)
+            try:
+                return _by_lines(lines, file.name)
+            except FormatError as error:
+                raise FormatError(error.reason, file.name, blank + (error.line or 1)) from None
     return "libsvm"
+
+
+def holds_ratings(file: File, encoding: str, names: Sequence[str], delimiter: str | None) -> bool:
+    """Whether most of the first records are a number for each of `names`."""
+    try:
+        header = find_header(_first_lines(file, encoding)[1], file.name, delimiter, is_number)
+    except FormatError:
+        return False
+    rows = [without_padding(cells) for cells in islice(header.records(), _RECORDS)]
+    fitting = sum(len(cells) == len(names) and all(map(is_number, cells)) for cells in rows)
+    return not names[-1].startswith("*") and 2 * fitting >= len(rows)
 
 
 def _by_magic(file: File) -> str | None:
@@ -75,8 +100,8 @@ def _by_magic(file: File) -> str | None:
     return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
 
 
-def _first_lines(file: File, encoding: str) -> list[str]:
-    """Whole lines, or the start of a very long one."""
+def _first_lines(file: File, encoding: str) -> tuple[int, list[str]]:
+    """The count of leading blank lines, and the whole lines after them or a long one's start."""
     for size in (HEAD_BYTES, 16 * HEAD_BYTES):
         start = file.head(size)
         try:
@@ -84,14 +109,16 @@ def _first_lines(file: File, encoding: str) -> list[str]:
         except UnicodeError as error:
             reason = f'the text does not fit encoding="{encoding}" ({error})'
             raise FormatError(reason, file.name) from None
-        lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        first = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
+        blank, lines = text.count("\n", 0, first), text[first:].split("\n")
         if "\0" in next(filter(None, lines), ""):
             raise FormatError(f"this is no known format, or {NAME_THE_ENCODING}", file.name, 1)
         if len(start) < size:
             break
         if any(map(_without_comment, lines[:-1])):
-            return lines[:-1]
-    return lines
+            return blank, lines[:-1]
+    return blank, lines
 
 
 def _without_comment(line: str) -> str:
@@ -119,14 +146,13 @@ def _by_lines(lines: list[str], path: str) -> str:
             numbers[kinds.index(_NUMERIC_PAIRS)],
         )
     lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
-    header = find_header(lines, path, None)
-    if holds_criteo(lines) and (not header.names or _is_no_header_of_criteo(header, lines)):
+    _refuse_other_tools(records, numbers, path)
+    if holds_criteo(lines) and not _has_header_of_criteo(lines, path):
         return "criteo"
-    if header.names and not _looks_like_a_record(header.names):
-        _check_separator(header, lines, path)
-        return "csv"
-    first = kinds.index(_BARE_NUMBERS) if _BARE_NUMBERS in kinds else 0
-    raise FormatError(_what_to_pass(records[first].strip(), kinds[first]), path, numbers[first])
+    layout = find_layout("\n".join(lines), path, Stated())
+    if layout and len(layout.names) == 1:
+        _check_one_column(layout, path)
+    return "csv"
 
 
 def _kind_of(record: str) -> str:
@@ -176,51 +202,47 @@ def _under_header(records: Sequence[str], kinds: list[str]) -> bool:
     return False
 
 
-def _is_no_header_of_criteo(header: Header, lines: list[str]) -> bool:
-    """Whether it is a title, or a first record that only resembles a header."""
-    return len(header.names) < 14 or holds_criteo([lines[header.line - 1]])
+def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: str) -> None:
+    first = next((n for n, record in enumerate(records) if not record.startswith("%")), 0)
+    if re.match(r"\s*@relation\s", records[first], re.I):
+        reason = (
+            "this is ARFF. Remove the lines up to @data, and name its attributes with "
+            'fl.Csv(names=[...], missing=["?"]).'
+        )
+        raise FormatError(reason, path, numbers[first])
+    fitting = [bool(_VOWPAL.match(record)) for record in records]
+    if fitting[0] and 2 * sum(fitting) > len(records):
+        reason = "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm."
+        raise FormatError(reason, path, numbers[0])
 
 
-def _looks_like_a_record(names: list[str]) -> bool:
-    """Taken for a header, a damaged or unknown first record would be lost silently."""
-    if numbers := [name for name in names if _NUMBER.fullmatch(name)]:
-        counting = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
-        steps = [float(after) - float(before) for before, after in pairwise(numbers)]
-        in_order = all(step > 0 for step in steps) or all(step == -1 for step in steps)  # as years
-        return not counting if names[0] in numbers else names[1:] == numbers and not in_order
-    return all(_NUMBERS_ONLY.fullmatch(name) or _PAIRS.fullmatch(name) for name in names)
+def _has_header_of_criteo(lines: list[str], path: str) -> bool:
+    """As opposed to a title, or a first record that only resembles a header."""
+    try:
+        layout = find_layout("\n".join(lines), path, Stated())
+    except FormatError:
+        return False
+    return bool(layout and len(layout.names) >= 14 and not holds_criteo([lines[layout.line - 1]]))
 
 
-def _check_separator(header: Header, lines: list[str], path: str) -> None:
-    """Refuse one column of text that is a table of numbers with another separator."""
-    row = next(filter(str.strip, lines[header.skipped_lines :]), "").strip()
-    if len(header.names) == 1 and (other := re.search(r"\||::| ", header.names[0])):
-        names, cells = (list(filter(None, t.split(other[0]))) for t in (header.names[0], row))
-        if len(names) == len(cells) > 1 and any(map(_NUMBER.fullmatch, cells)):
+def _check_one_column(layout: Layout, path: str) -> None:
+    """Refuse one column of text that is a table with another separator, or a column of lists."""
+    name, cells = layout.names[0], [row.cells[0] for row in layout.sample]
+    for other in (*RARE_SEPARATORS, " "):
+        widths = [len(list(filter(None, cell.split(other)))) for cell in cells]
+        names = len(list(filter(None, name.split(other))))
+        if other != " ":
+            is_table = len(cells) > 1 and len(set(widths)) == 1 and widths[0] > 1
+        else:
+            alike = [c for c, width in zip(cells, widths, strict=True) if width == names > 1]
+            numbered = sum(any(map(_NUMBER.fullmatch, cell.split())) for cell in alike)
+            is_table = 2 * max(numbered, sum(map(is_codes, cells))) > len(cells)
+        if is_table:
+            as_lists = f'fl.Csv(lists={{{json.dumps(name, ensure_ascii=False)}: "{other}"}})'
             raise FormatError(
-                f'found no tab, semicolon or comma. Pass fl.Csv(delimiter="{other[0]}") if that '
-                'separates the cells, or format="csv" for one column.',
+                "found one column, whose cells have several parts. Pass "
+                f'fl.Csv(delimiter="{other}") if these are columns, or {as_lists} for a column of '
+                'lists, or format="csv" for one of text.',
                 path,
-                header.line,
+                layout.line,
             )
-
-
-def _what_to_pass(record: str, kind: str) -> str:
-    if kind != _BARE_NUMBERS:
-        return (
-            f"found {record[:60]!r}, which is neither a header nor a record of a known format. "
-            "A table with text needs a header line. For another format, pass format=."
-        )
-    if separator_of(record):
-        choices = (
-            'format="ratings" for ids and a rating, format="orders" for boxes to pack, or '
-            'format="csv" if its first line names the columns'
-        )
-    elif other := re.search(r"[|:]+", record):
-        choices = f'fl.Ratings(delimiter="{other[0]}") for ids and a rating'
-    else:
-        choices = (
-            'format="pointer" for cities without tours, fl.Libsvm(binary=True) for a label and '
-            'bare ids, fl.Ratings(delimiter=" ") for ids and a rating, or fl.Slots(counted=True)'
-        )
-    return f"this is a table of numbers without a header. Pass {choices}."

@@ -1,1 +1,1 @@
-"""Tables of cells under a header."""
+"""Tables of cells, with a header or without."""

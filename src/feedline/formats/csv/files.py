@@ -1,133 +1,202 @@
-"""CSV files as one table: their headers, matched by name, and their records."""
+"""CSV files as one table: their layouts, matched by name, and their blocks of lines."""
 
+import re
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing
+from threading import Event
+from typing import NamedTuple
 
-from feedline.formats.csv.records import Records, record_blocks
-from feedline.formats.text.delimited import Delimited
-from feedline.formats.text.first_lines import Row, lines_of, shown
-from feedline.formats.text.header import Header, find_header
+from feedline.formats.csv.layout import Layout, Stated, find_layout
+from feedline.formats.text.first_lines import shown
 from feedline.formats.text.lines import LinePosition, Start
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Text
+from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Block, Text
 from feedline.sources.files import File, Stream, resolve
+
+_SAMPLE_BYTES = 16 << 10
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
+_DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
+
+
+class Lines(NamedTuple):
+    """Whole lines of one file. A record that quotes a line end may lie across several of these."""
+
+    blocks: list[Block]
+    layout: Layout
+    path: str
+    first: LinePosition  # where the scan of this file began
+    # The start of a record that the lines before these left open, and that these leave open.
+    before: Future[bytes] | None
+    after: Future[bytes]
+    stop: Event  # set when the scan ends, after which the lines before these may never be read
+
+    def unfinished(self) -> bytes:
+        """Waits for `before`."""
+        while self.before and not wait([self.before], timeout=0.1).done:
+            if self.stop.is_set():
+                raise CancelledError
+        return self.before.result() if self.before else b""
 
 
 class CsvFiles:
     """Files that can be read twice: a stream is copied, for as long as `copies` is open.
 
-    `names` are the first header's. Those in `unnamed` were empty there, and are made up.
+    `names` are the first file's. Those in `unnamed` were empty in its header, and are made up.
+    `first` is its layout, and `sample` its first lines of records. `decimal_marks` are those that
+    the first records of any file show beside semicolons.
     """
 
     def __init__(
-        self, files: Sequence[File], format: Delimited, encoding: str, copies: ExitStack
+        self, files: Sequence[File], stated: Stated, encoding: str, limit: int, copies: ExitStack
     ) -> None:
         self._files = [
-            (_copied(file, encoding, format.max_line_bytes, copies), "utf-8")
+            (_copied(file, encoding, limit, copies), "utf-8")
             if isinstance(file, Stream)
             else (file, encoding)
             for file in files
         ]
-        self._format = format
-        self._headers: dict[File, Header | None] = {}
+        self._stated, self._limit = stated, limit
+        self._layouts: dict[File, Layout | None] = {}
+        self.spare: deque[bytearray] = deque()
+        self.decimal_marks: set[str] = set()
         self.names: list[str] = []
-        self._known: set[str] = set()
         self.unnamed: set[str] = set()
+        self.first: Layout | None = None
+        self.sample = b""
+        self._known: set[str] = set()
         for file, its_encoding in self._files:
             with closing(Text(file, its_encoding)) as text:
-                if header := self._header_of(text):
-                    self.names = _column_names(header)
-                    self._known = set(self.names)
-                    self.unnamed = self._known - set(header.names)
-                    self._first = file.name, header.line
+                if layout := self._layout_of(text):
+                    self.first, self._first_path = layout, file.name
+                    self.names = layout.names
+                    start = _start_of(layout, text)
+                    lines = text.head[start : start + _SAMPLE_BYTES]
+                    self.sample = lines[: max(map(lines.rfind, (b"\n", b"\r"))) + 1]
                     break
+        else:
+            self.names = [name.removeprefix("*") for name in stated.names or ()]
+        self._known = set(self.names)
 
     def column(self, name: str, where: tuple[str, int] | None = None) -> str:
         """The column that `name` means, in whatever letter case."""
-        if name in self._known or not self.names:
+        if name in self._known or not self.first:
             return name
         alike = [column for column in self.names if column.casefold() == name.casefold()]
         if len(alike) != 1:
             listed = ", ".join(map(shown, self.names[:50]))
-            header = "first file's header" if where else "header"
-            reason = f"the {header} has no column {shown(name)}, but {listed}"
-            raise FormatError(reason, *where or self._first)
+            table = "first file" if where else "table"
+            reason = f"the {table} has no column {shown(name)}, but {listed}"
+            raise FormatError(reason, *where or (self._first_path, self.first.line))
         return alike[0]
 
-    def blocks(
-        self, first: LinePosition, advance: Callable[[int], None]
-    ) -> Generator[Records, None, None]:
-        """The records from `first` on. Their headers spell each name as the first header does."""
+    def lines(
+        self, first: LinePosition, advance: Callable[[int], None] | None, stop: Event
+    ) -> Generator[Lines, None, None]:
+        """The lines of records from `first` on. Their layouts spell names as the first file's."""
         for number, (file, encoding) in enumerate(self._files[first.file :], first.file):
             with closing(Text(file, encoding, advance)) as text:
-                if (header := self._header_of(text)) is None:
+                if (layout := self._layout_of(text)) is None:
                     continue
-                header = self._like_the_first(header, file.name)
-                start = Start(skip_lines=header.skipped_lines)
-                place = LinePosition(number, start.header_bytes(text.head), start.skip_lines)
+                place = LinePosition(number, _start_of(layout, text), layout.skipped_lines)
                 if number == first.file and first.offset:
                     place = first
-                yield from record_blocks(text, header, place, self._format.max_line_bytes)
+                # Each column of a block costs some calls, so a wide table gets larger ones.
+                least = min(len(layout.names) // 100, 16) << 20
+                before, blocks = None, []
+                for block in text.blocks(self._limit, place.offset, spare=self.spare):
+                    blocks.append(block)
+                    if block.last or sum(block.size for block in blocks) >= least:
+                        lines = Lines(blocks, layout, file.name, place, before, Future(), stop)
+                        before, blocks = lines.after, []
+                        yield lines
 
-    def _like_the_first(self, header: Header, path: str) -> Header:
-        names = _column_names(header)
-        if names != self.names:
-            names = [self.column(name, (path, header.line)) for name in names]
+    def _layout_of(self, text: Text) -> Layout | None:
+        if text.file not in self._layouts:
+            layout = _checked_layout(text, self._stated, self._limit, self.names)
+            if layout:
+                if layout.delimiter == ";":
+                    self._note_decimal_marks([c for row in layout.sample for c in row.cells])
+                if not self.first:
+                    self.unnamed = set(_column_names(layout)) - set(layout.names)
+                layout = layout._replace(names=self._matched(layout, text.file.name), sample=[])
+            self._layouts[text.file] = layout
+        return self._layouts[text.file]
+
+    def _note_decimal_marks(self, cells: list[str]) -> None:
+        for mark, pattern in ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT)):
+            if any(map(pattern.fullmatch, cells)):
+                self.decimal_marks.add(mark)
+
+    def _matched(self, layout: Layout, path: str) -> list[str]:
+        names = _column_names(layout)
+        if self.first and names != self.names:
+            names = [self.column(name, (path, layout.line)) for name in names]
             if sorted(names) != sorted(self.names):
                 differing = min(self._known - set(names) or names)
-                reason = f"the header must have one column {shown(differing)}, as the first file's"
-                raise FormatError(reason, path, header.line)
-        return header._replace(above=[Row(header.line, names)])
-
-    def _header_of(self, text: Text) -> Header | None:
-        if text.file not in self._headers:
-            self._headers[text.file] = _checked_header(text, self._format)
-        return self._headers[text.file]
+                reason = f"the table must have one column {shown(differing)}, as the first file"
+                raise FormatError(reason, path, layout.line)
+        return names
 
 
-def _checked_header(text: Text, format: Delimited) -> Header | None:
+def _checked_layout(
+    text: Text, stated: Stated, limit: int, known: Sequence[str] = ()
+) -> Layout | None:
     """None for a file of empty cells, which is then read to its end."""
-    lines, path = lines_of(text.head), text.file.name
-    first = next((n for n, line in enumerate(lines) if line.strip(' \t,;"')), None)
-    if first is None:
-        too_long = any(
-            block.too_long or block.buffer[: block.size].strip(b' \t,;"\r\n')
-            for block in text.blocks(format.max_line_bytes)
-        )
+    path = text.file.name
+    head = text.head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Bytes that are no UTF-8 are left for the scan to report.
+    filled = head.strip(b' \t\n,;"')
+    layout = filled and find_layout(head.decode(errors="surrogateescape"), path, stated, known)
+    if layout:
+        cut = len(text.head) + text.bom_bytes >= HEAD_BYTES and not head.endswith(b"\n")
+        too_long = cut and layout.has_header
     else:
-        ended = text.head.endswith((b"\n", b"\r"))
-        too_long = len(text.head) + text.bom_bytes >= HEAD_BYTES and not ended
+        blanks = b' \t,;"\r\n' + (stated.delimiter or "").encode()
+        too_long = any(b.too_long or b.buffer[: b.size].strip(blanks) for b in text.blocks(limit))
     if too_long:
         reason = (
             f"no header ends in the first {HEAD_BYTES >> 10} KiB, the limit for any max_line_bytes"
         )
         raise FormatError(reason, path, 1)
-    if first is None:
+    if not layout:
         return None
-    header = find_header(lines, path, format.delimiter)
-    if not header.names:
-        raise FormatError(
-            f"expected a header of column names, found {shown(lines[first])}. Add one, or "
-            "read a table of numbers with fl.Ratings(names=[...]).",
-            path,
-            first + 1,
-        )
-    names = _column_names(header)
+    names = _column_names(layout)
     try:
         "".join(names).encode()
     except UnicodeError:
-        raise FormatError(NAME_THE_ENCODING, path, header.line) from None
+        raise FormatError(NAME_THE_ENCODING, path, layout.line) from None
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        reason = f"{count} columns are named {shown(name)}. Give each its own name."
-        raise FormatError(reason, path, header.line)
-    return header._replace(lines=())  # one is kept for each file
+        raise FormatError(
+            f"{count} columns are named {shown(name)}. Give each its own name, in the file or "
+            "with names= and header=True.",
+            path,
+            layout.line,
+        )
+    return layout
 
 
-def _column_names(header: Header) -> list[str]:
-    return [name or f"column_{place}" for place, name in enumerate(header.names, 1)]
+def first_layout(files: Sequence[File], stated: Stated, encoding: str) -> Layout | None:
+    """That of the first file with cells. It does not use up a stream."""
+    for file in files:
+        start = file.head(HEAD_BYTES)
+        text = start.decode(encoding, "replace").removeprefix("\ufeff")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        whole = text if len(start) < HEAD_BYTES else text.rpartition("\n")[0] or text
+        if layout := find_layout(whole, file.name, stated):
+            return layout
+    return None
+
+
+def _start_of(layout: Layout, text: Text) -> int:
+    return Start(skip_lines=layout.skipped_lines).header_bytes(text.head)
+
+
+def _column_names(layout: Layout) -> list[str]:
+    return [name or f"column_{place}" for place, name in enumerate(layout.names, 1)]
 
 
 def _copied(stream: Stream, encoding: str, limit: int, copies: ExitStack) -> File:

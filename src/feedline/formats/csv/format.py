@@ -1,6 +1,7 @@
-"""Any table with a header."""
+"""Any table of cells."""
 
-from collections.abc import Generator, Mapping, Sequence
+import re
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -8,64 +9,174 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from feedline.columns.chunks import Schema
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.csv.columns import CellRule
+from feedline.formats.csv.blocks import Settings
 from feedline.formats.csv.files import CsvFiles
-from feedline.formats.csv.scan import CsvScan
+from feedline.formats.csv.layout import Stated
+from feedline.formats.csv.rules import CellRule
+from feedline.formats.csv.scan import ColumnTypes, CsvScan
 from feedline.formats.text.delimited import Delimited, checked_names
 from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import File
 
+_TIME_PATTERN = re.compile(r"iso|(?=.*%[^%])([^%]|%[YymdHIMSfzbBp%])+")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Csv(Delimited):
-    """The format of any table with a header. A column's type follows from its cells in all files.
+    """The format of any table. A column's type follows from its cells in all files.
 
-    Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`,
-    and the rest is text. `types` maps names to "text" or a NumPy type of numbers instead. The
-    columns in `hex` hold hex tokens, -1 if empty. `lists` maps names to what separates a cell's
-    entries. A record longer than `max_line_bytes` is refused. `delimiter` separates the cells, and
-    is detected if left out.
+    Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`:
+    by default float32, or float64 if float32 would change one beyond 2**24. The rest is text.
+    `types` maps names to "text" or a NumPy type of numbers instead. The columns in `hex` hold hex
+    tokens, -1 if empty. `lists` maps names to what separates a cell's entries, and `times` to "iso"
+    or a pattern such as "%y%m%d%H". `missing` lists further spellings of a gap, and `thousands` is
+    the mark between groups of digits.
+
+    `names` are the columns of a file without a header; a last one such as "*features" takes the
+    remaining cells. `header` says whether the first record is a header, and `quoted` whether quotes
+    enclose cells. `delimiter` separates the cells. These three are detected if left out. A record
+    longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> text = b'movie,zip,tags,site\\n1,01067,3|8,1fbe01fe\\n'
     >>> options = fl.Csv(types={"zip": "text"}, lists={"tags": "|"}, hex=["site"])
     >>> fl.read(io.BytesIO(text), options)
     Dataset(1 row; movie: int64, zip: text, tags: int64[*], site: int64)
+    >>> fl.read(io.BytesIO(b"1 0.5 2.5"), fl.Csv(names=["label", "*features"]))
+    Dataset(1 row; label: int64, features: float32[2])
     """
 
     name: ClassVar[str] = "csv"
 
+    dtype: str | None = None  # type: ignore[assignment, unused-ignore]
     types: Mapping[str, Any] = field(default_factory=dict, hash=False)
     hex: Sequence[str] = ()
     lists: Mapping[str, str] = field(default_factory=dict, hash=False)
+    names: Sequence[str] | None = None
+    header: bool | None = None
+    quoted: bool | None = None
+    missing: Sequence[str] = ()
+    thousands: str | None = None
+    times: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
+        by_values = self.dtype is None
+        self._set("dtype", "float32" if by_values else self.dtype)
         super().__post_init__()
-        types, lists = _by_name("types", self.types), _by_name("lists", self.lists)
+        self._set("dtype", None if by_values else self.dtype)
+        self._check_flags(
+            *(flag for flag in ("header", "quoted") if getattr(self, flag) is not None)
+        )
+        self._check_names()
+        self._check_columns()
+        self._check_spellings()
+
+    def _check_names(self) -> None:
+        if self.names is None:
+            return
+        names = checked_names("names", self.names)
+        if not names or names[-1] == "*" or any(name.startswith("*") for name in names[:-1]):
+            raise WrongArgument(
+                'names must name each cell, and only the last may be one such as "*rest", not '
+                f"{list(names)}"
+            )
+        checked_names("names", [name.removeprefix("*") for name in names])
+        self._set("names", names)
+
+    def _check_columns(self) -> None:
+        types = _by_name("types", self.types)
         self._set("types", {name: _type_name(name, kind) for name, kind in types.items()})
         self._set("hex", checked_names("hex", () if self.hex is None else self.hex))
-        self._set("lists", lists)
-        for name, separator in lists.items():
+        self._set("lists", _by_name("lists", self.lists))
+        self._set("times", _by_name("times", self.times))
+        for name, separator in self.lists.items():
             if not (isinstance(separator, str) and separator):
                 raise WrongArgument(
                     f'lists must give "{name}" the text between its entries, not {separator!r}'
                 )
+            if self.names and self.names[-1] in (name, f"*{name}") and self._stated.rest:
+                raise WrongArgument(f'"{name}" takes the remaining cells, so lists cannot name it')
         for name in self.hex:
             if "int" not in self.types.get(name, "int"):
                 raise WrongArgument(f'"{name}" is in hex, so its type must be one of integers')
+        for name, pattern in self.times.items():
+            if not (isinstance(pattern, str) and _TIME_PATTERN.fullmatch(pattern)):
+                raise WrongArgument(
+                    f'times must give "{name}" either "iso" or a pattern with some of '
+                    f"%Y %y %m %b %B %d %H %I %p %M %S %f %z, not {pattern!r}"
+                )
+            if name in self.types or name in self.hex:
+                raise WrongArgument(f'"{name}" is in times, so types and hex cannot name it')
+
+    def _check_spellings(self) -> None:
+        missing: Any = [self.missing] if isinstance(self.missing, str) else self.missing
+        if missing is None:
+            missing = ()
+        marks = list(missing) if isinstance(missing, Iterable) else [None]
+        if not all(isinstance(mark, str) for mark in marks):
+            raise WrongArgument(f'missing must be a list of texts such as "?", not {missing!r}')
+        self._set("missing", tuple(mark.strip(" \t") for mark in marks))
+        mark = self.thousands
+        if not (mark is None or (isinstance(mark, str) and re.fullmatch(r'_|[^\w"\r\n+-]', mark))):
+            raise WrongArgument(f'thousands must be one mark such as "," or ".", not {mark!r}')
+
+    @property
+    def _stated(self) -> Stated:
+        return Stated(self.delimiter, self.names, self.header, self.quoted, [*self.lists.values()])
 
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
         with ExitStack() as copies:
-            table = CsvFiles(files, self, options.encoding, copies)
-            lists = {table.column(name): between for name, between in self.lists.items()}
-            types = {table.column(name): dtype for name, dtype in self.types.items()}
-            given = {name: CellRule.of_type(dtype) for name, dtype in types.items()}
-            for name in map(table.column, self.hex):
-                given[name] = CellRule("hex", types.get(name, self.id_dtype))
-            yield from CsvScan(self, table, options, given, lists).pieces(after, files[0].name)
+            table = CsvFiles(files, self._stated, options.encoding, self.max_line_bytes, copies)
+            wanted = set(options.columns or table.names)
+            names = [name for name in table.names if name in wanted] or table.names[:1]
+            store = options.stored_schema or {}
+            chosen = self._chosen_rules(table, store)
+            stored = {
+                name: self._stored_rule(store, name)
+                for name in names
+                if name in store and name not in chosen
+            }
+            given = chosen | stored
+            rest = table.names[-1] if self._stated.rest and table.names[-1] in names else None
+            if rest and rest in store:
+                given[rest] = given[rest]._replace(width=(*store[rest].shape, 0)[0] or 0)
+            types = ColumnTypes(
+                names,
+                given,
+                None if rest in store else rest,
+                lambda tally: tally.rule(self.dtype, self.id_dtype),
+            )
+            settings = Settings(
+                self._stated,
+                {table.column(name): between for name, between in self.lists.items()},
+                self.thousands or "",
+                list(self.missing),
+                self.max_line_bytes,
+                options.skip_errors,
+                frozenset(stored),
+            )
+            yield from CsvScan(table, settings, options, types, chosen).pieces(after, files[0].name)
+
+    def _chosen_rules(self, table: CsvFiles, store: Schema) -> dict[str, CellRule]:
+        types = {table.column(name): dtype for name, dtype in self.types.items()}
+        rules = {name: CellRule.of_type(dtype) for name, dtype in types.items()}
+        for name in map(table.column, self.hex):
+            whole = name in store and store[name].dtype.kind in "iu"
+            dtype = store[name].dtype.name if whole else self.id_dtype
+            rules[name] = CellRule("hex", types.get(name, dtype))
+        for name, pattern in self.times.items():
+            rules[table.column(name)] = CellRule.of_times(pattern)
+        return rules
+
+    def _stored_rule(self, store: Schema, name: str) -> CellRule:
+        dtype = "text" if store[name].text else store[name].dtype.name
+        # A type that cells cannot spell is left for the store to refuse.
+        known = store[name].text or store[name].dtype.kind in "iufb" or dtype == "datetime64[us]"
+        return CellRule.of_type(dtype if known else "text")._replace(exact=self.dtype != dtype)
 
 
 def _by_name(option: str, given: Any) -> dict[str, Any]:

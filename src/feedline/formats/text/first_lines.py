@@ -7,6 +7,8 @@ from typing import NamedTuple
 from feedline.runtime.errors import printable
 
 SEPARATORS = ("\t", ";", ",")
+# Text and lists hold these too, so they count only where those above do not fit.
+RARE_SEPARATORS = ("::", "|")
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -37,17 +39,16 @@ def is_number(cell: str) -> bool:
 
 
 def separator_of(line: str) -> str | None:
-    """The first of tab, semicolon and comma that stands between the cells of `line`."""
-    bare = _QUOTED.sub("x", line)
-    return next((s for text in (bare.strip(), bare) for s in SEPARATORS if s in text), None)
+    """The first of the known separators that stands between the cells of `line`."""
+    bare, known = _QUOTED.sub("x", line), SEPARATORS + RARE_SEPARATORS
+    return next((s for text in (bare.strip(), bare) for s in known if s in text), None)
 
 
-def split_rows(text: str, delimiter: str) -> Iterator[Row]:
+def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[Row]:
     """Every record of `text`, without quotes and blanks around its cells."""
-    if '"' not in text:
-        yield from (
-            Row(n, split_cells(line, delimiter)) for n, line in enumerate(text.split("\n"), 1)
-        )
+    if not (quoting and '"' in text):
+        for number, whole in enumerate(text.split("\n"), 1):
+            yield Row(number, [cell.strip(" \t") for cell in whole.split(delimiter)])
         return
     between = re.escape(delimiter)
     blanks = rf"(?:(?!{between})[ \t])*+"

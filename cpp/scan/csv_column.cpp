@@ -1,0 +1,254 @@
+#include "scan/csv_column.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "scan/cells.h"
+#include "scan/csv_times.h"
+
+namespace feedline {
+namespace {
+
+template <class T>
+T* extend(Buffer& buffer, size_t count) {
+  T* added = reinterpret_cast<T*>(buffer.room(count * sizeof(T)));
+  buffer.advance(count * sizeof(T));
+  return added;
+}
+
+// The fast path of integers: at most 15 digits, which every type but float32 holds exactly.
+[[gnu::always_inline]] inline bool read_short(std::string_view cell, int64_t& value) {
+  if (cell.size() - 1 >= 15) return false;
+  const bool negative = cell[0] == '-';
+  uint64_t size = 0;
+  const char* end = append_digits(cell.data() + negative, size);
+  value = static_cast<int64_t>(negative ? 0 - size : size);
+  return end == cell.data() + cell.size() && !(negative && size == 0);
+}
+
+}  // namespace
+
+void CsvColumn::start(const ColumnPlan& new_plan) {
+  plan = new_plan;
+  seen = {};
+  entries_ = 0;
+  bad_cells.clear();
+  for (Buffer* buffer : {&values, &text_offsets, &row_offsets}) buffer->shrink_to(0);
+  if (plan.reading == Reading::kText) *extend<int64_t>(text_offsets, 1) = 0;
+  if (plan.rest || !plan.list.empty()) *extend<int64_t>(row_offsets, 1) = 0;
+}
+
+void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
+  const Spelling& spelling = reader_->spelling();
+  const bool marked = !spelling.missing.empty();  // a mark may be a number, such as -999
+  const auto unmarked = [&](std::string_view cell) {
+    return !marked || !reader_->is_marked_missing(cell);
+  };
+  const auto each = [&]<class T>(T* out, auto value_of) {
+    for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
+  };
+  const auto integers = [&]<class T>(T* out, int64_t least, int64_t most, auto any) {
+    size_t fast = 0;
+    int64_t signs = 0, changed = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const std::string_view cell = cell_at(i);
+      int64_t value;
+      if (read_short(cell, value) && value >= least && value <= most && unmarked(cell)) [[likely]] {
+        out[i] = static_cast<T>(value);
+        signs |= value;
+        changed |= static_cast<int64_t>(static_cast<float>(value)) ^ value;
+        ++fast;
+      } else {
+        out[i] = (this->*any)(cell, row_at(i));
+      }
+    }
+    seen.numbers += fast;
+    seen.kinds |= (fast > 0) * kInteger | (signs < 0) * kNegative | (changed != 0) * kPastFloat32;
+  };
+  const auto reals = [&]<class T>(T* out, T limit) {
+    const bool plain = !spelling.decimal_comma && spelling.thousands.empty();
+    size_t fast = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const std::string_view cell = cell_at(i);
+      const char* at = cell.data();
+      if (plain && parse_real(at, out[i]) == Parsed::kOk && at == cell.data() + cell.size() &&
+          std::abs(out[i]) < limit && unmarked(cell)) [[likely]] {
+        ++fast;
+      } else {
+        out[i] = static_cast<T>(any_real(cell, row_at(i)));
+      }
+    }
+    seen.numbers += fast;
+  };
+  entries_ += count;
+  switch (plan.reading) {
+    case Reading::kText:
+      for (size_t i = 0; i < count; ++i) add_text(cell_at(i), row_at(i));
+      return;
+    case Reading::kIntegers:
+      return integers(extend<uint64_t>(values, count), plan.least,
+                      std::min<uint64_t>(plan.most, INT64_MAX), &CsvColumn::any_integer);
+    case Reading::kGapped:
+      return integers(extend<double>(values, count), INT64_MIN, INT64_MAX, &CsvColumn::any_real);
+    case Reading::kFloat32:
+      return reals(extend<float>(values, count), 0x1p24f);
+    case Reading::kFloat64:
+      return reals(extend<double>(values, count), plan.most ? plan.most : 0x1p53);
+    case Reading::kHex:
+      return each(extend<uint64_t>(values, count), [&](auto... at) { return token(at...); });
+    case Reading::kTimes:
+      return each(extend<int64_t>(values, count), [&](auto... at) { return time(at...); });
+  }
+}
+
+void CsvColumn::add(const Tile& tile, NumberReader& reader) {
+  reader_ = &reader;
+  text_ = tile.text;
+  const size_t rows = tile.starts.size() - 1, first_row = tile.first_row;
+  const std::string_view* const cells = tile.cells.data() + plan.place;
+  const size_t* const starts = tile.starts.data();
+  if (!plan.rest && plan.list.empty()) {
+    return read(
+        rows, [=](size_t i) { return cells[starts[i]]; }, [=](size_t i) { return first_row + i; });
+  }
+  for (size_t i = 0; i < rows; ++i) {
+    if (plan.rest) {
+      add_rest({cells + starts[i], starts[i + 1] - starts[i] - plan.place}, first_row + i);
+    } else {
+      add_list(cells[starts[i]], first_row + i);
+    }
+    *extend<int64_t>(row_offsets, 1) = entries_;
+  }
+}
+
+void CsvColumn::add_list(std::string_view cell, size_t row) {
+  if (cell.empty() || reader_->is_marked_missing(cell)) return;
+  listed_.clear();
+  for (size_t at = 0; at <= cell.size();) {
+    const size_t end = std::min(cell.find(plan.list, at), cell.size());
+    listed_.push_back(trimmed(cell.substr(at, end - at)));
+    at = end + plan.list.size();
+  }
+  in_quoted_list_ = stood_in_quotes(cell);
+  read(listed_.size(), [&](size_t i) { return listed_[i]; }, [=](size_t) { return row; });
+}
+
+void CsvColumn::add_rest(std::span<const std::string_view> cells, size_t row) {
+  size_t filled = cells.size();
+  while (filled && cells[filled - 1].empty()) --filled;
+  seen.least_cells = std::min(seen.least_cells, cells.size());
+  seen.most_cells = std::max(seen.most_cells, cells.size());
+  seen.least_filled = std::min(seen.least_filled, filled);
+  seen.most_filled = std::max(seen.most_filled, filled);
+  read(filled, [=](size_t i) { return cells[i]; }, [=](size_t) { return row; });
+  if (!plan.width || filled == plan.width) return;
+  const bool single = plan.reading == Reading::kFloat32;
+  if (filled > plan.width || cells.size() < plan.width ||
+      !(single || plan.reading == Reading::kFloat64 || plan.reading == Reading::kGapped)) {
+    return bad_cells.push_back({row, Misfit::kWidth, {}});
+  }
+  for (; filled < plan.width; ++filled, ++entries_) {
+    single ? *extend<float>(values, 1) = NAN : *extend<double>(values, 1) = NAN;
+  }
+}
+
+void CsvColumn::add_text(std::string_view cell, size_t row) {
+  if (plan.undecided && seen.spellings.size() < kMostSpellings) {
+    if (std::ranges::find(seen.spellings, cell) == seen.spellings.end()) {
+      noted(cell, row);
+    } else {
+      ++seen.texts;
+    }
+  }
+  char* const first = reinterpret_cast<char*>(values.room(cell.size() + 16));
+  size_t size = cell.size();
+  size <= 16 ? std::memcpy(first, cell.data(), 16) : std::memcpy(first, cell.data(), size);
+  const bool in_quotes = plan.list.empty() ? stood_in_quotes(cell) : in_quoted_list_;
+  if (const size_t quote = in_quotes ? cell.find('"') : cell.npos; quote != cell.npos) {
+    size = quote;
+    for (size_t i = quote; i < cell.size(); i += 1 + (cell[i] == '"')) first[size++] = cell[i];
+  }
+  values.advance(size);
+  *extend<int64_t>(text_offsets, 1) = values.size();
+}
+
+Number CsvColumn::noted(std::string_view cell, size_t row) {
+  const Number number = reader_->read(cell);
+  constexpr uint32_t kGroups = kPointGroup | kCommaGroup | kGrouped;
+  if (number.kind & kGroups && !(seen.kinds & kGroups)) seen.first_group = row;
+  seen.kinds |= number.kind;
+  seen.numbers += !(number.kind & (kGaps | kText));
+  if (number.kind == kText) {
+    if (seen.texts++ == 0) seen.first_text = row;
+    if (seen.spellings.size() < kMostSpellings && !std::ranges::count(seen.spellings, cell)) {
+      seen.spellings.emplace_back(cell);
+    }
+  }
+  return number;
+}
+
+uint64_t CsvColumn::any_integer(std::string_view cell, size_t row) {
+  const auto [kind, integer, real] = noted(cell, row);
+  const bool whole = std::abs(real) < 0x1p53 && real == std::trunc(real);
+  if (!(kind & (kIntegers | kHuge)) && !whole) {
+    bad_cells.push_back({row, Misfit::kNoValue, cell});
+    return 0;
+  }
+  const uint64_t value = whole ? static_cast<int64_t>(real) : integer;
+  if (kind & kHuge || (real < 0 ? static_cast<int64_t>(value) < plan.least : value > plan.most)) {
+    bad_cells.push_back({row, Misfit::kOutOfRange, cell});
+  }
+  return value;
+}
+
+double CsvColumn::any_real(std::string_view cell, size_t row) {
+  if (cell.empty()) {
+    seen.kinds |= kEmpty;
+    return NAN;
+  }
+  const auto [kind, integer, real] = noted(cell, row);
+  const bool single = plan.reading == Reading::kFloat32;
+  const bool overflows =
+      single ? std::isinf(static_cast<float>(real)) : plan.most && std::abs(real) > plan.most;
+  const uint64_t size = real < 0 ? 0 - integer : integer;
+  const bool rounded = kind & kIntegers && size && size >> std::countr_zero(size) >> 53;
+  if (kind == kText) {
+    bad_cells.push_back({row, Misfit::kNoValue, cell});
+  } else if (kind & kOverflow || (overflows && !std::isinf(real))) {
+    bad_cells.push_back({row, Misfit::kOutOfRange, cell});
+  } else if (plan.exact && (single ? kind & kPastFloat32 : rounded || kind & kHuge)) {
+    bad_cells.push_back({row, Misfit::kInexact, cell});
+  } else if (plan.commas && kind & (kPointReal | kPointGroup) &&
+             reader_->spelling().decimal_comma) {
+    bad_cells.push_back({row, Misfit::kPoint, cell});
+  }
+  return real;
+}
+
+uint64_t CsvColumn::token(std::string_view cell, size_t row) {
+  std::string_view digits = trimmed(cell);
+  uint64_t value = -1;
+  if (digits.empty() || reader_->is_marked_missing(digits)) {
+    if (plan.least == 0) bad_cells.push_back({row, Misfit::kOutOfRange, cell});
+    return value;
+  }
+  if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
+  if (!parse_hex(digits, value)) {
+    bad_cells.push_back({row, Misfit::kNoValue, cell});
+  } else if (value > plan.most) {
+    bad_cells.push_back({row, Misfit::kOutOfRange, cell});
+  }
+  return value;
+}
+
+int64_t CsvColumn::time(std::string_view cell, size_t row) {
+  constexpr int64_t kNotATime = INT64_MIN;
+  if (reader_->is_marked_missing(cell)) return kNotATime;
+  if (const auto parsed = parse_time(trimmed(cell), plan.pattern)) return *parsed;
+  if (cell != "NaT" && !(reader_->read(cell).kind & kGaps)) {
+    bad_cells.push_back({row, Misfit::kNoValue, cell});
+  }
+  return kNotATime;
+}
+
+}  // namespace feedline

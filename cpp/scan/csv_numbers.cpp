@@ -1,0 +1,74 @@
+#include "scan/csv_numbers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "scan/cells.h"
+
+namespace feedline {
+namespace {
+
+constexpr std::string_view kGapWords[] = {"NA",   "N/A",  "n/a",  "#N/A",
+                                          "NULL", "null", "None", "\\N"};
+
+// The length of the sign and the groups of digits that `cell` starts with, or 0 if it has no such
+// groups. The last has three digits, and those before it may have two, as in India.
+size_t grouped_length(std::string_view cell, std::string_view mark) {
+  size_t at = cell.starts_with('-') || cell.starts_with('+'), groups = 0, digits = 0;
+  if (cell.substr(at).starts_with('0')) return 0;
+  for (;; at += mark.size(), ++groups) {
+    for (digits = 0; at < cell.size() && is_digit(cell[at]); ++at) ++digits;
+    if (digits > 3 || digits < (groups ? 2 : 1)) return 0;
+    if (!cell.substr(at).starts_with(mark)) return groups && digits == 3 ? at : 0;
+  }
+}
+
+// A line end and padding come after `cell`.
+Number read_ended(std::string_view cell, bool decimal_comma) {
+  const char *const first = cell.data(), *const end = first + cell.size();
+  const bool negative = *first == '-';
+  const char* at = first + (negative || *first == '+');
+  uint64_t size;
+  const Parsed whole = parse_unsigned(at, size);
+  const char mark = *at;
+  uint32_t kind = mark == '.' ? kPointReal : mark == ',' ? kCommaReal : kBareReal;
+  if (whole != Parsed::kNoNumber && at == end) {
+    kind = size > INT64_MAX ? kUnsigned : kInteger;
+    if (negative && size) kind = size - 1 > INT64_MAX ? kHuge : kNegative;
+    if (whole == Parsed::kTooLarge) kind = kHuge;
+  } else if (decimal_comma && kind != kBareReal && grouped_length(cell, {at, 1}) == cell.size()) {
+    kind = mark == '.' ? kPointGroup : kCommaGroup;
+  }
+  double real = NAN;
+  const Parsed parsed = parse_real(at = first, real, decimal_comma && mark == ',' ? ',' : '.');
+  if (parsed == Parsed::kNoNumber || at != end) {
+    return {std::ranges::count(kGapWords, cell) ? kMissing : kText, 0, NAN};
+  }
+  if (parsed == Parsed::kTooLarge) kind = kOverflow;
+  if (std::isnan(real)) kind = kMissing;
+  if (std::abs(real) > 0x1p24 && static_cast<float>(real) != real) kind |= kPastFloat32;
+  return {kind, negative ? 0 - size : size, real};
+}
+
+}  // namespace
+
+bool NumberReader::is_marked_missing(std::string_view cell) const {
+  return std::ranges::find(spelling_.missing, trimmed(cell)) != spelling_.missing.end();
+}
+
+Number NumberReader::read(std::string_view cell) {
+  cell = trimmed(cell);
+  if (cell.empty() || is_marked_missing(cell)) return {kEmpty, 0, NAN};
+  const std::string& mark = spelling_.thousands;
+  const size_t grouped = mark.empty() ? 0 : grouped_length(cell, mark);
+  if (copy_.size() <= cell.size() + kPadding) copy_.resize(cell.size() + 1 + kPadding);
+  char* end = std::copy_if(cell.begin(), cell.begin() + grouped, copy_.data(),
+                           [](char c) { return is_digit(c) || c == '-'; });
+  end = std::copy(cell.begin() + grouped, cell.end(), end);
+  *end = '\n';
+  Number number = read_ended({copy_.data(), end}, spelling_.decimal_comma);
+  if (grouped && number.kind != kText) number.kind |= kGrouped;
+  return number;
+}
+
+}  // namespace feedline

@@ -1,0 +1,182 @@
+"""How a column is read, and the rule that its cells ask for."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._native import scan as native
+from feedline._native.scan import Kind, Misfit, Reading
+from feedline.columns.column import TEXT, ColumnType
+from feedline.formats.text.first_lines import shown
+
+_GAPS = Kind.empty | Kind.missing
+_INTEGERS = Kind.negative | Kind.integer | Kind.unsigned | Kind.huge
+POINTS = Kind.point_real | Kind.point_group
+COMMAS = Kind.comma_real | Kind.comma_group
+_REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:[.,]\d+)?")
+_TIME = "datetime64[us]"
+
+
+class CellRule(NamedTuple):
+    """How a column is read. Its fields are JSON values.
+
+    `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals", "commas"
+    (reals with decimal commas) or "times", which follow `pattern`. An `exact` rule takes no number
+    that would lose digits before the point. `width` is the entries of each row of a `*rest`.
+    """
+
+    cells: str
+    dtype: str = "text"
+    width: int = 0
+    exact: bool = False
+    pattern: str = ""
+
+    @classmethod
+    def of_type(cls, dtype: str) -> CellRule:
+        if dtype.startswith("datetime64"):
+            return cls("times", dtype, pattern="iso")
+        whole = "int" in dtype or dtype == "bool"
+        return cls("text" if dtype == "text" else "integers" if whole else "reals", dtype)
+
+    @classmethod
+    def of_times(cls, pattern: str, dtype: str = _TIME) -> CellRule:
+        return cls("times", dtype, pattern=pattern)
+
+    @property
+    def scanned_dtype(self) -> str:
+        """That of the scanner's values, which are cast to `dtype`."""
+        if self.cells in ("integers", "hex"):
+            return "uint64" if self.dtype == "uint64" else "int64"
+        return _TIME if self.cells == "times" else "f4" if self.dtype == "float32" else "f8"
+
+    def plan(self, place: int, between: str, rest: bool, undecided: bool) -> native.ColumnPlan:
+        least = most = 0
+        if self.cells in ("reals", "commas"):
+            reading = Reading.float32 if self.dtype == "float32" else Reading.float64
+            most = int(np.finfo(np.float16).max) if self.dtype == "float16" else 0
+        else:
+            reading = Reading[self.cells]
+        if self.dtype == "bool":
+            most = 1
+        elif self.cells in ("integers", "hex"):
+            least, most = int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+        limits = least, most, self.exact, self.cells == "commas"
+        return native.ColumnPlan(
+            place, reading, between, rest, self.width, *limits, undecided, self.pattern
+        )
+
+    def column_type(self, ragged: bool) -> ColumnType:
+        shape = (self.width,) if self.width else (None,) if ragged else ()
+        return ColumnType(TEXT if self.cells == "text" else np.dtype(self.dtype), shape)
+
+    def complaint(self, name: str, misfit: Misfit, cell: str, stored: bool) -> str:
+        """Why `cell` is refused. With `stored`, the type is that of the store appended to."""
+        if misfit == Misfit.width:
+            return f"column {shown(name)} needs {self.width} entries in each row, as in the store"
+        found, advice = f"{shown(cell)} in column {shown(name)}", ""
+        if misfit == Misfit.no_value:
+            expected = {
+                "integers": "an integer",
+                "hex": "a token of at most 16 hex digits",
+                "times": f"a time of the form {shown(self.pattern)}",
+            }
+            found += f" is not {expected.get(self.cells, 'a number')}"
+        elif misfit == Misfit.point:
+            found += " has a point, but others have a decimal comma"
+            advice = 'If it marks thousands, pass thousands=".".'
+        elif self.cells == "gapped":
+            found += " is too large for float64 to hold exactly, as integers with empty cells need"
+            advice = 'Pass "text" for it in types=, or "float64" to round.'
+        elif self.cells in ("integers", "hex"):
+            found += f" does not fit {self.dtype}"
+            advice = "Pass another id_dtype, or its type in types."
+        elif misfit == Misfit.inexact:
+            found += f" does not fit {self.dtype}, which would round it"
+        else:
+            found += f" is too large for {self.dtype}"
+            advice = "Pass a wider dtype, or its type in types."
+        if stored:
+            return f"{found}, and the store has the column as {self.dtype}"
+        return f"{found}. {advice}" if advice else found
+
+
+class Tally(NamedTuple):
+    """What the cells of a column have shown so far. The scanner gives its fields for a block."""
+
+    kinds: int = 0
+    numbers: int = 0
+    texts: int = 0
+    spellings: tuple[bytes, ...] = ()  # the first different ones of text
+    first_text: int = 0  # rows of the block
+    first_group: int = 0
+    # Of a `*rest`: its cells, and those up to the last that is not empty.
+    least_cells: int = 2**64
+    most_cells: int = 0
+    least_filled: int = 2**64
+    most_filled: int = 0
+
+    def plus(self, other: Tally) -> Tally:
+        return Tally(
+            self.kinds | other.kinds,
+            self.numbers + other.numbers,
+            self.texts + other.texts,
+            tuple(dict.fromkeys(self.spellings + other.spellings))[: native.MOST_SPELLINGS],
+            0,
+            0,
+            min(self.least_cells, other.least_cells),
+            max(self.most_cells, other.most_cells),
+            min(self.least_filled, other.least_filled),
+            max(self.most_filled, other.most_filled),
+        )
+
+    @property
+    def plainly_text(self) -> bool:
+        """Whether more cells can change nothing."""
+        return len(self.spellings) == native.MOST_SPELLINGS
+
+    @property
+    def all_empty(self) -> bool:
+        return self.kinds in (0, Kind.empty) and not self.numbers
+
+    def rule(self, dtype: str | None, id_dtype: str) -> CellRule:
+        kinds = self.kinds
+        if kinds & Kind.text or (kinds & Kind.missing and not kinds & (_INTEGERS | _REALS)):
+            return CellRule("text")
+        if kinds & _REALS:
+            dtype = dtype or ("float64" if kinds & Kind.past_float32 else "float32")
+            return CellRule("commas" if kinds & COMMAS else "reals", dtype)
+        if kinds & _GAPS:
+            return CellRule("gapped", "float64", exact=True)
+        if id_dtype == "uint64" and kinds & Kind.negative:
+            return CellRule("integers", "int64")
+        past_int64 = id_dtype == "int64" and kinds & Kind.unsigned
+        return CellRule("integers", "uint64" if past_int64 else id_dtype)
+
+    def width(self, rule: CellRule) -> int:
+        """The entries of each row of a `*rest`, or 0 if it is ragged.
+
+        Empty cells at the end of a row are padding, but gaps where reals fill a rectangle.
+        """
+        gapped = rule.dtype.startswith("float") and self.least_cells == self.most_cells
+        even = self.least_filled == self.most_filled or gapped
+        return self.most_filled if even and rule.cells != "text" else 0
+
+    def doubt(self, name: str) -> str | None:
+        """A warning, where numbers are text because of a few spellings."""
+        spellings = [text.decode(errors="backslashreplace").strip() for text in self.spellings]
+        found = f"this line has text in column {shown(name)}, so its numbers are read as text too"
+        if spellings and all(marks := [_GROUPED.fullmatch(text) for text in spellings]):
+            mark = next(filter(None, marks))[1]
+            return f'{found}. Pass thousands="{mark}" if that groups digits, or its type in types=.'
+        if self.plainly_text or not 0 < len(spellings) <= self.numbers:
+            return None
+        # A few tokens such as 1fbe01fe beside one that happens to be all digits are no gaps.
+        codes = any(text.isalnum() and not text.isalpha() for text in spellings)
+        if codes and self.numbers <= 2 * self.texts:
+            return None
+        listed = ", ".join(map(shown, spellings))
+        return f"{found}. Pass missing=[{listed}] if that means a gap, or its type in types=."
