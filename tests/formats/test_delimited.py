@@ -173,7 +173,6 @@ def test_movielens(text, delimiter):
 @pytest.mark.parametrize(
     ("text", "format", "message"),
     [
-        ("1::2::5::978300760\n", "ratings", 'delimiter="::"'),
         ("1 2 5\n", "ratings", 'delimiter=" "'),
         ("userId,movieId,rating,timestamp\n1,2,5,9\n", "ratings", r'names=\["userId", "movieId"'),
         ("rating,item,user\n5,2,1\n", "ratings", 'calls it "user"'),

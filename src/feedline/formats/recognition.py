@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 
 from feedline.formats import arrow, parquet
 from feedline.formats.criteo import holds_criteo
@@ -229,20 +229,29 @@ def _check_one_column(layout: Layout, path: str) -> None:
     """Refuse one column of text that is a table with another separator, or a column of lists."""
     name, cells = layout.names[0], [row.cells[0] for row in layout.sample]
     for other in (*RARE_SEPARATORS, " "):
-        widths = [len(list(filter(None, cell.split(other)))) for cell in cells]
-        names = len(list(filter(None, name.split(other))))
+        widths = [len(_parts(cell, other)) for cell in cells]
+        names = len(_parts(name, other))
         if other != " ":
-            is_table = len(cells) > 1 and len(set(widths)) == 1 and widths[0] > 1
+            table = list(dropwhile(lambda width: width < 2, widths))  # below further titles
+            is_table = len(table) > 1 and len(set(table)) == 1
         else:
             alike = [c for c, width in zip(cells, widths, strict=True) if width == names > 1]
             numbered = sum(any(map(_NUMBER.fullmatch, cell.split())) for cell in alike)
             is_table = 2 * max(numbered, sum(map(is_codes, cells))) > len(cells)
         if is_table:
-            as_lists = f'fl.Csv(lists={{{json.dumps(name, ensure_ascii=False)}: "{other}"}})'
+            column = json.dumps(name, ensure_ascii=False)
+            calls = [f'fl.Csv(lists={{{column}: "{other}"}}) for a column of lists']
+            if names in widths or (other != " " and names == 1):
+                calls.insert(0, f'fl.Csv(delimiter="{other}") if these are columns')
+            else:
+                calls[0] += " (delimiter= needs a name for each part)"
             raise FormatError(
-                "found one column, whose cells have several parts. Pass "
-                f'fl.Csv(delimiter="{other}") if these are columns, or {as_lists} for a column of '
-                'lists, or format="csv" for one of text.',
+                f"found one column, whose cells have several parts. Pass {', or '.join(calls)}, or "
+                'format="csv" for a column of text.',
                 path,
                 layout.line,
             )
+
+
+def _parts(cell: str, separator: str) -> list[str]:
+    return cell.split() if separator == " " else cell.split(separator)

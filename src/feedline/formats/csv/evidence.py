@@ -33,7 +33,7 @@ def is_codes(text: str) -> bool:
 
 
 def counts_up(cells: Sequence[str]) -> bool:
-    """Whether each is a whole number and one more than the last, as running numbers and years are."""
+    """Whether each is a whole number one above the last, as running numbers and years are."""
     whole = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
     return len(whole) == len(cells) > 1 and all(b == a + 1 for a, b in pairwise(whole))
 

@@ -262,7 +262,9 @@ class _FirstRows:
                 return
         advice = calls_for([row.cells for row in records], delimiter, self._stated.delimiter)
         first = records[0].cells
-        if not all(map(is_number, filter(None, first))) or evidence.counts_up(first):
+        named = list(filter(None, first))
+        usable = len(set(named)) == len(named) and len({len(row.cells) for row in records}) == 1
+        if usable and (not all(map(is_number, named)) or evidence.counts_up(first)):
             stated = " " if blanks else self._stated.delimiter
             option = f", delimiter={_literal(stated)}" if stated else ""
             advice += f". If this line does name the columns, pass fl.Csv(header=True{option})"
