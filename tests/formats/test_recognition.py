@@ -36,6 +36,7 @@ SAMPLES = [
     ("pointer", "0.1 0.2 .3 4e-1 output 1 2 1\n"),
     ("pointer", "1 2 3 4 output 1 2 1\n5 6 7 8\n"),
     ("tsplib", "NAME: a\nTYPE: TSP\nDIMENSION: 1\nEDGE_WEIGHT_TYPE: EUC_2D\n"),
+    ("jsonl", '{"a": 1, "b": "#2"}\n{"a": 3, "b": "4"}\n'),
     ("criteo", CRITEO * 2),
     ("criteo", CRITEO[2:]),
     ("criteo", "Day 1\n\n" + CRITEO),
@@ -130,7 +131,6 @@ def test_foreign_files_are_named():
         b"7z\xbc\xaf\x27\x1c": "Unpack",
         b"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 0.5\n": "Matrix Market",
         b"\n<!DOCTYPE html>\n<title>Quota exceeded</title>": "web page",
-        b'{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n': "JSON",
         "1 3:1\n".encode("utf-16"): "encoding=",
         "1 3:1\n".encode("utf-16-be"): "encoding=",
     }.items():

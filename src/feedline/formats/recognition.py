@@ -10,7 +10,8 @@ from itertools import dropwhile, islice
 from feedline.formats import arrow, parquet
 from feedline.formats.criteo import holds_criteo
 from feedline.formats.csv.evidence import is_codes
-from feedline.formats.csv.layout import Layout, Stated, find_layout
+from feedline.formats.csv.head import Stated
+from feedline.formats.csv.layout import Layout, find_layout
 from feedline.formats.text.first_lines import (
     RARE_SEPARATORS,
     is_number,
@@ -38,7 +39,6 @@ _FOREIGN = {
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, or pass tarfile's extractfile(name)",
     rb"\x80[\x02-\x05]": "a pickle, which feedline never loads",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML. Did a download fail?",
-    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"': "JSON. Pass what pyarrow.json reads to fl.Dataset.from_arrow",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook, or the like. Save it as CSV",
     rb"\x89HDF": "HDF5. Pass the arrays that h5py reads to fl.Dataset.from_arrays",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": "packed in another way. Unpack it first",
@@ -54,6 +54,7 @@ _NUMBERS_ONLY = re.compile(rf'[\s,;|:"]*+(?:{_REAL}(?:[\s,;|:"]++|\Z))++', re.I)
 _VOWPAL = re.compile(
     rf"\s*+{_REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
 )
+_JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
 _POINTER = re.compile(rf'"?{_REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])', re.I)
 _TSPLIB = re.compile(
     r"\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
@@ -71,6 +72,8 @@ def recognise(files: Sequence[File], encoding: str) -> str:
         if name := _by_magic(file):
             return name
         blank, lines = _first_lines(file, encoding)
+        if _JSON.match("\n".join(lines[:_RECORDS])):
+            return "jsonl"
         if any(map(_without_comment, lines)):
             try:
                 return _by_lines(lines, file.name)

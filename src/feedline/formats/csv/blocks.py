@@ -12,8 +12,9 @@ from feedline._native import scan as native
 from feedline._native.scan import Misfit, Quotes
 from feedline.columns.chunks import Chunk, map_rows
 from feedline.columns.column import Array, Column, Ragged, take_column
-from feedline.formats.csv.files import CsvFiles, Lines
-from feedline.formats.csv.layout import Layout, Stated
+from feedline.formats.csv.files import CsvFiles, CsvLines
+from feedline.formats.csv.head import Stated
+from feedline.formats.csv.layout import Layout
 from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.text.first_lines import shown
 from feedline.formats.text.lines import LinePosition
@@ -23,7 +24,7 @@ from feedline.sources.blocks import NAME_THE_ENCODING
 _PADDING = bytes(native.PADDING)
 
 
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     """The columns to read, each by its rule. Text is searched for numbers in those `watched`."""
 
     rules: dict[str, CellRule]
@@ -72,7 +73,7 @@ class BlockReader:
         self._quotes_line_ends = False
         self.rest = files.names[-1] if settings.stated.rest else None
 
-    def sample(self, plan: Plan) -> dict[str, Tally]:
+    def sample(self, plan: BlockPlan) -> dict[str, Tally]:
         """The tallies of the first few records."""
         if not (self._files.first and self._files.sample):
             return {}
@@ -82,10 +83,10 @@ class BlockReader:
 
     def read(
         self,
-        planned: Callable[[], Plan],
-        learn: Callable[[dict[str, Tally]], Plan] | None,
+        planned: Callable[[], BlockPlan],
+        learn: Callable[[dict[str, Tally]], BlockPlan] | None,
         keep: bool,
-        lines: Lines,
+        lines: CsvLines,
     ) -> ReadBlock:
         """`learn` takes the block's tallies, and gives the plan by which its values are kept."""
         try:
@@ -97,41 +98,43 @@ class BlockReader:
             raise
         tallies = dict(zip(plan.rules, map(Tally._make, seen), strict=True))
         faults = [(n, printable(why.decode(errors="backslashreplace")), f) for n, why, f in found]
-        end = lines.blocks[-1].end - (len(text) - native.PADDING - size)
+        end = lines.end - (len(text) - native.PADDING - size)
         block = ReadBlock(lines.path, lines.first, end, count, rows, jumps, tallies, faults)
         better = learn(tallies) if learn else plan
         if keep:
             if better.rules != plan.rules:
-                self._scan(text, lines.blocks[-1].last, lines.layout, better)
+                self._scan(text, lines.last, lines.layout, better)
             block = self._with_values(block, text, better.rules)
-        self._files.spare.extend(block.buffer for block in lines.blocks)
+        self._files.spare.extend(lines.buffers)
         return block
 
-    def _whole_records(self, lines: Lines, plan: Plan) -> tuple[Array, Any]:
+    def _whole_records(self, lines: CsvLines, plan: BlockPlan) -> tuple[Array, Any]:
         """A block nearly always starts with a record, so it is scanned before that is known."""
-        last, layout = lines.blocks[-1].last, lines.layout
+        last, layout = lines.last, lines.layout
 
         def pass_on(text: Array, size: int) -> None:
             lines.after.set_result(text[size : -native.PADDING].tobytes())
 
-        text = _joined(b"", lines)
+        text = lines.padded()
         scanned = None if self._quotes_line_ends else self._scan(text, last, layout, plan)
         if unfinished := lines.unfinished():
             self._quotes_line_ends = True
-            text, scanned = _joined(unfinished, lines), None
+            text, scanned = np.concatenate([np.frombuffer(unfinished, np.uint8), text]), None
         if scanned:
             pass_on(text, scanned[0])
             return text, scanned
-        pass_on(text, self._scan(text, last, layout, Plan({}))[0])  # so that the next need not wait
+        pass_on(
+            text, self._scan(text, last, layout, BlockPlan({}))[0]
+        )  # so that the next need not wait
         return text, self._scan(text, last, layout, plan)
 
-    def _scan(self, text: Array, last: bool, layout: Layout, plan: Plan) -> Any:
+    def _scan(self, text: Array, last: bool, layout: Layout, plan: BlockPlan) -> Any:
         if not hasattr(self._of_thread, "scanner"):
             self._of_thread.scanner = native.CsvScanner()
         settings, delimiter = self._settings, layout.delimiter
-        quotes = {False: Quotes.plain, True: Quotes.quoting}.get(
-            settings.stated.quoted, Quotes.quoting if delimiter in ",;" else Quotes.doubted
-        )
+        quotes = Quotes.plain if settings.stated.quoted is False else Quotes.quoting
+        if settings.stated.quoted is None and delimiter not in (",", ";"):
+            quotes = Quotes.doubted
         commas = delimiter == ";" or settings.thousands == "."
         dialect = native.CsvDialect(
             delimiter,
@@ -178,15 +181,6 @@ class BlockReader:
             chunk[self.rest] = values[: len(values) // width * width].reshape(-1, width)
         faults = block.faults + [(block.line_of(row), *why) for row, why in bad_rows.items()]
         return block._replace(chunk=chunk, rules=rules, faults=sorted(faults))
-
-
-def _joined(start: bytes, lines: Lines) -> Array:
-    """`start`, the lines, and padding."""
-    first, *others = lines.blocks
-    if not (start or others):
-        return np.frombuffer(first.buffer, np.uint8, first.size + native.PADDING)
-    parts = [start, *(memoryview(b.buffer)[: b.size] for b in lines.blocks), _PADDING]
-    return np.concatenate([np.frombuffer(part, np.uint8) for part in parts])
 
 
 def _entries(rule: CellRule, values: Array, ends: Array | None) -> Column:

@@ -13,7 +13,7 @@ from feedline.columns.chunks import Schema
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.csv.blocks import Settings
 from feedline.formats.csv.files import CsvFiles
-from feedline.formats.csv.layout import Stated
+from feedline.formats.csv.head import Stated
 from feedline.formats.csv.rules import CellRule
 from feedline.formats.csv.scan import ColumnTypes, CsvScan
 from feedline.formats.text.delimited import Delimited, checked_names
@@ -114,7 +114,7 @@ class Csv(Delimited):
         missing: Any = [self.missing] if isinstance(self.missing, str) else self.missing
         if missing is None:
             missing = ()
-        marks = list(missing) if isinstance(missing, Iterable) else [None]
+        marks: list[Any] = list(missing) if isinstance(missing, Iterable) else [None]
         if not all(isinstance(mark, str) for mark in marks):
             raise WrongArgument(f'missing must be a list of texts such as "?", not {missing!r}')
         self._set("missing", tuple(mark.strip(" \t") for mark in marks))

@@ -1,41 +1,20 @@
-"""A table's separator, titles and header, each taken only on evidence. Doubt is a refusal."""
+"""A table's titles and header, each taken only on evidence. Doubt is a refusal."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import dropwhile, islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from feedline.formats.csv import evidence
 from feedline.formats.csv.advice import calls_for
+from feedline.formats.csv.head import ROWS, Head, Stated, is_comment, usual_width
 from feedline.formats.text.first_lines import (
-    RARE_SEPARATORS,
-    SEPARATORS,
     Row,
     is_number,
     shown,
-    split_rows,
     without_padding,
 )
 from feedline.runtime.errors import FormatError
 
-_ROWS = 100
 _CELLS_FOR_REPEATS = 10_000
-_EXCEL_HINT = re.compile(r'"?sep=([^\w\n"])?"?[\t;, ]*(?=\n|\Z)')
-
-
-class Stated(NamedTuple):
-    """What the user has said of the layout. A last name with a star takes the remaining cells."""
-
-    delimiter: str | None = None
-    names: Sequence[str] | None = None
-    header: bool | None = None
-    quoted: bool | None = None
-    list_separators: Collection[str] = ()
-
-    @property
-    def rest(self) -> bool:
-        return bool(self.names and self.names[-1].startswith("*"))
 
 
 class Layout(NamedTuple):
@@ -67,18 +46,11 @@ class _FirstRows:
     """The first rows of a file that are not empty, split at its separator."""
 
     def __init__(self, text: str, path: str, stated: Stated) -> None:
-        start = text.rfind("\n", 0, len(text) - len(text.lstrip(" \t\n"))) + 1
-        self._before, self._text = text.count("\n", 0, start), text[start:]
         self._path, self._stated = path, stated
-        self._hints: list[tuple[int, str]] = []
-        given = stated.delimiter
-        if hint := _EXCEL_HINT.match(self._text):
-            self._hints, self._text = [(self._before + 1, hint[0])], self._text[hint.end() :]
-            given = given or hint[1]
-        self._given = given
-        self.delimiter = given or self._separator()
-        self.rows = self._split(self.delimiter)
-        self.width = _usual_width(self.rows)
+        self._head = Head(text, stated)
+        self.delimiter = self._head.given or self._head.separator()
+        self.rows = self._head.split(self.delimiter)
+        self.width = usual_width(self.rows)
 
     def layout(self, known: Sequence[str]) -> Layout:
         names, header = self._stated.names, self._stated.header
@@ -91,61 +63,20 @@ class _FirstRows:
             if header is None and names:
                 self._refuse_other_header(place if evident is None else evident, evident)
             return self._without_header(place)
-        place = self._titles_over_text() if evident is None else evident
-        if place is None:  # one column, of which a few cells hold some separator
-            self.delimiter, place = self._given or ",", 0
-            self.rows, self.width = self._split(self.delimiter), 1
+        found = self._titles_over_text() if evident is None else evident
+        place = found or 0
+        if found is None:  # one column, of which a few cells hold some separator
+            self.delimiter = self._head.given or ","
+            self.rows, self.width = self._head.split(self.delimiter), 1
         if not header:
             self._refuse_record(place)
         return self._with_header(place, spelled=False)
-
-    def _split(self, delimiter: str, count: int = _ROWS) -> list[Row]:
-        found = split_rows(self._text, delimiter, self._stated.quoted is not False)
-        filled = (Row(row.line + self._before, row.cells) for row in found if any(row.cells))
-        rows = list(islice(filled, count))
-        if delimiter != " ":
-            return rows
-        aligned = [Row(line, list(filter(None, cells))) for line, cells in rows]
-        return rows if self._regular(rows) > self._regular(aligned) else aligned
-
-    def _regular(self, rows: list[Row]) -> int:
-        """How many rows are cut into equally many cells. Cuts within quotes are no good."""
-        if self._stated.quoted is not False:
-            rows = [row for row in rows if not any(map(_is_cut_in_quotes, row.cells))]
-        if self._stated.rest:
-            return sum(len(row.cells) >= max(len(self._stated.names or ()), 2) for row in rows)
-        width = _usual_width(rows)
-        return sum(len(row.cells) == width for row in rows) if width > 1 else 0
-
-    def _separator(self) -> str:
-        names = self._stated.names
-        if names and len(names) == 1 and not self._stated.rest:
-            return ","
-        rare = [s for s in RARE_SEPARATORS if s not in self._stated.list_separators]
-        tables = {s: self._split(s) for s in (*SEPARATORS, *rare) if s in self._text}
-
-        def merit(separator: str) -> tuple[int, bool]:
-            rows = tables[separator]
-            return self._regular(rows), bool(names) and _usual_width(rows) == len(names or ())
-
-        best = max((s for s in SEPARATORS if s in tables), key=merit, default=None)
-        for other in (s for s in rare if s in tables and (names or _starts_table(tables[s]))):
-            ours = (merit(best), _share_of_numbers(tables[best])) if best else ((0, False), 0.0)
-            if (merit(other), _share_of_numbers(tables[other])) > ours:
-                best = other
-        regular = merit(best)[0] if best else 0
-        if names and not (best and 2 * regular >= len(tables[best])):
-            rows = self._split(" ")
-            fitting = self._stated.rest or _usual_width(rows) == len(names)
-            if fitting and self._regular(rows) > regular:
-                return " "
-        return best if best and regular else ","
 
     def _could_be_titles(self, place: int) -> bool:
         """Whether each row above is a comment, or narrower, or prose, and none is a record."""
         header = self.rows[place]
         return all(
-            _is_comment(row)
+            is_comment(row)
             or (
                 not any(map(is_number, row.cells[:1]))
                 and sum(map(evidence.is_value, row.cells)) <= 1
@@ -177,6 +108,10 @@ class _FirstRows:
                     continue
             elif len(cells) < len(without_padding(below[0].cells)) and not self._stated.rest:
                 continue
+            elif self._is_prose(rows[place]) > self._is_prose(below[0]) and self._is_set_apart(
+                place + 1
+            ):
+                continue
             if evidence.has_word_over_values(cells, below) and _is_broad(rows[place], below):
                 named = self._stated.header or evidence.numbers_are_names(cells, below)
                 return place if named and self._could_be_titles(place) else None
@@ -203,7 +138,7 @@ class _FirstRows:
             return place
         place = next((n for n, row in enumerate(rows) if not self._is_lone_text(row)), 0)
         table = rows[place:]
-        if not place or self._stated.rest or all(map(_is_comment, rows[:place])):
+        if not place or self._stated.rest or all(map(is_comment, rows[:place])):
             return place
         if all(len(row.cells) == self.width for row in rows[:place]):  # as a spreadsheet pads them
             return place if self.width > 2 or self._is_set_apart(place) else 0
@@ -214,12 +149,12 @@ class _FirstRows:
             return place
         if 2 * regular < len(rows):
             return None
-        other = next((s for s in ("\t", ";", "|") if s not in self._text), "\t")
+        other = next((s for s in ("\t", ";", "|") if s not in self._head.text), "\t")
         advice = f"fl.Csv(delimiter={_literal(other)}) if it names the only column"
         raise self._doubt(0, f"Remove it if it is a title, or pass {advice}")
 
     def _is_lone_text(self, row: Row) -> bool:
-        if _is_comment(row) and len(row.cells) != self.width:
+        if is_comment(row) and len(row.cells) != self.width:
             return True
         first, lone = row.cells[0], not any(row.cells[1:]) or self._is_prose(row)
         if self._is_prose(row) and any(map(self._is_prose, self.rows[-3:])):
@@ -228,36 +163,31 @@ class _FirstRows:
 
     def _is_prose(self, row: Row) -> bool:
         """Whether a blank follows each comma, as in a sentence."""
-        line = self._line(row.line)
+        line = self._head.line(row.line)
         return self.delimiter == "," and line.count(", ") == len(row.cells) - 1 > 0
 
     def _is_set_apart(self, place: int) -> bool:
         """Whether an empty line or comments stand above this row, and no empty line below it."""
         above, row, *below = self.rows[place - 1 : place + 3]
         together = not below or below[-1].line - row.line == len(below)
-        return _is_comment(above) or (row.line > above.line + 1 and together)
-
-    def _line(self, number: int) -> str:
-        if not hasattr(self, "_lines"):
-            self._lines = self._text.split("\n")
-        return self._lines[number - self._before - 1]
+        return is_comment(above) or (row.line > above.line + 1 and together)
 
     def _doubt(self, place: int, advice: str) -> FormatError:
         line = self.rows[place].line
-        reason = f"cannot tell whether {shown(self._line(line))} is a title or a header"
+        reason = f"cannot tell whether {shown(self._head.line(line))} is a title or a header"
         return FormatError(f"{reason}. {advice}.", self._path, line)
 
     def _refuse_record(self, place: int) -> None:
         """Taken for a header, a first record would be lost without a word."""
         (line, cells), below = self.rows[place], self.rows[place + 1 :]
         delimiter, records = self.delimiter, self.rows[place:]
-        blanks = self.width == 1 and not self._given and evidence.is_codes(cells[0])
+        blanks = self.width == 1 and not self._head.given and evidence.is_codes(cells[0])
         if blanks:
-            delimiter, records = " ", [row for row in self._split(" ") if row.line >= line]
+            delimiter, records = " ", [row for row in self._head.split(" ") if row.line >= line]
         elif evidence.numbers_are_names(cells, below):
             if evidence.has_word_over_values(cells, below) or any(map(is_number, cells)):
                 return
-            further = self._split(delimiter, max(_ROWS, _CELLS_FOR_REPEATS // len(cells)))
+            further = self._head.split(delimiter, max(ROWS, _CELLS_FOR_REPEATS // len(cells)))
             if not evidence.is_like_its_columns(cells, further[place + 1 :]):
                 return
         advice = calls_for([row.cells for row in records], delimiter, self._stated.delimiter)
@@ -268,7 +198,9 @@ class _FirstRows:
             stated = " " if blanks else self._stated.delimiter
             option = f", delimiter={_literal(stated)}" if stated else ""
             advice += f". If this line does name the columns, pass fl.Csv(header=True{option})"
-        reason = f"expected a header, but {shown(self._line(line))} is like the records below it"
+        reason = (
+            f"expected a header, but {shown(self._head.line(line))} is like the records below it"
+        )
         raise FormatError(f"{reason}. Pass {advice}.", self._path, line)
 
     def _refuse_other_header(self, place: int, evident: int | None) -> None:
@@ -277,7 +209,7 @@ class _FirstRows:
         same = [cell for cell, name in pairs if cell.casefold() == name.casefold()]
         if evident is not None or (same and not any(map(is_number, cells)) and len(same) > 1):
             raise FormatError(
-                f"{shown(self._line(line))} looks like a header, but does not spell names=. Add "
+                f"{shown(self._head.line(line))} looks like a header, but does not spell names=. Add "
                 "header=True to replace it with the names, or header=False if it is a record.",
                 self._path,
                 line,
@@ -323,17 +255,13 @@ class _FirstRows:
         return max(named, self.width * padded)
 
     def _titles(self, place: int) -> list[tuple[int, str]]:
-        return self._hints + [(row.line, self._line(row.line)) for row in self.rows[:place]]
-
-
-def _usual_width(rows: list[Row]) -> int:
-    """The commonest number of cells, from the first row on that has several."""
-    widths = Counter(len(row.cells) for row in dropwhile(lambda row: len(row.cells) == 1, rows))
-    return max(widths, key=lambda width: (widths[width], width), default=1)
+        return self._head.hints + [
+            (row.line, self._head.line(row.line)) for row in self.rows[:place]
+        ]
 
 
 def _filled_width(rows: list[Row]) -> int:
-    width = _usual_width(rows)
+    width = usual_width(rows)
     return max(len(without_padding(r.cells)) for r in rows if len(r.cells) == width or width == 1)
 
 
@@ -344,32 +272,6 @@ def _filled(row: Row) -> int:  # pandas leaves the name of its index empty
 def _is_broad(row: Row, below: list[Row]) -> bool:
     """Whether a row has names for most of the columns below it, as a padded title has not."""
     return 2 * _filled(row) > min(map(_filled, below[:5]))
-
-
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#")
-
-
-def _is_cut_in_quotes(cell: str) -> bool:
-    return cell.startswith('"')
-
-
-def _share_of_numbers(rows: list[Row]) -> float:
-    cells = [cell for row in rows[:10] for cell in row.cells[:100]]
-    return sum(map(is_number, cells)) / max(len(cells), 1)
-
-
-def _starts_table(rows: list[Row]) -> bool:
-    """Whether the first line has the separator, or else a header does that is evident."""
-    table = list(dropwhile(lambda row: len(row.cells) == 1, rows))
-    if not table or all(map(_is_comment, rows[: len(rows) - len(table)])):
-        return bool(table)
-    first, *below = table
-    return (
-        not any(map(is_number, first.cells))
-        and evidence.has_word_over_values(first.cells, below)
-        and all(len(row.cells) == len(first.cells) for row in below)
-    )
 
 
 def _literal(delimiter: str) -> str:

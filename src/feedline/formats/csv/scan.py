@@ -15,7 +15,7 @@ from itertools import islice
 from feedline._native.scan import Kind
 from feedline.columns.chunks import chunk_rows, empty_chunk
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.csv.blocks import BlockReader, Plan, ReadBlock, Settings
+from feedline.formats.csv.blocks import BlockReader, BlockPlan, ReadBlock, Settings
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.rules import COMMAS, CellRule, Tally
 from feedline.formats.text.first_lines import shown
@@ -45,7 +45,7 @@ class ColumnTypes:
         self._lock = threading.Lock()
         self.learn({})
 
-    def learn(self, found: dict[str, Tally]) -> Plan:
+    def learn(self, found: dict[str, Tally]) -> BlockPlan:
         with self._lock:
             for name, tally in found.items():
                 self.tallies[name] = self.tallies[name].plus(tally)
@@ -57,12 +57,12 @@ class ColumnTypes:
                 rule = rules[self._sized]
                 rules[self._sized] = rule._replace(width=self.tallies[self._sized].width(rule))
                 watched |= {self._sized} if rule.cells != "text" else set()
-            self.plan = Plan(rules, frozenset(watched))
+            self.plan = BlockPlan(rules, frozenset(watched))
             return self.plan
 
-    def undecided(self) -> Plan:
+    def undecided(self) -> BlockPlan:
         rules, watched = self.plan
-        return Plan({name: rule for name, rule in rules.items() if name in watched}, watched)
+        return BlockPlan({name: rule for name, rule in rules.items() if name in watched}, watched)
 
 
 class CsvScan:
@@ -156,9 +156,9 @@ class CsvScan:
     def _read(
         self, rules: dict[str, CellRule], start: LinePosition, advance: Callable[[int], None] | None
     ) -> Generator[Located, None, None]:
-        plan = Plan(rules)
+        plan = BlockPlan(rules)
 
-        def learn(found: dict[str, Tally]) -> Plan:
+        def learn(found: dict[str, Tally]) -> BlockPlan:
             if doubtful := {n: t for n, t in found.items() if t.kinds & ~self._kinds(n)}:
                 self._types.learn(doubtful)
             return plan
