@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import Row, race
+from benchmarks.harness import Row, in_fresh_process, race
 from benchmarks.workloads import workload
 from feedline.runtime.atomic import write_whole
 
@@ -72,7 +74,7 @@ def bench_orders(files: Path) -> Iterator[Row]:
 
 
 def bench_ratings(files: Path) -> Iterator[Row]:
-    """One file as ratings, which are scanned natively, and as any CSV, which is read twice."""
+    """A table of numbers whose columns the user names."""
     import polars as pl
     from pyarrow import csv
 
@@ -83,13 +85,54 @@ def bench_ratings(files: Path) -> Iterator[Row]:
             path, convert_options=csv.ConvertOptions(column_types={"rating": "float32"})
         ),
     }
-    for options in (fl.Ratings(names=_RATINGS), fl.Csv()):
-        data = fl.read(path, options)
-        for table in (peer() for peer in peers.values()):
-            for name in _RATINGS:
-                np.testing.assert_array_equal(data[name], table[name].to_numpy())
-        task = f"read ratings.csv as {options.name}"
-        yield from race(task, "MB/s", _megabytes(path), lambda o=options: fl.read(path, o), peers)
+    options = fl.Ratings(names=_RATINGS)
+    data = fl.read(path, options)
+    for table in (peer() for peer in peers.values()):
+        for name in _RATINGS:
+            np.testing.assert_array_equal(data[name], table[name].to_numpy())
+    task = "read ratings.csv as ratings"
+    yield from race(task, "MB/s", _megabytes(path), lambda: fl.read(path, options), peers)
+
+
+def bench_csv(files: Path) -> Iterator[Row]:
+    """feedline finds the format and the types. The peers are told them, which is their fastest."""
+    import polars as pl
+    from pyarrow import csv
+
+    path = workload(files, "log.csv")
+    types = {"user": "int64", "item": "int64", "rating": "float32", "time": "int64"}
+    schema = {name: pl.Float32 if kind == "float32" else pl.Int64 for name, kind in types.items()}
+    peers = {
+        "Polars": lambda: pl.read_csv(path, schema=schema, quote_char=None),
+        "pyarrow": lambda: csv.read_csv(
+            path,
+            parse_options=csv.ParseOptions(quote_char=False),
+            convert_options=csv.ConvertOptions(column_types=types, null_values=[]),
+        ),
+    }
+    data = fl.read(path)
+    for table in (peer() for peer in peers.values()):
+        for name in types:
+            np.testing.assert_array_equal(data[name], table[name].to_numpy(), strict=True)
+    del data, table
+    targets = dict.fromkeys(peers, 1.3)
+    yield from race("read log.csv", "MB/s", _megabytes(path), lambda: fl.read(path), peers, targets)
+
+
+def bench_csv_memory(files: Path) -> Iterator[Row]:
+    """The peak memory of converting ten times log.csv, as one file."""
+    path = workload(files, "log.csv")
+    with tempfile.TemporaryDirectory(dir=files) as folder:
+        with open(large := f"{folder}/log.csv", "wb") as out:
+            for copy in range(10):
+                with path.open("rb") as lines:
+                    header = lines.readline()
+                    out.write(b"" if copy else header)
+                    shutil.copyfileobj(lines, out)
+        code = f"import feedline as fl; print(len(fl.convert({large!r}, {folder + '/store'!r})))"
+        _, peak, rows = in_fresh_process(code)
+    assert int(rows) == 10 * len(fl.read(path, columns=["user"]))
+    yield Row("convert ten times log.csv, peak memory", "MB", peak, limit=500)
 
 
 def _ratings(path: Path) -> Path:

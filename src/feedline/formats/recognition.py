@@ -257,4 +257,4 @@ def _check_one_column(layout: Layout, path: str) -> None:
 
 
 def _parts(cell: str, separator: str) -> list[str]:
-    return cell.split() if separator == " " else cell.split(separator)
+    return cell.split() if separator == " " else split_cells(cell, separator)

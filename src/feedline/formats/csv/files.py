@@ -124,7 +124,7 @@ class CsvFiles:
     def _runs(
         self, text: Text, start: int, least: int, advance: Callable[[int], None] | None
     ) -> Iterator[tuple[Callable[[], Array], list[bytearray], int, bool]]:
-        """The first fields of each `CsvLines`. A plain file is only cut here, and read by workers."""
+        """The first fields of each `CsvLines`. A plain file is only cut here: workers read it."""
         file, size = text.file, max(least, blocks.BLOCK_BYTES)
         while file.local_path and file.seekable and not text.recoded:
             first, place = text.bom_bytes + start, text.bom_bytes + start + size

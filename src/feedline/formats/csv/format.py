@@ -50,7 +50,7 @@ class Csv(Delimited):
 
     name: ClassVar[str] = "csv"
 
-    dtype: str | None = None  # type: ignore[assignment, unused-ignore]
+    dtype: str | None = None
     types: Mapping[str, Any] = field(default_factory=dict, hash=False)
     hex: Sequence[str] = ()
     lists: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -62,10 +62,7 @@ class Csv(Delimited):
     times: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        by_values = self.dtype is None
-        self._set("dtype", "float32" if by_values else self.dtype)
         super().__post_init__()
-        self._set("dtype", None if by_values else self.dtype)
         self._check_flags(
             *(flag for flag in ("header", "quoted") if getattr(self, flag) is not None)
         )

@@ -84,7 +84,7 @@ class Head:
             return self._regular(rows), bool(names) and usual_width(rows) == len(names or ())
 
         best = max((s for s in SEPARATORS if s in tables), key=merit, default=None)
-        for other in (s for s in rare if s in tables and (names or _starts_table(tables[s]))):
+        for other in (s for s in rare if s in tables and (names or _starts_table(tables[s], s))):
             ours = (merit(best), _share_of_numbers(tables[best])) if best else ((0, False), 0.0)
             if (merit(other), _share_of_numbers(tables[other])) > ours:
                 best = other
@@ -116,14 +116,14 @@ def _share_of_numbers(rows: list[Row]) -> float:
     return sum(map(is_number, cells)) / max(len(cells), 1)
 
 
-def _starts_table(rows: list[Row]) -> bool:
-    """Whether the first line has the separator, or else a header does that is evident."""
+def _starts_table(rows: list[Row], separator: str) -> bool:
+    """Whether the first line has the separator, or else what stands above it is plainly a title."""
     table = list(dropwhile(lambda row: len(row.cells) == 1, rows))
-    if not table or all(map(is_comment, rows[: len(rows) - len(table)])):
+    titles = rows[: len(rows) - len(table)]
+    if not table or all(map(is_comment, titles)):
         return bool(table)
     first, *below = table
-    return (
-        not any(map(is_number, first.cells))
-        and evidence.has_word_over_values(first.cells, below)
-        and all(len(row.cells) == len(first.cells) for row in below)
-    )
+    if not below or any(len(row.cells) != len(first.cells) for row in below):
+        return False
+    set_apart = first.line - titles[-1].line > below[0].line - first.line
+    return set_apart or separator == "::" or evidence.has_word_over_values(first.cells, below)

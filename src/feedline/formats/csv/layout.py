@@ -103,14 +103,7 @@ class _FirstRows:
         rows = self.rows
         for place, (_, cells) in enumerate(rows[:-1]):
             below = rows[place + 1 :]
-            if self.width == 1:
-                if place and not self._is_set_apart(place):
-                    continue
-            elif len(cells) < len(without_padding(below[0].cells)) and not self._stated.rest:
-                continue
-            elif self._is_prose(rows[place]) > self._is_prose(below[0]) and self._is_set_apart(
-                place + 1
-            ):
+            if not self._could_be_header(place):
                 continue
             if evidence.has_word_over_values(cells, below) and _is_broad(rows[place], below):
                 named = self._stated.header or evidence.numbers_are_names(cells, below)
@@ -119,13 +112,22 @@ class _FirstRows:
                 break
         return None
 
+    def _could_be_header(self, place: int) -> bool:
+        """Not if it is too narrow for the row below, or a sentence that stands apart from it."""
+        row, below = self.rows[place : place + 2]
+        if self.width == 1:
+            return not place or self._is_set_apart(place)
+        if len(row.cells) < len(without_padding(below.cells)) and not self._stated.rest:
+            return False
+        return not (self._is_prose(row) > self._is_prose(below) and self._is_set_apart(place + 1))
+
     def _titles_over_records(self) -> int:
         """Without a header, a title must be unlike a record even if that were damaged."""
         rows = self.rows
         place = next((n for n, row in enumerate(rows) if not self._is_lone_text(row)), 0)
         if place and all(is_number(row.cells[0]) for row in rows[place : place + 5]):
             return place if self.width > 1 or self._is_set_apart(place) else 0
-        narrow = all(len(row.cells) < self.width for row in rows[:place])
+        narrow = all(len(row.cells) < self.width or self._is_prose(row) for row in rows[:place])
         return place if place and narrow and self._is_set_apart(place) else 0
 
     def _titles_over_text(self) -> int | None:
@@ -157,7 +159,7 @@ class _FirstRows:
         if is_comment(row) and len(row.cells) != self.width:
             return True
         first, lone = row.cells[0], not any(row.cells[1:]) or self._is_prose(row)
-        if self._is_prose(row) and any(map(self._is_prose, self.rows[-3:])):
+        if self._is_prose(row) and self._is_prose(self.rows[-1]):
             return False
         return lone and evidence.is_word(first) and not evidence.is_codes(first)
 
@@ -198,9 +200,7 @@ class _FirstRows:
             stated = " " if blanks else self._stated.delimiter
             option = f", delimiter={_literal(stated)}" if stated else ""
             advice += f". If this line does name the columns, pass fl.Csv(header=True{option})"
-        reason = (
-            f"expected a header, but {shown(self._head.line(line))} is like the records below it"
-        )
+        reason = f"expected a header, but {shown(self._head.line(line))} looks like a record"
         raise FormatError(f"{reason}. Pass {advice}.", self._path, line)
 
     def _refuse_other_header(self, place: int, evident: int | None) -> None:

@@ -15,7 +15,7 @@ from itertools import islice
 from feedline._native.scan import Kind
 from feedline.columns.chunks import chunk_rows, empty_chunk
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.csv.blocks import BlockReader, BlockPlan, ReadBlock, Settings
+from feedline.formats.csv.blocks import BlockPlan, BlockReader, ReadBlock, Settings
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.rules import COMMAS, CellRule, Tally
 from feedline.formats.text.first_lines import shown
