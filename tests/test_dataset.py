@@ -73,10 +73,13 @@ def test_schema_and_repr(both):
 
 
 @pytest.mark.parametrize("count", [0, 1, 511, 512, 513, 5000])
-@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+@pytest.mark.parametrize("share", [0, 0.01, 0.15, 0.5, 0.99, 1])
 def test_filter_equals_flatnonzero(count, share):
     mask = np.random.default_rng(count).random(count) < share
-    assert numbered(count).filter(mask)["row"].tolist() == np.flatnonzero(mask).tolist()
+    mask[count // 3 : count // 3 + count // 20] = False
+    data, wanted = numbered(count).filter(mask), np.flatnonzero(mask).tolist()
+    assert data["row"].tolist() == data.batch()["row"].tolist() == wanted
+    assert data[3:-5]["row"].tolist() == wanted[3:-5]
 
 
 def test_split_without_a_seed_follows_the_rows():
@@ -137,6 +140,61 @@ def test_group_by_equals_a_dict_of_lists(both, sort_by, tmp_path):
     grouped = data.group_by("user", sort_by=sort_by)
     assert as_dict(grouped) == wanted
     assert as_dict(grouped.save(tmp_path / "groups").take([3, 0])) == chosen(wanted, [3, 0])
+
+
+def test_group_by_and_sort_by_several_columns():
+    data = fl.Dataset.from_arrays(
+        {"a": [1, 2, 1, 1, 1], "b": list("xxyxx"), "t": [5, 0, 0, 5, 4], "u": [9, 0, 0, 8, 10]}
+    )
+    assert as_dict(data.group_by(["a", "b"], sort_by=["t", "u"])) == {
+        "a": [1, 2, 1],
+        "b": ["x", "x", "y"],
+        "t": [[4, 5, 5], [0], [0]],
+        "u": [[10, 8, 9], [0], [0]],
+    }
+
+
+def test_an_array_chooses_rows_of_a_ragged_column(both):
+    rows, data = both
+    for name in ("ids", "tags", "nested"):
+        assert as_lists(data[name][np.array([1, 0, -1])]) == chosen(rows, [1, 0, -1])[name]
+        assert (
+            as_lists(data[name][data["flag"]]) == chosen(rows, np.flatnonzero(rows["flag"]))[name]
+        )
+        assert as_lists(data[name][[]]) == []
+    ids = data["ids"]
+    assert ids[0] is ids.values
+    assert ids[np.int64(1)] is ids.offsets
+    with pytest.raises(IndexError):
+        ids[[60]]
+
+
+def test_concat_widens_float32_beside_float64(tmp_path):
+    def part(*times, dtype):
+        column = np.array(times, dtype)
+        lists = fl.Ragged.from_lengths(column, [0, 2])
+        return fl.Dataset.from_arrays({"time": column, "lists": lists, "x": np.float32([1, 2])})
+
+    narrow, wide = part(0.5, 2, dtype="f4"), part(1700000030.25, 3, dtype="f8")
+    data = fl.concat([narrow, wide, narrow.save(tmp_path / "narrow")])
+    for same in (data, data.save(tmp_path / "all")):
+        assert repr(same) == "Dataset(6 rows; time: float64, lists: float64[*], x: float32)"
+        assert same["time"].tolist() == [0.5, 2, 1700000030.25, 3, 0.5, 2]
+        assert as_lists(same.take([3, 1]).batch()["lists"]) == [[1700000030.25, 3], [0.5, 2]]
+    assert data[:2]["time"].dtype == np.float64
+
+
+def test_names_cannot_steer_a_terminal():
+    assert repr(fl.Dataset.from_arrays({"a\x1b]0;x\x07": [1]})).isprintable()
+
+
+def test_a_split_into_many_parts_takes_little_memory():
+    tracemalloc.start()
+    parts = numbered(3).split([1 / 2000] * 2000, seed=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sum(map(len, parts)) == 3
+    assert peak < 4e6
 
 
 def test_group_by_text_and_by_equal_reals():
@@ -200,7 +258,7 @@ def test_equal_offsets_are_shared(both):
         (lambda d: d.with_columns(x=np.ones((5, 2))).group_by("x"), "one value a row"),
         (lambda d: fl.concat([d, d.with_columns(row=np.ones(5))]), "row: float64"),
         (lambda d: fl.Dataset.from_arrow(pa.table({"x": [2**60 + 1, None]})), "exactly"),
-        (lambda d: fl.Dataset.from_arrow(pa.table({"x": [{"a": 1}]})), "struct"),
+        (lambda d: fl.Dataset.from_arrow(pa.table({"x": [b"a"]})), "binary"),
     ],
 )
 def test_wrong_arguments_say_what_to_do(call, message):
@@ -224,9 +282,9 @@ def test_missing_entries_are_neither_unmasked_nor_rounded():
     assert str(fl.Dataset.from_arrays({"a": pl.Series([3, None])})["a"].tolist()) == "[3.0, nan]"
 
 
-def test_a_table_is_no_source():
+def test_an_array_is_no_source():
     with pytest.raises(ValueError, match="from_arrow"):
-        fl.read(pa.table({"a": [1]}))
+        fl.read(np.ones((2, 2)))
 
 
 def test_filtering_again_and_again():

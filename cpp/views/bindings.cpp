@@ -4,6 +4,7 @@
 #include "arrays.h"
 #include "views/keys.h"
 #include "views/logs.h"
+#include "views/marks.h"
 
 using namespace feedline;
 using namespace nb::literals;
@@ -61,6 +62,21 @@ NB_MODULE(views, m) {
             return find(self, TextColumn{span_of(bytes), span_of(offsets)}, offsets.size() - 1);
           },
           "bytes"_a.noconvert(), "offsets"_a.noconvert());
+  m.attr("BITS_PER_MARK") = kBitsPerMark;
+  m.def(
+      "mark_bits",
+      [](const Flat<const uint64_t>& words, const Flat<int64_t>& marks) {
+        mark_bits(span_of(words), span_of(marks));
+      },
+      "words"_a.noconvert(), "marks"_a.noconvert(), WithoutGil());
+  m.def(
+      "select_marked",
+      [](const Flat<const uint64_t>& words, const Wholes& marks, const Wholes& positions,
+         const Flat<int64_t>& places) {
+        select_marked(span_of(words), span_of(marks), span_of(positions), span_of(places));
+      },
+      "words"_a.noconvert(), "marks"_a.noconvert(), "positions"_a.noconvert(),
+      "places"_a.noconvert(), WithoutGil());
   m.def(
       "k_core",
       [](const std::vector<Groups>& columns, const std::vector<uint32_t>& least,

@@ -63,7 +63,9 @@ class Dataset:
     @classmethod
     def from_arrow(cls, table: Any) -> Dataset:
         """From an Arrow `table`, or what `pyarrow.table` takes. Lists become ragged columns."""
-        return cls(Chunked(from_arrow_table(pa.table(table))))
+        # `pa.table` would hide that a table's buffers are a mapped file's, which need no copy.
+        table = table if isinstance(table, pa.Table) else pa.table(table)
+        return cls(Chunked(from_arrow_table(table)))
 
     @property
     def schema(self) -> Schema:
@@ -116,7 +118,7 @@ class Dataset:
         return self._with(Taken(self._table, index))
 
     def filter(self, mask: npt.ArrayLike) -> Dataset:
-        """A view of the rows where `mask`, one boolean a row, is true. It keeps a bit a row."""
+        """A view of the rows where `mask`, one boolean a row, is true."""
         keep = np.asarray(mask)
         if keep.shape != (len(self),) or (keep.size and keep.dtype != bool):
             raise ValueError(
@@ -331,4 +333,6 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     if not parts:
         raise ValueError("concat needs at least one dataset")
     table = flattened(stack([table_of(part) for part in parts]))
-    return Dataset(table, *(lines for part in parts for lines in part._skipped))
+    # Views of one dataset share its skipped lines, which would double with each such call.
+    skipped = {id(lines): lines for part in parts for lines in part._skipped}
+    return Dataset(table, *skipped.values())

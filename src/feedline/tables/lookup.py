@@ -18,7 +18,11 @@ from feedline.columns.column import (
 )
 from feedline.tables import keys
 from feedline.tables.base import Table
+from feedline.tables.chunked import Chunked
 from feedline.tables.gather import Gather
+
+# The most that the columns of `other` may take when they are laid out by key.
+BY_KEY_BYTES = 32 << 20
 
 
 class Joined(Table):
@@ -56,6 +60,23 @@ class Joined(Table):
     def numbers(self) -> keys.KeyNumbers:
         return rows_by_key(self.other, self.key)
 
+    @cached_property
+    def _by_key(self) -> Table:
+        """Narrow columns with each value at its key's place, so that a key needs no lookup."""
+        kinds = self.source.schema[self.on], self.other.schema[self.key]
+        whole = all(kind.dtype.kind in "iu" for kind in kinds)
+        if self.filling is not None or not (whole and 0 < self.other.rows <= BY_KEY_BYTES // 8):
+            return Chunked([{}])
+        places = self.other.single_values(self.key, "join")
+        count, room, spread = int(places.max()) + 1, BY_KEY_BYTES, {}
+        for name in self.origins.values() if places.min() >= 0 else ():
+            size = row_bytes(kind := self.other.schema[name])
+            if size and size <= 8 and count * size <= room:
+                room -= count * size
+                spread[name] = blank_column(kind, count)
+                spread[name][places] = self.other.column(name)
+        return Chunked([spread])
+
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         return self.take_batches(rows, (0, len(rows)), names)[0]
 
@@ -86,6 +107,8 @@ class Joined(Table):
         self.source.release(start, stop)
 
     def _look_up(self, wanted: Column, names: Sequence[str]) -> Chunk:
+        if all(name in self._by_key.schema for name in names):
+            return self._by_key.take(wanted.astype(np.int64, copy=False), names)
         rows, absent = self.numbers.find(wanted, self.on)
         if not absent:
             return self.other.take(rows, names)
@@ -97,7 +120,7 @@ class Joined(Table):
         return Gather([filling, found]).take(np.cumsum(present, dtype=np.int64) * present)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "numbers"}
+        return {n: value for n, value in self.__dict__.items() if n not in ("numbers", "_by_key")}
 
 
 def rows_by_key(other: Table, key: str) -> keys.KeyNumbers:

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from feedline._native import order as native
+from feedline._native import views as native_views
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from, row_bytes
 from feedline.tables.base import STREAMED_BYTES, Table
+
+# A filter that keeps at least one row in this many, of at most so many, marks every 64th.
+MARKED_SHARE = 8
+MOST_MARKED_ROWS = 1 << 28
 
 
 class View(Table):
@@ -86,7 +92,7 @@ class Taken(View):
 
 
 class Filtered(View):
-    """A view of the rows where a mask is true. It keeps a bit a row, and a count for each 512."""
+    """A view of the rows where a mask is true. It keeps a bit or two a row."""
 
     def __init__(self, parent: Table, mask: Array) -> None:
         group_bytes = 8 * native.WORDS_PER_COUNT
@@ -99,8 +105,22 @@ class Filtered(View):
 
     def locate(self, positions: Int64Array) -> Int64Array:
         rows = positions.copy()
-        native.select_bits(self._words, self._counts, rows)
+        if len(positions) > 2 and self._marks is not None:
+            native_views.select_marked(
+                self._words, self._marks, np.ascontiguousarray(positions), rows
+            )
+        else:
+            native.select_bits(self._words, self._counts, rows)
         return rows
+
+    @cached_property
+    def _marks(self) -> Int64Array | None:
+        """Every 64th kept row, from which a row is found several times faster than by search."""
+        if not self.parent.rows / MARKED_SHARE <= self.rows <= MOST_MARKED_ROWS:
+            return None
+        marks = np.empty(-(-self.rows // native_views.BITS_PER_MARK), np.int64)
+        native_views.mark_bits(self._words, marks)
+        return marks
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         sizes = [row_bytes(self.schema[name]) for name in names]
