@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import offsets_fit
-from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
+from feedline.columns.column import Array, offsets_fit
+from feedline.layouts.base import BuiltInLayout, Layout, as_columns, numeric_type
 from feedline.layouts.entries import as_ragged
 
 
@@ -24,7 +24,9 @@ def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) ->
     """Lay `columns` of ids out as `Jagged`, for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
 
     Each column is one key. A mapping such as `{"sparse": fields.names, "history": None}` gives a
-    column [rows, k] a key for each of its k places. Lengths are int32.
+    column [rows, k] a key for each of its k places. Lengths are int32. Values are int32 if that
+    holds every value of the columns' types, and else int64: TorchRec takes no others. Only a batch
+    with an id beyond int64 stays uint64.
 
     >>> import feedline as fl
     >>> data = fl.Dataset.from_arrays({"user": [8, 9], "seen": [[1, 2], [3]]})
@@ -66,7 +68,8 @@ class JaggedLayout(BuiltInLayout):
             )
         return names
 
-    def __call__(self, columns: Columns) -> Jagged:
+    def __call__(self, columns: Mapping[str, Any]) -> Jagged:
+        columns = as_columns(columns)
         rows = len(columns.rows)
         parts, lengths = [], np.ones((len(self.keys), rows), np.int32)
         key = 0
@@ -88,4 +91,10 @@ class JaggedLayout(BuiltInLayout):
         values = np.concatenate(parts)
         if values.dtype.kind not in "iu":
             self.reads(columns._schema)
-        return Jagged(list(self.keys), values, lengths.reshape(-1))
+        return Jagged(list(self.keys), _as_torchrec_ids(values), lengths.reshape(-1))
+
+
+def _as_torchrec_ids(values: Array) -> Array:
+    if values.dtype == np.uint64 and values.max(initial=0) >= 2**63:
+        return values  # TorchRec refuses these, where int64 would make them negative.
+    return values.astype(np.int32 if np.can_cast(values.dtype, np.int32) else np.int64, copy=False)
