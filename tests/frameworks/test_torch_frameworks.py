@@ -1,4 +1,5 @@
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -75,3 +76,12 @@ def test_devices():
         hand_over("torch", "cuda:99")
     with pytest.raises(ValueError, match="not a device of PyTorch"):
         hand_over("torch", "gpu")
+
+
+def test_copies_to_a_device_other_than_cuda_are_made_by_the_caller(torch, monkeypatch):
+    copies = []
+    monkeypatch.setattr(
+        torch.Tensor, "to", lambda _, device: copies.append((device.type, threading.get_ident()))
+    )
+    list(fl.Loader(fl.Dataset.from_arrays({"x": range(6)}), 2, to="torch", device="mps"))
+    assert copies == [("mps", threading.get_ident())] * 3

@@ -9,7 +9,7 @@ from feedline.runtime.errors import WrongArgument
 __all__: list[str] = []
 
 
-def hand_over(to: str, device: Any = None) -> HandOver:
+def hand_over(to: str, device: Any = None, world_size: int = 1) -> HandOver:
     """Check the arguments `to` and `device`, and return the converter that they ask for."""
     if to in ("tensorflow", "tf", "keras"):
         raise WrongArgument(
@@ -20,9 +20,11 @@ def hand_over(to: str, device: Any = None) -> HandOver:
 
         return to_torch(device)
     if to == "jax":
-        from feedline.frameworks.to_jax import ToJax
+        from feedline.frameworks.to_jax import ToJax, jax
+        from feedline.frameworks.to_jax_sharded import ToShardedJax
 
-        return ToJax(device)
+        sharded = isinstance(device, jax.sharding.Sharding) and len(device.device_set) > 1
+        return ToShardedJax(device, world_size) if sharded else ToJax(device)
     if device is not None:
         raise ValueError(f'device={device!r} needs to="torch" or to="jax"')
     return HandOver()

@@ -9,16 +9,21 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.column import Array
+from feedline.columns.column import Array, Ragged
+from feedline.layouts import Coo, Field, Jagged
 
 Batch: TypeAlias = dict[str, Any]
 
 _SEQUENCES: tuple[Any, ...] = (tuple, list)
 _SCALARS = (np.number, np.bool_)
+_NOT_BY_ROW = (Ragged, Coo, Field, Jagged)
 
 
 class HandOver:
     """A converter of batches to a framework's tensors. This base, for NumPy, changes nothing."""
+
+    # Whether the batches of all ranks become one global batch, so that their shapes must agree.
+    joins_ranks = False
 
     def send(self, batch: Batch) -> Any:
         """Start the conversion. A background thread may call this ahead of the training loop."""
@@ -32,22 +37,30 @@ class HandOver:
         return self.receive(self.send(batch))
 
 
-def convert(batch: Batch, dense: Callable[[Array], Any], sparse: Callable[..., Any]) -> Batch:
+def convert(
+    batch: Batch,
+    dense: Callable[[Array], Any],
+    sparse: Callable[..., Any],
+    entries: Callable[[Array], Any] | None = None,
+) -> Batch:
     """`batch` with `dense(array)` for each array, and `sparse(...)` for each SciPy matrix.
 
     `sparse` gets the converted offsets, ids and values of a canonical CSR matrix, and its shape.
+    `entries` replaces `dense` in ragged and sparse values, whose first axis is not the rows.
     """
 
-    def walk(value: Any) -> Any:
+    def walk(value: Any, dense: Callable[[Array], Any]) -> Any:
         if isinstance(value, np.ndarray):
             return dense(value.view(np.int64) if value.dtype.kind in "Mm" else value)
         if isinstance(value, _SEQUENCES):
-            parts = [part if type(part) is int else walk(part) for part in value]
+            if entries and isinstance(value, _NOT_BY_ROW):
+                dense = entries
+            parts = [part if type(part) is int else walk(part, dense) for part in value]
             if hasattr(value, "_fields"):
                 return tuple.__new__(type(value), parts)
             return type(value)(parts)
         if isinstance(value, dict):
-            return {key: walk(part) for key, part in value.items()}
+            return {key: walk(part, dense) for key, part in value.items()}
         if isinstance(value, _SCALARS):
             return dense(np.asarray(value))
         if isinstance(value, pa.Array):
@@ -57,13 +70,14 @@ def convert(batch: Batch, dense: Callable[[Array], Any], sparse: Callable[..., A
             if not matrix.has_canonical_format:
                 matrix = matrix.copy()
                 matrix.sum_duplicates()
-            return sparse(*map(dense, (matrix.indptr, matrix.indices, matrix.data)), matrix.shape)
+            arrays = matrix.indptr, matrix.indices, matrix.data
+            return sparse(*map(entries or dense, arrays), matrix.shape)
         return value
 
     converted = {}
     for key, value in batch.items():
         try:
-            converted[key] = walk(value)
+            converted[key] = walk(value, dense)
         except ValueError as error:
             raise ValueError(f"batch[{key!r}] cannot be handed over: {error}") from None
     return converted

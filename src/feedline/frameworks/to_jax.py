@@ -12,7 +12,7 @@ jax = import_extra("jax", "jax")
 
 
 class ToJax(HandOver):
-    """A converter of batches to JAX arrays on one device or sharding."""
+    """A converter of batches to JAX arrays on one device."""
 
     def __init__(self, device: Any) -> None:
         self._given = device
@@ -21,12 +21,10 @@ class ToJax(HandOver):
             raise ValueError(f"device must be a JAX device, its name or a sharding, not {device!r}")
 
     def send(self, batch: Batch) -> Any:
-        return convert(batch, self._array, _sparse)
+        return convert(batch, self._array, as_bcsr)
 
     def _array(self, array: Array) -> Any:
-        if array.itemsize == 8 and array.dtype.kind in "iu" and not jax.config.jax_enable_x64:
-            array = _narrowed(array)
-        return jax.device_put(array, self._device)
+        return jax.device_put(within_width(array), self._device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._given,)
@@ -40,8 +38,10 @@ def _named_device(name: str) -> Any:
         raise ValueError(f"JAX has no device {name!r}, but {jax.local_devices()}") from None
 
 
-def _narrowed(array: Array) -> Array:
+def within_width(array: Array) -> Array:
     """Cast 64-bit integers to 32 bits, and refuse those that JAX would silently wrap."""
+    if array.itemsize < 8 or array.dtype.kind not in "iu" or jax.config.jax_enable_x64:
+        return array
     narrow = array.astype(f"{array.dtype.kind}4")
     if not np.array_equal(narrow, array):
         raise ValueError(
@@ -52,7 +52,7 @@ def _narrowed(array: Array) -> Array:
     return narrow
 
 
-def _sparse(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
+def as_bcsr(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
     from jax.experimental.sparse import BCSR
 
     return BCSR((values, ids, offsets), shape=shape, indices_sorted=True, unique_indices=True)

@@ -17,7 +17,7 @@ def to_torch(device: Any) -> HandOver:
     except (RuntimeError, TypeError) as error:
         raise ValueError(f"device={device!r} is not a device of PyTorch: {error}") from None
     if device.type != "cuda":
-        return ToTorch(device)
+        return ToTorch(device) if device.type == "cpu" else ToOtherDevice(device)
     if (device.index or 0) >= torch.cuda.device_count():
         raise ValueError(
             f'device="{device}" was asked for, but PyTorch sees {torch.cuda.device_count()} GPUs'
@@ -32,13 +32,22 @@ class ToTorch(HandOver):
 
     def __init__(self, device: Any) -> None:
         self._device = device
-        self._tensor = _shared if device.type == "cpu" else lambda array: _shared(array).to(device)
 
     def send(self, batch: Batch) -> Any:
-        return convert(batch, self._tensor, _sparse)
+        return convert(batch, _shared, _sparse)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._device,)
+
+
+class ToOtherDevice(ToTorch):
+    """A converter that copies in the caller's thread: MPS aborts if threads copy at once."""
+
+    def send(self, batch: Batch) -> Any:
+        return batch
+
+    def receive(self, sent: Any) -> Batch:
+        return convert(sent, lambda array: _shared(array).to(self._device), _sparse)
 
 
 class ToCuda(ToTorch):
