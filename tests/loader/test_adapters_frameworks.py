@@ -1,10 +1,15 @@
 import json
+import os
+import subprocess
+import sys
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import torch
+from keras_runs import check_keras_resumes
+from pages import ROOT
 from plain import as_dict
 
 import feedline as fl
@@ -148,6 +153,17 @@ def test_keras_fits_on_a_new_order_each_epoch(data, layout):
     plain = fl.Loader(data, 8, shuffle=True, tail="pad")
     assert seen == {tuple(rows) for _ in range(2) for rows in rows_of(plain)}
     assert loader.epoch == 2
+
+
+def test_keras_resumes_from_every_epochs_end(tmp_path):
+    check_keras_resumes(tmp_path)
+
+
+def test_keras_resumes_from_every_epochs_end_on_jax(tmp_path):
+    """Unlike TensorFlow, this backend takes a batch to build the model."""
+    code = "import sys, keras_runs; keras_runs.check_keras_resumes(sys.argv[1])"
+    settings = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT / "tests")}
+    subprocess.run([sys.executable, "-c", code, tmp_path], env=os.environ | settings, check=True)
 
 
 def test_keras_gets_inputs_target_and_weights(data):

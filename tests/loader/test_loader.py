@@ -1,5 +1,8 @@
+import copy
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -46,6 +49,69 @@ def test_a_look_after_a_resume_is_undone_to_the_resumed_place(loader):
     loader.load_state_dict(loader.state_dict() | {"units": 8})
     next(iter(loader))
     assert batches_of(loader) == epoch_of(loader, 0)[2:]
+
+
+def test_the_third_look_in_a_row_warns(loader):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(3):
+            next(iter(loader)), next(iter(loader)), list(loader)
+        for _ in loader.epochs(8):
+            next(iter(loader))
+        next(iter(loader)), next(iter(loader))
+        assert not caught
+        next(iter(loader))
+    (warning,) = caught
+    assert "loader.repeat()" in str(warning.message) and warning.filename == __file__
+
+
+@pytest.mark.parametrize("clone", [copy.copy, lambda loader: pickle.loads(pickle.dumps(loader))])
+@pytest.mark.parametrize("taken", [0, 1, 3])
+def test_a_copy_made_within_an_epoch_gives_the_rest_of_it(loader, clone, taken):
+    batches = iter(loader)
+    list(islice(batches, taken))
+    other = clone(loader)
+    rest = [rows for _ in other.epochs(1) for rows in batches_of(other)]
+    assert rest == batches_of(batches) == epoch_of(loader, 0)[taken:]
+
+
+def test_a_copy_made_after_a_look_skips_nothing(loader):
+    next(iter(loader))
+    assert batches_of(pickle.loads(pickle.dumps(loader))) == epoch_of(loader, 0)
+
+
+def failing(row, times, error=OSError):
+    failures = iter(range(times))
+
+    def transform(columns, rng):
+        if row in columns["row"] and next(failures, None) is not None:
+            raise error
+
+    return transform
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+@pytest.mark.parametrize("row", [0, 2, 6])
+def test_after_an_error_the_epoch_goes_on_at_the_batch_that_failed(prefetch, error, row):
+    loader = fl.Loader(numbered(10), 2, transform=failing(row, 1, error), prefetch=prefetch)
+    epochs, seen = [], []
+    for epoch in loader.epochs(2):
+        epochs.append(epoch)
+        with suppress(error):
+            for batch in loader:
+                seen += rows_of(batch)
+    assert epochs == [0, 0, 1] and seen == list(range(10)) * 2
+
+
+def test_epochs_end_even_if_a_batch_always_fails():
+    loader = fl.Loader(numbered(10), 2, transform=failing(6, 100))
+    epochs = []
+    for epoch in loader.epochs(2):
+        epochs.append(epoch)
+        with pytest.raises(OSError):
+            list(loader)
+    assert epochs == [0, 0, 1, 1]
 
 
 def test_an_abandoned_pass_counts_until_the_next_begins(loader):

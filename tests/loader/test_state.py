@@ -3,7 +3,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from epochs import batches_of, numbered, rows_of
+from epochs import batches_of, numbered, rows_of, sequence_of
 
 import feedline as fl
 from feedline.columns.column import ColumnType
@@ -16,7 +16,7 @@ def test_a_state_is_a_few_json_values():
     state = json.loads(json.dumps(loader.state_dict()))
     del state["fingerprint"]
     assert state == {
-        "version": 1,
+        "version": 2,
         "order_version": 1,
         "seed": 3,
         "epoch": 0,
@@ -54,11 +54,13 @@ def test_a_state_from_other_data_is_refused(change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda state: state | {"version": 2}, "has version 2.*Upgrade"),
+        (lambda state: state | {"version": 3}, "has version 3.*Upgrade"),
         (lambda state: state | {"order_version": 2}, "has order_version 2"),
         (lambda state: state | {"units": 20}, "from 0 to 19"),
         (lambda state: state | {"epoch": "1"}, "epoch must be"),
         (lambda state: state | {"global_batch": 0}, "global_batch must be"),
+        (lambda state: state | {"epoch_offset": 0.5}, "epoch_offset must be"),
+        (lambda state: state | {"fingerprint": None}, "other data"),
         (lambda state: {"loader": state}, 'no "version"'),
         (json.dumps, "not str"),
     ],
@@ -69,6 +71,38 @@ def test_a_damaged_state_is_refused_and_moves_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         loader.load_state_dict(change(loader.state_dict()))
     assert loader.epoch == 2
+
+
+@pytest.mark.parametrize("options", [{"shuffle": True}, {"order": fl.by_length("items")}])
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_epoch_from_before_an_append_is_finished_on_the_old_rows(tmp_path, options, version):
+    path, data = tmp_path / "store", numbered(130)
+    data[:100].save(path)
+    before = fl.Loader(fl.read(path), 8, **options)
+    batches = iter(before)
+    list(islice(batches, 3))
+    state, rest = before.state_dict(), batches_of(batches)
+    advice = r"grown from 100 to 130 rows.*data\[:100\]"
+    if version == 1:
+        state |= {"version": 1, "fingerprint": state["fingerprint"].removesuffix("-100")}
+        advice = r"grown by an append.*data\[:n\]"
+    data[100:].save(path, append=True)
+    grown = fl.Loader(fl.read(path), 8, **options)
+    with pytest.raises(ValueError, match=advice):
+        grown.load_state_dict(state)
+
+    old = fl.Loader(fl.read(path)[:100], 8, **options)
+    old.load_state_dict(state)
+    assert batches_of(old) == rest
+    grown.set_epoch(old.epoch)
+    assert sorted(sequence_of(grown)) == list(range(130)) and grown.epoch == 2
+
+
+def test_more_rows_are_not_called_grown_if_the_old_ones_differ():
+    state = fl.Loader(numbered(100), 8).state_dict()
+    with pytest.raises(ValueError, match="other data") as raised:
+        fl.Loader(numbered(130)[::-1], 8).load_state_dict(state)
+    assert "grown" not in str(raised.value)
 
 
 def test_larger_steps_that_drop_the_rest_go_on_with_the_next_epoch():

@@ -1,61 +1,318 @@
-"""Trainers find `state_dict` and `load_state_dict` by name, and do not call `set_epoch`."""
+"""In the real trainers, a run resumed from any checkpoint sees the batches of the unbroken run."""
 
+import warnings
 from itertools import islice
 
 import accelerate
 import pytest
 import pytorch_lightning as lightning
 import torch
+import torch.distributed.checkpoint
+import transformers
 from epochs import batches_of, numbered, rows_of
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import feedline as fl
 
-pytestmark = pytest.mark.frameworks
+pytestmark = [pytest.mark.frameworks, pytest.mark.filterwarnings("ignore")]
+
+STEPS = 4
+WRAPS = {
+    "bare": lambda loader: loader,
+    "dataloader": fl.Loader.as_dataloader,
+    "workers": lambda loader: loader.as_dataloader(num_workers=1, multiprocessing_context="fork"),
+}
 
 
-def new_loader():
-    return fl.Loader(numbered(20), 4, shuffle=True, to="torch")
+def new_loader(epoch=0, **options):
+    data = numbered(3 * STEPS - 1).select("row")
+    loader = fl.Loader(data, 3, shuffle=True, to="torch", **options)
+    if epoch:
+        loader.set_epoch(epoch)
+    return loader
+
+
+def unbroken(epochs, steps=STEPS):
+    loader = new_loader()
+    return [rows_of(loader.batch(epoch, step)) for epoch in epochs for step in range(steps)]
 
 
 class Recorder(lightning.LightningModule):
-    def __init__(self):
+    def __init__(self, make):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.ones(1))
-        self.seen = []
+        self.make, self.seen, self.validated = make, [], []
+
+    def train_dataloader(self):
+        return self.make()
 
     def training_step(self, batch, number):
         self.seen.append(rows_of(batch))
         return self.weight.sum()
 
+    def predict_step(self, batch):
+        return rows_of(batch)
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("wrap", [lambda loader: loader, fl.Loader.as_dataloader])
-def test_lightning_resumes_within_an_epoch_and_at_its_end(tmp_path, wrap):
-    def fit(checkpoint=None):
-        saving = lightning.callbacks.ModelCheckpoint(
-            tmp_path, "{step}", every_n_train_steps=1, save_top_k=0 if checkpoint else -1
-        )
-        quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-        trainer = lightning.Trainer(accelerator="cpu", max_epochs=3, callbacks=[saving], **quiet)
-        model = Recorder()
-        trainer.fit(model, wrap(new_loader()), ckpt_path=checkpoint)
-        return model.seen
+class Validating(Recorder):
+    def val_dataloader(self):
+        return self.make()
 
-    wanted = batches_of(islice(new_loader().repeat(), 15))
-    assert fit() == wanted
-    for step in (1, 5, 7):
-        assert fit(tmp_path / f"step={step}.ckpt") == wanted[step:]
+    def on_validation_start(self):
+        self.validated.append([])
+
+    def validation_step(self, batch, number):
+        self.validated[-1] += rows_of(batch)
 
 
-def test_accelerate_saves_and_loads_the_position(tmp_path):
-    accelerator, loader = accelerate.Accelerator(cpu=True), new_loader()
+class SaveEverywhere(lightning.callbacks.Checkpoint):
+    """Saves wherever ModelCheckpoint can, and notes how many batches had been seen."""
+
+    def __init__(self, folder):
+        self.folder, self.saved = folder, {}
+
+    def save(self, trainer, model, *_):
+        if self.folder and not trainer.sanity_checking:
+            path = self.folder / f"{len(self.saved)}.ckpt"
+            trainer.save_checkpoint(path)
+            self.saved[path] = len(model.seen)
+
+    on_train_batch_end = on_train_epoch_end = on_validation_end = save
+
+
+def new_trainer(**options):
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    return lightning.Trainer(accelerator="cpu", **quiet, **options)
+
+
+def fit(model, folder=None, checkpoint=None, **options):
+    saving = SaveEverywhere(folder)
+    new_trainer(callbacks=[saving], **{"max_epochs": 3, **options}).fit(model, ckpt_path=checkpoint)
+    return saving.saved
+
+
+BY_STEPS = {"max_epochs": -1, "max_steps": 3 * STEPS}
+RELOAD = {"reload_dataloaders_every_n_epochs": 1}
+
+
+@pytest.mark.parametrize(
+    ("wrap", "module", "options"),
+    [
+        ("bare", Recorder, {}),
+        ("dataloader", Recorder, {}),
+        ("workers", Recorder, {"limit_train_batches": 2}),
+        ("bare", Recorder, {"limit_train_batches": 1}),
+        ("bare", Recorder, {"limit_train_batches": 3}),
+        ("bare", Recorder, RELOAD),
+        ("dataloader", Recorder, {"limit_train_batches": 3, **RELOAD}),
+        ("bare", Recorder, BY_STEPS),
+        ("dataloader", Recorder, BY_STEPS | {"max_steps": 9, "limit_train_batches": 3}),
+        ("bare", Recorder, BY_STEPS | RELOAD),
+        ("bare", Validating, BY_STEPS),
+        ("bare", Validating, {}),
+        ("dataloader", Validating, {"val_check_interval": 2}),
+        ("bare", Validating, {"limit_train_batches": 3}),
+    ],
+    ids=lambda value: getattr(value, "__name__", str(value)),
+)
+def test_lightning_resumes_from_every_checkpoint(tmp_path, wrap, module, options):
+    def new_model():
+        return module(lambda: WRAPS[wrap](new_loader()))
+
+    whole = new_model()
+    saved = fit(whole, tmp_path, **options)
+    assert whole.seen == unbroken(range(3), options.get("limit_train_batches", STEPS))
+    assert all(sorted(rows) == list(range(11)) for rows in whole.validated[1:])
+    for path, done in saved.items():
+        if done <= len(whole.seen) * 2 // 3:
+            resumed = new_model()
+            fit(resumed, checkpoint=path, **options)
+            assert resumed.seen == whole.seen[done:], (path.name, done)
+
+
+def test_lightning_resumes_a_resumed_run_that_counts_steps(tmp_path):
+    options, wanted = BY_STEPS, unbroken(range(3))
+    epoch_end = list(fit(Recorder(new_loader), tmp_path / "first", **options))[STEPS]
+    for path, done in fit(Recorder(new_loader), tmp_path / "second", epoch_end, **options).items():
+        resumed = Recorder(new_loader)
+        fit(resumed, checkpoint=path, **options)
+        assert resumed.seen == wanted[STEPS + done :], (path.name, done)
+
+
+def test_lightning_rewinds_a_used_loader_for_a_resume_but_not_for_a_new_run(tmp_path):
+    loader = new_loader()
+    model = Recorder(lambda: loader)
+    epoch_end = list(fit(model, tmp_path))[STEPS]
+    fit(model, checkpoint=epoch_end)
+    fit(model, max_epochs=1)
+    assert model.seen == unbroken([0, 1, 2, 1, 2, 3])
+
+
+def test_lightning_starts_where_the_loader_was_set_and_warns_if_a_resume_loses_that(tmp_path):
+    whole, resumed = (Recorder(lambda: new_loader(epoch=5)) for _ in range(2))
+    saved = list(fit(whole, tmp_path, limit_train_batches=2))
+    assert whole.seen == unbroken([5, 6, 7], 2)
+    fit(resumed, checkpoint=saved[1], limit_train_batches=2)
+    assert resumed.seen == whole.seen[2:]
+    with pytest.warns(UserWarning, match="was set to epoch 5.*seed="):
+        fit(resumed, checkpoint=saved[2], limit_train_batches=2)
+
+
+@pytest.mark.parametrize("wrap", ["bare", "dataloader"])
+def test_lightning_predicts_every_batch(wrap):
+    loader = WRAPS[wrap](new_loader(rank=1, world_size=2))
+    wanted = batches_of(new_loader(rank=1, world_size=2))
+    assert new_trainer().predict(Recorder(None), loader) == wanted
+
+
+def test_lightnings_single_batches_are_not_taken_for_looks():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit(Validating(new_loader), val_check_interval=1, limit_val_batches=1, max_epochs=1)
+    assert not [warning for warning in caught if "repeat()" in str(warning.message)]
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(1))
+        self.seen = []
+
+    def forward(self, row):
+        self.seen.append(row.tolist())
+        return {"loss": self.weight.sum()}
+
+
+def train_with_transformers(make, folder, resume_at=None, accumulate=1):
+    class Trainer(transformers.Trainer):
+        def get_train_dataloader(self):
+            return make()
+
+    arguments = transformers.TrainingArguments(
+        folder,
+        num_train_epochs=3,
+        gradient_accumulation_steps=accumulate,
+        save_strategy="no" if resume_at else "steps",
+        save_steps=1,
+        use_cpu=True,
+        disable_tqdm=True,
+    )
+    model = Model()
+    Trainer(model, arguments).train(resume_at and f"{folder}/checkpoint-{resume_at}")
+    return model.seen
+
+
+@pytest.mark.parametrize(
+    ("wrap", "accumulate"),
+    [("bare", 1), ("dataloader", 1), ("workers", 2), ("prepared", 1), ("used", 3)],
+)
+def test_hugging_faces_trainer_resumes(tmp_path, monkeypatch, wrap, accumulate):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # It would take most of the time.
+    used = new_loader()
+
+    def make():
+        if wrap == "prepared":
+            return accelerate.Accelerator(cpu=True).prepare(new_loader().as_dataloader())
+        return used if wrap == "used" else WRAPS[wrap](new_loader())
+
+    wanted = unbroken(range(3))
+    assert train_with_transformers(make, tmp_path, None, accumulate) == wanted
+    starts = [step for step in range(2 * STEPS) if step % STEPS % accumulate == 0]
+    for updates, done in list(enumerate(starts))[1 :: 3 if accumulate == 1 else 1]:
+        assert train_with_transformers(make, tmp_path, updates, accumulate) == wanted[done:], done
+
+
+@pytest.fixture
+def accelerator():
+    return accelerate.Accelerator(cpu=True)
+
+
+@pytest.mark.parametrize("wrap", WRAPS.values(), ids=WRAPS)
+def test_accelerate_saves_and_loads_the_position(accelerator, tmp_path, wrap):
+    loader = wrap(new_loader())
     accelerator.register_for_checkpointing(loader)
     batches = iter(loader)
     next(batches), next(batches)
     accelerator.save_state(tmp_path)
     rest = batches_of(batches)
     accelerator.load_state(tmp_path)
-    assert len(rest) == 3 and batches_of(loader) == rest
+    with pytest.raises(ValueError, match="already resumes"):
+        list(accelerate.skip_first_batches(loader, 2))
+    assert batches_of(loader) == rest == unbroken([0])[2:]
+
+
+@pytest.mark.parametrize("wrap", ["dataloader", "workers"])
+def test_a_prepared_dataloader_counts_epochs_and_skips_batches(accelerator, wrap):
+    prepared = accelerator.prepare(WRAPS[wrap](new_loader()))
+    assert batches_of(prepared) + batches_of(prepared) == unbroken([0, 1])
+    for epoch in (7, 3):
+        prepared.set_epoch(epoch)
+        seen = batches_of(accelerate.skip_first_batches(prepared, 3)) + batches_of(prepared)
+        assert seen == unbroken([epoch, epoch + 1])[3:]
+
+
+def test_a_prepared_dataloader_undoes_a_look_and_leaves_an_abandoned_epoch(accelerator):
+    prepared = accelerator.prepare(new_loader(epoch=5).as_dataloader())
+    next(iter(prepared))
+    assert [rows for _ in range(2) for rows in batches_of(islice(prepared, 2))] == unbroken(
+        [5, 6], 2
+    )
+
+
+def test_a_prepared_dataloader_gives_no_state_that_is_ahead(accelerator):
+    loader = new_loader()
+    for step, _ in enumerate(accelerator.prepare(loader.as_dataloader()), 1):
+        if step < STEPS:
+            with pytest.raises(RuntimeError, match="register_for_checkpointing"):
+                loader.state_dict()
+    assert (loader.state_dict()["epoch"], loader.state_dict()["units"]) == (1, 0)
+
+
+def test_accelerate_cannot_shard_the_rows_again():
+    loader = new_loader(rank=0, world_size=2).as_dataloader()
+    with pytest.raises(ValueError, match="out of prepare"):
+        accelerate.data_loader.prepare_data_loader(loader, num_processes=2, process_index=0)
+
+
+def test_a_rebuilt_dataloader_gives_tensors_on_the_loaders_device():
+    batch = next(iter(accelerate.skip_first_batches(new_loader(device="meta"), 1)))
+    assert batch["row"].is_meta
+
+
+def stateful(workers):
+    parts = new_loader().as_dataloader()
+    return StatefulDataLoader(parts.dataset, None, sampler=parts.sampler, num_workers=workers)
+
+
+def prepared_as_stateful(workers):
+    loader = new_loader().as_dataloader(num_workers=workers)
+    return accelerate.data_loader.prepare_data_loader(loader, use_stateful_dataloader=True)
+
+
+@pytest.mark.parametrize("make", [stateful, prepared_as_stateful])
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("taken", [1, 3])
+def test_torchdata_resumes_in_a_later_epoch(make, workers, taken):
+    first, second = make(workers), make(workers)
+    assert batches_of(first) == unbroken([0])
+    batches = iter(first)
+    list(islice(batches, taken))
+    second.load_state_dict(first.state_dict())
+    assert batches_of(second) + batches_of(second) == unbroken([1, 2])[taken:]
+
+
+def test_a_distributed_checkpoint_with_the_keys_of_version_1_loads(tmp_path):
+    state = new_loader().state_dict()
+    keys = "order_version", "seed", "epoch", "global_batch"
+    state = {key: state[key] for key in keys} | {
+        "version": 1,
+        "units": 6,
+        "fingerprint": state["fingerprint"].rpartition("-")[0],
+    }
+    torch.distributed.checkpoint.save({"loader": state}, checkpoint_id=tmp_path)
+    loader = new_loader()
+    torch.distributed.checkpoint.load({"loader": loader}, checkpoint_id=tmp_path)
+    assert batches_of(loader) == unbroken([0])[2:]

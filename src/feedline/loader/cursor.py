@@ -1,8 +1,13 @@
 """The position of a loader, and how iterating over it moves that position."""
 
+import os
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from feedline.loader.batch_maker import BatchMaker, Position
+
+LOOKS_TO_WARN = 3
 
 
 class EpochPass:
@@ -14,10 +19,23 @@ class EpochPass:
         self.delivered = 0
         # The value of `delivered` when `set_epoch` was last called with this pass's own epoch.
         self.kept_at = 0
+        # How many of `delivered` another tool may have fetched, but not yet passed on.
+        self.read_ahead = 0
+        # A trainer moved the cursor before the first batch, so the iterator must begin again.
+        self.redirected = False
+        # A trainer is about to ask for a batch too many, so the iterator must give none.
+        self.withheld = False
+        self.raised = False
+        self.dropped = False
 
     @property
     def finished(self) -> bool:
         return self.delivered == self.steps.count
+
+    @property
+    def is_look(self) -> bool:
+        """A pass that gave at most one batch does not count."""
+        return self.delivered <= 1 + self.read_ahead and not (self.finished or self.raised)
 
 
 class Cursor:
@@ -28,6 +46,8 @@ class Cursor:
         self._start = maker.start_of(seed, 0)
         # The latest pass, which began at `_start`, until something else moves the cursor.
         self.latest: EpochPass | None = None
+        # Where the latest looks in a row began, and their number.
+        self._looks = self._start, 0
 
     @property
     def seed(self) -> int:
@@ -44,16 +64,42 @@ class Cursor:
 
     @property
     def upcoming(self) -> Position:
-        """Where a new pass would begin. A pass that gave at most one batch does not count."""
+        """Where a new pass would begin."""
         latest = self.latest
-        if latest is None or (latest.delivered <= 1 and not latest.finished):
+        if latest is None or latest.is_look:
             return self._start
-        return self.position if latest.kept_at == latest.delivered else self._next_epoch()
+        goes_on = latest.raised or latest.kept_at == latest.delivered
+        return self.position if goes_on else self._next_epoch()
+
+    def detached(self) -> "Cursor":
+        """A cursor without a pass, which goes on where this one stands."""
+        looked = self.latest is not None and self.latest.is_look and self.latest.dropped
+        cursor = Cursor(self._maker, self.seed)
+        cursor._start = self._start if looked else self.position
+        return cursor
 
     def begin(self) -> EpochPass:
         self.move_to(self.upcoming)
         self.latest = EpochPass(self._maker, self._start)
         return self.latest
+
+    @contextmanager
+    def watching(self, current: EpochPass) -> Iterator[None]:
+        """Wraps the generator that delivers `current`, to note how it ends."""
+        process = os.getpid()
+        try:
+            yield
+        except GeneratorExit:
+            current.dropped = True
+            self._count_look(current)
+            raise
+        except BaseException:
+            current.raised = os.getpid() == process  # A fork is no fault of the pass.
+            raise
+        self.forget_looks()
+
+    def forget_looks(self) -> None:
+        self._looks = self._start, 0
 
     def move_to(self, position: Position) -> None:
         if position.units == 0:
@@ -62,20 +108,36 @@ class Cursor:
             position = self._maker.start_of(position.seed, position.epoch + 1)
         self._start, self.latest = position, None
 
+    def start_epoch(self, epoch: int) -> None:
+        self.move_to(self._maker.start_of(self.seed, epoch))
+
+    def advance(self, steps: int) -> None:
+        """Count `steps` steps as delivered, across the ends of epochs."""
+        while steps:
+            current = self.begin()
+            current.delivered = min(steps, current.steps.count)
+            steps -= current.delivered
+            self.move_to(self.position)
+
     def set_epoch(self, epoch: int) -> None:
         if epoch != self.position.epoch:
-            self.move_to(self._maker.start_of(self.seed, epoch))
+            self.start_epoch(epoch)
         elif self.latest is not None:
             self.latest.kept_at = self.latest.delivered
 
     def epochs(self, count: int) -> Iterator[int]:
-        epoch = self.upcoming.epoch
+        epoch, retried = self.upcoming.epoch, None
         while epoch < count:
             before = self.latest
             yield epoch
+            latest = self.latest
+            if latest and latest is not before and latest.raised and self.position != retried:
+                # The caller caught an error. The epoch goes on, unless that batch fails again.
+                epoch, retried = self.position.epoch, self.position
+                continue
             # A loop that was left after one batch must not stay in its epoch for ever.
-            if self.latest is not before and self.upcoming.epoch <= epoch:
-                self.move_to(self._maker.start_of(self.seed, epoch + 1))
+            if latest is not before and self.upcoming.epoch <= epoch:
+                self.start_epoch(epoch + 1)
             epoch = max(epoch + 1, self.upcoming.epoch)
 
     def refuse_outdated(self, current: EpochPass) -> None:
@@ -84,6 +146,18 @@ class Cursor:
             raise RuntimeError(
                 "this iterator is out of date: its loader was iterated again, or moved by "
                 "set_epoch or load_state_dict. For two passes at once, make two loaders."
+            )
+
+    def _count_look(self, ended: EpochPass) -> None:
+        start, count = self._looks
+        count = (count * (start == ended.start) + 1) if ended.is_look else 0
+        self._looks = ended.start, count
+        if count == LOOKS_TO_WARN:
+            warnings.warn(
+                f"next(iter(loader)) gave the same batch {count} times in a row, since a pass of "
+                "one batch is undone. For a new batch in each step, call batches = loader.repeat() "
+                "once, and then next(batches).",
+                stacklevel=5,
             )
 
     def _next_epoch(self) -> Position:

@@ -1,21 +1,25 @@
 """The public Loader, which checks its arguments and leaves the work to a BatchSource."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Outputs
 from feedline.loader.batch_maker import BatchMaker, Transform
-from feedline.loader.ranks import checked_ranks
+from feedline.loader.ranks import checked_ranks, refuse_unequal_shapes
 from feedline.loader.source import BatchSource
 from feedline.order.base import EpochOrder, Order
 from feedline.order.plain import InFileOrder, Shuffled
 from feedline.order.steps import TAILS, RankSplit
 from feedline.runtime.arguments import boolean, checked_seed, one_of, whole_number
 from feedline.tables.base import Table
+
+# What Lightning and Hugging Face's Trainer look for on any loader, to resume it.
+DATALOADER_PARTS = ("sampler", "batch_sampler", "dataset", "collate_fn", "prefetch_factor")
 
 
 class Loader:
@@ -24,13 +28,14 @@ class Loader:
     A batch is a dict, and owns writable memory that later batches never touch.
 
     - `batch_size` is the number of rows for each rank; None with `by_length(budget=...)`.
-    - `order` is `by_length`, `sample`, `downsample` or `by_block`, which all shuffle by `seed`.
-      Without one, rows come in file order unless `shuffle` is true.
-    - `transform(columns, rng)` returns the columns that `outputs` then lays out. `outputs` maps
-      each key of a batch to a column's name or a layout; by default a batch has every column.
+    - `order` is `by_length`, `sample`, `downsample`, `mix` or `by_block`, which all shuffle by
+      `seed`. Without one, rows come in file order unless `shuffle` is true.
+    - `transform(columns, rng)` returns the columns that `outputs` then lays out; a list of
+      transforms is applied in order. `outputs` maps each key of a batch to a column's name or a
+      layout; by default a batch has every column.
     - `rank` is this process's number among the `world_size` that share the rows, as in DDP.
     - `tail` says what happens to the rows that fill no step: "keep", "drop" or "pad".
-    - `to` is "numpy", "torch" or "jax", and `device` is one of that framework.
+    - `to` is "numpy", "torch" or "jax", and `device` one of that framework, or a JAX sharding.
     - `prefetch` is how many tasks threads work ahead; a task is one batch, or several small ones.
       With 0, each batch is made in the caller when it is asked for.
 
@@ -61,7 +66,7 @@ class Loader:
         ranks, tail = checked_ranks(rank, world_size), one_of("tail", tail, TAILS)
         seed = checked_seed(seed)
         depth = whole_number("prefetch", prefetch)
-        hand = hand_over(to, device)
+        hand = hand_over(to, device, ranks[1])
         epoch_order = _epoch_order(table, order, shuffle)
         split = RankSplit(_units_per_rank(batch_size, epoch_order), *ranks, tail)
         self._source = BatchSource(
@@ -72,6 +77,8 @@ class Loader:
             world_size_given=world_size is not None,
             stays_on_cpu=to != "jax" and device is None,
         )
+        if hand.joins_ranks:
+            refuse_unequal_shapes(epoch_order, split, outputs)
         if len(self) == 0:
             units = "rows" if batch_size else "batches"
             raise ValueError(
@@ -80,6 +87,7 @@ class Loader:
                 'or tail="pad".'
             )
         self._close_count = 0
+        self._dataloader: Any = None
 
     @property
     def epoch(self) -> int:
@@ -106,7 +114,8 @@ class Loader:
         """A pass over the rest of the epoch.
 
         After a pass that was left early, it starts the next epoch. A pass that gave at most one
-        batch does not count, so `next(iter(loader))` skips nothing.
+        batch does not count, so `next(iter(loader))` skips nothing. After a pass that raised, it
+        goes on at the batch that failed.
         """
         return self._source.iterate(self._source.hand_over)
 
@@ -167,7 +176,8 @@ class Loader:
 
         The inputs are `batch[x]`, a tuple for several keys, or by default a dict of all other
         keys. The weights are `sample_weight` times `valid`, and are left out if a batch has
-        neither. With `y=None` there are only inputs. `options` go to the PyDataset.
+        neither. With `y=None` there are only inputs. `options` go to the PyDataset. `fit` gets
+        the batches in the loader's order, whatever its `shuffle`.
         """
         from feedline.loader.adapters.for_keras import KerasBatches
 
@@ -186,7 +196,16 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy must not share this loader's threads."""
-        return self.__dict__ | {"_source": copy(self._source)}
+        return self.__dict__ | {"_source": copy(self._source), "_dataloader": None}
+
+    if not TYPE_CHECKING:  # or a type checker would accept any misspelled name
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in DATALOADER_PARTS or "torch" not in sys.modules:
+                return object.__getattribute__(self, name)
+            if self._dataloader is None:
+                self._dataloader = self.as_dataloader()
+            return getattr(self._dataloader, name)
 
 
 def _epoch_order(table: Table, order: Order | None, shuffle: bool) -> EpochOrder:
@@ -198,8 +217,9 @@ def _epoch_order(table: Table, order: Order | None, shuffle: bool) -> EpochOrder
         return (Shuffled if shuffle else InFileOrder)(table.rows)
     if not isinstance(order, Order):
         raise ValueError(
-            "order must be what fl.by_length(...), fl.sample(...), fl.downsample(...) or "
-            f"fl.by_block(...) returns, not {order!r}. For a sequence of your own, use data.take."
+            "order must be what fl.by_length(...), fl.sample(...), fl.downsample(...), "
+            f"fl.mix(...) or fl.by_block(...) returns, not {order!r}. For a sequence of your own, "
+            "use data.take."
         )
     return order.arrange(table)
 

@@ -1,7 +1,11 @@
-"""The checks of `rank` and `world_size`, also against a PyTorch that is already running."""
+"""The checks of `rank` and `world_size`, also against the framework that is running."""
 
 import sys
 
+from feedline.layouts.base import Outputs
+from feedline.layouts.padding import PadColumn, PadMembers
+from feedline.order.base import EpochOrder
+from feedline.order.steps import RankSplit
 from feedline.runtime.arguments import whole_number
 
 
@@ -17,17 +21,36 @@ def checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
     return whole_number("rank", 0 if rank is None else rank, most=world_size - 1), world_size
 
 
-def refuse_hidden_ranks() -> None:
-    """Raise if torch.distributed runs several ranks: only the user knows if they share rows."""
+def running_ranks() -> int:
+    """The processes of torch.distributed, or 1 if it is not running."""
     distributed = sys.modules.get("torch.distributed")
     running = distributed and distributed.is_available() and distributed.is_initialized()
-    if distributed and running and distributed.get_world_size() > 1:
+    return distributed.get_world_size() if distributed and running else 1
+
+
+def refuse_hidden_ranks() -> None:
+    """Raise if torch.distributed runs several ranks: only the user knows if they share rows."""
+    if running_ranks() > 1:
         raise ValueError(
-            f"torch.distributed runs {distributed.get_world_size()} ranks. To share the rows out, "
+            f"torch.distributed runs {running_ranks()} ranks. To share the rows out, "
             "pass rank=torch.distributed.get_rank() and "
             "world_size=torch.distributed.get_world_size(). To give this rank every row, pass "
             "world_size=1."
         )
+
+
+def refuse_unequal_shapes(order: EpochOrder, split: RankSplit, outputs: Outputs | None) -> None:
+    """Raise if the ranks' batches may differ in shape: JAX would join them without a check."""
+    remedy = None
+    for key, layout in (outputs or {}).items():
+        if isinstance(layout, PadColumn | PadMembers) and layout.padding.length is None:
+            remedy = f"Give the padding of {key!r} a length."
+    if split.tail == "keep" and order.units % split.world_size:
+        remedy = 'Pass tail="pad" or tail="drop".'
+    if order.batch_edges is not None:
+        remedy = "Pass a batch_size in place of a budget."
+    if remedy:
+        raise ValueError(f"a sharding over processes needs one shape on all of them. {remedy}")
 
 
 def refuse_dataloader_worker() -> None:

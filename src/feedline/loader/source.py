@@ -12,6 +12,7 @@ from feedline.loader.cursor import Cursor, EpochPass
 from feedline.loader.group_size import GroupSizer
 from feedline.loader.prefetch import Prefetcher
 from feedline.loader.ranks import refuse_dataloader_worker, refuse_hidden_ranks
+from feedline.loader.trainer_epochs import TrainerEpochs
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import NoSuchRow
 
@@ -31,6 +32,7 @@ class BatchSource:
     ) -> None:
         self.maker = maker
         self.cursor = Cursor(maker, seed)
+        self.trainer_epochs = TrainerEpochs(self.cursor)
         self.hand_over = hand_over
         self.stays_on_cpu = stays_on_cpu
         self._depth = prefetch
@@ -48,12 +50,24 @@ class BatchSource:
 
     def set_epoch(self, epoch: int) -> None:
         self.cursor.set_epoch(whole_number("epoch", epoch, most=state.LAST_EPOCH))
+        self.trainer_epochs.set_by_hand = True
 
     def state_dict(self) -> dict[str, Any]:
-        return state.to_state(self.cursor.position, self._fingerprint)
+        if self.cursor.latest is not None and self.cursor.latest.read_ahead:
+            raise RuntimeError(
+                "accelerator.prepare() or skip_first_batches has rebuilt this loader's DataLoader, "
+                "which reads ahead, so a state would skip batches. Leave the loader out of both, "
+                "and pass it to accelerator.register_for_checkpointing()."
+            )
+        return self.state_of_cursor()
+
+    def state_of_cursor(self) -> dict[str, Any]:
+        return state.to_state(self.cursor.position, self._fingerprint, self.trainer_epochs.offset)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        self.cursor.move_to(state.from_state(state_dict, self._fingerprint, self.maker.order.units))
+        position, offset = state.from_state(state_dict, self._fingerprint, self.maker)
+        self.cursor.move_to(position)
+        self.trainer_epochs = TrainerEpochs(self.cursor, offset, restored=True)
 
     def numpy_batch(self, epoch: int, step: int) -> Batch:
         epoch = whole_number("epoch", epoch, most=state.LAST_EPOCH)
@@ -83,14 +97,21 @@ class BatchSource:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle has the data (a store as its path), the options and the position, no threads."""
-        return self.__dict__ | {"_prefetcher": None}
+        cursor = self.cursor.detached()
+        epochs = TrainerEpochs(cursor, self.trainer_epochs.offset)
+        return self.__dict__ | {"_prefetcher": None, "cursor": cursor, "trainer_epochs": epochs}
 
     @cached_property
     def _fingerprint(self) -> str:
         return state.fingerprint(self.maker.table, self.maker.order)
 
     def _deliver(self, current: EpochPass, made: Prefetcher, hand: HandOver) -> Iterator[Batch]:
-        with closing(made):
+        if current.withheld:
+            return
+        if current.redirected:
+            yield from self.iterate(hand)
+            return
+        with closing(made), self.cursor.watching(current):
             for batches, error, *_ in made.groups():
                 while batches and self.cursor.latest is current and self._prefetcher is made:
                     batch = hand.receive(batches.popleft())

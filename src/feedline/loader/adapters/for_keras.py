@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from feedline.frameworks.base import Batch
 from feedline.layouts.sparse import Coo
+from feedline.loader.adapters.training_loops import (
+    KerasEpoch,
+    keras_is_resetting,
+    take_over_keras_epoch,
+)
+from feedline.loader.batch_maker import Position
 from feedline.loader.source import BatchSource
 from feedline.runtime.extras import import_extra
 
@@ -37,12 +44,14 @@ class KerasBatches(keras.utils.PyDataset):
         self._x = x
         self._y = y
         self._within_epoch = False
+        # Within an epoch of `fit`: where it began, and how many batches it takes.
+        self._fitting: tuple[Position, int] | None = None
 
     def __len__(self) -> int:
         return len(self._source)
 
     def __getitem__(self, step: int) -> tuple[Any, ...]:
-        batch = _with_sparse_tensors(self._source.numpy_batch(self._source.epoch, step))
+        batch = _with_sparse_tensors(self._batch(step))
         if self._x is None:
             inputs: Any = {k: v for k, v in batch.items() if k not in (self._y, *WEIGHTS)}
         else:
@@ -54,12 +63,42 @@ class KerasBatches(keras.utils.PyDataset):
         return inputs, batch[self._y], *weights
 
     def on_epoch_begin(self) -> None:
-        self._within_epoch = True
+        fit = take_over_keras_epoch()
+        self._within_epoch, self._fitting = True, fit and self._begin(fit)
 
     def on_epoch_end(self) -> None:
-        if self._within_epoch:  # Keras also calls this when it resets an iterator.
-            self._source.set_epoch(self._source.epoch + 1)
-        self._within_epoch = False
+        if self._within_epoch and not keras_is_resetting():
+            if self._fitting:
+                self._source.cursor.advance(self._fitting[1])
+            else:
+                self._source.cursor.start_epoch(self._source.epoch + 1)
+        self._within_epoch, self._fitting = False, None
+
+    def _begin(self, fit: KerasEpoch) -> tuple[Position, int]:
+        cursor = self._source.cursor
+        if fit.shards > 1 and self._source.maker.split.world_size > 1:
+            raise ValueError(
+                "this loader already gives only this rank's rows, and keras.distribution would "
+                "shard them again. Pass auto_shard_dataset=False to the distribution."
+            )
+        steps = min(len(self), (fit.steps_per_epoch or len(self)) * fit.shards)
+        untouched = not (cursor.upcoming.epoch or cursor.upcoming.units)
+        if fit.number and untouched:  # resumed by `initial_epoch` or by BackupAndRestore
+            epoch, step = divmod(fit.number * steps, len(self))
+            cursor.start_epoch(epoch)
+            cursor.advance(step)
+        return cursor.upcoming, steps
+
+    def _batch(self, step: int) -> Batch:
+        """`fit` goes on from the loader's position, into the next epoch if need be."""
+        source, fitting = self._source, self._fitting
+        if fitting is None or not 0 <= step < len(self):
+            return source.numpy_batch(source.epoch, step)
+        start = fitting[0]
+        left = source.maker.steps(start).count
+        if step < left:
+            return source.maker.batch(start, step)
+        return source.numpy_batch(start.epoch + 1, step - left)
 
 
 def _with_sparse_tensors(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch, HandOver
-from feedline.loader.batch_maker import Position
+from feedline.loader.adapters.for_torch_samplers import BatchKey, StepBatchSampler, StepSampler
 from feedline.loader.cursor import EpochPass
 from feedline.loader.source import BatchSource
 from feedline.runtime.arguments import whole_number
@@ -24,69 +24,60 @@ def as_dataloader(source: BatchSource, num_workers: int, options: Mapping[str, A
     for name in OWN_OPTIONS:
         if name in options:
             raise ValueError(f"as_dataloader takes no {name}: the Loader decides on the batches")
-    batches = TorchBatches(source)
-    return DataLoader(
-        batches,
-        batch_size=None,
-        sampler=StepSampler(batches),
-        num_workers=whole_number("num_workers", num_workers),
+    workers = whole_number("num_workers", num_workers)
+    sampler = StepSampler(source)
+    loader = DataLoader(
+        TorchBatches(source, sampler),
+        batch_sampler=StepBatchSampler(sampler, workers * (options.get("prefetch_factor") or 2)),
+        num_workers=workers,
         **{"collate_fn": _unchanged, **options},
     )
+    # Tools look for either sampler, but the constructor takes only one.
+    object.__setattr__(loader, "sampler", sampler)
+    return loader
 
 
 class TorchBatches(torch_data.Dataset):
     """A PyTorch dataset whose items are whole batches, so that any worker can make any."""
 
-    def __init__(self, source: BatchSource) -> None:
+    def __init__(self, source: BatchSource, sampler: StepSampler) -> None:
         self.source = source
-        # The pass that a DataLoader is starting, whose deliveries it counts itself.
-        self.starting: EpochPass | None = None
+        self.sampler = sampler
+        self._on_cpu = hand_over("torch")
         # A worker must not touch a GPU, nor start JAX.
-        on_cpu = source.stays_on_cpu
-        self.in_worker = hand_over("torch") if on_cpu else HandOver()
-        self.in_parent = HandOver() if on_cpu else source.hand_over
+        self._in_worker = self._on_cpu if source.stays_on_cpu else HandOver()
+        self.in_parent = HandOver() if source.stays_on_cpu else source.hand_over
 
     def __len__(self) -> int:
         return len(self.source)
 
-    def __getitem__(self, key: tuple[Position, int] | int) -> Batch:
-        if not isinstance(key, tuple):
-            return self.in_worker(self.source.numpy_batch(self.source.epoch, key))
-        return self.in_worker(self.source.maker.batch(*key))
+    def __getitem__(self, key: BatchKey | int) -> Batch:
+        if not isinstance(key, BatchKey):
+            return self._in_worker(self.source.numpy_batch(self.source.epoch, key))
+        batch = self.source.maker.batch(key.start, key.step)
+        if key.own_dataloader:
+            return self._in_worker(batch)
+        # Another tool's DataLoader leaves out our step in the parent.
+        if self.source.stays_on_cpu or torch_data.get_worker_info():
+            return self._on_cpu(batch)
+        return self.source.hand_over(batch)
 
-
-class StepSampler(torch_data.Sampler):
-    """A PyTorch sampler that yields the key of each batch of one pass."""
-
-    def __init__(self, batches: TorchBatches) -> None:
-        self._batches = batches
-
-    def __len__(self) -> int:
-        return len(self._batches)
-
-    def __iter__(self) -> Iterator[tuple[Position, int]]:
-        current = self._batches.starting
-        if current is None:
-            return self._counting()
-        return ((current.start, step) for step in range(current.steps.count))
-
-    def _counting(self) -> Iterator[tuple[Position, int]]:
-        """For a tool that builds a DataLoader of its own from our parts."""
-        current = self._batches.source.begin_pass()
-        for step in range(current.steps.count):
-            current.delivered += 1
-            yield current.start, step
+    def __getitems__(self, keys: list[Any]) -> Any:
+        """A `collate_fn` gets the batch of the batch sampler's one key as it is, not in a list."""
+        batches = [self[key] for key in keys]
+        return batches[0] if len(keys) == 1 and isinstance(keys[0], BatchKey) else batches
 
 
 class DataLoader(torch_data.DataLoader):
     """A DataLoader that moves its Loader by the batches delivered, not by those made ahead."""
 
     def __iter__(self) -> Iterator[Batch]:
-        current = self.dataset.starting = self.dataset.source.begin_pass()
+        sampler = self.dataset.sampler
+        current = sampler.starting = self.dataset.source.begin_pass()
         try:
             return self._deliver(current, super().__iter__())
         finally:
-            self.dataset.starting = None
+            sampler.starting = None
 
     def state_dict(self) -> dict[str, Any]:
         return self.dataset.source.state_dict()
@@ -98,11 +89,19 @@ class DataLoader(torch_data.DataLoader):
         self.dataset.source.set_epoch(epoch)
 
     def _deliver(self, current: EpochPass, made: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in made:
-            self.dataset.source.cursor.refuse_outdated(current)
-            batch = self.dataset.in_parent(batch)
-            current.delivered += 1
-            yield batch
+        if current.withheld:
+            return
+        if current.redirected:
+            del made  # This ends its workers.
+            yield from self
+            return
+        cursor = self.dataset.source.cursor
+        with cursor.watching(current):
+            for batch in made:
+                cursor.refuse_outdated(current)
+                batch = self.dataset.in_parent(batch)
+                current.delivered += 1
+                yield batch
 
 
 def _unchanged(batch: Batch) -> Batch:
