@@ -1,4 +1,4 @@
-"""Compressed text, Parquet and the svmlight drop-in."""
+"""Compressed text and the svmlight drop-in."""
 
 from __future__ import annotations
 
@@ -77,15 +77,3 @@ def bench_svmlight(folder: Path) -> Iterator[Row]:
         peers,
         {"scikit-learn": 10},
     )
-
-
-def bench_parquet(folder: Path) -> Iterator[Row]:
-    import pyarrow.parquet as pq
-
-    path = folder / "clicks.parquet"
-    if not path.exists():
-        fl.write(fl.read(workload(folder, "clicks.libsvm")), path, "parquet")
-    table = pq.read_table(path)
-    assert fl.read(path).to_arrow().equals(table)
-    peers = {"pyarrow": lambda: pq.read_table(path)}
-    yield from race("read clicks.parquet", "rows/s", len(table), lambda: fl.read(path), peers)

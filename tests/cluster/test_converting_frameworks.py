@@ -259,6 +259,30 @@ def test_shards_that_the_driver_does_not_find_make_no_store(tmp_path, monkeypatc
     assert not (tmp_path / "store" / "manifest.json").exists()
 
 
+def test_json_lines_are_cut_and_agree_on_their_keys(tmp_path):
+    records = [{"row": r, "seen": [{"item": r}], "note": None} for r in range(300)]
+    records[-1] |= {"seen": [{"at": "2020-01-01"}], "note": "late"}
+    path = saved(tmp_path / "a", map(json.dumps, records))
+    data = feedline.ray.convert(path, tmp_path / "whole", "jsonl")
+    assert len(shards_of(tmp_path / "whole")) > 2
+    assert_same(data, fl.read(path, "jsonl"))
+    saved(path, map(json.dumps, [*records[:250], {"row": "x"}, *records[250:]]))
+    assert both_fail(fl.FormatError, path, tmp_path, "jsonl").line == 251
+
+
+def test_columns_may_be_late_or_the_keys_of_folders_and_are_appended(tmp_path):
+    def day(number, lines):
+        (tmp_path / f"day={number}").mkdir()
+        return saved(tmp_path / f"day={number}" / "part", lines)
+
+    columns, store = ["qid", "day", "values"], tmp_path / "store"
+    files = [day(1, lines_of(400)), day(2, ["1 qid:5 2:0.1"]), day(3, lines_of(400))]
+    wide = fl.Libsvm(dtype="float64")
+    feedline.ray.convert(files[:2], store, wide, columns=columns)
+    data = feedline.ray.convert(files[1:], store, columns=columns, append=True)
+    assert_same(data, fl.read([*files[:2], *files[1:]], wide, columns=columns))
+
+
 def test_a_source_that_is_another_file_on_the_workers(tmp_path, monkeypatch):
     other = {"local_path": saved(tmp_path / "other", lines_of(800)), "_machine": "the driver"}
     monkeypatch.setattr(OnDisk, "__getstate__", lambda place: vars(place) | other, raising=False)

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from feedline.columns.column import offsets_from
 
+_RAGGED_LISTS = (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType)
+
 
 def leaf_types(fields: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """The name and innermost type of each flat column of a schema or a struct, in order."""
@@ -37,9 +39,7 @@ def is_list(kind: Any) -> bool:
 
 
 def is_ragged_list(kind: Any) -> bool:
-    types = pa.types
-    tests = types.is_list, types.is_large_list, types.is_list_view, types.is_large_list_view
-    return any(test(kind) for test in tests)
+    return type(kind) in _RAGGED_LISTS  # a map is an instance of ListType too
 
 
 def list_offsets(array: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from feedline.columns.chunks import chunk_bytes
 from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.partitions import varying_keys
@@ -90,11 +91,24 @@ def _decoded(
     alone = options.threads == 1 or options.wanted_rows is not None
     pool = ThreadPool(options.threads)
     pending: deque[tuple[RowGroup, Future[list[Piece]]]] = deque()
+    # The most by which rows have outgrown their estimate, as text from a dictionary does.
+    growth = 1.0 if options.kept_whole else None
+
+    def measured(group: RowGroup, pieces: Iterable[Piece]) -> Iterator[tuple[int, Piece]]:
+        nonlocal growth
+        size = 0
+        for piece in pieces:
+            size += chunk_bytes(piece.chunk)
+            yield group.file_number, piece
+        if size:
+            growth = max(growth or 1, size / max(group.size, 1))
 
     def deliver(most_groups: int, most_bytes: float = 0) -> Iterator[tuple[int, Piece]]:
-        while len(pending) > most_groups or sum(g.size for g, _ in pending) > most_bytes:
+        while len(pending) > most_groups or (
+            pending and sum(group.size for group, _ in pending) * (growth or 1) > most_bytes
+        ):
             group, pieces = pending.popleft()
-            yield from ((group.file_number, piece) for piece in result_of(pieces))
+            yield from measured(group, result_of(pieces))
 
     try:
         while True:
@@ -105,12 +119,11 @@ def _decoded(
                 raise
             if group is None:
                 break
-            if alone or group.size > room / 2:  # a batch at a time, with a thread a column
-                yield from deliver(0)
-                pieces = group.pieces(options.threads > 1)
-                yield from ((group.file_number, piece) for piece in pieces)
+            if alone or growth is None or group.size * growth > room / 2:
+                yield from deliver(0)  # then a batch at a time, with a thread a column
+                yield from measured(group, group.pieces(options.threads > 1))
             else:
-                yield from deliver(2 * options.threads, room - group.size)
+                yield from deliver(2 * options.threads, room - group.size * growth)
                 pending.append((group, pool.submit(list, group.pieces(group.one_of_few))))
         yield from deliver(0)
     finally:

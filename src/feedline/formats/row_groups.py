@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from feedline.columns.arrow import empty_batch, from_arrow_leaves
 from feedline.columns.column import Ragged
-from feedline.columns.structs import leaf_types, leaves
+from feedline.columns.structs import innermost_type, leaf_types, leaves
 from feedline.formats.arrow import check_wanted, types_elsewhere, wanted_leaves
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import blamed_on
@@ -21,6 +21,8 @@ from feedline.sources.compression import damage_reported
 from feedline.sources.files import File, check_unchanged
 
 _VALUES_A_BATCH = 4 << 20
+# Text from a dictionary can be far larger than the footer suggests.
+_ROWS_A_BATCH = 128 << 10
 
 
 class RowGroup(NamedTuple):
@@ -66,12 +68,14 @@ class ParquetPart:
                 check_wanted(self.schema, options, self._file.name)
             self._choose_columns(reader)
         few = files * metadata.num_row_groups < 2 * options.threads
+        has_text = not all(pa.types.is_primitive(kind) for _, kind in leaf_types(self.schema))
         groups = []
         for index in range(metadata.num_row_groups):
             group = metadata.row_group(index)
             # An estimate, for lists. Asking each column aborts the process on a damaged footer.
             values = max(group.num_rows * group.num_columns, group.total_byte_size)
             rows = max(group.num_rows * _VALUES_A_BATCH // max(values, _VALUES_A_BATCH), 1)
+            rows = min(rows, _ROWS_A_BATCH) if has_text else rows
             size = max(8 * group.num_rows * group.num_columns, 3 * group.total_byte_size)
             pieces = partial(self._pieces, index, group.num_rows, rows)
             groups.append(RowGroup(file_number, size, few, pieces))
@@ -107,7 +111,7 @@ class ParquetPart:
         batch.validate()
         arrays = []
         for name, array in leaves(batch, self._wanted):
-            if "string" in str(array.type):
+            if _may_be_bad_text(array):
                 array.validate(full=True)
             written = self._as_written.get(name)
             arrays.append((name, array.cast(written) if "timestamp[s" in str(written) else array))
@@ -162,6 +166,14 @@ class _Ranges(io.RawIOBase):
         start, size = self._place, self._file.size or 0
         self._place = size if count < 0 else min(start + count, size)
         return self._file.between(start, self._place) if start < self._place else b""
+
+
+def _may_be_bad_text(array: Any) -> bool:
+    """ASCII is told apart much faster than each text is validated."""
+    kind = innermost_type(array.type)
+    if kind in (pa.string(), pa.large_string()):
+        return bool(np.frombuffer(array.buffers()[-1] or b"", np.uint8).max(initial=0) > 127)
+    return not pa.types.is_primitive(kind)
 
 
 def _stored_as(kind: Any) -> int:

@@ -20,6 +20,8 @@ from feedline.runtime.errors import printable
 from feedline.sources.blocks import NAME_THE_ENCODING
 
 _PARTS_A_BLOCK = 64
+# Masks of this size stay in the processor's cache.
+_CACHED_BYTES = 120 << 10
 
 
 class ParsedBlock(NamedTuple):
@@ -136,13 +138,18 @@ class BlockParser:
 
 def _plain_lines(text: bytearray) -> int:
     """The number of lines if each starts an object, as nearly always, and else 0."""
-    codes = np.frombuffer(text, np.uint8)
-    starts = np.flatnonzero(codes == ord("\n"))[:-1] + 1
-    if not (text.startswith(b"{") and text.endswith(b"\n") and (codes[starts] == ord("{")).all()):
+    if not (text.startswith(b"{") and text.endswith(b"\n")):
         return 0
-    if b"\r" in text and (codes[np.flatnonzero(codes == ord("\r")) + 1] != ord("\n")).any():
-        return 0
-    return len(starts) + 1
+    codes, lines, returns = np.frombuffer(text, np.uint8), 1, b"\r" in text
+    for start in range(0, len(codes) - 1, _CACHED_BYTES):
+        window = codes[start : start + _CACHED_BYTES + 1]
+        feeds = window[:-1] == ord("\n")
+        lines += int(np.count_nonzero(feeds))
+        if (feeds & (window[1:] != ord("{"))).any():
+            return 0
+        if returns and ((window[:-1] == ord("\r")) & (window[1:] != ord("\n"))).any():
+            return 0
+    return lines
 
 
 def _one_batch(table: Any) -> Any:
