@@ -22,7 +22,9 @@ from feedline.tables.base import Table
 
 MAGIC = b"PAR1"
 # About so many bytes of rows are decoded ahead of a caller who does not keep them.
-_BYTES_AHEAD = 128 << 20
+_BYTES_AHEAD = 96 << 20
+# Each thread keeps some freed memory, and these few already outrun the writing of a store.
+_THREADS_AHEAD = 4
 _ROW_GROUP_BYTES = 64 << 20
 
 
@@ -89,7 +91,8 @@ def _decoded(
     """Each piece with the number of its file. Errors come in order too."""
     room = float("inf") if options.kept_whole else _BYTES_AHEAD
     alone = options.threads == 1 or options.wanted_rows is not None
-    pool = ThreadPool(options.threads)
+    threads = options.threads if options.kept_whole else min(options.threads, _THREADS_AHEAD)
+    pool = ThreadPool(threads)
     pending: deque[tuple[RowGroup, Future[list[Piece]]]] = deque()
     # The most by which rows have outgrown their estimate, as text from a dictionary does.
     growth = 1.0 if options.kept_whole else None
@@ -123,7 +126,7 @@ def _decoded(
                 yield from deliver(0)  # then a batch at a time, with a thread a column
                 yield from measured(group, group.pieces(options.threads > 1))
             else:
-                yield from deliver(2 * options.threads, room - group.size * growth)
+                yield from deliver(2 * threads, room - group.size * growth)
                 pending.append((group, pool.submit(list, group.pieces(group.one_of_few))))
         yield from deliver(0)
     finally:

@@ -22,7 +22,7 @@ from feedline.sources.files import File, check_unchanged
 
 _VALUES_A_BATCH = 4 << 20
 # Text from a dictionary can be far larger than the footer suggests.
-_ROWS_A_BATCH = 128 << 10
+_ROWS_A_BATCH = 64 << 10
 
 
 class RowGroup(NamedTuple):

@@ -11,6 +11,7 @@ import pyarrow as pa
 from feedline.columns.arrow import from_arrow_table, to_record_batch
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.column import offsets_from
+from feedline.columns.structs import leaves
 from feedline.formats.base import Bookmark, Format, Piece
 from feedline.store.source import RowSource
 
@@ -72,7 +73,7 @@ def _blocks(dataset: Any) -> Generator[Any, None, None]:
             for block in blocks:
                 if block.num_rows:
                     found = True
-                    yield _without_tensors(block)
+                    yield _flat(block)
     finally:
         options.preserve_order = kept_order
     if not found:
@@ -81,9 +82,12 @@ def _blocks(dataset: Any) -> Generator[Any, None, None]:
         yield pa.table({f.name: _lists(f.name, pa.nulls(0, f.type)) for f in fields})
 
 
-def _without_tensors(block: Any) -> Any:
+def _flat(block: Any) -> Any:
+    """The block without tensors and structs."""
     columns = zip(block.column_names, block.columns, strict=True)
-    return pa.table({name: _lists(name, column.combine_chunks()) for name, column in columns})
+    arrays = {name: _lists(name, column.combine_chunks()) for name, column in columns}
+    names, flat = zip(*leaves(pa.record_batch(arrays)), strict=True)
+    return pa.table(list(flat), list(names))
 
 
 def _lists(name: str, array: Any) -> Any:
