@@ -77,6 +77,7 @@ def test_what_no_dataset_holds(ray):
         from_ray(blocks(ray, {"a": [1]}, {"b": [1]}))
     with pytest.raises(ValueError, match="differ in their types"):
         from_ray(blocks(ray, {"a": [1]}, {"a": ["x"]}))
+    assert as_dict(from_ray(blocks(ray, {"a": [{"b": 1}]}, {"a": [{"b": 2}]}))) == {"a.b": [1, 2]}
     images = ray.data.from_items([{"x": np.ones((2, n))} for n in (2, 3)], override_num_blocks=1)
     with pytest.raises(ValueError, match="differ in more than their first axis"):
         from_ray(images)
