@@ -17,6 +17,7 @@ from feedline.store.source import RowSource
 
 # A larger batch is converted in slices, since conversion copies.
 _PIECE_BYTES = 16 << 20
+_LEAST_ROWS = 2048
 
 
 def is_arrow_stream(source: Any) -> bool:
@@ -44,7 +45,8 @@ class ArrowStream(RowSource):
             raise UnknownColumn(unknown[0], names)
         for batch in at_least_one(reader, reader.schema):
             rows = max(batch.num_rows, 1)
-            step = -(-rows // (batch.nbytes // _PIECE_BYTES + 1))
+            # A batch that is a slice itself counts the buffers of the whole.
+            step = max(rows // (batch.get_total_buffer_size() // _PIECE_BYTES + 1), _LEAST_ROWS)
             for start in range(0, rows, step):
                 arrays = leaves(batch.slice(start, step), self.columns)
                 chunk = from_arrow_leaves(((n, unshared(a)) for n, a in arrays), self.stored_schema)
