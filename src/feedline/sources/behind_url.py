@@ -204,7 +204,7 @@ class OnTheWeb(BehindUrl):
     @contextmanager
     def open(self) -> Iterator[Any]:
         with Download(self._url, self._system, self._get, self._expected, self.changed) as body:
-            yield io.BufferedReader(body, 1 << 18)
+            yield io.BufferedReader(body)
 
     def identity(self) -> dict[str, Any] | None:
         known = super().identity()
@@ -247,7 +247,7 @@ class Transcoded(BehindUrl):
     def open(self) -> Iterator[Any]:
         self.check()
         with Download(self._url, self._system, self._get, self._expected, self.changed) as body:
-            yield io.BufferedReader(body, 1 << 18)
+            yield io.BufferedReader(body)
 
     async def _get(self, headers: dict[str, str]) -> Any:
         """gcsfs itself would ask for as many bytes as are stored, or hold the whole object."""

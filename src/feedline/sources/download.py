@@ -80,20 +80,24 @@ class Download(io.RawIOBase):
     async def _receive(self, count: int) -> bytes:
         if self._response is None and self._delivered == self._size:
             return b""
+        parts: list[bytes] = []
         try:
             if self._response is None:
                 await self._connect()
-            data = await self._response.content.read(count)
-            if not data and self._delivered < (self._size or 0):
+            while count and (part := await self._response.content.read(count)):
+                parts.append(part)
+                count -= len(part)
+            if not parts and self._delivered < (self._size or 0):
                 raise ConnectionError(
                     f"the download was cut after {self._delivered:,} of {self._size:,} bytes"
                 )
-            return data
-        except BaseException:
+        except Exception:
             if self._response is not None:
                 self._response.close()
             self._response = None
-            raise
+            if not parts:  # else the next call goes on after them
+                raise
+        return b"".join(parts)
 
     async def _connect(self) -> None:
         # Sizes and ranges count the file's own bytes only without compression on the way.
