@@ -81,6 +81,43 @@ class Splitter {
     return record;
   }
 
+  // The fast path, 32 bytes at a time: a record of just `columns` cells, not all empty,
+  // of which none has a blank or quote at its edge. Gives its line end, or else null.
+  // It may write 32 cells too many.
+  [[gnu::always_inline]] static const char* split_plain([[maybe_unused]] const char* at,
+                                                        [[maybe_unused]] char separator,
+                                                        [[maybe_unused]] size_t columns,
+                                                        [[maybe_unused]] std::string_view* cells) {
+#ifdef __SSE2__
+    const std::string_view* const full = cells + columns;
+    const char* const start = at;
+    uint32_t after_stop = 1, after_low = 0;
+    for (const char* window = at; cells < full; window += 32) {
+      const __m128i* const halves = reinterpret_cast<const __m128i*>(window);
+      const __m128i first = _mm_loadu_si128(halves), second = _mm_loadu_si128(halves + 1);
+      const auto bits = [&](auto test) -> uint32_t {
+        return _mm_movemask_epi8(test(first)) | uint32_t(_mm_movemask_epi8(test(second))) << 16;
+      };
+      const auto is = [](__m128i text, char c) { return _mm_cmpeq_epi8(text, _mm_set1_epi8(c)); };
+      const uint32_t ends = bits([&](__m128i text) { return is(text, '\n') | is(text, '\r'); });
+      const uint32_t in_line = ends ^ (ends - 1);
+      uint32_t stops = (ends | bits([&](__m128i text) { return is(text, separator); })) & in_line;
+      const uint32_t low = ~stops & in_line & bits([&](__m128i text) {
+        return is(_mm_max_epu8(text, _mm_set1_epi8('"')), '"');
+      });
+      if ((low & (stops << 1 | after_stop)) | (stops & (low << 1 | after_low))) break;
+      after_stop = stops >> 31, after_low = low >> 31;
+      for (; stops; stops &= stops - 1) {
+        const char* const end = window + std::countr_zero(stops);
+        *cells++ = {at, end};
+        at = end + 1;
+      }
+      if (ends) return cells == full && size_t(at - start) > columns ? at - 1 : nullptr;
+    }
+#endif
+    return nullptr;
+  }
+
   bool fits(size_t cells, size_t filled) const {
     return cells >= dialect_.columns &&
            (dialect_.rest || (cells <= dialect_.most_cells && filled <= dialect_.columns));
@@ -179,10 +216,27 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
   // Blanks may stand several in a row, to align the cells.
   const bool blanks = dialect.delimiter == " ";
   const char* at = first;
+  const bool plain = dialect.delimiter.size() == 1 && !dialect.rest;
+  const char separator = dialect.delimiter[0];
+  const size_t columns = dialect.columns, limit = dialect.max_record_bytes;
   for (size_t next_line_of_row = 0; at < stop;) {
-    const size_t used = tile_.starts.back();
-    if (tile_.cells.size() <= used + dialect.columns) {
-      tile_.cells.resize(2 * (used + dialect.columns) + 1);
+    if (tile_.starts.back() >= kTileCells && tile_.starts.size() > kLeastTileRows) read_tile();
+    size_t used = tile_.starts.back();
+    if (const size_t room = used + kTileCells + columns + 32; tile_.cells.size() < room) {
+      tile_.cells.resize(2 * room);
+    }
+    if (plain && block.lines == next_line_of_row) {
+      std::string_view* const cells = tile_.cells.data();
+      size_t count = 0;
+      for (const size_t full = used + kTileCells; used < full && at < stop; ++count) {
+        const char* end = Splitter::split_plain(at, separator, columns, cells + used);
+        if (!end || static_cast<size_t>(end - at) > limit) break;
+        tile_.starts.push_back(used += columns);
+        at = next_line(end, stop);
+      }
+      block.rows += count;
+      next_line_of_row = block.lines += count;
+      if (count) continue;
     }
     Record record;
     for (bool drop_empty = blanks && dialect.rest;; drop_empty = true) {
@@ -191,8 +245,8 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
     }
     const size_t bytes = (record.unclosed && !last ? stop - 1 : record.end) - at;
     const size_t lines = record.has_quotes ? count_lines(at, record.end, stop) : 1;
-    if (bytes > dialect.max_record_bytes) [[unlikely]] {
-      block.faults.emplace_back(block.lines, too_long(dialect.max_record_bytes));
+    if (bytes > limit) [[unlikely]] {
+      block.faults.emplace_back(block.lines, too_long(limit));
       break;
     }
     if (record.unclosed && !last) break;
@@ -207,8 +261,7 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
       if (block.lines != next_line_of_row) block.jumps.emplace_back(block.rows, block.lines);
       next_line_of_row = block.lines + 1;
       ++block.rows;
-      tile_.starts.push_back(used + (dialect.rest ? record.cells : dialect.columns));
-      if (used >= kTileCells && tile_.starts.size() > kLeastTileRows) read_tile();
+      tile_.starts.push_back(used + (dialect.rest ? record.cells : columns));
     }
     block.lines += lines;
     at = next_line(record.end, stop);

@@ -16,14 +16,60 @@ T* extend(Buffer& buffer, size_t count) {
   return added;
 }
 
+constexpr uint64_t kZeros = 0x3030303030303030;
+
+// The first `count` bytes at `at`, from 1 to 8, as digits after leading zeros.
+[[gnu::always_inline]] inline uint64_t last_digits(const char* at, size_t count) {
+  return (load_word(at) ^ kZeros) << (64 - 8 * count);
+}
+
+// The high bit of each byte that is no digit. The lowest such bit is sure.
+[[gnu::always_inline]] inline uint64_t non_digits(uint64_t word) {
+  return ((word + 0x7676767676767676) | word) & 0x8080808080808080;
+}
+
 // The fast path of integers: at most 15 digits, which every type but float32 holds exactly.
 [[gnu::always_inline]] inline bool read_short(std::string_view cell, int64_t& value) {
-  if (cell.size() - 1 >= 15) return false;
-  const bool negative = cell[0] == '-';
-  uint64_t size = 0;
-  const char* end = append_digits(cell.data() + negative, size);
+  const bool negative = *cell.data() == '-';
+  const char* const at = cell.data() + negative;
+  const size_t count = cell.size() - negative;
+  uint64_t size, others;
+  if (count - 1 < 8) {
+    const uint64_t word = last_digits(at, count);
+    size = join_digits(word), others = non_digits(word);
+  } else if (count - 1 < 15) {
+    const uint64_t high = last_digits(at, count - 8), low = last_digits(at + count - 8, 8);
+    size = join_digits(high) * 100000000 + join_digits(low);
+    others = non_digits(high) | non_digits(low);
+  } else {
+    return false;
+  }
   value = static_cast<int64_t>(negative ? 0 - size : size);
-  return end == cell.data() + cell.size() && !(negative && size == 0);
+  return !others && !(negative && size == 0);
+}
+
+// The fastest path of reals: up to eight bytes of digits around one point.
+template <class Real>
+[[gnu::always_inline]] inline bool read_short_real(std::string_view cell, Real& value) {
+  const bool negative = *cell.data() == '-';
+  const size_t count = cell.size() - negative;
+  if (count - 2 >= 7) return false;
+  uint64_t word = last_digits(cell.data() + negative, count);
+  const int point = std::countr_zero(non_digits(word) | uint64_t{1} << 63) - 7;
+  if ((word >> point & 0xff) != ('.' ^ '0')) return false;
+  const uint64_t whole = (uint64_t{1} << point) - 1;
+  word = (word & whole) << 8 | (word & ~whole << 8);
+  const double size = static_cast<int64_t>(join_digits(word)) / kExactPowers[7 - point / 8];
+  value = static_cast<Real>(
+      std::bit_cast<double>(std::bit_cast<uint64_t>(size) | uint64_t{negative} << 63));
+  return !non_digits(word);
+}
+
+template <class Real>
+[[gnu::always_inline]] inline bool read_plain_real(std::string_view cell, Real& value) {
+  if (read_short_real(cell, value)) return true;
+  const char* at = cell.data();
+  return parse_real(at, value) == Parsed::kOk && at == cell.data() + cell.size();
 }
 
 }  // namespace
@@ -41,13 +87,13 @@ void CsvColumn::start(const ColumnPlan& new_plan) {
 void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   const Spelling& spelling = reader_->spelling();
   const bool marked = !spelling.missing.empty();  // a mark may be a number, such as -999
-  const auto unmarked = [&](std::string_view cell) {
+  const auto unmarked = [this, marked](std::string_view cell) {
     return !marked || !reader_->is_marked_missing(cell);
   };
   const auto each = [&]<class T>(T* out, auto value_of) {
     for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
   };
-  const auto integers = [&]<class T>(T* out, int64_t least, int64_t most, auto any) {
+  const auto integers = [=, this]<class T>(T* out, int64_t least, int64_t most, auto any) {
     size_t fast = 0;
     int64_t signs = 0, changed = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -65,14 +111,13 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
     seen.numbers += fast;
     seen.kinds |= (fast > 0) * kInteger | (signs < 0) * kNegative | (changed != 0) * kPastFloat32;
   };
-  const auto reals = [&]<class T>(T* out, T limit) {
-    const bool plain = !spelling.decimal_comma && spelling.thousands.empty();
+  const bool plain = !spelling.decimal_comma && spelling.thousands.empty();
+  const auto reals = [=, this]<class T>(T* out, T limit) {
     size_t fast = 0;
     for (size_t i = 0; i < count; ++i) {
       const std::string_view cell = cell_at(i);
-      const char* at = cell.data();
-      if (plain && parse_real(at, out[i]) == Parsed::kOk && at == cell.data() + cell.size() &&
-          std::abs(out[i]) < limit && unmarked(cell)) [[likely]] {
+      if (plain && read_plain_real(cell, out[i]) && std::abs(out[i]) < limit && unmarked(cell))
+          [[likely]] {
         ++fast;
       } else {
         out[i] = static_cast<T>(any_real(cell, row_at(i)));

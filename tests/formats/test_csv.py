@@ -327,3 +327,45 @@ def test_one_pass_gives_what_two_give(tmp_path, monkeypatch, on_error):
         for late in cells:
             path.write_text("n;a\n" + "".join(f"1;{cell}\n" for cell in [*usual * 12, late]))
             assert outcome(fl.read) == outcome(in_two_passes), (usual, late)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_short_numbers_are_pythons_or_refused(dtype):
+    rng = random.Random(0)
+    letters = "0123456789" * 3 + "..-+/:e"
+    cells = ["".join(rng.choices(letters, k=rng.randint(1, 17))) for _ in range(4000)]
+    cells = [cell for cell in cells if "e" not in cell[:-2]]
+
+    def by_python(cell):
+        try:
+            real = float(cell)
+        except ValueError:
+            return None
+        if dtype != "int64":
+            return float(np.dtype(dtype).type(real))
+        if cell.lstrip("+-").isdigit():
+            return int(cell)
+        return int(real) if real.is_integer() and abs(real) < 2**53 else None
+
+    expected = [value for value in map(by_python, cells) if value is not None]
+    data = read(table_of(cells), "skip", types={"x": dtype}, header=True)
+    assert repr(data["x"].tolist()) == repr(expected)
+
+
+def test_cells_are_split_alike_wherever_they_lie_in_a_line():
+    cells = ["", " a", "b ", '"c,"', ' "d" ', 'e"', "f g", "\t"]
+    rows = [["x" * size, cell, "z"] for size in range(1, 70) for cell in cells]
+    data = read("a,b,c\n" + "".join(",".join(row) + "\n" for row in rows), header=True)
+    assert as_dict(data)["b"] == ["", "a", "b", "c,", "d", 'e"', "f g", ""] * 69
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_workers_read_a_plain_file_as_one_reader_would(tmp_path, monkeypatch, threads):
+    cells = [f"{n}" if n % 7 else f"a\n{n}" + "\n" * (n % 90) + "z" for n in range(1, 400)]
+    text = "\ufeff" + table_of([f'"{cell}"' for cell in cells]) + "1,2,3\r\n0.5,end"
+    (path := tmp_path / "a").write_text(text)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 50)
+    with pytest.warns(UserWarning, match="skipped"):
+        data = fl.read(path, on_error="skip", threads=threads)
+    assert as_dict(data) == {"n": [*range(399), 0.5], "x": [*cells, "end"]}
+    assert [error.line for error in data.skipped] == [text.count("\n")]

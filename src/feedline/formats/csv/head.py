@@ -65,7 +65,7 @@ class Head:
 
     def _regular(self, rows: list[Row]) -> int:
         """How many rows are cut into equally many cells. Cuts within quotes are no good."""
-        if self._stated.quoted is not False:
+        if self._stated.quoted is not False and '"' in self.text:
             rows = [row for row in rows if not any(map(_is_cut_in_quotes, row.cells))]
         if self._stated.rest:
             return sum(len(row.cells) >= max(len(self._stated.names or ()), 2) for row in rows)

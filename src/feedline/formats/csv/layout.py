@@ -209,8 +209,8 @@ class _FirstRows:
         same = [cell for cell, name in pairs if cell.casefold() == name.casefold()]
         if evident is not None or (same and not any(map(is_number, cells)) and len(same) > 1):
             raise FormatError(
-                f"{shown(self._head.line(line))} looks like a header, but does not spell names=. Add "
-                "header=True to replace it with the names, or header=False if it is a record.",
+                f"{shown(self._head.line(line))} looks like a header, but does not spell names=. "
+                "Add header=True to replace it with the names, or header=False if it is a record.",
                 self._path,
                 line,
             )
