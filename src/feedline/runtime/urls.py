@@ -78,6 +78,8 @@ def _translated(error: Exception, shown: str) -> OSError:
         return OSError(error.errno, f"{shown}: {reason}")
     if any(isinstance(one, TimeoutError) for one in causes(error)):
         return TimeoutError(f"{shown}: the server has stopped answering")
+    if type(error).__name__ == "ClientPayloadError":  # whose cause claims a status of 400
+        reason = "the download was cut, or cannot be decoded"
     return ConnectionError(f"{shown}: {reason}")
 
 

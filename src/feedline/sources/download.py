@@ -133,12 +133,14 @@ class Download(io.RawIOBase):
             return True
         if self._expected.etag and self._delivered:
             raise OSError("the download was cut, and the server no longer tells the version")
-        then, now = self._expected.modified, headers.get("Last-Modified")
-        if not (then and now) or now == headers.get("Date"):  # some servers date all things now
+        now = headers.get("Last-Modified")
+        if not now or now == headers.get("Date"):  # some servers date all things now
             return False
-        if now != then:
+        if not (self._expected.modified or self._delivered):  # older fsspec does not tell it
+            self._expected.modified = now
+        if self._expected.modified not in (None, now):
             raise self._changed("was replaced")
-        return True
+        return self._expected.modified == now
 
     async def _skip(self, count: int) -> None:
         left, crc32 = count, 0
