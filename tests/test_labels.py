@@ -62,10 +62,15 @@ def test_the_threshold_is_cast_first():
 
 def test_wrong_ranks_and_rows_without_a_class():
     for call, message in [
-        (lambda: to_class([[1.0]]), "use to_classes"),
+        (lambda: to_class(np.eye(2)), "use to_classes"),
         (lambda: to_classes([1.0]), "use to_class"),
         (lambda: to_class([0.5, np.nan]), "no entry above the threshold 0.55"),
         (lambda: to_classes([[0, 1], [0, -1]]), "row 1 has no entry of at least 1"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (4, 1)])
+def test_a_row_or_a_column_is_a_vector(shape):
+    assert to_class(np.reshape([0.1, 0.2, 0.6, 0.7], shape)) == 2

@@ -1,5 +1,8 @@
 #include "scan/pointer.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace feedline {
 namespace {
 
@@ -28,6 +31,7 @@ class Pointer final : public Scanner {
       }
     }
     const size_t coordinates = points_.size() - first;
+    if (at != end) refuse_matrix(first, coordinates, at + 6, end);
     if (coordinates == 0 || coordinates % 2) {
       throw BadLine{"expected an x and a y for each city, found " + to_string(coordinates) +
                     " coordinates"};
@@ -42,6 +46,32 @@ class Pointer final : public Scanner {
     end_row(point_offsets_, points_);
     end_row(tour_offsets_, tours_);
     return true;
+  }
+
+  // n * n numbers with one value down their diagonal, before a tour of n cities, are distances.
+  void refuse_matrix(size_t first, size_t numbers, const char* tour, const char* end) const {
+    const auto side = static_cast<size_t>(std::sqrt(numbers));
+    if (side < 3 || side * side != numbers) return;
+    const char* values = points_.data<char>() + first * points_.item_bytes;
+    for (size_t i = 1; i < side; ++i) {
+      const char* diagonal = values + i * (side + 1) * points_.item_bytes;
+      if (std::memcmp(values, diagonal, points_.item_bytes) != 0) return;
+    }
+    std::vector<std::string_view> cities;
+    for (tour = skip_blanks(tour); tour != end; tour = skip_blanks(tour + cities.back().size())) {
+      cities.push_back(token_at(tour));
+    }
+    if (cities.size() > 1 && cities.front() == cities.back()) cities.pop_back();
+    // Eight points on a grid may look so too, but their hull is not just the first four.
+    const auto within = [&](std::string_view city) {
+      const char* at = city.data();
+      uint64_t number;
+      return parse_unsigned(at, number) == Parsed::kOk && number <= side;
+    };
+    if (cities.size() != side || !std::ranges::all_of(cities, within)) return;
+    throw BadLine{"these numbers are the distances between " + to_string(side) +
+                  " cities, and this format holds points. Parse them yourself, and pass them to "
+                  "fl.Dataset.from_arrays as \"distances\". Only symmetric ones can be solved."};
   }
 
   static bool is_output(const char* at) {

@@ -60,13 +60,16 @@ def to_one_hot(
 def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
     """The index of the first entry of `vector` above `threshold`, which need not be the largest.
 
-    The threshold is cast to the vector's dtype first. Of integers and booleans, the first entry of
-    at least 1 counts.
+    Its shape is [n], [1, n] or [n, 1]. The threshold is cast to its dtype first. Of integers and
+    booleans, the first entry of at least 1 counts.
 
     >>> to_class([0.1, 0.1, 0.6, 0.7, 0.1])
     2
     """
-    scores = _numbers("vector", vector, "of one axis (for two, use to_classes)", ranks=(1,))
+    scores = as_numbers("vector", vector, "biuf")
+    if scores.ndim == 2 and 1 in scores.shape:  # a model's batch of one, or a column
+        scores = scores.reshape(-1)
+    scores = _numbers("vector", scores, "of one axis (for two, use to_classes)", ranks=(1,))
     passed, rule = _passing(scores, threshold)
     if not passed.any():
         raise ValueError(f"the vector has no entry {rule}")

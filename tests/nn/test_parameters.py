@@ -94,3 +94,14 @@ def test_never_unpickles(write, tmp_path):
 def test_wrong_specs(specs, message):
     with pytest.raises(ValueError, match=message):
         init_parameters(specs)
+
+
+def test_the_deviation_and_the_range_can_be_set():
+    specs = [(method, [20_000], method, "float64") for method in ("normal", "tnormal", "uniform")]
+    made = init_parameters(specs, generator=torch.Generator().manual_seed(0), std=3, low=1, high=5)
+    laws = stats.norm(0, 3), stats.truncnorm(-2, 2, 0, 3), stats.uniform(1, 4)
+    for values, law in zip(made.values(), laws, strict=True):
+        assert stats.kstest(values.detach().numpy(), law.cdf).pvalue > 0.001
+    for wrong in {"std": 0}, {"low": 1}, {"high": float("nan")}:
+        with pytest.raises(ValueError, match="std must be above 0 and low at most high"):
+            init_parameters(specs, **wrong)

@@ -95,7 +95,8 @@ _FORMAT_FLAGS = {
         list[str], "csv: a column of times and its form, as at=iso or hour=%y%m%d%H.", _pairs
     ),
     "task": Flag(str, "pointer: tsp or hull."),
-    "tour_file": Flag(str, "tsplib: the file with the instance's tour."),
+    "tour_file": Flag(str, "tsplib: the file with the tour, or each one's, as {stem}.opt.tour."),
+    "named": Flag(bool, "tsplib: add each file's name as a column."),
     "items": Flag(int, "orders: the number of items that each order must have."),
 }
 _NEGATABLE = ("labelled", "header", "quoted")

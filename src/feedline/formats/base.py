@@ -96,7 +96,7 @@ class Format:
         """`chunk` as if it had been scanned with the wider `schema`, in that column order."""
         return {name: chunk[name] for name in schema}
 
-    def _side_files(self) -> list[str]:
+    def _side_files(self, files: Sequence[File]) -> list[str]:
         """Other files that the options name, and that the result therefore depends on."""
         return []
 

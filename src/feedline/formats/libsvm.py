@@ -102,7 +102,7 @@ class Libsvm(LineFormat):
             for name, kind in schema.items()
         }
 
-    def _side_files(self) -> list[str]:
+    def _side_files(self, files: Sequence[File]) -> list[str]:
         return [] if self.query_file is None else [os.fspath(self.query_file)]
 
     def _write(self, table: Table, out: BinaryIO) -> None:

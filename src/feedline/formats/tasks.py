@@ -108,7 +108,7 @@ def cut_into_tasks(
 ) -> list[Task]:
     """Plain files of lines are cut about every `task_bytes`, and small files are put together."""
     # Side files count the rows of all files, and a CSV's types follow from all files.
-    if format._side_files() or not isinstance(format, LineFormat | Filewise | Jsonl):
+    if format._side_files(files) or not isinstance(format, LineFormat | Filewise | Jsonl):
         return [Task(format, files)]
     tasks: list[Task] = []
     together: list[File] = []

@@ -63,10 +63,11 @@ class Scan(RowSource):
         files = without_descriptions(resolve(source, member))
         _refuse_stores_among(files)
         format = resolve_format(format, files, options.encoding)
-        return cls(files, options, format, _side_files_of(format))
+        return cls(files, options, format, _side_files_of(format, files))
 
     def with_format(self, format: Format) -> Self:
-        return dataclasses.replace(self, format=format, side_files=_side_files_of(format))
+        side_files = _side_files_of(format, self.files)
+        return dataclasses.replace(self, format=format, side_files=side_files)
 
     def with_options(self, **changes: Any) -> Self:
         return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
@@ -143,8 +144,8 @@ def warn_of_skipped(skipped: Any) -> None:
         warnings.warn(message, stacklevel=4)
 
 
-def _side_files_of(format: Format) -> list[File]:
-    return [file for side in format._side_files() for file in resolve(side)]
+def _side_files_of(format: Format, files: Sequence[File]) -> list[File]:
+    return [file for side in format._side_files(files) for file in resolve(side)]
 
 
 def _refuse_stores_among(files: Sequence[File]) -> None:

@@ -12,26 +12,26 @@ import torch
 from torch.nn import init
 
 from feedline.runtime.arguments import one_of, whole_number
-from feedline.runtime.errors import FormatError
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.extras import import_extra
 
-SCALE = 0.001
 
+def _methods(
+    std: float, low: float, high: float, rng: torch.Generator | None
+) -> dict[str, Callable[[torch.Tensor], torch.Tensor]]:
+    def xavier(tensor: torch.Tensor) -> torch.Tensor:
+        # PyTorch's own needs two axes, and multiplies by any further ones.
+        bound = math.sqrt(6 / max(sum(tensor.shape), 1))
+        return init.uniform_(tensor, -bound, bound, rng)
 
-def _xavier(tensor: torch.Tensor, generator: torch.Generator | None) -> torch.Tensor:
-    # PyTorch's own needs two axes, and multiplies by any further ones.
-    bound = math.sqrt(6 / max(sum(tensor.shape), 1))
-    return init.uniform_(tensor, -bound, bound, generator)
-
-
-METHODS: dict[str, Callable[[torch.Tensor, torch.Generator | None], torch.Tensor]] = {
-    "zero": lambda tensor, _: init.zeros_(tensor),
-    "one": lambda tensor, _: init.ones_(tensor),
-    "normal": lambda tensor, rng: init.normal_(tensor, 0, SCALE, rng),
-    "tnormal": lambda tensor, rng: init.trunc_normal_(tensor, 0, SCALE, -2 * SCALE, 2 * SCALE, rng),
-    "uniform": lambda tensor, rng: init.uniform_(tensor, -SCALE, SCALE, rng),
-    "xavier": _xavier,
-}
+    return {
+        "zero": init.zeros_,
+        "one": init.ones_,
+        "normal": lambda tensor: init.normal_(tensor, 0, std, rng),
+        "tnormal": lambda tensor: init.trunc_normal_(tensor, 0, std, -2 * std, 2 * std, rng),
+        "uniform": lambda tensor: init.uniform_(tensor, low, high, rng),
+        "xavier": xavier,
+    }
 
 
 def init_parameters(
@@ -39,16 +39,26 @@ def init_parameters(
     *,
     weights: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     generator: torch.Generator | None = None,
+    std: float = 0.001,
+    low: float = -0.001,
+    high: float = 0.001,
 ) -> torch.nn.ParameterDict:
     """New parameters, one for each (name, shape, method, dtype) of `specs`, in that order.
 
     A method is "zero", "one", a number, "normal", "tnormal", "uniform", "xavier", or the name of an
     array in `weights`: a mapping, or a safetensors or npz file. Random ones use `generator`.
+    The normal ones have the deviation `std`, and "uniform" lies between `low` and `high`.
 
     >>> made = init_parameters([("w", [4, 2], "xavier", "float32"), ("b", [2], 0.5, "float32")])
     >>> list(made), made["b"].tolist()
     (['w', 'b'], [0.5, 0.5])
     """
+    finite = all(isinstance(n, numbers.Real) and math.isfinite(n) for n in (std, low, high))
+    if not (finite and std > 0 and low <= high):
+        raise WrongArgument(
+            f"std must be above 0 and low at most high, but they are {std!r}, {low!r} and {high!r}"
+        )
+    methods = _methods(std, low, high, generator)
     arrays = _load(weights) if isinstance(weights, str | os.PathLike) else weights or {}
     parameters = torch.nn.ParameterDict()
     for spec in specs:
@@ -64,8 +74,8 @@ def init_parameters(
         tensor = torch.empty(sizes, dtype=_real_dtype(name, dtype))
         if isinstance(method, numbers.Real):
             tensor.fill_(float(method))
-        elif one_of(f'the method of "{name}"', method, [*METHODS, *arrays]) in METHODS:
-            METHODS[method](tensor, generator)
+        elif one_of(f'the method of "{name}"', method, [*methods, *arrays]) in methods:
+            methods[method](tensor)
         else:
             _copy(name, tensor, method, arrays[method])
         parameters[name] = torch.nn.Parameter(tensor)

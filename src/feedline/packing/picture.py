@@ -21,6 +21,16 @@ PIXELS = 900
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
+def plot(packed: Packing) -> Any:
+    """A Matplotlib figure of what `pack` gave: `packed`, from the front and from the back.
+
+    It needs the `plot` extra.
+    """
+    if not isinstance(packed, Packing):
+        raise ValueError(f"plot takes what packing.pack gives, not {type(packed).__name__}")
+    return draw(packed, f"an order of {len(packed.sequence)}")
+
+
 def draw(packing: Packing, title: str) -> Any:
     """A Matplotlib figure of the bin, its items numbered from 1."""
     if not len(packing.sequence):

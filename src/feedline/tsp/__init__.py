@@ -2,17 +2,25 @@
 
 from feedline.tsp.auditing import Audit, audit
 from feedline.tsp.datasets import generate, instances, label, load
+from feedline.tsp.gaps import gap
+from feedline.tsp.graphs import knn
 from feedline.tsp.lengths import tour_length
+from feedline.tsp.picture import plot
 from feedline.tsp.solver import Solution, solve
+from feedline.tsp.symmetries import augment
 
 __all__ = [
     "Audit",
     "Solution",
     "audit",
+    "augment",
+    "gap",
     "generate",
     "instances",
+    "knn",
     "label",
     "load",
+    "plot",
     "solve",
     "tour_length",
 ]

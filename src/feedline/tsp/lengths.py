@@ -1,35 +1,53 @@
 """The lengths of given tours."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline._native import tsp as native
-from feedline.columns.column import Array, Ragged, row_count
+from feedline.columns.column import Array, Ragged, row_count, slice_column
+from feedline.dataset import Dataset, table_of
 from feedline.formats.tsplib.distances import distances
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
-from feedline.tsp.inputs import EXACT, EXPLICIT, Instances, from_points, points_in
+from feedline.tables.base import Table
+from feedline.tsp.inputs import (
+    EXACT,
+    EXPLICIT,
+    Instances,
+    from_points,
+    instance_columns,
+    instances_in,
+    points_in,
+)
 
 
 def tour_length(points: Any, tour: Any) -> Any:
     """The closed length of a tour, whose cities count from 1; or a new float64 [rows] of them.
 
     One instance is `points` [cities, 2] and `tour` [cities]. In a batch, each is a Ragged, a
-    Padded or an array with one more axis. Zeros in a tour are padding, and its first city may
-    be repeated at its end. A tour that does not name each city once is a ValueError.
+    Padded or an array with one more axis. `points` may also be a Dataset, whose rows are measured
+    in their own metric. Zeros in a tour are padding, and its first city may be repeated at its
+    end. A tour that does not name each city once is a ValueError.
 
     >>> float(tour_length([[0, 0], [3, 0], [3, 4]], [1, 2, 3]))
     12.0
     >>> tour_length([[[0, 0], [3, 0], [3, 4]], [[0, 0], [1, 0], [0, 0]]], [[1, 2, 3], [2, 1, 0]])
     array([12.,  2.])
     """
+    if isinstance(points, Dataset):
+        batch = as_batch("tour", tour)
+        lone = isinstance(batch, np.ndarray) and batch.ndim == 1
+        lengths = lengths_in(table_of(points), [_tours_in(batch[None] if lone else batch)])[:, 0]
+        return lengths[0] if lone else lengths
     points = as_batch("points", points)
     if lone := isinstance(points, np.ndarray) and points.ndim < 3:
         points, tour = np.expand_dims(points, 0), as_numbers("tour", tour)[None]
-    cities, tours = points_in(points), plain_tours(_tours_in(tour))
+    cities, given = points_in(points), _tours_in(tour)
+    tours = plain_tours(given)
     if row_count(cities) != row_count(tours):
         raise ValueError(f"there are {row_count(tours)} tours for {row_count(cities)} instances")
-    if isinstance(points, np.ndarray) and not lone:
+    if isinstance(points, np.ndarray) and not lone and not _count_from_zero(given, points.shape[1]):
         cities = _without_filling(points, tours.lengths)
     lengths = measure(from_points(cities, EXACT, None if lone else 0), tours)
     for row in np.flatnonzero(np.isnan(lengths))[:1]:
@@ -38,6 +56,31 @@ def tour_length(points: Any, tour: Any) -> Any:
             f"{cities.lengths[row]} once, but {fault_of(tours.row(row), cities.lengths[row])}"
         )
     return lengths[0] if lone else lengths
+
+
+def lengths_in(
+    table: Table, samples: Sequence[Ragged], noun: str = "the tour", advice: str = ""
+) -> Array:
+    """[rows, samples] lengths, in each row's metric. Each sample has a tour for every row."""
+    samples = list(map(plain_tours, samples))
+    for count in {row_count(tours) for tours in samples} - {table.rows}:
+        raise ValueError(f"there are {count} tours for {table.rows} instances")
+    lengths, row = np.empty((table.rows, len(samples))), 0
+    for chunk in table.stream(instance_columns(table.schema)):
+        for instances in instances_in(chunk, row):
+            sizes = np.diff(instances.offsets)
+            own = lengths[row : row + len(sizes)]
+            for sample, tours in enumerate(samples):
+                own[:, sample] = measure(instances, slice_column(tours, row, row + len(sizes)))
+            for place, sample in np.argwhere(np.isnan(own))[:1]:
+                which = f", sample {sample}," if len(samples) > 1 else ""
+                raise ValueError(
+                    f"{noun} of row {row + place}{which} must name each city from 1 to "
+                    f"{sizes[place]} once, but "
+                    f"{fault_of(samples[sample].row(row + place), sizes[place])}.{advice}"
+                )
+            row += len(sizes)
+    return lengths
 
 
 def plain_tours(tours: Ragged) -> Ragged:
@@ -80,6 +123,18 @@ def _tours_in(given: Any) -> Ragged:
     if batch.values.ndim != 1 if isinstance(batch, Ragged) else batch.ndim != 2:
         raise ValueError("each instance's tour must have the shape [cities]")
     return as_rows(batch)
+
+
+def _count_from_zero(tours: Ragged, cities: int) -> bool:
+    """Whether tours are 0 to `cities` - 1, which could pass for a city less and padding.
+
+    A full tour among them shows that they count from 1, unless a zero stands where no padding can.
+    """
+    if not (cities and len(tours.values) and (tours.lengths == cities).all()):
+        return False
+    rows = tours.values.reshape(-1, cities)
+    from_zero = (np.sort(rows) == np.arange(cities)).all(axis=1)
+    return bool(from_zero.all() or (rows[from_zero, 1:-1] == 0).any())
 
 
 def _without_filling(points: Array, named: Array) -> Ragged:

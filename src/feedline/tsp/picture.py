@@ -1,21 +1,46 @@
-"""An instance's label and its shortest tour, side by side."""
+"""Tours of one instance, drawn side by side."""
 
 from typing import Any
 
 import numpy as np
 
-from feedline.columns.column import Array
+from feedline.columns.column import Array, Ragged
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import new_figure
-from feedline.layouts.numeric import as_rows
+from feedline.layouts.numeric import as_numbers, as_rows
 from feedline.runtime.extras import import_extra
 from feedline.tsp.auditing import audit
-from feedline.tsp.inputs import instance_columns, points_in
-from feedline.tsp.lengths import fault_of, plain_tours
+from feedline.tsp.inputs import from_points, instance_columns, points_in
+from feedline.tsp.lengths import fault_of, plain_tours, tour_length
 from feedline.tsp.solver import solve
 
 SHARED, ONLY_LABEL, ONLY_SHORTEST = "#52606d", "#d55e00", "#0072b2"
 MOST_NUMBERED = 50
+
+
+def plot(points: Any, *tours: Any) -> Any:
+    """A Matplotlib figure of `points` [cities, 2], or of a Dataset's one row, with its `tours`.
+
+    Each tour, whose cities count from 1, gets a panel with its length. Edges that are not in all
+    of them stand out. It needs the `plot` extra.
+
+    >>> figure = plot([[0, 0], [3, 0], [3, 4]], [1, 2, 3])
+    >>> figure.axes[0].get_title()
+    'length 12'
+    """
+    if isinstance(points, Dataset) and len(points) != 1:
+        raise ValueError(f"plot draws one instance, not {len(points):,}. Pass data[i : i + 1].")
+    if isinstance(points, Dataset):
+        cities = _points(points)
+    else:
+        cities = from_points(points_in(as_numbers("points", points)[None])).values
+    panels = []
+    for given in tours:
+        tour = as_numbers("tour", given.values if isinstance(given, Ragged) else given)
+        length = tour_length(points if isinstance(points, Dataset) else cities, tour)
+        plain = plain_tours(as_rows(tour[None])).values
+        panels.append((plain, ONLY_SHORTEST if panels else ONLY_LABEL, f"length {length:.8g}"))
+    return _figure(cities, panels or [(np.zeros(0, int), SHARED, f"{len(cities):,} cities")])
 
 
 def draw(instance: Dataset, title: str, time_limit: float) -> Any:
@@ -32,18 +57,23 @@ def draw(instance: Dataset, title: str, time_limit: float) -> Any:
             verdict = "optimal" if found.optimal[0] else f"{100 * found.gaps[0]:.3g}% too long"
             unsure = not proved and not found.gaps[0]
             caption = f"label: {found.lengths[0]:.8g}" + ("" if unsure else f", {verdict}")
-        panels = [(label, best, ONLY_LABEL, caption)]
+        panels = [(label, ONLY_LABEL, caption)]
     else:
         best, length, _, proved = solve(instance, time_limit=time_limit)
-        label, panels = best, []
+        panels = []
     name = "shortest" if proved else "best found, unproved"
-    panels.append((best, label, ONLY_SHORTEST, f"{name}: {length:.8g}"))
-
-    figure = new_figure(5.5 * len(panels), 6)
+    figure = _figure(points, [*panels, (best, ONLY_SHORTEST, f"{name}: {length:.8g}")])
     figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def _figure(points: Array, panels: list[tuple[Array, str, str]]) -> Any:
+    """Each panel is a tour, the colour of the edges that some other lacks, and a caption."""
+    edges = [_edges(tour, len(points)) for tour, _, _ in panels]
+    figure = new_figure(5.5 * len(panels), 6)
     all_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, (tour, other, colour, caption) in zip(all_axes, panels, strict=True):
-        _draw_tour(axes, points, _edges(tour, len(points)), _edges(other, len(points)), colour)
+    for axes, own, (_, colour, caption) in zip(all_axes, edges, panels, strict=True):
+        _draw_tour(axes, points, own, set.intersection(*edges), colour)
         axes.set_title(caption, fontsize=11)
     return figure
 

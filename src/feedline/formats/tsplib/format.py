@@ -1,7 +1,10 @@
 """TSPLIB: one symmetric travelling-salesman instance a file."""
 
+import errno
 import os
+import re
 from collections.abc import Collection, Generator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, ClassVar
 
@@ -20,7 +23,8 @@ from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.sources.files import File, resolve
 from feedline.tables.base import Table
 
-_ORDER = ("metric", "points", "distances", "tour")
+_STEM = "{stem}"
+_ORDER = ("name", "metric", "points", "distances", "tour")
 _SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION", "TOUR_SECTION")
 # Whether a layout lists the upper triangle row by row, and whether with the diagonal.
 # In a symmetric matrix, one triangle by columns is the other by rows.
@@ -37,55 +41,62 @@ class Tsplib(Filewise):
     """The TSPLIB format, with one symmetric travelling-salesman instance a file.
 
     Gives a row a file: `metric`, and ragged `points` [·, 2] or `distances`, flat and int64.
-    `tour_file` names the instance's `.opt.tour`. It or a TOUR_SECTION gives `tour`, from 1. A line
-    longer than `max_line_bytes` is refused.
+    `named` adds `name`, the file's name without its endings. `tour_file` names the instance's
+    `.opt.tour`, or each one's, as in "{stem}.opt.tour". It or a TOUR_SECTION gives `tour`, from 1.
+    A line longer than `max_line_bytes` is refused.
     """
 
     name: ClassVar[str] = "tsplib"
 
     tour_file: str | os.PathLike[str] | None = None
+    named: bool = False
     max_line_bytes: int = 64 << 20
 
     def __post_init__(self) -> None:
         limit = whole_number("max_line_bytes", self.max_line_bytes, least=1, most=2**62)
         self._set("max_line_bytes", limit)
         self._check_path("tour_file")
+        self._check_flags("named")
 
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
-        if self.tour_file is not None and len(files) > 1:
-            raise WrongArgument(f"tour_file is the tour of one instance, but {len(files)} are read")
+        if self.tour_file is not None and _STEM not in str(self.tour_file) and len(files) > 1:
+            raise WrongArgument(
+                f"tour_file is the tour of one instance, but {len(files)} are read. For each one's "
+                'own, pass tour_file="{stem}.opt.tour".'
+            )
         return super()._scan(files, options, after)
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
         try:
             document = Document(file, options, self.max_line_bytes)
             if not document.blank:
-                yield Piece(self._instance(document, options), file.name)
+                yield Piece(self._instance(document, file, options), file.name)
         except FormatError as error:
             if not options.skip_errors:
                 raise
             yield Piece(self._nothing(), file.name, [error])
 
-    def _instance(self, document: Document, options: ScanOptions) -> Chunk:
+    def _instance(self, document: Document, file: File, options: ScanOptions) -> Chunk:
         _check_problem(document)
         metric = _choice(document, "EDGE_WEIGHT_TYPE", (*COORDINATE_METRICS, "EXPLICIT"))
         cities = _dimension(document)
-        chunk = {"metric": pa.array([metric], pa.large_string())}
+        texts = {"name": _stem(file), "metric": metric} if self.named else {"metric": metric}
+        chunk = {name: pa.array([text], pa.large_string()) for name, text in texts.items()}
         if metric == "EXPLICIT":
             chunk["distances"] = _one_row(_matrix(document, cities).reshape(-1))
         else:
             chunk["points"] = _one_row(_points(document, cities))
-        if self.tour_file is not None:
+        if tour_file := self._tour_file_of(file):
             options = replace(options, advance=lambda count: None)
-            document = Document(resolve(self.tour_file)[0], options, self.max_line_bytes)
-        if self.tour_file is not None or "TOUR_SECTION" in document.sections:
+            document = Document(resolve(tour_file)[0], options, self.max_line_bytes)
+        if tour_file or "TOUR_SECTION" in document.sections:
             chunk["tour"] = _one_row(_tour(document, cities))
         return chunk
 
     def _nothing(self) -> Chunk:
-        return empty_chunk({"metric": ColumnType(TEXT, ())})
+        return empty_chunk(dict.fromkeys(["name"] * self.named + ["metric"], ColumnType(TEXT, ())))
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         both = {**so_far, **found}
@@ -95,11 +106,38 @@ class Tsplib(Filewise):
         rows = chunk_rows(chunk)
         return {name: chunk.get(name, blank_column(kind, rows)) for name, kind in schema.items()}
 
-    def _side_files(self) -> list[str]:
-        return [] if self.tour_file is None else [os.fspath(self.tour_file)]
+    def _side_files(self, files: Sequence[File]) -> list[str]:
+        found = list(dict.fromkeys(filter(None, map(self._tour_file_of, files))))
+        if self.tour_file is not None and files and not found:
+            raise FileNotFoundError(
+                errno.ENOENT, "No instance has its tour file", self._tour_path(files[0])
+            )
+        return found
+
+    def _tour_path(self, file: File) -> str:
+        """A pattern without a folder names a file beside the instance."""
+        pattern = os.fspath(self.tour_file or "")
+        if _STEM in pattern and "/" not in pattern:
+            return os.path.join(os.path.dirname(file.name), pattern.replace(_STEM, _stem(file)))
+        return pattern.replace(_STEM, _stem(file))
+
+    def _tour_file_of(self, file: File) -> str | None:
+        """With a pattern, an instance may have none: TSPLIB publishes tours for only some."""
+        path = self._tour_path(file)
+        with suppress(FileNotFoundError):
+            if _STEM not in str(self.tour_file) or resolve(path):
+                return path or None
+        return None
 
     def _write(self, table: Table, out: BinaryIO) -> None:
+        if _STEM in str(self.tour_file):
+            raise WrongArgument("to write a tour, name its file without {stem}")
         write_instance(table, out, self.tour_file)
+
+
+def _stem(file: File) -> str:
+    name = re.split(r"/|::", file.name)[-1]
+    return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", name, flags=re.I))[0]
 
 
 def _one_row(values: Array) -> Ragged:

@@ -13,6 +13,7 @@ from feedline.columns.column import Array, Ragged, offsets_from
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.formats.tsplib.distances import COORDINATE_METRICS
 from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import printable
 from feedline.sources.destinations import open_destination
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
@@ -33,7 +34,7 @@ def write_instance(table: Table, out: BinaryIO, tour_file: str | os.PathLike[str
             'TSPLIB needs the text column "metric", as from with_columns(metric=["EUC_2D"]). Its '
             "distances are whole numbers, so scale points of the unit square up first."
         )
-    check_columns("tsplib", table.schema, ["metric"], ["points", "distances", "tour"])
+    check_columns("tsplib", table.schema, ["metric"], ["name", "points", "distances", "tour"])
     metric = one_of("metric", row["metric"][0].as_py(), (*COORDINATE_METRICS, "EXPLICIT"))
     cities = _matrix(row) if metric == "EXPLICIT" else _points(row)
     unused = "points" if metric == "EXPLICIT" else "distances"
@@ -44,7 +45,8 @@ def write_instance(table: Table, out: BinaryIO, tour_file: str | os.PathLike[str
         raise ValueError(f'"tour" must hold each of the cities 1 to {len(cities)} once')
 
     size = f"DIMENSION : {len(cities)}\n"
-    out.write(f"NAME : tsp{len(cities)}\nTYPE : TSP\n{size}EDGE_WEIGHT_TYPE : {metric}\n".encode())
+    name = printable(str(row["name"].tolist()[0])) if "name" in row else f"tsp{len(cities)}"
+    out.write(f"NAME : {name}\nTYPE : TSP\n{size}EDGE_WEIGHT_TYPE : {metric}\n".encode())
     if metric == "EXPLICIT":
         out.write(b"EDGE_WEIGHT_FORMAT : LOWER_DIAG_ROW\nEDGE_WEIGHT_SECTION\n")
         step = max(_NUMBERS_AT_ONCE // len(cities), 1)

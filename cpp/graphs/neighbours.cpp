@@ -1,0 +1,219 @@
+#include "graphs/neighbours.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+namespace feedline {
+namespace {
+
+// Up to so many candidates are ordered by counting, which has no branch to mispredict.
+constexpr size_t kMostCounted = 128;
+
+struct Candidate {
+  double square;
+  uint32_t city;
+
+  bool operator<(const Candidate& other) const {
+    return square < other.square || (square == other.square && city < other.city);
+  }
+};
+
+// Cuts an axis at quantiles, so that neither clusters nor outliers fill one slice.
+class Slices {
+ public:
+  void cut(std::span<const City> cities, double City::* axis, size_t count) {
+    const size_t sampled = std::min(cities.size(), 8 * count);
+    sample_.resize(sampled);
+    for (size_t i = 0; i < sampled; ++i) sample_[i] = cities[i * cities.size() / sampled].*axis;
+    std::ranges::sort(sample_);
+    cuts_.resize(count - 1);
+    for (size_t i = 1; i < count; ++i) cuts_[i - 1] = sample_[i * sampled / count];
+  }
+
+  size_t of(double place) const { return std::ranges::upper_bound(cuts_, place) - cuts_.begin(); }
+
+  // The first and last slices that may hold something within `reach` of `place`, in slice `own`.
+  std::pair<size_t, size_t> around(size_t own, double place, double reach) const {
+    size_t first = own, last = own;
+    while (first > 0 && place - cuts_[first - 1] <= reach) --first;
+    while (last < cuts_.size() && cuts_[last] - place <= reach) ++last;
+    return {first, last};
+  }
+
+ private:
+  std::vector<double> sample_, cuts_;
+};
+
+class Grid {
+ public:
+  // Calls `found(city, its k nearest)` for each city. There must be more than k.
+  void search(std::span<const City> cities, size_t k, auto found) {
+    build(cities, k);
+    const auto [low, high] = std::ranges::minmax(cities, {}, &City::x);
+    const auto [bottom, top] = std::ranges::minmax(cities, {}, &City::y);
+    const double least_reach =
+        std::max({(high.x - low.x) * 1e-9, (top.y - bottom.y) * 1e-9, 1e-150});
+    double reach = least_reach;
+    for (size_t row = 0; row < side_; ++row) {
+      for (size_t step = 0; step < side_; ++step) {
+        // To and fro, so that the last city's reach is a good guess for the next.
+        const size_t column = row % 2 ? side_ - 1 - step : step, cell = row * side_ + column;
+        for (size_t at = starts_[cell]; at < starts_[cell + 1]; ++at) {
+          size_t count;
+          while ((count = collect(at, row, column, reach)) < k) reach *= 1.3;
+          const std::span<const Candidate> nearest = ordered(count, k);
+          found(numbers_[at], nearest);
+          reach = std::max(1.17 * std::sqrt(nearest.back().square), least_reach);
+        }
+      }
+    }
+  }
+
+ private:
+  void build(std::span<const City> cities, size_t k) {
+    side_ = std::max<size_t>(std::sqrt(cities.size() / (1 + k / 5.0)), 1);
+    columns_.cut(cities, &City::x, side_);
+    rows_.cut(cities, &City::y, side_);
+    cells_.resize(cities.size());
+    starts_.assign(side_ * side_ + 2, 0);
+    for (size_t i = 0; i < cities.size(); ++i) {
+      cells_[i] = rows_.of(cities[i].y) * side_ + columns_.of(cities[i].x);
+      ++starts_[cells_[i] + 2];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    placed_.resize(cities.size());
+    numbers_.resize(cities.size());
+    for (uint32_t i = 0; i < cities.size(); ++i) {
+      const size_t at = starts_[cells_[i] + 1]++;
+      placed_[at] = cities[i];
+      numbers_[at] = i;
+    }
+    candidates_.resize(cities.size() + 1);
+  }
+
+  // All other cities within `reach` of the one at `own`, in any order.
+  size_t collect(size_t own, size_t row, size_t column, double reach) {
+    const City centre = placed_[own];
+    // A little further, since a square may round down to the limit.
+    const auto [first_row, last_row] = rows_.around(row, centre.y, reach * 1.000001);
+    const auto [first, last] = columns_.around(column, centre.x, reach * 1.000001);
+    const double limit = reach * reach;
+    Candidate* out = candidates_.data();
+    for (size_t r = first_row; r <= last_row; ++r) {
+      const size_t end = starts_[r * side_ + last + 1];
+      for (size_t at = starts_[r * side_ + first]; at < end; ++at) {
+        const double dx = placed_[at].x - centre.x, dy = placed_[at].y - centre.y;
+        const double square = dx * dx + dy * dy;
+        *out = {square, numbers_[at]};
+        out += (square <= limit) & (at != own);
+      }
+    }
+    return out - candidates_.data();
+  }
+
+  std::span<const Candidate> ordered(size_t count, size_t k) {
+    const auto first = candidates_.begin();
+    if (count > kMostCounted) {
+      std::nth_element(first, first + k - 1, first + count);
+      std::sort(first, first + k);
+      return {first, k};
+    }
+    // The leading bits of the squares put them nearly in order, and the index keeps keys distinct.
+    int32_t keys[kMostCounted + 8];
+    for (size_t i = 0; i < count; ++i) {
+      keys[i] =
+          static_cast<int32_t>((std::bit_cast<uint64_t>(candidates_[i].square) >> 39 << 7) | i);
+    }
+    std::fill_n(keys + count, 8, std::numeric_limits<int32_t>::max());
+    for (size_t i = 0; i < count; i += 8) {
+      int32_t ranks[8] = {};
+      for (size_t j = 0; j < count; ++j) {
+#pragma GCC unroll 1
+        for (size_t lane = 0; lane < 8; ++lane) ranks[lane] += keys[j] < keys[i + lane];
+      }
+      for (size_t lane = 0; lane < std::min<size_t>(8, count - i); ++lane) {
+        ranked_[ranks[lane]] = candidates_[i + lane];
+      }
+    }
+    for (size_t i = 1; i < count; ++i) {
+      for (size_t j = i; j > 0 && ranked_[j] < ranked_[j - 1]; --j) {
+        std::swap(ranked_[j], ranked_[j - 1]);
+      }
+    }
+    return {ranked_, k};
+  }
+
+  size_t side_ = 1;
+  Slices columns_, rows_;
+  std::vector<size_t> cells_, starts_;
+  std::vector<City> placed_;
+  std::vector<uint32_t> numbers_;
+  std::vector<Candidate> candidates_;
+  Candidate ranked_[kMostCounted];
+};
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(what);
+}
+
+}  // namespace
+
+template <class Real>
+void nearest_neighbours(std::span<const City> cities, std::span<const int64_t> offsets,
+                        std::span<const int64_t> tours, size_t k, Edges<Real> edges) {
+  require(!offsets.empty() && offsets[0] == 0 && offsets.back() == std::ssize(cities) &&
+              std::ranges::is_sorted(offsets) && cities.size() >> 32 == 0,
+          "offsets must rise from 0 to the number of cities");
+  const size_t room = edges.from.size();
+  require(edges.to.size() == room && edges.length.size() == room &&
+              edges.on_tour.size() == (tours.empty() ? 0 : room) &&
+              (tours.empty() || tours.size() == cities.size()),
+          "the arrays differ in size");
+  for (const City& city : cities) require(std::isfinite(city.x + city.y), "a point is not finite");
+  Grid grid;
+  std::vector<uint32_t> next, previous;
+  size_t done = 0;
+  for (size_t row = 0; row + 1 < offsets.size(); ++row) {
+    const size_t first = offsets[row], count = offsets[row + 1] - first;
+    const size_t each = count ? std::min(k, count - 1) : 0;
+    if (each == 0) continue;
+    require(count * each <= room - done, "there is no room for all edges");
+    if (!tours.empty()) {
+      const auto tour = tours.subspan(first, count);
+      for (const uint64_t city : tour) require(city - 1 < count, "a tour names no city");
+      next.resize(count);
+      previous.resize(count);
+      for (size_t i = 0, last = count - 1; i < count; last = i++) {
+        next[tour[last] - 1] = tour[i] - 1;
+        previous[tour[i] - 1] = tour[last] - 1;
+      }
+    }
+    grid.search(cities.subspan(first, count), each, [&](size_t city, auto nearest) {
+      const size_t at = done + city * each;
+      std::fill_n(&edges.from[at], each, first + city);
+      for (size_t i = 0; i < each; ++i) {
+        edges.to[at + i] = first + nearest[i].city;
+        edges.length[at + i] = static_cast<Real>(std::sqrt(nearest[i].square));
+      }
+      if (tours.empty()) return;
+      const uint32_t after = next[city], before = previous[city];
+      for (size_t i = 0; i < each; ++i) {
+        edges.on_tour[at + i] = (nearest[i].city == after) | (nearest[i].city == before);
+      }
+    });
+    done += count * each;
+  }
+  require(done == room, "there are fewer edges than room");
+}
+
+template void nearest_neighbours(std::span<const City>, std::span<const int64_t>,
+                                 std::span<const int64_t>, size_t, Edges<float>);
+template void nearest_neighbours(std::span<const City>, std::span<const int64_t>,
+                                 std::span<const int64_t>, size_t, Edges<double>);
+
+}  // namespace feedline

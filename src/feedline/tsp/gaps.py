@@ -1,0 +1,45 @@
+"""How much longer a model's tours are than a dataset's labels."""
+
+from typing import Any
+
+import numpy as np
+
+from feedline.columns.column import Array, Ragged
+from feedline.dataset import Dataset, table_of
+from feedline.layouts.numeric import as_batch, as_rows
+from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
+from feedline.tsp.lengths import lengths_in
+
+
+def gap(data: Dataset, tours: Any, *, base: int = 1) -> Array:
+    """Each of `tours`' length over that of its row of `data`, minus 1. Nothing is solved.
+
+    A row's length is its "length", or else that of its "tour", in its own metric. `tours` is a
+    Ragged, a Padded or [rows, n], which give float64 [rows]; or [rows, samples, n], which gives
+    [rows, samples]. Cities count from `base`, 1 or 0, and `base` - 1 is padding. What is no tour
+    of its row is a ValueError.
+
+    >>> square = [[0, 0], [3, 0], [3, 4], [0, 4]]
+    >>> data = Dataset.from_arrays({"points": [square], "length": [14.0]})
+    >>> gap(data, [[[0, 1, 2, 3], [0, 2, 1, 3]]], base=0).round(3).tolist()
+    [[0.0, 0.286]]
+    """
+    table, shift = table_of(data), 1 - whole_number("base", base, most=1)
+    batch = as_batch("tours", tours, "iu")
+    axes = batch.values.ndim + 1 if isinstance(batch, Ragged) else batch.ndim
+    if axes != 2 and (axes != 3 or isinstance(batch, Ragged)):
+        raise WrongArgument("tours must have the shape [rows, cities] or [rows, samples, cities]")
+    samples = [batch] if axes == 2 else list(np.swapaxes(batch, 0, 1))
+    if "length" in table.schema:
+        labelled = np.asarray(table.single_values("length", "gap"), np.float64)
+    elif "tour" in table.schema:
+        labelled = lengths_in(table, [as_rows(table.column("tour"))], 'the "tour"')[:, 0]
+    else:
+        raise ValueError('gap needs a column "length" or "tour". Add them with tsp.label(data).')
+    shifted = [Ragged(v.astype(np.int64) + shift, offsets) for v, offsets in map(as_rows, samples)]
+    advice = " Cities are named from 1 here." if shift else " For cities from 0, pass base=0."
+    lengths = lengths_in(table, shifted, "the tour", advice)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = np.where(lengths == labelled[:, None], 0, lengths / labelled[:, None] - 1)
+    return gaps[:, 0] if axes == 2 else gaps
