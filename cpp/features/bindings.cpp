@@ -39,8 +39,7 @@ bool read_key(PyObject* value, std::string_view& key) {
 // Writes the ids of a list of plain values to `out`, int32 or int64, or else returns false. It
 // keeps the GIL, which guards the list, and takes a bare buffer, which is the quickest to get.
 template <class Tokens>
-bool find_listed(const Dictionary<Tokens>& self, nb::list values, uint32_t unknown,
-                 nb::handle out) {
+bool find_listed(const IdTable<Tokens>& self, nb::list values, nb::handle out) {
   std::vector<typename Tokens::Key> keys(values.size());
   for (size_t i = 0; i < keys.size(); ++i)
     if (!read_key(PyList_GetItem(values.ptr(), i), keys[i])) return false;
@@ -48,10 +47,29 @@ bool find_listed(const Dictionary<Tokens>& self, nb::list values, uint32_t unkno
   if (PyObject_GetBuffer(out.ptr(), &view, PyBUF_WRITABLE)) throw nb::python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> held(&view, PyBuffer_Release);
   if (view.itemsize == 8)
-    self.find(keys, unknown, std::span(static_cast<int64_t*>(view.buf), view.len / 8));
+    self.find(keys, std::span(static_cast<int64_t*>(view.buf), view.len / 8));
   else
-    self.find(keys, unknown, std::span(static_cast<int32_t*>(view.buf), view.len / 4));
+    self.find(keys, std::span(static_cast<int32_t*>(view.buf), view.len / 4));
   return true;
+}
+
+template <class Tokens>
+void bind_id_table(nb::module_& m, const char* name) {
+  using Self = IdTable<Tokens>;
+  nb::class_<Self>(m, name)
+      .def(
+          "__init__",
+          [](Self* self, const Tokens& values, Integers starts, bool is_signed) {
+            new (self) Self(values, span_of(starts), is_signed);
+          },
+          "values"_a, "starts"_a.noconvert(), "is_signed"_a, nb::keep_alive<1, 2>(), WithoutGil())
+      .def(
+          "find",
+          [](const Self& self, const Tokens& tokens, const Flat<uint32_t>& out) {
+            self.find(tokens, span_of(out));
+          },
+          "tokens"_a, "out"_a.noconvert(), WithoutGil())
+      .def("find_listed", &find_listed<Tokens>, "values"_a, "out"_a);
 }
 
 // `ranked` gives the numbers, and the values: integers, or the ends of texts and their bytes.
@@ -84,20 +102,24 @@ void bind_dictionary(nb::module_& m, const char* name) {
           },
           "field"_a, "tokens"_a, "numbers"_a.noconvert(), WithoutGil())
       .def(
-          "find",
-          [](const Self& self, const Tokens& tokens, uint32_t unknown, const Flat<uint32_t>& out) {
-            self.find(tokens, unknown, span_of(out));
-          },
-          "tokens"_a, "unknown"_a, "out"_a.noconvert(), WithoutGil())
-      .def("find_listed", &find_listed<Tokens>, "values"_a, "unknown"_a, "out"_a)
-      .def(
           "withdraw",
-          [](Self& self, size_t field, const Tokens& tokens, const Flat<int64_t>& numbers) {
-            self.withdraw(field, tokens, span_of(numbers));
+          [](Self& self, size_t field, const IdTable<Tokens>& known, const Flat<int64_t>& numbers) {
+            self.withdraw(field, known, span_of(numbers));
           },
-          "field"_a, "tokens"_a, "numbers"_a.noconvert(), WithoutGil())
+          "field"_a, "known"_a, "numbers"_a.noconvert(), WithoutGil())
+      .def("__len__", &Self::size)
       .def("totals", &Self::totals, "field"_a, "is_signed"_a, WithoutGil())
       .def("ranked", ranked, "field"_a, "least"_a, "is_signed"_a);
+}
+
+template <class Real>
+void bind_log1p(nb::module_& m) {
+  m.def(
+      "log1p_counts",
+      [](const Flat<const Real>& values, const Flat<float>& out) {
+        log1p_counts(span_of(values), span_of(out));
+      },
+      "values"_a.noconvert(), "out"_a.noconvert(), WithoutGil());
 }
 
 }  // namespace
@@ -118,6 +140,8 @@ NB_MODULE(features, m) {
           },
           "bytes"_a.noconvert(), "offsets"_a.noconvert(), nb::keep_alive<1, 2>(),
           nb::keep_alive<1, 3>());
+  bind_id_table<Numbers>(m, "NumberIds");
+  bind_id_table<Texts>(m, "TextIds");
   bind_dictionary<Numbers>(m, "NumberDictionary");
   bind_dictionary<Texts>(m, "TextDictionary");
   m.def(
@@ -133,10 +157,6 @@ NB_MODULE(features, m) {
         add_exactly(span_of(values), span_of(sums));
       },
       "values"_a.noconvert(), "sums"_a.noconvert(), WithoutGil());
-  m.def(
-      "log1p_counts",
-      [](const Flat<const double>& values, const Flat<float>& out) {
-        log1p_counts(span_of(values), span_of(out));
-      },
-      "values"_a.noconvert(), "out"_a.noconvert(), WithoutGil());
+  bind_log1p<float>(m);
+  bind_log1p<double>(m);
 }

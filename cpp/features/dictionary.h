@@ -1,14 +1,14 @@
-// For each field, a map from its values to positive numbers: their counts, or their ids.
+// For each field, a map from its values to their counts.
 #pragma once
 
 #include <bit>
 #include <deque>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "features/tokens.h"
-#include "random.h"
+#include "features/id_table.h"
 
 namespace feedline {
 
@@ -32,25 +32,26 @@ class Dictionary {
   // Threads may call this and `add` side by side.
   void count(const Tokens& tokens) {
     expect_sizes(tokens.size() % fields_ == 0);
-    const size_t block = fields_ * std::max<size_t>(256, 65000 / fields_);
+    const size_t block = fields_ * std::max<size_t>(256, 130000 / fields_);
     std::vector<std::vector<Key>> sorted(parts_.size());
     for (size_t first = 0; first < tokens.size(); first += block) {
       const size_t rows = std::min(block, tokens.size() - first) / fields_;
-      for (size_t field = 0; field < fields_ && cuts_ == 1; ++field) sorted[field].resize(rows);
-      for (size_t row = 0, i = first; row < rows; ++row) {
-        for (size_t field = 0, fields = fields_; field < fields; ++field, ++i) {
-          if (cuts_ == 1)
-            sorted[field][row] = tokens[i];
-          else
-            sorted[part_of(field, hash_of(tokens[i]))].push_back(tokens[i]);
-        }
-      }
+      for (size_t row = 0, i = first; row < rows && cuts_ > 1; ++row)
+        for (size_t field = 0, fields = fields_; field < fields; ++field, ++i)
+          sorted[part_of(field, hash_of(tokens[i]))].push_back(tokens[i]);
+      std::vector<bool> done(parts_.size());
       for (const bool wait : {false, true}) {
         for (size_t number = 0; number < parts_.size(); ++number) {
           std::unique_lock lock(parts_[number].mutex, std::defer_lock);
-          if (sorted[number].empty()) continue;
+          if (done[number]) continue;
           if (wait) lock.lock();
-          if (wait || lock.try_lock()) parts_[number].count(sorted[number]);
+          if (!wait && !lock.try_lock()) continue;
+          if (cuts_ > 1)
+            parts_[number].count(sorted[number], 0, sorted[number].size(), 1);
+          else
+            parts_[number].count(tokens, first + number, first + rows * fields_, fields_);
+          sorted[number].clear();
+          done[number] = true;
         }
       }
     }
@@ -73,52 +74,40 @@ class Dictionary {
     }
   }
 
-  // Adds the number of each of `tokens` to `numbers`, and hides it from `ranked` and `totals`.
-  // Takes no lock: no other thread may use this field meanwhile.
-  void withdraw(size_t field, const Tokens& tokens, std::span<int64_t> numbers) {
-    expect_sizes(field < fields_ && numbers.size() == tokens.size());
-    for (size_t i = 0; i < tokens.size(); ++i) {
-      const uint64_t hash = hash_of(tokens[i]);
-      Part& part = parts_[part_of(field, hash)];
-      Slot& slot = part.slots[part.probe(tokens[i], hash & part.mask)];
-      if (slot.number <= 0) continue;
-      numbers[i] += slot.number;
-      slot.number = -1;
+  // Adds the number of each value that has an id in `known` to `numbers`, which are in the order
+  // of those ids, and hides it from `ranked` and `totals`.
+  void withdraw(size_t field, const IdTable<Tokens>& known, std::span<int64_t> numbers) {
+    expect_sizes(field < fields_ && numbers.size() == known.size(field));
+    if (numbers.empty()) return;
+    for (Part& part : parts_of(field)) {
+      const std::lock_guard lock(part.mutex);
+      for (Slot& slot : part.slots) {
+        const uint32_t id = slot.number > 0 ? known.id_of(field, slot.key) : 0;
+        if (id >= kFirstId) numbers[id - kFirstId] += std::exchange(slot.number, -1);
+      }
     }
   }
 
   // The sums of the numbers of a field: that of its missing value, and that of all others.
   std::pair<int64_t, int64_t> totals(size_t field, bool is_signed) {
     expect_sizes(field < fields_);
-    int64_t missing = 0, others = 0;
+    int64_t missing = 0, all = 0;
     for (Part& part : parts_of(field)) {
       const std::lock_guard lock(part.mutex);
-      for (const Slot& slot : part.slots)
-        (is_missing(slot.key, is_signed) ? missing : others) += std::max<int64_t>(slot.number, 0);
+      for (const Slot& slot : part.slots) {
+        const int64_t number = std::max<int64_t>(slot.number, 0);
+        missing += number * is_missing(slot.key, is_signed);
+        all += number;
+      }
     }
-    return {missing, others};
+    return {missing, all - missing};
   }
 
-  // Takes no lock: nothing may be added meanwhile.
-  template <class Keys, class Id>
-  void find(const Keys& tokens, uint32_t unknown, std::span<Id> out) const {
-    expect_sizes(out.size() == tokens.size());
-    constexpr size_t kBlock = 64;
-    for (size_t first = 0, field = 0; first < out.size(); first += kBlock) {
-      const size_t count = std::min(kBlock, out.size() - first);
-      std::pair<const Part*, size_t> homes[kBlock];
-      for (size_t i = 0; i < count; ++i) {
-        const uint64_t hash = hash_of(tokens[first + i]);
-        const Part& part = parts_[part_of(field, hash)];
-        homes[i] = {&part, part.fetch(hash)};
-        if (++field == fields_) field = 0;
-      }
-      for (size_t i = 0; i < count; ++i) {
-        const auto [part, home] = homes[i];
-        const int64_t number = part->slots[part->probe(tokens[first + i], home)].number;
-        out[first + i] = number ? number : unknown;
-      }
-    }
+  // How many distinct values all fields have. Takes no lock: nothing may be added meanwhile.
+  size_t size() const {
+    size_t used = 0;
+    for (const Part& part : parts_) used += part.used;
+    return used;
   }
 
   // The values that are not missing and whose number is at least `least`, by falling number and
@@ -145,11 +134,6 @@ class Dictionary {
   // How many keys ahead a slot is fetched from memory.
   static constexpr size_t kAhead = 32;
 
-  static uint64_t hash_of(Key key) {
-    const uint128 product = uint128(std::hash<Key>()(key) ^ 0x2545f4914f6cdd1d) * kGoldenGamma;
-    return uint64_t(product) ^ uint64_t(product >> 64);
-  }
-
   size_t part_of(size_t field, uint64_t hash) const {
     return field * cuts_ + scale_to(hash, cuts_);
   }
@@ -161,22 +145,20 @@ class Dictionary {
     std::deque<std::string> texts;
     std::mutex mutex;
 
-    size_t fetch(uint64_t hash) const {
-      __builtin_prefetch(&slots[hash & mask]);
-      return hash & mask;
-    }
+    void fetch(uint64_t hash) const { __builtin_prefetch(&slots[hash & mask]); }
 
     size_t probe(Key key, size_t at) const {
       while (slots[at].key != key && slots[at].number) at = (at + 1) & mask;
       return at;
     }
 
+    // The more frequent of two values gets the slot at which both searches start.
     void add(Key key, int64_t amount) {
-      Slot& slot = slots[probe(key, hash_of(key) & mask)];
-      if (slot.number) [[likely]]
-        slot.number += amount;
-      else
-        insert(slot, key, amount);
+      const size_t home = hash_of(key) & mask;
+      Slot& slot = slots[probe(key, home)];
+      if (!slot.number) return insert(slot, key, amount);
+      slot.number += amount;
+      if (slot.number > slots[home].number) std::swap(slot, slots[home]);
     }
 
     [[gnu::noinline]] void insert(Slot& slot, Key key, int64_t amount) {
@@ -195,13 +177,29 @@ class Dictionary {
         if (kept.number) slots[probe(kept.key, hash_of(kept.key) & mask)] = kept;
     }
 
-    void count(std::vector<Key>& keys) {
-      const size_t ahead = mask > 1024 ? kAhead : keys.size();
-      for (size_t i = 0; i < keys.size(); ++i) {
-        if (i + ahead < keys.size()) fetch(hash_of(keys[i + ahead]));
-        add(keys[i], 1);
+    // Counts every `stride`-th of `keys` from `first` to `stop`.
+    template <class Keys>
+    void count(const Keys& keys, size_t first, size_t stop, size_t stride) {
+      constexpr size_t kBlock = 64;
+      Key own[kBlock];
+      size_t homes[kBlock];
+      while (first < stop) {
+        Slot* const table = slots.data();
+        size_t width = 0;
+        for (const size_t bits = mask; width < kBlock && first < stop; ++width, first += stride) {
+          homes[width] = hash_of(own[width] = keys[first]) & bits;
+          __builtin_prefetch(table + homes[width], 1);
+        }
+        uint64_t open = ~uint64_t(0) >> (64 - width);
+        // Most numbers are in their first slot, which takes no branch to find out.
+        for (size_t i = 0; i < width && !kText; ++i) {
+          Slot& slot = table[homes[i]];
+          const bool found = (slot.key == own[i]) & (slot.number > 0);
+          slot.number += found;
+          open ^= uint64_t(found) << i;
+        }
+        for (; open; open &= open - 1) add(own[std::countr_zero(open)], 1);
       }
-      keys.clear();
     }
   };
 

@@ -35,7 +35,8 @@ void add_exactly(std::span<const double> values, std::span<int64_t> sums) {
   }
 }
 
-void log1p_counts(std::span<const double> values, std::span<float> out) {
+template <class Real>
+void log1p_counts(std::span<const Real> values, std::span<float> out) {
   expect_sizes(values.size() == out.size());
   static const auto of_small_counts = [] {
     std::array<float, 4096> table;
@@ -43,10 +44,15 @@ void log1p_counts(std::span<const double> values, std::span<float> out) {
     return table;
   }();
   for (size_t i = 0; i < values.size(); ++i) {
-    const double value = values[i] > 0 ? values[i] : 0;
+    // Gaps come at random, so a mask clears them, and not a branch.
+    using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+    const Real value = std::bit_cast<Real>(std::bit_cast<Bits>(values[i]) & -Bits(values[i] > 0));
     const bool small = value < of_small_counts.size() && value == int32_t(value);
-    out[i] = small ? of_small_counts[int32_t(value)] : float(std::log1p(value));
+    out[i] = small ? of_small_counts[int32_t(value)] : float(std::log1p(double(value)));
   }
 }
+
+template void log1p_counts(std::span<const float>, std::span<float>);
+template void log1p_counts(std::span<const double>, std::span<float>);
 
 }  // namespace feedline

@@ -13,6 +13,7 @@ inline constexpr size_t kDigits = 136;
 void add_exactly(std::span<const double> values, std::span<int64_t> sums);
 
 // log(1 + value), and 0 for NaN and for negative values.
-void log1p_counts(std::span<const double> values, std::span<float> out);
+template <class Real>
+void log1p_counts(std::span<const Real> values, std::span<float> out);
 
 }  // namespace feedline

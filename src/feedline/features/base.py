@@ -4,6 +4,8 @@ A step sees the innermost values of its column, whatever ragged axes lie above t
 their fixed axes is a field.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -142,8 +144,11 @@ class Step:
         return None
 
     def _learn(self, start: Learned, summary: Any, threads: int) -> Learned:
-        """`start` is blank, or what a step that grows learned before."""
         return start
+
+    def _grow(self, earlier: Fitted, summary: Any, threads: int) -> Learned:
+        """What it has learned after some more rows, if it `_grows`."""
+        raise NotImplementedError
 
     def _change(self, learned: Learned) -> Change:
         """A thread-safe function from innermost values to a new array of their shape."""

@@ -83,7 +83,10 @@ class Fitting:
         """Each step as fitted, or None where it needs another pass. Frees the summaries."""
         while self._open:
             number, (start, summary, _, _) = self._open.popitem()
-            learned = start.step._learn(start.learned, summary, threads)
+            if self._earlier:
+                learned = start.step._grow(start, summary, threads)
+            else:
+                learned = start.step._learn(start.learned, summary, threads)
             self._fitted[number] = Fitted(start.step, learned)
         return self._fitted
 

@@ -17,7 +17,7 @@ from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Column, ColumnType, Ragged, blank_column, row_count
 from feedline.features.base import Fitted
 from feedline.features.fitting import Fit
-from feedline.features.vocabulary import UNKNOWN, ListLookup
+from feedline.features.vocabulary import IdLookup
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 
 _LISTS = (list, tuple, np.ndarray)
@@ -62,8 +62,9 @@ class RequestServer:
             (name, output), *more = fitted.step._routes
             lookup = fitted.changes[0]
             alone = not more and name == output and uses[name] == 1
-            if alone and isinstance(lookup, ListLookup) and fitted.form(name) == ((), False):
-                self._lookups[name] = lookup.find_listed, lookup.dtype, fitted
+            plain = alone and fitted.form(name) == ((), False)
+            if plain and isinstance(lookup, IdLookup) and lookup.takes_lists:
+                self._lookups[name] = lookup.table.find_listed, lookup.dtype, fitted
             else:
                 self._others.append(fitted)
 
@@ -76,7 +77,7 @@ class RequestServer:
                 found += 1
                 if type(given) is list:
                     chunk[name] = ids = np.empty(len(given), lookup[1])
-                    if lookup[0](given, UNKNOWN, ids):
+                    if lookup[0](given, ids):
                         counts.add(len(given))
                         continue
             chunk[name] = self._column(name, given)

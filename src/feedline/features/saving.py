@@ -13,7 +13,7 @@ from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, MinMax, Standardize
 from feedline.features.stacking import Stacking
 from feedline.features.times import TimeParts
-from feedline.features.vocabulary import FIRST_ID, Vocabulary
+from feedline.features.vocabulary import Vocabulary, saved_table
 from feedline.store.location import Folder
 from feedline.store.manifest import schema_from_json, schema_to_json
 
@@ -41,7 +41,7 @@ def save_pipeline(folder: Folder, fit: Fit, origin: Any = None) -> None:
                 "table": None if learned.table is None else len(tables),
             }
         )
-        tables += [] if learned.table is None else [learned.table]
+        tables += [] if learned.table is None else [saved_table(learned)]
     stacked = fit.stacking and dataclasses.asdict(fit.stacking)
     content = {"steps": described, "stacking": stacked, "columns": schema_to_json(fit.seen)}
     save_bundle(folder, KIND, content | {"origin": origin}, tables)
@@ -73,8 +73,6 @@ def _fitted(described: Any, tables: Sequence[Any]) -> Fitted:
     if not 0 < learned.field_count <= MOST_FIELDS:
         raise ValueError(f"a column has the shape {learned.shape}")
     fitted = Fitted(STEPS[described["step"]](**described["options"]), learned)
-    if table is not None and len(table) != sum(n - FIRST_ID for n in learned.numbers["sizes"]):
-        raise ValueError(f"a vocabulary of {len(table)} values has other sizes")
     # Whatever does not fit together shows now, and the first request finds the tables built.
     fitted(empty_chunk(fitted.schema))
     return fitted

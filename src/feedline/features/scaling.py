@@ -29,7 +29,8 @@ class Log1p(Step):
     def _change(self, learned: Learned) -> Change:
         def change(values: Column) -> Array:
             logs = np.empty(values.shape, np.float32)
-            native.log1p_counts(as_reals(values, 1).reshape(-1), logs.reshape(-1))
+            reals = values if values.dtype == np.float32 else as_reals(values, 1)
+            native.log1p_counts(reals.ravel(), logs.reshape(-1))
             return logs
 
         return change

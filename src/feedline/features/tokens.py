@@ -37,27 +37,14 @@ def bits_of(name: str, values: Column) -> Int64Array:
     return values.astype(np.int64, copy=False).ravel()
 
 
-def new_dictionary(fields: int, text: bool) -> Any:
-    return native.TextDictionary(fields) if text else native.NumberDictionary(fields)
-
-
-def add_table(dictionary: Any, fields: int, table: Any, numbers: str) -> None:
-    """Add the rows of a table of `field`, `value` and `numbers`, which is sorted by field."""
-    for batch in table.to_batches():
-        starts = np.searchsorted(batch["field"].to_numpy(), np.arange(fields + 1)).tolist()
-        values, added = values_of(batch["value"]), batch[numbers].to_numpy()
-        for field, (start, stop) in enumerate(pairwise(starts)):
-            dictionary.add(field, tokens_of("value", values[start:stop]), added[start:stop])
-
-
 def values_of(array: Any) -> Column:
-    """The column `value` of such a table, as text or NumPy's integers."""
+    """The column `value` of a table, as text or NumPy's integers."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array if array.type == pa.large_string() else array.to_numpy()
 
 
-def missing_value(dtype: np.dtype[Any]) -> Column:
+def _missing_value(dtype: np.dtype[Any]) -> Column:
     """A column of one gap."""
     return blank_column(ColumnType(TEXT, ()), 1) if dtype == TEXT else np.array([-1], np.int64)
 
@@ -73,7 +60,9 @@ class Counts:
         self._name = name
         self._dtype = dtype
         self._signed = dtype != np.uint64
-        self._dictionary = new_dictionary(fields, dtype == TEXT)
+        self._dictionary: Any = (
+            native.TextDictionary if dtype == TEXT else native.NumberDictionary
+        )(fields)
 
     def add(self, values: Column) -> None:
         if self._dtype != TEXT and self._signed == (values.dtype == np.uint64):
@@ -97,18 +86,28 @@ class Counts:
         for field in range(self.fields):
             parts = [self.ranked(field)]
             if missing := self.totals(field)[0]:
-                parts.append((missing_value(self._dtype), np.array([missing], np.int64)))
+                parts.append((_missing_value(self._dtype), np.array([missing], np.int64)))
             for values, counts in parts:
                 fields = np.full(len(counts), field, np.int32)
                 batches.append(to_record_batch({"field": fields, "value": values, "count": counts}))
         return pa.Table.from_batches(batches).combine_chunks()
 
     def merge(self, exported: Any) -> None:
-        add_table(self._dictionary, self.fields, exported, "count")
+        for batch in exported.to_batches():
+            starts = np.searchsorted(batch["field"].to_numpy(), np.arange(self.fields + 1)).tolist()
+            values, counts = values_of(batch["value"]), batch["count"].to_numpy()
+            for field, (start, stop) in enumerate(pairwise(starts)):
+                tokens = tokens_of(self._name, values[start:stop])
+                self._dictionary.add(field, tokens, counts[start:stop])
 
-    def withdraw(self, field: int, values: Column, counts: Int64Array) -> None:
-        """Add the counts of `values` to `counts`, and forget them here."""
-        self._dictionary.withdraw(field, tokens_of(self._name, values), counts)
+    @property
+    def distinct(self) -> int:
+        """How many values all fields have."""
+        return len(self._dictionary)
+
+    def withdraw(self, field: int, ids: Any, counts: Int64Array) -> None:
+        """Move the counts of the values that the native table `ids` has into `counts`."""
+        self._dictionary.withdraw(field, ids, counts)
 
     def totals(self, field: int) -> tuple[int, int]:
         """How many entries of a field were missing, and how many were not."""

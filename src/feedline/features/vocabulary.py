@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 
+from feedline._native import features as native
 from feedline.columns.arrow import to_record_batch
 from feedline.columns.chunks import Schema
 from feedline.columns.column import (
@@ -20,15 +21,13 @@ from feedline.columns.column import (
     Int64Array,
     blank_column,
     join_columns,
+    offsets_from,
 )
-from feedline.features.base import Change, Learned
+from feedline.features.base import Change, Fitted, Learned
 from feedline.features.ids import IdStep
 from feedline.features.tokens import (
     Counts,
-    add_table,
     bits_of,
-    missing_value,
-    new_dictionary,
     tokens_of,
     values_of,
 )
@@ -36,6 +35,8 @@ from feedline.runtime.arguments import whole_number
 from feedline.runtime.threads import map_in_order
 
 MISSING, UNKNOWN, FIRST_ID = 1, 2, 3
+# Fewer values than this are sorted sooner than threads start.
+_WORTH_THREADS = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,66 +71,75 @@ class Vocabulary(IdStep):
         blank = super()._blank(schema)
         unsigned = any(schema[name].dtype == np.uint64 for name in self._inputs)
         dtype = TEXT if blank.text else np.dtype(np.uint64 if unsigned else np.int64)
-        nothing = blank_column(ColumnType(dtype, ())), np.zeros(0, np.int64)
-        return _with_entries(blank, [FieldEntries(*nothing, 0, 0)] * blank.field_count)
+        table = _table_of([blank_column(ColumnType(dtype, ()))], [np.zeros(0, np.int64)])
+        zeros = [0] * blank.field_count
+        numbers = {"sizes": [FIRST_ID] * len(zeros), "missing": zeros, "unknown": zeros}
+        return replace(blank, numbers=numbers, table=table)
 
     def _summary(self, start: Learned) -> Counts:
         return Counts(self._title, start.field_count, _value_dtype(start))
 
     def _learn(self, start: Learned, summary: Counts, threads: int) -> Learned:
+        return self._grow(Fitted(self, start), summary, threads)
+
+    def _grow(self, earlier: Fitted, summary: Counts, threads: int) -> Learned:
         most = min(self.max_size or 2**32, 2**32) - FIRST_ID
-        before = entries_of(start)
+        before, known = entries_of(earlier.learned), cast(IdLookup, earlier.changes[0]).table
 
-        def grown(field: int) -> FieldEntries:
+        def grown(field: int) -> tuple[Int64Array, FieldEntries]:
+            """The counts of the old values, and the new entries."""
             old = before[field]
-            counts = old.counts.copy()
-            summary.withdraw(field, old.values, counts)
+            counts, room = old.counts.copy(), most - len(old.counts)
+            summary.withdraw(field, known, counts)
             missing, new = summary.totals(field)
-            values, added = (a[: most - len(counts)] for a in summary.ranked(field, self.min_count))
-            return FieldEntries(
-                join_columns([old.values, values]),
-                np.concatenate([counts, added]),
-                old.missing + missing,
-                old.unknown + new - int(added.sum()),
-            )
+            values, added = summary.ranked(field, self.min_count)
+            unknown = old.unknown + new - int(added[:room].sum())
+            return counts, FieldEntries(values[:room], added[:room], old.missing + missing, unknown)
 
-        learned = _with_entries(start, list(map_in_order(grown, range(len(before)), threads)))
-        self._check_sizes(self._sizes(learned))
-        return learned
+        threads = threads if summary.distinct > _WORTH_THREADS else 1
+        values, counts = [], []
+        numbers: dict[str, list[int]] = {"sizes": [], "missing": [], "unknown": []}
+        for old, (own, new) in zip(
+            before, map_in_order(grown, range(len(before)), threads), strict=True
+        ):
+            values += [old.values, new.values]
+            counts += [own, new.counts]
+            numbers["sizes"].append(FIRST_ID + len(own) + len(new.counts))
+            numbers["missing"].append(new.missing)
+            numbers["unknown"].append(new.unknown)
+        self._check_sizes(numbers["sizes"])
+        return replace(earlier.learned, numbers=numbers, table=_table_of(values, counts))
 
     def _sizes(self, learned: Learned) -> Sequence[int]:
         return learned.numbers["sizes"]
 
     def _change(self, learned: Learned) -> Change:
-        dictionary = new_dictionary(learned.field_count, learned.text)
-        add_table(dictionary, learned.field_count, learned.table, "id")
-        dtype = _value_dtype(learned)
-        unsigned, title = dtype == np.uint64, self._title
-        gap = tokens_of(title, missing_value(dtype)), np.array([MISSING], np.int64)
-        for field in range(0 if unsigned else learned.field_count):
-            dictionary.add(field, *gap)
+        unsigned, title = _value_dtype(learned) == np.uint64, self._title
+        known = tokens_of(title, values_of(learned.table["value"]))
+        starts = offsets_from(np.array(self._sizes(learned)) - FIRST_ID)
+        table = (native.TextIds if learned.text else native.NumberIds)(known, starts, not unsigned)
 
         def lookup(values: Column, ids: Array) -> None:
-            dictionary.find(tokens_of(title, values), UNKNOWN, ids)
+            table.find(tokens_of(title, values), ids)
             if not learned.text and unsigned != (values.dtype == np.uint64):
                 # A negative number has the bits of a very large one.
                 bits = bits_of(title, values)
                 ids[bits < 0] = UNKNOWN
                 ids[unsigned & (bits == -1)] = MISSING
 
-        plain = not unsigned and not learned.shape
         change = self._as_ids(lookup, self._sizes(learned))
-        return ListLookup(change, dictionary.find_listed, np.dtype(self.dtype)) if plain else change
+        return IdLookup(change, table, np.dtype(self.dtype), not unsigned and not learned.shape)
 
 
 @dataclass(frozen=True)
-class ListLookup:
-    """A vocabulary's change, which can also take a request's list with no column made of it."""
+class IdLookup:
+    """A vocabulary's change, and the native `table` behind it."""
 
     change: Change
-    # Takes the list, UNKNOWN and an array of `dtype`, and says whether it could fill that.
-    find_listed: Callable[[list[Any], int, Array], bool]
+    table: Any
     dtype: np.dtype[Any]
+    # Whether `table.find_listed` gives the same ids from a request's list, with no column made.
+    takes_lists: bool
 
     def __call__(self, values: Column) -> Array:
         return self.change(values)
@@ -157,17 +167,20 @@ def entries_of(learned: Learned) -> list[FieldEntries]:
     ]
 
 
-def _with_entries(learned: Learned, fields: list[FieldEntries]) -> Learned:
-    values, counts, missing, unknown = map(list, zip(*fields, strict=True))
-    sizes = [FIRST_ID + len(own) for own in counts]
-    table = {
-        "field": np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, counts))),
-        "value": join_columns(values),
-        "count": np.concatenate(counts),
+def saved_table(learned: Learned) -> Any:
+    """The values and counts with their field and id, for other programs to read."""
+    sizes = learned.numbers["sizes"]
+    columns = {
+        "field": np.repeat(np.arange(len(sizes), dtype=np.int32), np.array(sizes) - FIRST_ID),
+        **{name: values_of(learned.table[name]) for name in ("value", "count")},
         "id": np.concatenate([np.arange(FIRST_ID, size, dtype=np.int64) for size in sizes]),
     }
-    numbers = {"sizes": sizes, "missing": missing, "unknown": unknown}
-    return replace(learned, numbers=numbers, table=pa.Table.from_batches([to_record_batch(table)]))
+    return pa.Table.from_batches([to_record_batch(columns)])
+
+
+def _table_of(values: list[Column], counts: list[Int64Array]) -> Any:
+    columns = {"value": join_columns(values), "count": np.concatenate(counts)}
+    return pa.Table.from_batches([to_record_batch(columns)])
 
 
 def _value_dtype(learned: Learned) -> np.dtype[Any]:
