@@ -13,6 +13,7 @@ from records import libsvm_text
 import feedline as fl
 import feedline.ray
 from feedline import tsp
+from feedline.features import Pipeline
 from feedline.features.fitting import Fitting
 from feedline.prepare import checkpoints
 from feedline.store.writer import StoreWriter
@@ -90,6 +91,40 @@ def test_prepare_a_table(command):
     assert_same(pipeline.transform(fl.read("a.csv", on_error="skip")), fl.read("ray/train"))
     with pytest.raises(ValueError, match="min_count must be a whole number of at least 1"):
         feedline.ray.prepare("a.csv", "other", min_count=0)
+
+
+def test_updates_are_those_of_one_machine(command, cluster):
+    for seed, name in enumerate(["a.tsv", "b.tsv", "test.tsv"]):
+        write_criteo(name, seed)
+    for out, flags in ("ray", ["--ray", cluster.address]), ("alone", []):
+        assert command("prepare", "a.tsv", "--out", out, "--min-count", 2, *flags)[0] == 0
+        update = ["prepare", "b.tsv", "--apply", "test.tsv", "--out", out, "--update", *flags]
+        assert command(*update)[0] == 0
+        assert "none added" in command(*update)[2]
+    assert_prepared_alike("ray", "alone")
+    found, wanted = (Pipeline.load(f"{out}/pipeline") for out in ("ray", "alone"))
+    np.testing.assert_array_equal(found.counts("sparse", field=9), wanted.counts("sparse", field=9))
+    assert found.counts("sparse", field=9).sum() == 140
+
+
+def test_one_table_and_the_options_of_csv(command):
+    for day in 1, 2:
+        rows = (
+            f"{r % 2};i{r % (9 * day)};i{r % 5}|i0;2024-03-0{day}T09:00;x\n" for r in range(300)
+        )
+        Path(f"{day}.csv").write_text("".join(rows))
+    names, columns = ["click", "item", "history", "at", "note"], "click,item,history,at"
+    csv = fl.Csv(names=names, lists={"history": "|"}, missing=["?"], times={"at": "iso"})
+    feedline.ray.prepare("1.csv", "ray", csv, one_table=names[1:3], columns=names[:4])
+    pipeline = feedline.ray.prepare("2.csv", "ray", fl.Csv(names=names), update=True)
+    flags = ["--out", "alone", "--names", ",".join(names)]
+    first = (
+        f"--lists history=| --missing ? --times at=iso --one-table item,history --columns {columns}"
+    )
+    assert command("prepare", "1.csv", *flags, *first.split())[0] == 0
+    assert command("prepare", "2.csv", *flags, "--update")[0] == 0
+    assert_prepared_alike("ray", "alone", ["train"])
+    assert pipeline.fields["sparse"].sizes == (3 + 18, 25, 8)
 
 
 def test_an_interrupted_prepare_does_only_the_rest(command, monkeypatch):

@@ -170,3 +170,29 @@ def test_a_kill_at_any_step_leaves_pipeline_and_store_in_agreement(tmp_path):
     paths = os.pathsep.join(filter(None, [str(here.parent), os.environ.get("PYTHONPATH")]))
     script = [sys.executable, here / "killed_updates.py", tmp_path]
     subprocess.run(script, check=True, env=os.environ | {"PYTHONPATH": paths})
+
+
+def test_the_options_of_csv_hold_for_test_files_and_later_days(run):
+    Path("monday").write_text('1;"a;2024-03-04T09:00;1,000;7;8\n0;b;2024-03-04T10:00;3,000;7;9\n')
+    Path("tuesday").write_text("1;;2024-03-05T11:00;2,000;6;?\n")
+    Path("test").write_text('0;"a;?;?;7;7\n')
+    names = "--names click,site,at,views,*pair"
+    run(
+        f"monday --apply test --out out {names} "
+        "--no-quoted --missing ? --thousands , --times at=iso"
+    )
+    run(f"tuesday --out out --update {names}")
+    assert as_dict(fl.read("out/train")) == {
+        "label": [1, 0, 1],
+        "sparse": [[3, 9, 0, 3], [4, 10, 0, 4], [1, 11, 1, 5]],
+        "pair": [[3, 3], [3, 4], [4, 1]],
+    }
+    assert fl.read("out/test")["sparse"].tolist() == [[3, 24, 7, 1]]
+
+
+def test_chosen_columns_hold_for_later_days_and_a_test_file_needs_no_label(run):
+    Path("test").write_text("price,item\n1,b\n")
+    run("monday --apply test --out out --columns click,item")
+    run("tuesday --out out --update")
+    assert as_dict(fl.read("out/train")) == {"label": [1, 0, 1, 0], "sparse": [[3], [4], [5], [6]]}
+    assert as_dict(fl.read("out/test")) == {"sparse": [[4]]}

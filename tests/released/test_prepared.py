@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
+from plain import as_dict
 
 import feedline as fl
+from feedline.features import Pipeline
 
 FIRST = Path(__file__).parent / "1"
 
@@ -70,3 +73,49 @@ def test_the_cache_never_serves_rows_of_another_version(tmp_path, monkeypatch):
         old = shards()
         assert old and shards() == old
     assert not shards() & old
+
+
+def test_files_that_the_release_converted_are_noticed_when_appended(from_files):
+    with pytest.warns(UserWarning, match="these very files already"):
+        fl.convert("train.csv", "converted", append=True)
+
+
+def test_a_folder_of_the_release_is_updated(command, from_files):
+    assert "none added" in command("prepare", "train.csv", "--out", "csv", "--update")[2]
+    Path("day.csv").write_text("id,click,site,hour,price,genres\n5,1,shop,15,1.5,c|a\n")
+    assert command("prepare", "day.csv", "--out", "csv", "--update")[::2] == (0, "")
+    assert command(*CALLS["csv"].split())[0] == 0
+    train = as_dict(fl.read("csv/train"))
+    assert train["sparse"] == [[3, 3], [4, 3], [3, 4], [5, 4]]
+    assert train["genres"] == [[4, 3], [], [3], [5, 4]]
+    assert fl.read("csv/test")["sparse"].tolist() == [[5, 3]]
+
+    assert command("prepare", "test.tsv", "--out", "criteo", "--update")[0] == 0
+    pipeline, train = Pipeline.load("criteo/pipeline"), fl.read("criteo/train")
+    raw = fl.read(["train.tsv", "test.tsv"])["sparse"][:, 25].tolist()
+    decoded = pipeline.decode("sparse", train["sparse"][:, 25], field=25)
+    assert decoded.fill_null(-1).to_pylist() == raw
+
+
+def test_a_pipeline_of_the_release_is_updated_and_its_store_warns_once(from_files):
+    pipeline = Pipeline.load("csv/pipeline")
+    row = {"id": [5], "click": [1], "site": ["shop"], "hour": [15], "price": [1.5]}
+    day = fl.Dataset.from_arrays(row | {"genres": fl.Ragged.from_lengths(["a"], [1])})
+    assert pipeline.update(day).counts("site").tolist() == [0, 0, 0, 2, 1, 1]
+    with pytest.warns(UserWarning, match="no record of the fit"):
+        pipeline.transform(day, dest="csv/train", append=True)
+    with warnings.catch_warnings(action="error"):
+        train = pipeline.transform(day, dest="csv/train", append=True)
+    assert train["sparse"][:, 0].tolist() == [3, 4, 3, 5, 5]
+
+
+@pytest.mark.filterwarnings("error:.*no record")
+def test_version_2_of_a_pipeline_with_its_store_and_its_update(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIRST.parent / "pipeline_2", tmp_path / "copy"))
+    assert "none added" in command("prepare", "tuesday.csv", "--out", "week", "--update")[2]
+    pipeline = Pipeline.load("week/pipeline")
+    served = pipeline([{"item": "d", "history": None, "hour": 9, "at": None, "price": 3}])
+    assert as_dict(served) == {"dense": [[1]], "sparse": [[6, 4, 24, 7]], "history": [[]]}
+    assert pipeline.counts("history").tolist() == [0, 0, 0, 3, 2, 1, 1]
+    day = fl.read("tuesday.csv", fl.Csv(lists={"history": "|"}, times={"at": "iso"}))
+    assert len(pipeline.transform(day, dest="week/train", append=True)) == 4

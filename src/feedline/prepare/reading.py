@@ -12,6 +12,7 @@ from feedline.formats.csv.format import Csv
 from feedline.ingest.origin import chosen_options
 from feedline.ingest.scanning import Scan
 from feedline.prepare.plan import Plan
+from feedline.runtime.errors import UnknownColumn
 from feedline.store.source import RowSource
 
 # Criteo's header, and a line with its hex tokens: copies that are encoded already are tables.
@@ -34,6 +35,8 @@ def for_transforming(source: RowSource, fit: Fit) -> RowSource:
     """A CSV is text wherever the training data was."""
     if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
         return _as_criteo(source)
+    if isinstance(source, Scan) and fit.stacking:
+        source = _without_absent(source, fit.stacking.label)
     texts = [name for fitted in fit.steps if fitted.learned.text for name in fitted.step._inputs]
     return _with_types(source, dict.fromkeys(texts, "text"))
 
@@ -62,6 +65,17 @@ def like_the_first(source: RowSource, first: Any) -> RowSource:
         if "columns" in first and not source.options.columns:
             source = source.with_options(columns=tuple(first["columns"]))
     return source
+
+
+def _without_absent(scan: Scan, label: str) -> Scan:
+    """`columns` names the label for the training files, but test files need none."""
+    wanted = scan.options.columns or ()
+    if label in wanted and scan.repeatable:
+        try:
+            scan.with_options(columns=(label,)).collect(0)
+        except UnknownColumn:
+            return scan.with_options(columns=tuple(name for name in wanted if name != label))
+    return scan
 
 
 def _is_plain_csv(scan: Scan) -> bool:
