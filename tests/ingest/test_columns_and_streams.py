@@ -47,8 +47,9 @@ def test_columns_are_those_of_the_whole(tmp_path, monkeypatch, format, text, col
         assert_same(fl.read(source, format, columns=columns), wanted)
     assert_same(fl.read(path, format, columns=columns, cache=tmp_path / "cache"), wanted)
     assert_same(fl.convert(path, tmp_path / "store", format, columns=columns), wanted)
-    with pytest.raises(KeyError, match=f'no column "typo".*"{next(iter(whole.schema))}"'):
-        fl.read(path, format, columns=[*columns, "typo"])
+    for source in (path, io.BytesIO(text.encode())):
+        with pytest.raises(KeyError, match=f'no column "typo".*"{next(iter(whole.schema))}"'):
+            fl.read(source, format, columns=[*columns, "typo"])
 
 
 @pytest.mark.parametrize("columns", [[], ["a", "a"], [0], {"a"}, 3])

@@ -130,7 +130,7 @@ class ParquetPart:
             check_unchanged([file])
             opening = pa.OSFile(os.fsencode(file.local_path))
         else:
-            opening, remote = _Ranges(file), True
+            opening, remote = _RangeRequests(file), True
         try:
             with opening as stream, blamed_on(file.name), damage_reported(file.name, "Parquet"):
                 yield pq.ParquetFile(
@@ -146,7 +146,7 @@ class ParquetPart:
                 check_unchanged([file])
 
 
-class _Ranges(io.RawIOBase):
+class _RangeRequests(io.RawIOBase):
     """A remote file as a stream that fetches just the bytes asked for, and nothing ahead."""
 
     def __init__(self, file: File) -> None:

@@ -1,5 +1,6 @@
 """What `columns=` does to the pieces of any format."""
 
+import io
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -11,7 +12,8 @@ from feedline.columns.chunks import Schema, chunk_rows, empty_chunk, schema_of
 from feedline.columns.column import ColumnType, take_column
 from feedline.formats.base import Format, Piece, ScanOptions
 from feedline.runtime.errors import FormatError, UnknownColumn
-from feedline.sources.files import File, Stream
+from feedline.sources.blocks import HEAD_BYTES
+from feedline.sources.files import File, Stream, resolve
 
 
 def selected(
@@ -25,6 +27,7 @@ def selected(
     if not known.keys() >= set(options.columns):
         # A column may first appear late, and the rows before it need its type.
         if any(isinstance(file, Stream) for file in files):
+            files[0].head(HEAD_BYTES)  # a stream keeps this, for the message about a wrong name
             pieces, ahead = tee(pieces)
             known = wanted_types(format, files, options, ahead)
             del ahead
@@ -61,10 +64,13 @@ def wanted_types(
             if found and not may_lack(format, found, {}):
                 break
     names = list(known)
-    if again:  # the format may have passed over the columns that are not wanted
-        everything = replace(quiet, columns=None, wanted_rows=1, json_keys=None)
-        with suppress(ValueError), closing(format._scan(files, everything)) as pieces:
-            names = list(dict.fromkeys([*next(pieces).chunk, *names]))
+    # The format may have passed over the columns that are not wanted.
+    everything = replace(quiet, columns=None, wanted_rows=1, json_keys=None)
+    if not again:
+        head = files[0].head(HEAD_BYTES)
+        files = resolve(io.BytesIO(head[: head.rfind(b"\n") + 1 or None]))
+    with suppress(ValueError), closing(format._scan(files, everything)) as pieces:
+        names = list(dict.fromkeys([*next(pieces).chunk, *names]))
     raise UnknownColumn(next(name for name in wanted if name not in known), filter(None, names))
 
 
