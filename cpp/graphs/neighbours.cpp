@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
+#include <cstring>
 #include <numeric>
 #include <stdexcept>
 #include <vector>
@@ -13,6 +13,8 @@ namespace {
 
 // Up to so many candidates are ordered by counting, which has no branch to mispredict.
 constexpr size_t kMostCounted = 128;
+
+using Lanes = int32_t __attribute__((vector_size(16)));
 
 struct Candidate {
   double square;
@@ -104,15 +106,17 @@ class Grid {
     const auto [first, last] = columns_.around(column, centre.x, reach * 1.000001);
     const double limit = reach * reach;
     Candidate* out = candidates_.data();
+    placed_[own].x = NAN;  // so that the loop needs no test for the city itself
     for (size_t r = first_row; r <= last_row; ++r) {
       const size_t end = starts_[r * side_ + last + 1];
       for (size_t at = starts_[r * side_ + first]; at < end; ++at) {
         const double dx = placed_[at].x - centre.x, dy = placed_[at].y - centre.y;
         const double square = dx * dx + dy * dy;
         *out = {square, numbers_[at]};
-        out += (square <= limit) & (at != own);
+        out += square <= limit;
       }
     }
+    placed_[own].x = centre.x;
     return out - candidates_.data();
   }
 
@@ -124,22 +128,22 @@ class Grid {
       return {first, k};
     }
     // The leading bits of the squares put them nearly in order, and the index keeps keys distinct.
-    int32_t keys[kMostCounted + 8];
+    int32_t keys[kMostCounted + 16];
     for (size_t i = 0; i < count; ++i) {
       keys[i] =
           static_cast<int32_t>((std::bit_cast<uint64_t>(candidates_[i].square) >> 39 << 7) | i);
     }
-    std::fill_n(keys + count, 8, std::numeric_limits<int32_t>::max());
-    for (size_t i = 0; i < count; i += 8) {
-      int32_t ranks[8] = {};
+    std::fill_n(keys + count, 16, 0);
+    int32_t ranks[kMostCounted + 16];
+    for (size_t i = 0; i < count; i += 16) {
+      Lanes own[4], below[4] = {};
+      std::memcpy(own, keys + i, sizeof own);
       for (size_t j = 0; j < count; ++j) {
-#pragma GCC unroll 1
-        for (size_t lane = 0; lane < 8; ++lane) ranks[lane] += keys[j] < keys[i + lane];
+        for (size_t part = 0; part < 4; ++part) below[part] -= own[part] > keys[j];
       }
-      for (size_t lane = 0; lane < std::min<size_t>(8, count - i); ++lane) {
-        ranked_[ranks[lane]] = candidates_[i + lane];
-      }
+      std::memcpy(ranks + i, below, sizeof below);
     }
+    for (size_t i = 0; i < count; ++i) ranked_[ranks[i]] = candidates_[i];
     for (size_t i = 1; i < count; ++i) {
       for (size_t j = i; j > 0 && ranked_[j] < ranked_[j - 1]; --j) {
         std::swap(ranked_[j], ranked_[j - 1]);

@@ -168,9 +168,14 @@ def test_a_matrix_a_line_is_not_taken_for_points(cities, task):
     assert "hull" not in str(error.value)
 
 
+def unchanged(columns, rng):
+    return columns
+
+
 def test_augment_keeps_lengths_and_follows_the_place_in_the_epoch(labelled):
-    def epoch(batch_size, number=0):
-        loader = fl.Loader(labelled, batch_size, shuffle=True, transform=tsp.augment())
+    def epoch(batch_size, number=0, before=()):
+        transform = [*before, tsp.augment()]
+        loader = fl.Loader(labelled, batch_size, shuffle=True, transform=transform)
         loader.set_epoch(number)
         rows = []
         for batch in pickle.loads(pickle.dumps(loader)):
@@ -180,7 +185,7 @@ def test_augment_keeps_lengths_and_follows_the_place_in_the_epoch(labelled):
             rows += as_lists(batch["points"])
         return rows
 
-    assert epoch(7) == epoch(40)
+    assert epoch(7) == epoch(40) == epoch(3, before=[unchanged])
     assert sorted(epoch(40)) != sorted(epoch(40, 1))
     assert sum(row in as_lists(labelled["points"]) for row in epoch(40)) < 15
 

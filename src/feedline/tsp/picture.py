@@ -34,7 +34,7 @@ def plot(points: Any, *tours: Any) -> Any:
         cities = _points(points)
     else:
         cities = from_points(points_in(as_numbers("points", points)[None])).values
-    panels = []
+    panels: list[tuple[Array, str, str]] = []
     for given in tours:
         tour = as_numbers("tour", given.values if isinstance(given, Ragged) else given)
         length = tour_length(points if isinstance(points, Dataset) else cities, tour)

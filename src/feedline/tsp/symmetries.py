@@ -40,7 +40,7 @@ class _RandomSymmetry(BuiltInTransform):
     def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
         given = columns["points"]
         points, offsets = cities = points_in(given)
-        if getattr(seeds := getattr(rng, "seeds", rng), "rows", None) is None:
+        if getattr(seeds := getattr(rng, "row_seeds", rng), "rows", None) is None:
             drawn = rng.integers(0, 8, len(offsets) - 1)
         else:
             key, drawn = seeds.next_stream(fixed=False)
