@@ -5,25 +5,12 @@
 #include <stdexcept>
 #include <vector>
 
+#include "bits.h"
 #include "order/permutation.h"
 #include "random.h"
 
 namespace feedline {
 namespace {
-
-constexpr uint64_t kEachByte = 0x0101010101010101;
-
-// Byte i counts the bits set in bytes 0 to i. Plain x86-64 has no instruction that counts bits.
-uint64_t running_counts(uint64_t word) {
-  word -= (word >> 1) & (0x55 * kEachByte);
-  word = (word & (0x33 * kEachByte)) + ((word >> 2) & (0x33 * kEachByte));
-  return ((word + (word >> 4)) & (0x0f * kEachByte)) * kEachByte;
-}
-
-// How many of eight running counts are at most `rank`.
-int counts_within(uint64_t counts, uint64_t rank) {
-  return ((((rank + 0x80) * kEachByte - counts) >> 7 & kEachByte) * kEachByte) >> 56;
-}
 
 // No branch depends on the bits: shuffled positions would mispredict each.
 int64_t place_of_set_bit(std::span<const uint64_t> words, uint64_t rank) {

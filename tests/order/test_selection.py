@@ -7,6 +7,7 @@ from scipy.stats import chisquare
 import feedline as fl
 from feedline._native import order as native
 from feedline.dataset import table_of
+from feedline.tables.views import Filtered
 
 
 @pytest.mark.parametrize("share", [0.001, 0.1, 0.5, 0.99, 1])
@@ -14,7 +15,7 @@ from feedline.dataset import table_of
 def test_a_filter_finds_each_of_its_rows(rows, share):
     rng = np.random.default_rng(rows)
     mask = rng.random(rows) < share
-    view = table_of(fl.Dataset.from_arrays({"row": range(rows)}).filter(mask))
+    view = Filtered(table_of(fl.Dataset.from_arrays({"row": range(rows)})), mask)
     positions = rng.permutation(view.rows)
     assert view.locate(positions).tolist() == np.flatnonzero(mask)[positions].tolist()
 
