@@ -5,9 +5,13 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import os
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +19,7 @@ from benchmarks.harness import Row
 from benchmarks.workloads import workload
 
 
-def trained(example: str, *arguments: object) -> dict[str, float]:
+def trained(example: str, *arguments: object) -> dict[Any, Any]:
     with contextlib.redirect_stdout(io.StringIO()):
         return importlib.import_module(f"examples.{example}").main([*map(str, arguments)])
 
@@ -58,3 +62,34 @@ def bench_packing_policy(folder: Path) -> Iterator[Row]:
     areas = trained("packing_policy")
     for peer, name in ("a random sequence", "random"), ("the default rule", "baseline"):
         yield Row("packing policy", "mean area", areas["policy"], peer, areas[name])
+
+
+def real_logs() -> Iterator[Path]:
+    """The folder of public logs, or nothing where the tests' real files are not at hand."""
+    if folder := os.environ.get("FEEDLINE_TEST_DATA"):
+        yield Path(folder, "logs")
+    else:
+        print("left out: a benchmark on public logs needs FEEDLINE_TEST_DATA", file=sys.stderr)
+
+
+def bench_next_item(folder: Path) -> Iterator[Row]:
+    published = {"hit rate at 10": 0.741, "NDCG at 10": 0.536}
+    for logs in real_logs():
+        start = time.perf_counter()
+        results = trained("next_item", logs / "video_games.txt")
+        minutes = (time.perf_counter() - start) / 60
+        for among in "100", "all":
+            task = f"next item on Video Games, among {among} unseen"
+            figures = results["model", among], results["popularity", among], published.items()
+            for ours, popular, (unit, paper) in zip(*figures, strict=True):
+                if among == "100":
+                    yield Row(task, unit, ours, "SASRec's paper", paper, round(1 - 0.02 / paper, 3))
+                yield Row(task, unit, ours, "popularity", popular)
+        yield Row("next item on Video Games, the whole run", "minutes", minutes, limit=20)
+
+
+def bench_history_clicks(folder: Path) -> Iterator[Row]:
+    for logs in real_logs():
+        result = trained("history_clicks", logs / "ml-100k")
+        task = "attention over the history on ml-100k, split by time"
+        yield Row(task, "AUC", result["model"], "each film's click rate", result["rate"])

@@ -140,3 +140,69 @@ def test_a_stopped_run_goes_on_to_the_same_result(name, arguments, tmp_path, mon
     resumed = module.main([*arguments, "--checkpoint", str(saved)])
     assert positions[2] == positions[1]  # and not the first save again
     assert resumed | {"waiting": 0} == pytest.approx(unbroken | {"waiting": 0}, rel=1e-6)
+
+
+def test_next_item_learns_a_walk_that_popularity_cannot(tmp_path):
+    lengths = [1, 2, 3, 70, *[6, 7, 8, 9] * 100]
+    lines = [f"u{u} i{(7 * u + t) % 200}\n" for u, n in enumerate(lengths) for t in range(n)]
+    (tmp_path / "log.txt").write_text("".join(lines))
+    results = run("next_item", tmp_path / "log.txt", "--epochs", 10)
+    assert results["model", "100"] >= results["model", "all"] > (0.8, 0)
+    assert results["popularity", "100"] < (0.3, 0)
+
+
+def test_next_item_sees_neither_the_future_nor_padding():
+    model = example("next_item").SelfAttentive(9).eval()
+    whole, shorter = model(torch.tensor([[3, 4, 5], [3, 4, 8]])), model(torch.tensor([[4, 5]]))
+    torch.testing.assert_close(whole[0, :2], whole[1, :2])
+    torch.testing.assert_close(model(torch.tensor([[0, 0, 4, 5]]))[:, 2:], shorter)
+    assert not torch.allclose(whole[0, 1:], shorter[0])
+
+
+@pytest.mark.parametrize("among_all", [False, True])
+def test_the_ranks_equal_plain_ones(among_all):
+    module, rng = example("next_item"), np.random.default_rng(0)
+    scores = rng.integers(20, size=40)
+    rows = [3 + rng.permutation(37) for _ in range(50)]
+    columns = {
+        "history_item": [row[30 + number % 7 :] for number, row in enumerate(rows)],
+        "item": [row[0] for row in rows],
+        "negatives": [row[1:21] for row in rows],
+    }
+    rivals = [row[1 : 30 + n % 7 if among_all else 21] for n, row in enumerate(rows)]
+    ranks = np.array(
+        [(scores[r] >= scores[row[0]]).sum() for r, row in zip(rivals, rows, strict=True)]
+    )
+    loader = module.batches(fl.Dataset.from_arrays(columns), None)
+    vectors = lambda history: torch.ones(len(history), 1), torch.tensor(scores[:, None]).float()
+    found = module.evaluate(*vectors, loader, among_all=among_all)
+    assert found == pytest.approx(((ranks < 10).mean(), ((ranks < 10) / np.log2(ranks + 2)).mean()))
+
+
+def test_the_click_model_learns_from_the_history_alone(tmp_path):
+    # Each user likes all films or none, and the later users are new.
+    module, rng = example("history_clicks"), np.random.default_rng(0)
+    starts = np.repeat([0, *module.BOUNDARIES], [200, 20, 20])
+    tables = {
+        "inter": ["user_id:token\titem_id:token\trating:float\ttimestamp:float"]
+        + [
+            f"{user}\t{rng.integers(1, 9)}\t{1 + user % 2 * 4}\t{start + step}"
+            for user, start in enumerate(starts)
+            for step in range(10)
+        ],
+        "item": ["item_id:token\tmovie_title:token_seq\trelease_year:token\tclass:token_seq"]
+        + [
+            f"{item}\tFilm {item}\t199{item}\t{'Drama' + ' War' * (item % 2)}"
+            for item in range(1, 9)
+        ],
+        "user": ["user_id:token\tage:token\tgender:token\toccupation:token\tzip_code:token"]
+        + [f"{user}\t{rng.integers(18, 70)}\tF\twriter\t0{user}" for user in range(len(starts))],
+    }
+    for suffix, lines in tables.items():
+        (tmp_path / f"films.{suffix}").write_text("\n".join(lines))
+    results = run("history_clicks", tmp_path / "films", "--epochs", 6)
+    assert results["model"] > 0.9 and results["rate"] < 0.65
+
+    (_, _, test), _ = module.read(tmp_path / "films")
+    found = module.auc(lambda batch: batch["item"] + batch["click"], test)
+    assert found == pytest.approx(roc_auc_score(test["click"], test["item"] + test["click"]))
