@@ -97,6 +97,11 @@ def _decoded(
     # The most by which rows have outgrown their estimate, as text from a dictionary does.
     growth = 1.0 if options.kept_whole else None
 
+    def decode(group: RowGroup) -> list[Piece]:
+        if not options.kept_whole:  # Arrow's allocator keeps each thread's freed memory
+            pa.default_memory_pool().release_unused()
+        return list(group.pieces(group.one_of_few))
+
     def measured(group: RowGroup, pieces: Iterable[Piece]) -> Iterator[tuple[int, Piece]]:
         nonlocal growth
         size = 0
@@ -127,7 +132,7 @@ def _decoded(
                 yield from measured(group, group.pieces(options.threads > 1))
             else:
                 yield from deliver(2 * threads, room - group.size * growth)
-                pending.append((group, pool.submit(list, group.pieces(group.one_of_few))))
+                pending.append((group, pool.submit(decode, group)))
         yield from deliver(0)
     finally:
         pool.shutdown(cancel_futures=True)
