@@ -1,8 +1,9 @@
-"""Proved tours against dynamic programming and HiGHS, on uniform points and one thread."""
+"""Proved tours against dynamic programming and HiGHS, and short ones against LKH; one thread."""
 
 from __future__ import annotations
 
 import math
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -12,14 +13,22 @@ from pathlib import Path
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import OURS, Row, seconds
+from benchmarks.harness import OURS, Row, in_fresh_process, seconds
 from feedline import tsp
+from feedline.dataset import table_of
+from feedline.tsp.auditing import label_lengths
 
 # The peers are the tests' oracles.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 # cities: how many instances feedline solves, how many of those the peer does, and the target
 RACES = {10: (20_000, 100, 500), 20: (10_000, 100, 200), 50: (1000, 20, 60), 100: (300, 8, 12)}
+# cities and distribution: how many instances, and the targets for speed and for the % above LKH
+SEARCHES = {
+    (500, "uniform"): (8, 2, 0.01),
+    (1000, "uniform"): (4, 2, 0.01),
+    (1000, "clustered"): (2, 1, 0.05),
+}
 
 
 def _points(count: int, cities: int) -> np.ndarray:
@@ -57,3 +66,52 @@ def bench_slowest_tour(files: Path) -> Iterator[Row]:
             assert tsp.solve(points, time_limit=math.inf).proved
             slowest = max(slowest, time.process_time() - start)
         yield Row(f"slowest of 1,000 tours of {cities} cities", "CPU ms", 1000 * slowest)
+
+
+def _beside_lkh(name: str, data: fl.Dataset, scale: float, speed: float, excess: float):
+    """`effort=1` and one run of LKH, which rounds each distance times `scale`."""
+    import elkai
+
+    start = time.process_time()
+    ours = tsp.label(data, effort=1, threads=1)["length"]
+    middle, points, tours = time.process_time(), data["points"], []
+    for row in range(len(data)):
+        cities = dict(enumerate((points.row(row).astype(float) * scale).tolist(), 1))
+        tours.append(elkai.Coordinates2D(cities).solve_tsp(runs=1))
+    end = time.process_time()
+    theirs = label_lengths(table_of(data.with_columns(tour=tours)))
+    rates = [60 * len(data) / taken for taken in (middle - start, end - middle)]
+    yield Row(f"effort=1 on {name}", "tours/CPU min", rates[0], "LKH", rates[1], speed)
+    above = 100 * (ours.mean() / theirs.mean() - 1)
+    yield Row(f"mean length on {name}", "% above LKH's", above, limit=excess)
+
+
+def bench_effort(files: Path) -> Iterator[Row]:
+    """TSPLIB's dsj1000 takes part if FEEDLINE_TEST_DATA is set."""
+    for (cities, distribution), (count, speed, excess) in SEARCHES.items():
+        data = tsp.instances(count, cities, seed=1, distribution=distribution)
+        yield from _beside_lkh(f"{cities:,} {distribution} cities", data, 1e6, speed, excess)
+    if folder := os.environ.get("FEEDLINE_TEST_DATA"):
+        data = fl.read(Path(folder) / "tsplib/dsj1000.tsp")
+        yield from _beside_lkh("dsj1000", data, 1, 1, 0.05)
+
+
+def bench_many_cities(files: Path) -> Iterator[Row]:
+    """The solver's bound is at most Held and Karp's, so the true gap to that is no larger."""
+    taken, megabytes, gap = in_fresh_process(
+        "from feedline import tsp\n"
+        "found = tsp.solve(tsp.instances(1, 10_000, seed=1), time_limit=58)\n"
+        "print(100 * (found.length / found.lower_bound - 1))"
+    )
+    yield Row("a tour of 10,000 cities", "% above the Held-Karp bound", float(gap), limit=1.2)
+    yield Row("that tour and its bound", "s", taken, limit=60)
+    yield Row("that tour and its bound", "peak MB", megabytes)
+
+
+def bench_proofs(files: Path) -> Iterator[Row]:
+    """Takes up to twenty minutes."""
+    points = tsp.instances(20, 500, seed=1)["points"]
+    found = [tsp.solve(points.row(row), time_limit=60) for row in range(20)]
+    yield Row("20 tours of 500 cities, a minute each", "proved", sum(one.proved for one in found))
+    widest = max(100 * (one.length / one.lower_bound - 1) for one in found)
+    yield Row("the worst of those", "% above its lower bound", widest)

@@ -116,7 +116,7 @@ double Population::count(Change change) {
 void evolve(const Distances& distance, Tours& tours, Deadline& deadline, double effort) {
   // Small instances need few members, and for large ones each member is costly.
   const int n = distance.cities();
-  const double usual = std::min({n / 3.0, 100.0, 300'000.0 / n}), members = effort * usual;
+  const double usual = std::min({n / 3.0, 100.0, 200'000.0 / n}), members = effort * usual;
   // A large effort goes to several populations in turn, so that memory does not grow with it.
   const double populations = std::ceil(std::min(effort, 1e15) / 8);
   const int size = std::round(std::clamp(members / std::max(populations, 1.0), 2.0, 8 * usual));

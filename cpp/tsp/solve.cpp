@@ -13,7 +13,7 @@ namespace {
 // Branch and cut needs memory for the square of the cities.
 constexpr int kMostForCuts = 1000;
 // Up to here, a better first tour would take longer to find than it saves.
-constexpr int kMostForQuickProofs = 200;
+constexpr int kMostForQuickProofs = 300;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
 double neighbour_bound(const Distances& distance, const Tours& tours) {
@@ -49,10 +49,9 @@ void discourage_skipping(std::span<const double> xy, std::span<double> table) {
 // Improves `tours`, and gives a lower bound.
 double try_to_prove(const Distances& distance, Tours& tours, Deadline& deadline) {
   const int n = distance.cities();
-  if (n <= kMostForQuickProofs) return branch_and_cut(distance, tours, deadline);
-  tours.kick(n);  // a fair tour soon, should time be short
+  if (n > 200) tours.kick(n);  // a fair tour soon, should time be short
   if (n <= kMostForCuts) {
-    evolve(distance, tours, deadline, 1);
+    if (n > kMostForQuickProofs) evolve(distance, tours, deadline, 1);
     return branch_and_cut(distance, tours, deadline);
   }
   const double bound = ascend(distance, tours, deadline);

@@ -45,6 +45,19 @@ def test_generate_does_nothing_twice_and_reuses_nothing_else(command, tmp_path, 
     assert_holds(out, 30, 7, 2)
 
 
+@pytest.mark.parametrize("name", OUTPUTS[:2])
+def test_generate_and_solve_by_effort(command, tmp_path, name):
+    out, flags = tmp_path / name, ["--effort", 0.1, "--distribution", "clustered"]
+    wanted = tsp.generate(3, 80, seed=1, effort=0.1, distribution="clustered")
+    assert command(*generating(out, 3, "80"), *flags)[::2] == (0, "")
+    assert_same(fl.read(out).select("points", "tour"), wanted.select("points", "tour"))
+    assert json.loads(command(*generating(out, 3, "80"), *flags)[1])["solved_now"] == 0
+    for other in flags[:2], flags[2:]:
+        assert "--overwrite" in command(*generating(out, 3, "80"), *other)[2]
+    lines = command("tsp", "solve", out, "--effort", 0.1, "--json")[1].splitlines()
+    assert json.loads(lines[2])["tour"] == wanted["tour"].row(2).tolist()
+
+
 def test_a_changed_file_is_not_taken_for_complete(command, tmp_path):
     out = tmp_path / "tours.txt"
     command(*generating(out, 3))

@@ -94,6 +94,36 @@ def test_label_counts_what_it_could_not_prove():
         assert not tsp.label(data, time_limit=1e-6)["proved"].any()
 
 
+@pytest.mark.filterwarnings("ignore:.*not proved")
+@pytest.mark.parametrize("hurry", [{"time_limit": 1e-9}, {"effort": 0.01}])
+def test_label_never_makes_a_valid_tour_longer(hurry):
+    data = tsp.generate(4, 150, seed=0, effort=1)
+    best = np.array(as_lists(data["tour"]))
+    tours = [best[0], np.roll(best[1][::-1], 5), best[2][:-1], np.arange(1, 151)]
+    hasty = tsp.label(data.select("points"), **hurry)
+    assert (hasty["length"] > data["length"]).all()
+    labelled = tsp.label(data.with_columns(tour=tours, length=np.zeros(4)), **hurry)
+    wanted = fl.concat([data[:2], hasty[2:]])
+    assert as_lists(labelled["tour"]) == as_lists(wanted["tour"])
+    np.testing.assert_allclose(labelled["length"], wanted["length"], rtol=1e-14)
+    for other in ["a"] * 4, np.zeros(4), np.zeros((4, 150)):
+        assert_same(tsp.label(data.with_columns(tour=other), **hurry), hasty)
+
+
+def test_generate_and_load_take_a_time_limit():
+    with pytest.warns(UserWarning, match="2 of 2 tours were not proved"):
+        tsp.generate(2, 60, seed=0, time_limit=1e-9)
+    with pytest.warns(UserWarning, match="2 of 2 tours were not proved"):
+        tsp.load(60, "test", count=2, time_limit=1e-9, threads=1)
+    assert tsp.load(60, "test", count=2)["proved"].all()
+
+
+def test_load_looks_where_the_first_release_put_its_sets(monkeypatch, tmp_path):
+    monkeypatch.setenv("FEEDLINE_CACHE", str(tmp_path))
+    tsp.load((5, 7), "test", count=3)
+    assert (tmp_path / "tsp_5_7_test-c4f4a56670d98da55ec587fe").is_dir()
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

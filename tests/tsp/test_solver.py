@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import signal
 import threading
@@ -190,16 +191,25 @@ def test_thousands_of_cities():
     assert found.length == tsp.tour_length(points, found.tour)
 
 
-@pytest.mark.parametrize("cities", [900, 20_000])
+def test_the_bound_without_cuts_is_true_and_close():
+    points = np.random.default_rng(0).random((1001, 2))
+    found = tsp.solve(points, time_limit=math.inf)
+    assert 0.98 * found.length < found.lower_bound < 0.995 * found.length
+
+
+@pytest.mark.parametrize(("cities", "effort"), [(900, None), (20_000, None), (900, 50)])
 @pytest.mark.parametrize("threads", [None, 1, 3])
-def test_ctrl_c_stops_a_long_solve(cities, threads):
+def test_ctrl_c_stops_a_long_solve(cities, effort, threads):
     points = np.random.default_rng(0).random((8, cities, 2))
     data, before = fl.Dataset.from_arrays({"points": points}), threading.active_count()
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
     started = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        tsp.label(data, threads=threads) if threads else tsp.solve(points[0])
+        if threads:
+            tsp.label(data, threads=threads, effort=effort)
+        else:
+            tsp.solve(points[0], effort=effort)
     assert time.process_time() - started < 1.2 * (threads or 1)
     timer.join()
     assert threading.active_count() == before
@@ -233,6 +243,27 @@ def test_ctrl_c_stops_a_long_solve(cities, threads):
 def test_clear_errors(arguments, message):
     with pytest.raises(ValueError, match=message):
         tsp.solve(**arguments)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_matrix_that_is_symmetric_but_for_rounding(dtype, scale):
+    """Distances as torch.cdist makes them, whose errors are largest between close cities."""
+    points = np.random.default_rng(0).random((40, 2)) * scale
+    points[1] = points[0] + 1e-3 * scale
+    x = points.astype(np.promote_types(dtype, np.float32))
+    squares = (x * x).sum(axis=1)
+    matrix = np.sqrt(np.maximum(squares[:, None] - 2 * x @ x.T + squares, 0)).astype(dtype)
+    matrix[2, 3] = np.nextafter(matrix[3, 2], dtype(0))
+    wanted = tsp.solve(points).length
+    for given in [matrix] if dtype == np.float16 else [matrix, matrix.tolist()]:
+        found = tsp.solve(distances=given)
+        assert found.proved and found.length == pytest.approx(wanted, rel=1e-3)
+    matrix[4, 5] *= 1.01
+    for forbidden in (matrix[6, 7], np.finfo(dtype).max ** 0.9):
+        matrix[6, 7] = matrix[7, 6] = forbidden
+        with pytest.raises(ValueError, match=r"symmetric, but \[4, 5\]"):
+            tsp.solve(distances=matrix)
 
 
 def test_the_diagonal_is_ignored_and_left_alone():
