@@ -225,6 +225,22 @@ def test_hugging_faces_trainer_resumes(tmp_path, monkeypatch, wrap, accumulate):
         assert train_with_transformers(make, tmp_path, updates, accumulate) == wanted[done:], done
 
 
+def test_hugging_faces_trainer_takes_ragged_columns_as_the_manual_says(tmp_path):
+    class Bags(torch.nn.EmbeddingBag):
+        def forward(self, items):
+            return {"loss": super().forward(items.values, items.offsets).sum()}
+
+    class Trainer(transformers.Trainer):
+        def get_train_dataloader(self):
+            return fl.Loader(numbered(9).select("items"), 3, to="torch")
+
+        def _prepare_input(self, batch):
+            return accelerate.utils.send_to_device(batch, self.args.device)
+
+    arguments = transformers.TrainingArguments(tmp_path, num_train_epochs=1, use_cpu=True)
+    assert Trainer(Bags(9, 2, include_last_offset=True), arguments).train().global_step == 3
+
+
 @pytest.fixture
 def accelerator():
     return accelerate.Accelerator(cpu=True)

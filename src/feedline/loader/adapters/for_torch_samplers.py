@@ -104,7 +104,7 @@ class StepBatchSampler:
         return False
 
     def set_epoch(self, epoch: int) -> None:
-        self.sampler.resumed_epoch = epoch
+        self.sampler.announced, self.sampler.resumed_epoch = False, epoch
 
     def state_dict(self) -> dict[str, Any]:
         return self.sampler.state_dict()
