@@ -148,6 +148,9 @@ class Splitter {
       reason += record.broken ? " " : ". ";
       reason += "If quotes are ordinary characters here, pass fl.Csv(quoted=False).";
     }
+    if (!record.broken && !dialect_.rest && dialect_.columns == 1 && dialect_.delimiter == ",") {
+      reason += ". If the table has one column, pass fl.Csv(delimiter=\"\\t\").";
+    }
     return {reason};
   }
 

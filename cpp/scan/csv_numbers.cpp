@@ -59,10 +59,14 @@ bool NumberReader::is_marked_missing(std::string_view cell) const {
 Number NumberReader::read(std::string_view cell) {
   cell = trimmed(cell);
   if (cell.empty() || is_marked_missing(cell)) return {kEmpty, 0, NAN};
+  constexpr std::string_view kMinusSign = "\xe2\x88\x92";  // as typeset tables have it
+  const bool minus = cell.starts_with(kMinusSign);
+  if (minus) cell.remove_prefix(kMinusSign.size());
   const std::string& mark = spelling_.thousands;
   const size_t grouped = mark.empty() ? 0 : grouped_length(cell, mark);
-  if (copy_.size() <= cell.size() + kPadding) copy_.resize(cell.size() + 1 + kPadding);
-  char* end = std::copy_if(cell.begin(), cell.begin() + grouped, copy_.data(),
+  copy_.resize(std::max(copy_.size(), cell.size() + 2 + kPadding));
+  copy_[0] = '-';
+  char* end = std::copy_if(cell.begin(), cell.begin() + grouped, copy_.data() + minus,
                            [](char c) { return is_digit(c) || c == '-'; });
   end = std::copy(cell.begin() + grouped, cell.end(), end);
   *end = '\n';

@@ -66,6 +66,7 @@ def assert_column(data, dtype, values):
         (["007", "+1", "1.50", "", "NA", "x"], "text", ["007", "+1", "1.50", "", "NA", "x"]),
         (["12345678", "1e100000", "00e00001", "1fbe01fe"], "text", None),
         ([str(2**70), "0x10"], "text", None),
+        (["\u22120.5", "1"], "float32", [-0.5, 1.0]),
         (["NA", "null"], "text", None),
         (["true", "2024-01-01", "größe"], "text", None),
     ],

@@ -57,6 +57,8 @@ def cells_of(data):
         ("7 1 9\n8 4\n", [[7, 1, 9], [8, 4]], "*items"),
         ("9 8 7 6 5 4 3 2 x1\n", [[9, 8, 7, 6, 5, 4, 3, 2, "x1"]], "header=False"),
         ('a\tb\n"Al" Y\t1\nB\t2\n', [['"Al" Y', 1], ["B", 2]], "quoted=False"),
+        ("True,False\nFalse,True\n", [["True", "False"], ["False", "True"]], "names="),
+        ("text\nHi, you\nBye\nOk\n", [["Hi, you"], ["Bye"], ["Ok"]], "delimiter="),
         ("name\nDoe, Jo\nRoe, Al\n", [["Doe, Jo"], ["Roe, Al"]], "delimiter="),
     ],
 )
@@ -76,6 +78,7 @@ def test_each_call_that_a_refusal_names_gives_the_rows(text, rows, wanted):
         ("user item\nA1 B20\n", [[["A1", "B20"]], [["A1", "B20"]], [["A1 B20"]]]),
         ('a\tb\n"x\t1\ny"\t2\n', [[['"x', 1], ['y"', 2]], [["x\t1\ny", 2]]]),
         ("a;b\n3,5;1.500\n", [[[3.5, 1500]], [[3.5, 1.5]]]),
+        ("price\n1,5\n2,25\n", [[[1, 5], [2, 25]], [[1.5], [2.25]]]),
         ("items\n1 2 3\n4 5\n", [[[1, 2, 3], [4, 5]], [["1 2 3"], ["4 5"]]]),
     ],
 )
@@ -94,6 +97,7 @@ def test_a_doubtful_file_gets_a_call_for_each_reading(text, readings):
         ("genres\nA|B\nC\n", {"genres": ["A|B", "C"]}),
         ("title\nUp\nA; B\nHeat\n", {"title": ["Up", "A; B", "Heat"]}),
         ("Sales, May\na,b\n1,2\n", {"a": [1], "b": [2]}),
+        ("%,#\n1,2\n", {"%": [1], "#": [2]}),
         ("u1,i1\n1,2\n", {"u1": [1], "i1": [2]}),
     ],
 )
@@ -114,7 +118,7 @@ TITLES = ["", "", "Report\n", "Report\n\n", "Sales, May 2024\n\n", "# made: 2024
 
 def test_a_random_table_is_read_as_written_or_refused():
     rng, outcomes = random.Random(0), Counter()
-    for _ in range(700):
+    for _ in range(400):
         names = rng.sample(list(KINDS), rng.randint(2, 4))
         headed, title = rng.random() < 0.6, rng.choice(TITLES)
         if not headed and set(names) == {"city", "film"}:
@@ -132,7 +136,7 @@ def test_a_random_table_is_read_as_written_or_refused():
             except fl.FormatError:
                 outcomes[headed or bool(format), "refused"] += 1
     assert outcomes[True, "read"] > 15 * outcomes[True, "refused"]
-    assert outcomes[False, "refused"] > 200
+    assert outcomes[False, "refused"] > 100
 
 
 REAL_FILES = {

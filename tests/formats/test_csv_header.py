@@ -24,6 +24,7 @@ def read(text, format="csv"):
         f"Shop report,,\n,,\nid,name,price\n{ROWS},,\n,,\n",
         f"Sales, 2024\nid,name,price\n{ROWS}",
         f"# Exported: May 1, 2024, 9:30\n# Source: shop\nid,name,price\n{ROWS}",
+        pytest.param("# a note; and; more\n" * 300 + f"id,name,price\n{ROWS}", id="preamble"),
         f"Details,,Values\nid,name,price\n{ROWS}",
         f"sep=,\nid,name,price\n{ROWS}",
         f"id,name,price\n{ROWS}".replace("\n", ",\n"),

@@ -81,6 +81,7 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
         dated = bool(_DATE.fullmatch(cell))
         if (
             (dated and _DATE.fullmatch(column[0]))
+            or {cell.lower(), column[0].lower()} <= {"true", "false"}
             or repeats > max(1, len(column) // 10)
             or (coded and _mostly(_stem(x) == _stem(cell) for x in column[:100]))
             or (_TOKEN.fullmatch(cell) and _mostly(len(x) == len(cell) for x in column[:100]))
@@ -88,8 +89,8 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
             return True
         if cell:
             patterned = coded and any(_pattern(x) == _pattern(cell) for x in column[:100])
-            gap = _GAP.fullmatch(cell) or (not is_word(cell) and is_value(column[0]))
-            alike.append(bool(repeats or dated or patterned or gap))
+            gap = _GAP.fullmatch(cell) or cell in ("?", "-", "—")
+            alike.append(bool(repeats or dated or patterned or gap or is_value(cell)))
     return bool(alike) and all(alike)
 
 

@@ -17,6 +17,7 @@ from feedline.formats.text.first_lines import (
 )
 
 ROWS = 100
+_PREAMBLE = re.compile(r"\n*+(#[# ].*+\n++(?=#[# ]))++")
 _EXCEL_HINT = re.compile(r'"?sep=([^\w\n"])?"?[\t;, ]*(?=\n|\Z)')
 
 
@@ -45,6 +46,11 @@ class Head:
         if hint := _EXCEL_HINT.match(self.text):
             self.hints, self.text = [(self._before + 1, hint[0])], self.text[hint.end() :]
             self.given = self.given or hint[1]
+        # A long preamble must not outvote the table. Its last line may be the header.
+        if preamble := _PREAMBLE.match(self.text):
+            lines = preamble[0].split("\n")[:-1]
+            self.hints += [(n, line) for n, line in enumerate(lines, self._before + 1) if line]
+            self._before, self.text = self._before + len(lines), self.text[preamble.end() :]
 
     def line(self, number: int) -> str:
         return self._lines[number - self._before - 1]

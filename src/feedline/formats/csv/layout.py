@@ -133,6 +133,8 @@ class _FirstRows:
     def _titles_over_text(self) -> int | None:
         """Where no header is evident, titles are lone cells above a table that is regular."""
         rows = self.rows
+        if self._head.hints and all(map(is_comment, rows)):
+            raise self._doubt(0, "No table follows the comments within the file's first 256 KiB")
         if self.width == 1:
             place = next((n for n, row in enumerate(rows) if not row.cells[0].startswith("# ")), 0)
             if not (place or self._stated.header) and len(rows) > 3 and self._is_set_apart(1):
@@ -193,6 +195,8 @@ class _FirstRows:
             if not evidence.is_like_its_columns(cells, further[place + 1 :]):
                 return
         advice = calls_for([row.cells for row in records], delimiter, self._stated.delimiter)
+        if place == 1 and delimiter == "," and all(_is_cut_real(row.cells) for row in records):
+            advice += ', or fl.Csv(delimiter=";") for one column with decimal commas'
         first = records[0].cells
         named = list(filter(None, first))
         usable = len(set(named)) == len(named) and len({len(row.cells) for row in records}) == 1
@@ -272,6 +276,10 @@ def _filled(row: Row) -> int:  # pandas leaves the name of its index empty
 def _is_broad(row: Row, below: list[Row]) -> bool:
     """Whether a row has names for most of the columns below it, as a padded title has not."""
     return 2 * _filled(row) > min(map(_filled, below[:5]))
+
+
+def _is_cut_real(cells: list[str]) -> bool:
+    return len(cells) <= 2 and is_number(",".join(cells))
 
 
 def _literal(delimiter: str) -> str:
