@@ -37,6 +37,7 @@ SAMPLES = [
     ("pointer", "1 2 3 4 output 1 2 1\n5 6 7 8\n"),
     ("tsplib", "NAME: a\nTYPE: TSP\nDIMENSION: 1\nEDGE_WEIGHT_TYPE: EUC_2D\n"),
     ("jsonl", '{"a": 1, "b": "#2"}\n{"a": 3, "b": "4"}\n'),
+    ("jsonl", '// exported\n{"a": 1}\n{"a": 3}\n'),
     ("criteo", CRITEO * 2),
     ("criteo", CRITEO[2:]),
     ("criteo", "Day 1\n\n" + CRITEO),

@@ -90,7 +90,7 @@ def holds_ratings(file: File, encoding: str, names: Sequence[str], delimiter: st
         return False
     rows = [without_padding(cells) for cells in islice(header.records(), _RECORDS)]
     fitting = sum(len(cells) == len(names) and all(map(is_number, cells)) for cells in rows)
-    return not names[-1].startswith("*") and 2 * fitting >= len(rows)
+    return not names[-1].startswith("*") and 2 * fitting >= len(rows) > 0
 
 
 def _by_magic(file: File) -> str | None:
@@ -133,6 +133,9 @@ def _by_lines(lines: list[str], path: str) -> str:
         return "tsplib"
     numbered = ((n, line) for n, line in enumerate(lines, 1) if _without_comment(line))
     numbers, records = zip(*islice(numbered, _RECORDS), strict=True)
+    objects = sum(bool(_JSON.match(line)) and line.rstrip().endswith("}") for line in records)
+    if 2 * objects > len(records):  # below a stray first line, which its reader will name
+        return "jsonl"
     kinds = [_kind_of(_without_comment(record)) for record in records]
     # The lines vote, so that a damaged one is reported by the reader of the right format.
     votes = Counter(kinds)
