@@ -241,6 +241,8 @@ def test_it_can_be_called_without_a_loader():
         ({"item": ["a", "b"]}, {}, "Vocabulary"),
         ({"item": [1.5, 2]}, {}, "whole"),
         ({"item": [np.nan, 2]}, {}, "row 0"),
+        ({"item": [1, np.inf]}, {}, "row 1"),
+        ({"item": [1, 2**63]}, {}, "row 1"),
         ({"user": ["a", ""]}, {"unseen_by": "user"}, "row 1"),
         ({"user": [1, np.nan]}, {"unseen_by": "user"}, "row 1"),
         ({"user": [[1], [1, 2]]}, {"unseen_by": "user"}, "one value"),

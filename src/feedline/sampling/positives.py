@@ -55,7 +55,7 @@ class Positives:
     def _whole_numbers(self, values: Column, name: str) -> Int64Array:
         check_ids(name, type_of(values).dtype)
         if values.dtype.kind == "f" or values.dtype == np.uint64:
-            wrong = ~(np.abs(values) < np.uint64(2**63)) | (values != values // 1)
+            wrong = ~(np.abs(values) < np.uint64(2**63)) | (values != np.floor(values))
             if wrong.any():
                 raise ValueError(
                     f"negatives needs whole numbers that int64 holds, but row "
