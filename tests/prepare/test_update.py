@@ -196,3 +196,14 @@ def test_chosen_columns_hold_for_later_days_and_a_test_file_needs_no_label(run):
     run("tuesday --out out --update")
     assert as_dict(fl.read("out/train")) == {"label": [1, 0, 1, 0], "sparse": [[3], [4], [5], [6]]}
     assert as_dict(fl.read("out/test")) == {"sparse": [[4]]}
+
+
+def test_several_stores_and_their_chosen_columns_are_known_again(run):
+    for day in "abcd":
+        fl.convert(fl.Dataset.from_arrays({"click": [1], "item": [day], "note": [0]}), day)
+    for _ in range(2):
+        run("a b --out out --columns click,item")
+        said = run("c d --out out --update")
+    assert "none added" in said
+    assert fl.read("out/train")["sparse"].tolist() == [[3], [4], [5], [6]]
+    assert "other settings" in run("a b --out out", 1)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from feedline.ingest.scanning import Scan
+from feedline.prepare.inputs import stores_behind
 from feedline.runtime.threads import map_in_order
 from feedline.sources.files import File
-from feedline.store.opening import Store
 from feedline.store.source import RowSource
 
 _END_BYTES = 1 << 16
@@ -19,9 +19,9 @@ def describe_day(source: RowSource, origin: Any, threads: int) -> dict[str, Any]
     if isinstance(source, Scan):
         prints = list(map_in_order(_fingerprint, source.files, threads))
         names = [file.name for file in source.files]
-    elif isinstance(store := source.table, Store):
-        prints = [f"{shard.bytes}-{shard.crc32}" for shard in store.manifest.shards]
-        names = [f"{store.folder}/{shard.file}" for shard in store.manifest.shards]
+    for store in stores_behind(source.table):
+        prints += [f"{shard.bytes}-{shard.crc32}" for shard in store.manifest.shards]
+        names += [f"{store.folder}/{shard.file}" for shard in store.manifest.shards]
     return {"rows": origin, "files": prints, "names": names}
 
 

@@ -20,6 +20,8 @@ from feedline.store.cache import cached_store
 from feedline.store.location import Folder
 from feedline.store.opening import Store
 from feedline.store.source import RowSource, widened
+from feedline.tables.base import Table
+from feedline.tables.combined import Beside, Stacked
 
 
 class PrepareInput:
@@ -38,8 +40,10 @@ class PrepareInput:
         self._threads = threads
         self._direct = source.repeatable and isinstance(source.format, Criteo)
         self.origin: Any = {"once": uuid.uuid4().hex}
-        if isinstance(source.table, Store):
-            self.origin = {"shards": [shard.file for shard in source.table.manifest.shards]}
+        if source.table and (stores := stores_behind(source.table)):
+            self.origin = {"shards": [s.file for store in stores for s in store.manifest.shards]}
+            if any(list(store.schema) != list(source.table.schema) for store in stores):
+                self.origin["columns"] = list(source.table.schema)
         elif source.repeatable:
             self.origin = source.origin(earlier)
 
@@ -73,3 +77,13 @@ class PrepareInput:
         if self.source.table:
             return load(self.source)
         return stored(cached_store(self._scratch, self.source, self.origin))
+
+
+def stores_behind(table: Table | None) -> list[Store]:
+    """The stores whose rows these are, whole and in order, though perhaps with fewer columns."""
+    if isinstance(table, Stacked):
+        parts = list(map(stores_behind, table.parts))
+        return [store for part in parts for store in part] if all(parts) else []
+    if isinstance(table, Beside) and len(owners := set(table.owners.values())) == 1:
+        return stores_behind(owners.pop())
+    return [table] if isinstance(table, Store) else []

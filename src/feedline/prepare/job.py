@@ -18,7 +18,7 @@ from feedline.ingest.origin import same_input
 from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.prepare.days import describe_day
 from feedline.prepare.folder import FitOrigin, PreparedFolder
-from feedline.prepare.inputs import PrepareInput
+from feedline.prepare.inputs import PrepareInput, stores_behind
 from feedline.prepare.plan import Plan
 from feedline.prepare.reading import for_fitting, for_transforming, like_the_first
 from feedline.prepare.updating import add_day, warn_of_unstored
@@ -141,8 +141,8 @@ def _check_sources(train: RowSource, test: RowSource | None, out: Folder) -> Non
     def places(source: RowSource | None) -> dict[str, str]:
         if isinstance(source, Scan):
             return {json.dumps(file.identity() or file.name): file.name for file in source.files}
-        store = source and source.table
-        return {store.folder.location: str(store.folder)} if isinstance(store, Store) else {}
+        stores = stores_behind(source.table) if source else []
+        return {store.folder.location: str(store.folder) for store in stores}
 
     trained, tested = places(train), places(test)
     if both := [name for place, name in tested.items() if place in trained]:
