@@ -237,4 +237,6 @@ def pin(order):
     loaders = Case(order, data).loaders(3, 50)
     epochs = [batches_of(in_lockstep(loaders)) for _ in range(2)]
     digest = hashlib.sha256(json.dumps(epochs).encode()).hexdigest()[:16]
-    return epochs[0][0][:4], digest, loaders[0].state_dict()["fingerprint"]
+    hashes, _, rows = loaders[0].state_dict()["fingerprint"].rpartition("-")
+    assert int(rows) == len(data)
+    return epochs[0][0][:4], digest, hashes
