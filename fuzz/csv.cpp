@@ -65,7 +65,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::vector<char> padded(size + 1 + kPadding, '"');
   std::copy_n(data, size, padded.begin());
   padded[size] = '\n';
-  CsvScanner scanner;
+  CsvScanner scanner(size & 1);
   const CsvBlock block = scanner.scan(padded, last, dialect, plans);
   CHECK(block.bytes <= size + 1 && block.rows <= block.lines);
   CHECK(block.bytes == size + 1 || !last || block.faults.back().second.fatal);

@@ -119,7 +119,7 @@ void bind_csv(nb::module_& m) {
            "place"_a, "reading"_a, "list"_a, "rest"_a, "width"_a, "least"_a, "most"_a, "exact"_a,
            "commas"_a, "undecided"_a, "pattern"_a);
   nb::class_<CsvScanner>(m, "CsvScanner")
-      .def(nb::init<>())
+      .def(nb::init<bool>(), "kept_whole"_a)
       .def("scan", scan, "padded"_a.noconvert(), "last"_a, "dialect"_a, "plans"_a)
       .def("take", take, "padded"_a.noconvert());
 }

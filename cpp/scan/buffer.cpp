@@ -44,6 +44,7 @@ void Buffer::reserve(size_t bytes) {
 }
 
 void Buffer::grow(size_t bytes) {
+  if (apart_) return reserve(std::max(2 * bytes, last_taken_ + last_taken_ / 8));
   // A half-filled huge page must stay small beside the data, also among thousands of columns.
   huge_ = huge_ || bytes >= kHugePage / 8 || all_taken_ >= 4 * kHugePage;
   const size_t capacity = huge_ ? round_up(std::max(2 * bytes, kHugeSlab), kHugePage)
@@ -62,10 +63,10 @@ std::shared_ptr<std::byte> Buffer::take() {
   if (!slab_) grow(1);
   std::shared_ptr<std::byte> taken(slab_, first_);
   const size_t bytes = round_up(size(), kAlignment);
-  all_taken_ += bytes;
+  all_taken_ += last_taken_ = bytes;
   first_ = end_ = first_ + bytes;
   // The next block is likely as large. Moving now spares copying half of it later.
-  if (static_cast<size_t>(limit_ - end_) < bytes) limit_ = end_;
+  if (apart_ || static_cast<size_t>(limit_ - end_) < bytes) limit_ = end_;
   return taken;
 }
 

@@ -26,6 +26,10 @@ class Buffer {
   void advance(size_t bytes) { end_ += bytes; }
   void shrink_to(size_t bytes) { end_ = first_ + bytes; }
 
+  // For blocks that are soon dropped. Each then has memory of its own, since slabs that many
+  // threads fill side by side would all stay alive.
+  void keep_blocks_apart() { apart_ = true; }
+
   // Gives away what was written, and starts anew.
   std::shared_ptr<std::byte> take();
 
@@ -38,7 +42,9 @@ class Buffer {
   std::byte* end_ = nullptr;
   std::byte* limit_ = nullptr;
   size_t all_taken_ = 0;
+  size_t last_taken_ = 0;
   bool huge_ = false;
+  bool apart_ = false;
 };
 
 }  // namespace feedline

@@ -203,7 +203,7 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
     if (plans[i].rest ? plans[i].place != dialect.columns : plans[i].place >= dialect.columns) {
       throw std::invalid_argument("a column lies past the cells of a record");
     }
-    columns_[i].start(plans[i]);
+    columns_[i].start(plans[i], kept_whole_);
   }
 
   CsvBlock block;

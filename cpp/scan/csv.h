@@ -36,6 +36,9 @@ struct CsvBlock {
 // One thread uses it for block after block, and takes the columns' buffers in between.
 class CsvScanner {
  public:
+  // With `kept_whole`, the caller keeps all blocks, which may then share their memory.
+  explicit CsvScanner(bool kept_whole = true) : kept_whole_(kept_whole) {}
+
   // `padded` is lines that each end in LF, CRLF or CR, and then kPadding bytes of anything.
   // In the `last` block of a file, a quote that is still open is a fault.
   CsvBlock scan(std::span<const char> padded, bool last, const CsvDialect& dialect,
@@ -45,6 +48,7 @@ class CsvScanner {
   std::vector<CsvColumn>& columns() { return columns_; }
 
  private:
+  bool kept_whole_;
   std::vector<CsvColumn> columns_;
   Tile tile_;
 };

@@ -72,58 +72,63 @@ template <class Real>
   return parse_real(at, value) == Parsed::kOk && at == cell.data() + cell.size();
 }
 
+template <class T>
+bool changes_as_float(T stored) {
+  const auto value = static_cast<int64_t>(stored);
+  return static_cast<int64_t>(static_cast<float>(value)) != value;
+}
+
 }  // namespace
 
-void CsvColumn::start(const ColumnPlan& new_plan) {
+void CsvColumn::start(const ColumnPlan& new_plan, bool kept_whole) {
   plan = new_plan;
   seen = {};
   entries_ = 0;
   bad_cells.clear();
-  for (Buffer* buffer : {&values, &text_offsets, &row_offsets}) buffer->shrink_to(0);
+  for (Buffer* buffer : {&values, &text_offsets, &row_offsets}) {
+    buffer->shrink_to(0);
+    if (!kept_whole) buffer->keep_blocks_apart();
+  }
   if (plan.reading == Reading::kText) *extend<int64_t>(text_offsets, 1) = 0;
   if (plan.rest || !plan.list.empty()) *extend<int64_t>(row_offsets, 1) = 0;
 }
 
 void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   const Spelling& spelling = reader_->spelling();
-  const bool marked = !spelling.missing.empty();  // a mark may be a number, such as -999
-  const auto unmarked = [this, marked](std::string_view cell) {
-    return !marked || !reader_->is_marked_missing(cell);
-  };
+  // The fast paths would take a spelling of a gap such as -999 for a number.
+  const bool marked = std::ranges::any_of(spelling.missing, [](const std::string& mark) {
+    return std::ranges::any_of(mark, is_digit);
+  });
   const auto each = [&]<class T>(T* out, auto value_of) {
     for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
   };
+  // The inner loops call nothing, so that all they need stays in registers.
   const auto integers = [=, this]<class T>(T* out, int64_t least, int64_t most, auto any) {
-    size_t fast = 0;
-    int64_t signs = 0, changed = 0;
     for (size_t i = 0; i < count; ++i) {
-      const std::string_view cell = cell_at(i);
-      int64_t value;
-      if (read_short(cell, value) && value >= least && value <= most && unmarked(cell)) [[likely]] {
+      const size_t first = i, end = marked ? i : count;
+      int64_t bits = 0;
+      for (int64_t value; i < end && read_short(cell_at(i), value); ++i) {
+        if (value < least || value > most) break;
         out[i] = static_cast<T>(value);
-        signs |= value;
-        changed |= static_cast<int64_t>(static_cast<float>(value)) ^ value;
-        ++fast;
-      } else {
-        out[i] = (this->*any)(cell, row_at(i));
+        bits |= value;
       }
+      seen.numbers += i - first;
+      seen.kinds |= (i > first) * kInteger | (bits < 0) * kNegative;
+      if (bits >> 24 && !(seen.kinds & kPastFloat32) &&
+          std::any_of(out + first, out + i, changes_as_float<T>)) {
+        seen.kinds |= kPastFloat32;
+      }
+      if (i < count) out[i] = (this->*any)(cell_at(i), row_at(i));
     }
-    seen.numbers += fast;
-    seen.kinds |= (fast > 0) * kInteger | (signs < 0) * kNegative | (changed != 0) * kPastFloat32;
   };
   const bool plain = !spelling.decimal_comma && spelling.thousands.empty();
   const auto reals = [=, this]<class T>(T* out, T limit) {
-    size_t fast = 0;
     for (size_t i = 0; i < count; ++i) {
-      const std::string_view cell = cell_at(i);
-      if (plain && read_plain_real(cell, out[i]) && std::abs(out[i]) < limit && unmarked(cell))
-          [[likely]] {
-        ++fast;
-      } else {
-        out[i] = static_cast<T>(any_real(cell, row_at(i)));
-      }
+      const size_t first = i, end = plain && !marked ? count : i;
+      while (i < end && read_plain_real(cell_at(i), out[i]) && std::abs(out[i]) < limit) ++i;
+      seen.numbers += i - first;
+      if (i < count) out[i] = static_cast<T>(any_real(cell_at(i), row_at(i)));
     }
-    seen.numbers += fast;
   };
   entries_ += count;
   switch (plan.reading) {

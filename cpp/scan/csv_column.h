@@ -59,7 +59,7 @@ struct Tile {
 
 class CsvColumn {
  public:
-  void start(const ColumnPlan& plan);
+  void start(const ColumnPlan& plan, bool kept_whole);
   void add(const Tile& tile, NumberReader& reader);
 
   ColumnPlan plan;

@@ -67,8 +67,8 @@ class Settings(NamedTuple):
 class BlockReader:
     """Reads blocks on any thread, each with a scanner of that thread's own."""
 
-    def __init__(self, files: CsvFiles, settings: Settings) -> None:
-        self._files, self._settings = files, settings
+    def __init__(self, files: CsvFiles, settings: Settings, kept_whole: bool) -> None:
+        self._files, self._settings, self._kept_whole = files, settings, kept_whole
         self._of_thread = threading.local()
         self._quotes_line_ends = False
         self.rest = files.names[-1] if settings.stated.rest else None
@@ -130,7 +130,7 @@ class BlockReader:
 
     def _scan(self, text: Array, last: bool, layout: Layout, plan: BlockPlan) -> Any:
         if not hasattr(self._of_thread, "scanner"):
-            self._of_thread.scanner = native.CsvScanner()
+            self._of_thread.scanner = native.CsvScanner(self._kept_whole)
         settings, delimiter = self._settings, layout.delimiter
         quotes = Quotes.plain if settings.stated.quoted is False else Quotes.quoting
         if settings.stated.quoted is None and delimiter not in (",", ";"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class CellRule(NamedTuple):
         if self.dtype == "bool":
             most = 1
         elif self.cells in ("integers", "hex"):
-            least, most = int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+            least, most = _range_of(self.dtype)
         limits = least, most, self.exact, self.cells == "commas"
         return native.ColumnPlan(
             place, reading, between, rest, self.width, *limits, undecided, self.pattern
@@ -180,3 +181,8 @@ class Tally(NamedTuple):
             return None
         listed = ", ".join(map(shown, spellings))
         return f"{found}. Pass missing=[{listed}] if that means a gap, or its type in types=."
+
+
+@cache
+def _range_of(dtype: str) -> tuple[int, int]:
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)

@@ -78,7 +78,7 @@ class CsvScan:
     ) -> None:
         self._files, self._settings, self._options = files, settings, options
         self._types, self._chosen = types, set(chosen)
-        self._reader = BlockReader(files, settings)
+        self._reader = BlockReader(files, settings, options.kept_whole)
         # The file and line of each column's first text, and of its first group of digits.
         self._first_text: dict[str, tuple[str, int]] = {}
         self._first_group: dict[str, tuple[str, int]] = {}
