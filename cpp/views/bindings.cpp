@@ -88,19 +88,16 @@ NB_MODULE(views, m) {
       "columns"_a.noconvert(), "least"_a, "kept"_a.noconvert(), WithoutGil());
   m.def(
       "count_later",
-      [](const Groups& groups, const Wholes& times, uint32_t held_out,
-         const Flat<uint32_t>& later) {
-        count_later(span_of(groups), span_of(times), held_out, span_of(later));
+      [](const Flat<uint32_t>& groups, const Wholes& times, uint32_t held_out) {
+        count_later(span_of(groups), span_of(times), held_out);
       },
-      "groups"_a.noconvert(), "times"_a.noconvert(), "held_out"_a, "later"_a.noconvert(),
-      WithoutGil());
+      "groups"_a.noconvert(), "times"_a.noconvert(), "held_out"_a, WithoutGil());
   m.def(
       "find_histories",
-      [](const Groups& groups, const Wholes& times, const Flat<const bool>& enters, uint32_t length,
-         const Flat<uint32_t>& index, const Flat<uint32_t>& spans) {
-        find_histories(span_of(groups), span_of(times), span_of(enters), length, span_of(index),
-                       span_of(spans));
+      [](const Flat<uint32_t>& groups, const Flat<int64_t>& times, bool timed,
+         const Flat<const bool>& enters, uint32_t length) {
+        return find_histories(span_of(groups), span_of(times), timed, span_of(enters), length);
       },
-      "groups"_a.noconvert(), "times"_a.noconvert(), "enters"_a.noconvert(), "length"_a,
-      "index"_a.noconvert(), "spans"_a.noconvert(), WithoutGil());
+      "groups"_a.noconvert(), "times"_a.noconvert(), "timed"_a, "enters"_a.noconvert(), "length"_a,
+      WithoutGil());
 }

@@ -1,6 +1,7 @@
 #include "views/logs.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <stdexcept>
@@ -149,9 +150,7 @@ void k_core(const std::vector<std::span<const uint32_t>>& columns,
   peeling.finish();
 }
 
-void count_later(std::span<const uint32_t> groups, std::span<const int64_t> times,
-                 uint32_t held_out, std::span<uint32_t> later) {
-  require(later.size() == groups.size(), "one count a row is needed");
+void count_later(std::span<uint32_t> groups, std::span<const int64_t> times, uint32_t held_out) {
   const RowGroups counted(groups);
   const Chronology rows(counted, times);
   std::vector<uint32_t> left = counted.sizes;
@@ -159,20 +158,19 @@ void count_later(std::span<const uint32_t> groups, std::span<const int64_t> time
   for (size_t step = 0; step < groups.size(); ++step) {
     const size_t row = rows[step];
     uint32_t& count = left[groups[row]];
-    later[row] = count ? --count : held_out;
+    groups[row] = count ? --count : held_out;
   }
 }
 
-void find_histories(std::span<const uint32_t> groups, std::span<const int64_t> times,
-                    std::span<const bool> enters, uint32_t length, std::span<uint32_t> index,
-                    std::span<uint32_t> spans) {
-  require(spans.size() == 2 * groups.size(), "one span a row is needed");
+uint32_t find_histories(std::span<uint32_t> groups, std::span<int64_t> times, bool timed,
+                        std::span<const bool> enters, uint32_t length) {
+  require(times.size() == groups.size(), "one time a row is needed");
   require(enters.empty() || enters.size() == groups.size(), "one flag a row is needed");
   RowGroups counted(groups);
-  const Chronology rows(counted, times);
+  const Chronology rows(counted, times.first(timed ? times.size() : 0));
   for (size_t row = 0; row < enters.size(); ++row) counted.sizes[groups[row]] -= !enters[row];
 
-  // A group's part of the index is filled up to `next`, and before `time` up to `earlier`.
+  // A group's part of the line is filled up to `next`, and before `time` up to `earlier`.
   struct Progress {
     int64_t time;
     uint32_t first, earlier, next;
@@ -184,17 +182,17 @@ void find_histories(std::span<const uint32_t> groups, std::span<const int64_t> t
     progress.push_back({0, total, total, total});
     total += size;
   }
-  require(index.size() == total, "the index must fit the rows that enter it");
 
   for (size_t step = 0; step < groups.size(); ++step) {
     const size_t row = rows[step];
     Progress& group = progress[groups[row]];
-    const bool tie = !times.empty() && std::exchange(group.time, times[row]) == times[row];
+    const bool tie = timed && std::exchange(group.time, times[row]) == times[row];
     const uint32_t end = group.earlier = tie ? group.earlier : group.next;
-    spans[2 * row] = end - std::min(length, end - group.first);
-    spans[2 * row + 1] = end;
-    if (enters.empty() || enters[row]) index[group.next++] = row;
+    const uint32_t span[] = {end - std::min(length, end - group.first), end};
+    std::memcpy(&times[row], span, sizeof span);
+    groups[row] = enters.empty() || enters[row] ? group.next++ : total;
   }
+  return total;
 }
 
 }  // namespace feedline

@@ -26,18 +26,18 @@ struct RowGroups {
 void k_core(const std::vector<std::span<const uint32_t>>& columns,
             const std::vector<uint32_t>& least, std::span<bool> kept);
 
-// Below, `times` may be empty: then rows happen in the data's order.
+// The two below write over their input, since the pages of a fresh array cost as much as the work.
 
-// For each row, how many of its group come after it, with ties in the data's order. In a group of
-// at most `held_out` rows, each gets `held_out`.
-void count_later(std::span<const uint32_t> groups, std::span<const int64_t> times,
-                 uint32_t held_out, std::span<uint32_t> later);
+// Replaces each row's group by how many of that group come after it, with ties in the data's order.
+// In a group of at most `held_out` rows, each gets `held_out`. Without `times`, all are ties.
+void count_later(std::span<uint32_t> groups, std::span<const int64_t> times, uint32_t held_out);
 
-// Fills `index` with the rows that may enter a history (all, if `enters` is empty), by group and
-// time. Row r's history is index[spans[2r]] up to index[spans[2r + 1]]: the last `length` of its
-// group that are strictly earlier.
-void find_histories(std::span<const uint32_t> groups, std::span<const int64_t> times,
-                    std::span<const bool> enters, uint32_t length, std::span<uint32_t> index,
-                    std::span<uint32_t> spans);
+// Lines up the rows that may enter a history (all, if `enters` is empty) by group and time, and
+// returns how many they are. Replaces each row's group by its place in that line, or by that count
+// if it has none. Replaces its time by two uint32, the start and the end of its history there: the
+// last `length` of its group that are strictly earlier. Unless `timed`, the times are not read, and
+// rows happen in the data's order.
+uint32_t find_histories(std::span<uint32_t> groups, std::span<int64_t> times, bool timed,
+                        std::span<const bool> enters, uint32_t length);
 
 }  // namespace feedline

@@ -329,6 +329,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
 
     A column that is float32 in some and float64 in others is float64.
     """
+    if isinstance(datasets, Dataset):
+        raise TypeError("concat takes a list of datasets, as in fl.concat([first, second])")
     parts = list(datasets)
     if not parts:
         raise ValueError("concat needs at least one dataset")

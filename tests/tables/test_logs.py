@@ -6,6 +6,7 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from epochs import in_lockstep, on_ranks
 from plain import as_dict, as_lists
@@ -154,7 +155,11 @@ DAYS = np.array(["2024-02-29", "2024-03-01", "2024-03-01T12"], "M8[ns]")
         (np.float32([0.6, 0.7, 0.8]), [0.7], [1, 2]),
         (np.float32([2**24, 2**24 + 2]), [2**24 + 1], [1, 1]),
         (np.uint8([0, 1, 2]), [-np.inf, -1, 0.5, 2**70], [0, 0, 1, 2, 0]),
+        (np.float32([2**24, 2**24 + 2]), [2**24 + 0.5], [1, 1]),
         ([1, 2, 3], 2, [1, 2]),
+        ([1, 2, 3], np.array(2), [1, 2]),
+        ([1, 2, 3], pa.array([2, 3]), [1, 1, 1]),
+        (DAYS, ["20240301", "2024-03-01T13:00+01:00", "2024-03-02T00:00Z"], [1, 1, 1, 0]),
         (DAYS, "2024-03", [1, 2]),
         (DAYS, [datetime.date(2024, 3, 1), NOON, "9999"], [1, 1, 1, 0]),
         (DAYS.astype("M8[s]"), ["2024-03-01T00:00:00.5"], [2, 1]),
@@ -162,6 +167,22 @@ DAYS = np.array(["2024-02-29", "2024-03-01", "2024-03-01T12"], "M8[ns]")
 )
 def test_boundaries_as_people_write_them(values, boundaries, sizes):
     assert [len(part) for part in of({"t": values}).split_at("t", boundaries)] == sizes
+
+
+@pytest.mark.parametrize("text", ["1709251200", "1709251200000", "202403", "3/1/2024", "now"])
+def test_text_that_is_no_date_is_no_far_year(text):
+    with pytest.raises(ValueError, match='a time such as "2024-03-01"'):
+        of({"t": DAYS}).split_at("t", [text])
+
+
+def test_a_time_that_falls_only_between_chunks_is_followed():
+    log = fl.concat([of({"user": [1, 1], "time": times}) for times in ([3, 4], [1, 2])])
+    assert log.split_last([1], by="user", time="time")[1]["time"].tolist() == [4]
+
+
+def test_concat_asks_for_a_list():
+    with pytest.raises(TypeError, match="list of datasets"):
+        fl.concat(of({"t": [1]}))
 
 
 @pytest.mark.parametrize("keys", KEYS)

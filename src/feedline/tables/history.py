@@ -21,9 +21,12 @@ SORTED_BYTES = 20
 
 
 class Histories(Table):
-    """A table of ragged columns whose rows list rows of `source`: spans of `index`."""
+    """A table of ragged columns whose rows list rows of `source`: spans of an index."""
 
-    def __init__(self, source: Table, prefix: str, by: str, index: Array, spans: Array) -> None:
+    def __init__(
+        self, source: Table, prefix: str, by: str, places: Array, count: int, spans: Array
+    ) -> None:
+        """`places` has each row's place among the `count` of the index, or else `count`."""
         self.source = source
         self.origins = {prefix + name: name for name in source.schema}
         self.schema = {
@@ -39,8 +42,12 @@ class Histories(Table):
         for name, origin in self.origins.items():
             if 0 < (size := row_bytes(source.schema[origin]) or 0) <= room:
                 room -= size
-                self._sorted[name] = _in_order(source.column(origin), index)
-        self._index = index if len(self._sorted) < len(self.schema) else None
+                kind, chunks = source.schema[origin], source.chunks([origin])
+                self._sorted[name] = _placed((c[origin] for c in chunks), kind, places, count)
+        self._index = None
+        if len(self._sorted) < len(self.schema):
+            rows = np.arange(self.rows, dtype=np.uint32)
+            self._index = _placed([rows], ColumnType(rows.dtype, ()), places, count)
         self._gathers: dict[tuple[str, ...], SpanGather] = {}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -82,21 +89,16 @@ def with_history(
     most = keys.MOST_ROWS
     if length is not None:
         most = min(most, whole_number("length", length, least=1))
-    index, spans = _find(table, by, time, most, _entering(table, where))
-    histories = Histories(shallow_source(table, names), prefix, by, index, spans)
+    enters = _entering(table, where)
+    # The kernel turns groups into places, and times into spans.
+    places = keys.groups_of(table, by, "with_history")
+    timed = time is not None
+    spans = keys.times_of(table, time, "with_history") if timed else np.empty(table.rows, np.int64)
+    count = native.find_histories(places, spans, timed, enters, most)
+    source = shallow_source(table, names)
+    histories = Histories(source, prefix, by, places, count, spans.view(np.uint32))
     owners = dict.fromkeys(table.schema, table) | dict.fromkeys(histories.schema, histories)
     return Beside(owners, table.rows)
-
-
-def _find(
-    table: Table, by: str, time: str | None, length: int, enters: Array
-) -> tuple[Array, Array]:
-    groups = keys.groups_of(table, by, "with_history")
-    times = keys.times_of(table, time, "with_history")
-    index = np.empty(np.count_nonzero(enters) if len(enters) else table.rows, np.uint32)
-    spans = np.empty(2 * table.rows, np.uint32)
-    native.find_histories(groups, times, enters, length, index, spans)
-    return index, spans
 
 
 def _entering(table: Table, where: Any) -> Array:
@@ -112,9 +114,11 @@ def _entering(table: Table, where: Any) -> Array:
     return np.ascontiguousarray(mask, bool)
 
 
-def _in_order(column: Array, index: Array) -> Array:
-    ordered = np.empty((len(index), *column.shape[1:]), column.dtype)
-    for start in range(0, len(index), keys.PIECE_ROWS):  # NumPy would widen the whole index
-        piece = slice(start, start + keys.PIECE_ROWS)
-        column.take(index[piece], axis=0, out=ordered[piece], mode="clip")
-    return ordered
+def _placed(parts: Iterable[Any], kind: ColumnType, places: Array, count: int) -> Array:
+    """A column that comes in `parts`, with each row at its place."""
+    placed, start = np.empty((count + 1, *filter(None, kind.shape)), kind.dtype), 0
+    for part in parts:
+        for first in range(0, len(part), keys.PIECE_ROWS):  # NumPy would widen all places at once
+            piece = part[first : first + keys.PIECE_ROWS]
+            placed[places[start : (start := start + len(piece))].astype(np.intp)] = piece
+    return placed[:count]

@@ -150,6 +150,16 @@ def times_of(table: Table, name: str | None, purpose: str) -> Int64Array:
     return ranks
 
 
+def never_falls(table: Table, name: str, purpose: str) -> bool:
+    """Whether the data's order is that of these times."""
+    last: Any = None
+    for _, times in time_pieces(table, name, purpose):
+        if (times[1:] < times[:-1]).any() or (last is not None and times[0] < last):
+            return False
+        last = times[-1]
+    return True
+
+
 def column_names(table: Table, given: str | Iterable[str], purpose: str) -> tuple[str, ...]:
     """An argument that is a column's name, or a list of at least one."""
     several = isinstance(given, Iterable) and not isinstance(given, str)

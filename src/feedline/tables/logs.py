@@ -3,12 +3,14 @@
 import datetime
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from feedline._native import views as native
 from feedline.columns.column import Array
@@ -18,6 +20,7 @@ from feedline.tables.base import Table
 from feedline.tables.views import filtered
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ][\d:.]+)?)?)?")
 
 
 def k_core(table: Table, least: Mapping[str, int]) -> Table:
@@ -40,17 +43,18 @@ def split_last(table: Table, counts: Iterable[int], by: str, time: str | None) -
         )
     backwards = [whole_number("each count", count) for count in counts][::-1]
     edges = [min(edge, keys.MOST_ROWS) for edge in accumulate(backwards, initial=0)]
-    groups = keys.groups_of(table, by, "split_last")
-    later = np.empty(table.rows, np.uint32)
-    native.count_later(groups, keys.times_of(table, time, "split_last"), edges[-1], later)
+    later = keys.groups_of(table, by, "split_last")  # The kernel turns groups into counts.
+    if time is not None and keys.never_falls(table, time, "split_last"):
+        time = None
+    native.count_later(later, keys.times_of(table, time, "split_last"), edges[-1])
     held_out = [filtered(table, (low <= later) & (later < high)) for low, high in pairwise(edges)]
     return [filtered(table, later >= edges[-1]), *reversed(held_out)]
 
 
 def split_at(table: Table, column: str, boundaries: Any) -> list[Table]:
     table.known([column])
-    several = isinstance(boundaries, Iterable) and not isinstance(boundaries, str)
-    given = list(boundaries) if several else [boundaries]
+    several = np.iterable(boundaries) and not isinstance(boundaries, str)
+    given = list(map(_scalar, boundaries if several else [boundaries]))
     pieces = keys.time_pieces(table, column, "split_at")
     dtype = table.schema[column].dtype
     if table.schema[column].text:
@@ -66,6 +70,12 @@ def split_at(table: Table, column: str, boundaries: Any) -> list[Table]:
     return [filtered(table, part_of == part) for part in range(len(bounds) + 1)]
 
 
+def _scalar(boundary: Any) -> Any:
+    if isinstance(boundary, pa.Scalar):
+        return boundary.as_py()
+    return np.asarray(boundary)[()] if getattr(boundary, "shape", None) == () else boundary
+
+
 def _exactly(boundary: Any, dtype: np.dtype[Any], column: str) -> Fraction | float:
     """A boundary as a number in the column's own unit."""
     try:
@@ -75,7 +85,8 @@ def _exactly(boundary: Any, dtype: np.dtype[Any], column: str) -> Fraction | flo
             return Fraction(int(boundary))
         if isinstance(boundary, float | np.floating) and not math.isnan(boundary):
             # The 0.7 of a float32 column is less than Python's, yet it is at that boundary.
-            fine = dtype.kind == "f" and math.isfinite(boundary) and boundary % 1 != 0
+            # A boundary where the column has only whole numbers is not rounded.
+            fine = dtype.kind == "f" and abs(boundary) < 2 ** np.finfo(dtype).nmant
             return float(dtype.type(boundary) if fine else boundary)
     except (ValueError, TypeError):
         pass
@@ -84,6 +95,11 @@ def _exactly(boundary: Any, dtype: np.dtype[Any], column: str) -> Fraction | flo
 
 
 def _nanoseconds(boundary: Any, dtype: np.dtype[Any]) -> int:
+    # NumPy would take "20240301" for a year, and warns of an offset.
+    if isinstance(boundary, str) and dtype.kind == "M" and not PLAIN_TIME.fullmatch(boundary):
+        if boundary.isdigit() and len(boundary) != len("20240301"):
+            raise ValueError
+        boundary = datetime.datetime.fromisoformat(boundary.strip())
     if isinstance(boundary, datetime.datetime) and boundary.tzinfo is not None:
         boundary = boundary.astimezone(datetime.UTC).replace(tzinfo=None)
     time = dtype.type(boundary.to_numpy() if hasattr(boundary, "to_numpy") else boundary)
