@@ -112,7 +112,7 @@ def test_gap_follows_the_stored_length_and_the_metric():
     ("tours", "options", "message"),
     [
         ([[0, 1, 2, 3]], {}, "pass base=0"),
-        ([[[0, 1, 2, 3], [0, 1, 1, 3]]], {"base": 0}, "row 0, sample 1, .* repeats city 2"),
+        ([[[0, 1, 2, 3], [0, 1, 1, 3]]], {"base": 0}, "row 0, sample 1, .* repeats city 1"),
         ([[1, 2, 3, 4]] * 2, {}, "2 tours for 1 instances"),
         ([1, 2, 3, 4], {}, "shape"),
         ([[1, 2, 3, 4]], {"base": 2}, "base"),
@@ -131,6 +131,31 @@ def test_a_tour_from_zero_is_no_padded_tour():
     assert tsp.tour_length([SQUARE] * 2, [[1, 2, 3, 4], [0, 1, 2, 3]]).tolist() == [4, three]
     own_lengths = fl.Ragged.from_lengths(np.array(SQUARE[:3]), [3])
     assert tsp.tour_length(own_lengths, [[0, 1, 2, 3]]).tolist() == [three]
+
+
+@pytest.mark.parametrize("tour", [[0, 1, 2, 3, 0], [1, 2, 0, 3, 1], [1, 2, 3, 0, 1]])
+def test_a_closed_tour_from_zero_is_no_padded_tour(tour):
+    with pytest.raises(ValueError, match="add 1 to cities that count from 0"):
+        tsp.tour_length([SQUARE], [tour])
+    padded = tsp.tour_length([SQUARE] * 2, [[1, 2, 3, 1, 0], [1, 2, 3, 0, 0]])
+    assert padded == pytest.approx(2 + 2**0.5)
+
+
+def test_samples_of_instances_of_different_sizes():
+    data = fl.Dataset.from_arrays({"points": [SQUARE, SQUARE[:2]], "length": [4.0, 2.0]})
+    tours = [[[0, 1, 2, 3], [0, 2, 1, 3]], [[0, 1], [1, 0]]]
+    for given in tours, list(map(np.array, tours)):
+        assert np.allclose(tsp.gap(data, given, base=0), [[0, (2**0.5 - 1) / 2], [0, 0]])
+    with pytest.raises(ValueError, match=r"from 0 to 3 once, but it names city 4\..*base=1"):
+        tsp.gap(data, [[1, 2, 3, 4], [1, 2]], base=0)
+
+
+def test_plot_takes_a_batch_of_one():
+    pytest.importorskip("matplotlib")
+    points = fl.Ragged.from_lengths(np.array(SQUARE), [4])
+    assert tsp.plot(points, [[1, 2, 3, 4]]).axes[0].get_title() == "length 4"
+    with pytest.raises(ValueError, match="tour has 2 rows"):
+        tsp.plot(SQUARE, [[1, 2, 3, 4]] * 2)
 
 
 def test_published_tours_by_a_glob_have_their_published_lengths(real_data):

@@ -59,9 +59,12 @@ def tour_length(points: Any, tour: Any) -> Any:
 
 
 def lengths_in(
-    table: Table, samples: Sequence[Ragged], noun: str = "the tour", advice: str = ""
+    table: Table, samples: Sequence[Ragged], noun: str = "the tour", advice: str = "", base: int = 1
 ) -> Array:
-    """[rows, samples] lengths, in each row's metric. Each sample has a tour for every row."""
+    """[rows, samples] lengths, in each row's metric. Each sample has a tour for every row.
+
+    The tours count from 1. An error names cities as its reader does, from `base`.
+    """
     samples = list(map(plain_tours, samples))
     for count in {row_count(tours) for tours in samples} - {table.rows}:
         raise ValueError(f"there are {count} tours for {table.rows} instances")
@@ -74,10 +77,10 @@ def lengths_in(
                 own[:, sample] = measure(instances, slice_column(tours, row, row + len(sizes)))
             for place, sample in np.argwhere(np.isnan(own))[:1]:
                 which = f", sample {sample}," if len(samples) > 1 else ""
+                fault = fault_of(samples[sample].row(row + place), sizes[place], base)
                 raise ValueError(
-                    f"{noun} of row {row + place}{which} must name each city from 1 to "
-                    f"{sizes[place]} once, but "
-                    f"{fault_of(samples[sample].row(row + place), sizes[place])}.{advice}"
+                    f"{noun} of row {row + place}{which} must name each city from {base} to "
+                    f"{sizes[place] - 1 + base} once, but {fault}.{advice}"
                 )
             row += len(sizes)
     return lengths
@@ -111,8 +114,11 @@ def measure(instances: Instances, tours: Ragged) -> Array:
     return distances(metric, values[order], values[following]).sum(keepdims=True, dtype=float)
 
 
-def fault_of(tour: Array, cities: int) -> str:
-    """Say why `tour` does not name each city once."""
+def fault_of(tour: Array, cities: int, base: int = 1) -> str:
+    """Say why `tour` does not name each city once. The answer counts cities from `base`."""
+    if base == 0:
+        fault, city = str(permutation_fault(tour, cities, "city")).rsplit(" ", 1)
+        return f"it {fault} {int(city) - 1}"
     from_zero = np.array_equal(np.sort(tour), np.arange(1, cities))
     hint = " (0 is padding: add 1 to cities that count from 0)" if from_zero else ""
     return f"it {permutation_fault(tour, cities, 'city')}{hint}"
@@ -126,13 +132,17 @@ def _tours_in(given: Any) -> Ragged:
 
 
 def _count_from_zero(tours: Ragged, cities: int) -> bool:
-    """Whether tours are 0 to `cities` - 1, which could pass for a city less and padding.
+    """Whether tours are 0 to `cities` - 1, closed or not, which could pass for padded ones.
 
     A full tour among them shows that they count from 1, unless a zero stands where no padding can.
     """
-    if not (cities and len(tours.values) and (tours.lengths == cities).all()):
+    width = tours.lengths.max(initial=0)
+    if not (cities and width in (cities, cities + 1) and (tours.lengths == width).all()):
         return False
-    rows = tours.values.reshape(-1, cities)
+    rows = tours.values.reshape(-1, width)
+    if width > cities and (rows[:, 0] != rows[:, -1]).any():
+        return False
+    rows = rows[:, :cities]
     from_zero = (np.sort(rows) == np.arange(cities)).all(axis=1)
     return bool(from_zero.all() or (rows[from_zero, 1:-1] == 0).any())
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns.column import Array, Ragged
+from feedline.columns.column import Array, Ragged, row_count
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import new_figure
-from feedline.layouts.numeric import as_numbers, as_rows
+from feedline.layouts.numeric import as_batch, as_rows
 from feedline.runtime.extras import import_extra
 from feedline.tsp.auditing import audit
 from feedline.tsp.inputs import from_points, instance_columns, points_in
@@ -33,14 +33,24 @@ def plot(points: Any, *tours: Any) -> Any:
     if isinstance(points, Dataset):
         cities = _points(points)
     else:
-        cities = from_points(points_in(as_numbers("points", points)[None])).values
+        cities = from_points(points_in(_alone("points", points, 2)[None])).values
     panels: list[tuple[Array, str, str]] = []
     for given in tours:
-        tour = as_numbers("tour", given.values if isinstance(given, Ragged) else given)
+        tour = _alone("tour", given, 1)
         length = tour_length(points if isinstance(points, Dataset) else cities, tour)
         plain = plain_tours(as_rows(tour[None])).values
         panels.append((plain, ONLY_SHORTEST if panels else ONLY_LABEL, f"length {length:.8g}"))
     return _figure(cities, panels or [(np.zeros(0, int), SHARED, f"{len(cities):,} cities")])
+
+
+def _alone(name: str, given: Any, axes: int) -> Array:
+    """An array of `axes` axes, which may come as a batch of one row."""
+    batch = as_batch(name, given)
+    if isinstance(batch, Ragged) or batch.ndim == axes + 1:
+        if (count := row_count(batch)) != 1:
+            raise ValueError(f"plot draws one instance, but {name} has {count:,} rows. Pass one.")
+        batch = as_rows(batch).values
+    return batch
 
 
 def draw(instance: Dataset, title: str, time_limit: float) -> Any:

@@ -109,9 +109,8 @@ class Tsplib(Filewise):
     def _side_files(self, files: Sequence[File]) -> list[str]:
         found = list(dict.fromkeys(filter(None, map(self._tour_file_of, files))))
         if self.tour_file is not None and files and not found:
-            raise FileNotFoundError(
-                errno.ENOENT, "No instance has its tour file", self._tour_path(files[0])
-            )
+            reason = "No instance has its tour file, which must not be inside an archive"
+            raise FileNotFoundError(errno.ENOENT, reason, self._tour_path(files[0]))
         return found
 
     def _tour_path(self, file: File) -> str:
