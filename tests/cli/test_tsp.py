@@ -97,9 +97,12 @@ def test_generate_survives_a_kill(command, tmp_path):
         "time.sleep(300) if numbers.start else make(settings, numbers)\n"
         "feedline.cli.main()"
     )
-    journal = tmp_path / ".tours.txt.parts" / "unfinished.json"
+
+    def reached_500():
+        return any("500}" in path.read_text() for path in tmp_path.glob("*.parts/.unfinished-*"))
+
     with subprocess.Popen([sys.executable, "-c", script, *map(str, generating(out))]) as process:
-        while process.poll() is None and not (journal.exists() and "500}" in journal.read_text()):
+        while process.poll() is None and not reached_500():
             time.sleep(0.05)
         process.kill()
     assert not out.exists()

@@ -212,9 +212,10 @@ import os, signal, sys
 import feedline.ray, feedline.ray.tasks, feedline.store.writer
 from feedline.store.location import LocalFolder
 
-def write_and_die(folder, name, content, write=LocalFolder.write):
+def write_and_die(folder, name, content, write=LocalFolder.write, saved=[]):
     write(folder, name, content)
-    if content.count(b".arrow") >= 3:
+    saved.append(content.count(b".arrow"))
+    if sum(saved) >= 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
 LocalFolder.write, feedline.ray.tasks.TASK_BYTES = write_and_die, 4000
@@ -229,8 +230,8 @@ def test_a_killed_driver_goes_on_from_its_finished_shards(tmp_path):
     source, store = saved(tmp_path / "a", lines), tmp_path / "store"
     driver = subprocess.run([sys.executable, "-c", KILLED_DRIVER, source, store], check=False)
     assert driver.returncode == -signal.SIGKILL
-    journal = json.loads((store / "unfinished.json").read_text())
-    kept = journal["runs"][0][2][0]["file"]
+    assert not (store / "manifest.json").exists()
+    kept = min(path.name for path in store.glob("part-*"))
     subprocess.run(["cp", "-r", store, tmp_path / "copy"], check=False)
     with pytest.warns(UserWarning, match="skipped 2 bad lines"):
         data = feedline.ray.convert(source, store, "libsvm", on_error="skip")
