@@ -260,6 +260,7 @@ def test_a_loader_on_a_store_pickles_as_its_path(tmp_path):
         ({"rank": 2, "world_size": 2}, "from 0 to 1"),
         ({"to": "pandas"}, "to must be"),
         ({"prefetch": -1}, "prefetch must be"),
+        ({"threads": 0}, "threads must be"),
     ],
 )
 def test_arguments_are_checked_at_the_door(options, message):

@@ -17,11 +17,15 @@ class GroupSizer:
 
     def __init__(self) -> None:
         self._share_of_group: float | None = None
+        self.seconds_per_batch = 0.0
+        self.bytes_per_group = GROUP_BYTES
 
-    def record(self, seconds: float, size: float) -> None:
+    def record(self, seconds: float, size: int) -> None:
         """Note the processor time and the bytes that one batch took."""
         share = max(seconds / GROUP_SECONDS, size / GROUP_BYTES, 1 / GROUP_BATCHES)
         self._share_of_group = (share + (self._share_of_group or share)) / 2
+        self.seconds_per_batch = (seconds + (self.seconds_per_batch or seconds)) / 2
+        self.bytes_per_group = max(size, GROUP_BYTES)
 
     def group_size(self, earlier_batches: int) -> int:
         """The first groups of a pass are small, so that its first batch comes at once."""

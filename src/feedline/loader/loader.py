@@ -10,6 +10,7 @@ from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Outputs
 from feedline.loader.batch_maker import BatchMaker, Transform
+from feedline.loader.parallelism import checked_parallelism
 from feedline.loader.ranks import checked_ranks, refuse_unequal_shapes
 from feedline.loader.source import BatchSource
 from feedline.order.base import EpochOrder, Order
@@ -36,8 +37,10 @@ class Loader:
     - `rank` is this process's number among the `world_size` that share the rows, as in DDP.
     - `tail` says what happens to the rows that fill no step: "keep", "drop" or "pad".
     - `to` is "numpy", "torch" or "jax", and `device` one of that framework, or a JAX sharding.
-    - `prefetch` is how many tasks threads work ahead; a task is one batch, or several small ones.
-      With 0, each batch is made in the caller when it is asked for.
+    - `threads` make the batches, which never depend on them. By default they are as many as the
+      batches keep busy, up to this rank's share of the machine's cores.
+    - `prefetch` is how many tasks are under way, by default one a thread and at least two. A task
+      is one batch, or several small ones. With 0, each batch is made in the caller when asked for.
 
     >>> data = Dataset.from_arrays({"x": range(5)})
     >>> loader = Loader(data, 2)
@@ -60,12 +63,13 @@ class Loader:
         world_size: int | None = None,
         to: str = "numpy",
         device: Any = None,
-        prefetch: int = 2,
+        prefetch: int | None = None,
+        threads: int | None = None,
     ) -> None:
         table = table_of(data)
         ranks, tail = checked_ranks(rank, world_size), one_of("tail", tail, TAILS)
         seed = checked_seed(seed)
-        depth = whole_number("prefetch", prefetch)
+        parallelism = checked_parallelism(threads, prefetch)
         hand = hand_over(to, device, ranks[1])
         epoch_order = _epoch_order(table, order, shuffle)
         split = RankSplit(_units_per_rank(batch_size, epoch_order), *ranks, tail)
@@ -73,7 +77,7 @@ class Loader:
             BatchMaker(table, epoch_order, split, transform, outputs),
             seed,
             hand,
-            depth,
+            parallelism,
             world_size_given=world_size is not None,
             stays_on_cpu=to != "jax" and device is None,
         )

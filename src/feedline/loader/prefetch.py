@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 from feedline.frameworks.base import Batch
 from feedline.loader.batch_maker import BatchMaker
 from feedline.loader.group_size import GroupSizer, bytes_of
+from feedline.loader.parallelism import Parallelism
 from feedline.loader.readahead import BLOCKS_AHEAD, ReadAhead
 from feedline.order.steps import Steps
-from feedline.runtime.threads import ThreadPool, result_of, thread_count
+from feedline.runtime.threads import ThreadPool, result_of
 
 
 class BatchGroup(NamedTuple):
@@ -31,24 +32,25 @@ Task: TypeAlias = tuple[range, Future[BatchGroup]]
 
 
 class Prefetcher:
-    """Makes batches in background threads, up to `depth` groups ahead of the training loop."""
+    """Makes batches in background threads, some groups ahead of the training loop."""
 
     def __init__(
         self,
         maker: BatchMaker,
         steps: Steps,
         send: Callable[[Batch], Any],
-        depth: int,
+        parallelism: Parallelism,
         sizer: GroupSizer,
     ) -> None:
         self._maker = maker
         self._steps = steps
         self._send = send
-        self._depth = depth
+        self._parallelism = parallelism
+        self._threads = parallelism.most_threads(steps.split.world_size)
         self._sizer = sizer
         self._process = os.getpid()
-        self._batch_threads = ThreadPool(min(depth, thread_count(None)))
-        self._read_threads = ThreadPool(BLOCKS_AHEAD if depth else 0)
+        self._batch_threads = ThreadPool(self._threads)
+        self._read_threads = ThreadPool(BLOCKS_AHEAD if self._threads else 0)
         self._read_ahead = ReadAhead(maker.table, steps, self._read_threads.submit)
         self._submitted = 0
         self._stopped = False
@@ -60,11 +62,11 @@ class Prefetcher:
             if os.getpid() != self._process:
                 raise RuntimeError("an iterator does not survive a fork. Call iter(loader) again.")
             try:
-                self._fill(pending, max(self._depth, 1))
+                self._fill(pending, max(self._depth(), 1))
                 steps, made = pending.popleft()
                 group = result_of(made)
                 self._sizer.record(group.seconds_per_batch, group.bytes_per_batch)
-                self._fill(pending, 0 if group.error else self._depth)
+                self._fill(pending, 0 if group.error else self._depth())
             except Exception:
                 if self._stopped:  # by another thread, which cancelled the task
                     return
@@ -85,6 +87,9 @@ class Prefetcher:
             self._batch_threads.shutdown(wait, cancel_futures=True)
             self._read_ahead.release_all()
 
+    def _depth(self) -> int:
+        return self._parallelism.depth(self._threads, self._sizer)
+
     def _fill(self, pending: deque[Task], depth: int) -> None:
         while len(pending) < depth and self._submitted < self._steps.count:
             steps = range(self._submitted, self._steps.count)[: self._group_size()]
@@ -96,7 +101,7 @@ class Prefetcher:
             self._submitted = steps.stop
 
     def _group_size(self) -> int:
-        size = self._sizer.group_size(self._submitted) if self._depth else 1
+        size = self._sizer.group_size(self._submitted) if self._threads else 1
         if block_rows := self._steps.order.block_rows:
             # All blocks of the groups under way stay in memory, so a group spans half a block.
             return max(1, min(size, block_rows // (self._steps.split.global_batch * 2)))

@@ -10,6 +10,7 @@ from feedline.loader import state
 from feedline.loader.batch_maker import BatchMaker
 from feedline.loader.cursor import Cursor, EpochPass
 from feedline.loader.group_size import GroupSizer
+from feedline.loader.parallelism import Parallelism
 from feedline.loader.prefetch import Prefetcher
 from feedline.loader.ranks import refuse_dataloader_worker, refuse_hidden_ranks
 from feedline.loader.trainer_epochs import TrainerEpochs
@@ -25,7 +26,7 @@ class BatchSource:
         maker: BatchMaker,
         seed: int,
         hand_over: HandOver,
-        prefetch: int,
+        parallelism: Parallelism,
         *,
         world_size_given: bool,
         stays_on_cpu: bool,
@@ -35,7 +36,7 @@ class BatchSource:
         self.trainer_epochs = TrainerEpochs(self.cursor)
         self.hand_over = hand_over
         self.stays_on_cpu = stays_on_cpu
-        self._depth = prefetch
+        self._parallelism = parallelism
         self._world_size_given = world_size_given
         self._length = maker.steps(self.cursor.position).count
         self._sizer = GroupSizer()
@@ -91,7 +92,9 @@ class BatchSource:
     def iterate(self, hand: HandOver) -> Iterator[Batch]:
         """Start a pass whose batches are made ahead in threads, and converted by `hand`."""
         current = self.begin_pass()
-        prefetcher = Prefetcher(self.maker, current.steps, hand.send, self._depth, self._sizer)
+        prefetcher = Prefetcher(
+            self.maker, current.steps, hand.send, self._parallelism, self._sizer
+        )
         self._prefetcher = prefetcher
         return self._deliver(current, prefetcher, hand)
 
