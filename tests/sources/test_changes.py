@@ -15,7 +15,7 @@ from feedline.runtime.errors import SourceChanged
 from feedline.sources import on_disk
 from feedline.sources.files import check_unchanged, resolve
 
-ROWS = 30_000
+ROWS = 40_000
 
 
 def text(label, rows=ROWS):

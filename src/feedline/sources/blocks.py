@@ -3,16 +3,19 @@
 import codecs
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from feedline._native.scan import PADDING
 from feedline.runtime.errors import FormatError
 from feedline.sources.files import File
+from feedline.sources.stored import ReadAt
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 256 << 10
+# How far a line end is looked for, at first and at most, to cut a file there.
+_SEARCHED_BYTES = (4 << 10, 256 << 10)
 
 NAME_THE_ENCODING = (
     'the text is not UTF-8. Pass its encoding, such as encoding="utf-16" or encoding="latin-1".'
@@ -33,6 +36,14 @@ class Block(NamedTuple):
     completed: bool = False
 
 
+class Cut(NamedTuple):
+    """A block that may not have been read yet. Any thread may call `read`."""
+
+    read: Callable[[], Block]
+    end: int
+    last: bool
+
+
 class Text:
     """An open file, to be closed. `head` is its first whole lines, whatever the block size.
 
@@ -43,6 +54,7 @@ class Text:
         self, file: File, encoding: str = "utf-8", advance: Callable[[int], None] | None = None
     ) -> None:
         self.file = file
+        self._advance = advance
         with ExitStack() as resources:
             self._stream: Any = resources.enter_context(file.open(advance))
             self.recoded = codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig")
@@ -59,22 +71,53 @@ class Text:
                 self.head = self.head[: _whole_lines(self.head, 0, len(self.head))] or self.head
             self.close = (ExitStack() if self._ended else resources.pop_all()).close
 
+    def cuts(
+        self,
+        max_line_bytes: int,
+        start: int,
+        stop: int | None,
+        spare: deque[bytearray],
+        least: int = 0,
+    ) -> Iterator[Cut]:
+        """As `blocks`, but a plain local file is only cut here, so that workers can read it.
+
+        Each cut may be read after the text is closed.
+        """
+        size, bom = max(least, BLOCK_BYTES), self.bom_bytes
+        at_hand = self._ended and len(self._unread) <= size
+        if not (at_hand or self.recoded) and (read_at := self.file.shared_reader()):
+            limit = (self.file.size or 0) - bom
+            limit = limit if stop is None else min(stop, limit)
+            while (after := _line_start(read_at, bom + start + size, bom + limit)) is not None:
+                end = max(after - bom, start)
+                if self._advance:  # the head has been counted
+                    self._advance(max(after - max(bom + start, HEAD_BYTES), 0))
+                last = end >= limit
+                yield Cut(partial(self._block, read_at, start, end, last, spare), end, last)
+                if last:
+                    return
+                start = end
+        for block in self.blocks(max_line_bytes, start, stop, spare, least):
+            yield Cut(partial(Block._make, block), block.end, block.last)
+
     def blocks(
         self,
         max_line_bytes: int,
         start: int = 0,
         stop: int | None = None,
         spare: deque[bytearray] | None = None,
+        least: int = 0,
     ) -> Iterator[Block]:
         """The lines between two places where lines start, once, in at least one block.
 
         Put a block's buffer into `spare` when it is no longer needed, and it is used again.
         """
         self._skip(start)
+        step = max(least, BLOCK_BYTES)
         # `buffer[:size]` is the text from `place` on: the start of a line.
-        place, size, buffer = start, 0, spare.pop() if spare else bytearray()
+        place, size, buffer = start, 0, _taken(spare, 0)
         while True:
-            wanted = BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - place - size)
+            wanted = step if stop is None else min(step, stop - place - size)
             if self._ended:
                 wanted = min(wanted, len(self._unread))
             if (lacking := size + wanted + 1 + PADDING - len(buffer)) > 0:
@@ -83,16 +126,26 @@ class Text:
             whole = _whole_lines(buffer, size, size + count)
             size += count
             too_long = not whole and size > max_line_bytes + 1
-            if count < BLOCK_BYTES or too_long:
-                unfinished = not buffer.endswith((b"\n", b"\r"), 0, size)
-                buffer[size] = ord("\n")
-                yield Block(buffer, size + unfinished, place + size, True, too_long, unfinished)
+            if count < step or too_long:
+                yield _last_block(buffer, size, place + size, too_long)
                 return
             if whole:
                 rest, place, size = buffer[whole:size], place + whole, size - whole
                 yield Block(buffer, whole, place)
-                buffer = spare.pop() if spare else bytearray(BLOCK_BYTES + BLOCK_BYTES // 16)
+                buffer = _taken(spare, step)
                 buffer[:size] = rest
+
+    def _block(
+        self, read_at: ReadAt, start: int, end: int, last: bool, spare: deque[bytearray]
+    ) -> Block:
+        size = end - start
+        buffer = _taken(spare, size + 1 + PADDING)
+        read_at(memoryview(buffer)[:size], self.bom_bytes + start)
+        if last:
+            return _last_block(buffer, size, end)
+        if buffer[size - 1] != ord("\n"):
+            raise self.file.changed("was rewritten")
+        return Block(buffer, size, end)
 
     def _read_into(self, view: memoryview) -> int:
         count = min(len(view), len(self._unread))
@@ -109,6 +162,32 @@ class Text:
         scratch = memoryview(bytearray(min(count, 1 << 20)))
         while count and (skipped := self._read_into(scratch[:count])):
             count -= skipped
+
+
+def _taken(spare: deque[bytearray] | None, size: int) -> bytearray:
+    """A buffer of at least `size` bytes. A new one has some more, to serve for later blocks."""
+    with suppress(IndexError):  # other threads take from `spare` too
+        if spare is not None and len(buffer := spare.pop()) >= size:
+            return buffer
+    return bytearray(size + size // 16)
+
+
+def _last_block(buffer: bytearray, size: int, end: int, too_long: bool = False) -> Block:
+    unfinished = not buffer.endswith((b"\n", b"\r"), 0, size)
+    buffer[size] = ord("\n")
+    return Block(buffer, size + unfinished, end, True, too_long, unfinished)
+
+
+def _line_start(read_at: ReadAt, place: int, limit: int) -> int | None:
+    """The place after the first LF from `place` on, or `limit`. None if neither is near."""
+    for count in _SEARCHED_BYTES:
+        text = bytearray(max(min(count, limit - place), 0))
+        read_at(memoryview(text), place)
+        if after := text.find(b"\n") + 1:
+            return place + after
+        if place + count >= limit:
+            return limit
+    return None
 
 
 def _whole_lines(text: bytes | bytearray, searched: int, size: int) -> int:

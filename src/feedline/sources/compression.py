@@ -11,9 +11,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from feedline.runtime.errors import FormatError
 
@@ -26,8 +28,11 @@ _MAGIC = {
     "zip": rb"PK\x03\x04|PK\x05\x06",
 }
 _STEP = 1 << 18
+_GUNZIP_STEP = 1 << 20
+_OF_CODECS = (OSError, igzip.BadGzipFile)
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
+    cast(type[Exception], isal_zlib.error),
 )
 if sys.version_info >= (3, 14):  # whose zip files may hold zstd
     from compression.zstd import ZstdError
@@ -59,7 +64,7 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+        if isinstance(error, OSError) and (error.errno or type(error) not in _OF_CODECS):
             raise
         if "too much memory for decoding" in str(error):
             raise FormatError(
@@ -76,8 +81,10 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
 
 def decompressed(stored: Any, kind: str, name: str) -> io.BufferedReader[Any]:
     """The content of one or more compressed streams, one after another."""
-    # Arrow lacks xz, and stumbles between some bzip2 streams and over zeros after gzip.
-    codecs = {"gzip": _Gunzip, "bz2": bz2.BZ2Decompressor, "xz": lzma.LZMADecompressor}
+    if kind == "gzip":
+        return _checked(_Gunzipped(stored), kind, name)
+    # Arrow lacks xz, and stumbles between some bzip2 streams.
+    codecs = {"bz2": bz2.BZ2Decompressor, "xz": lzma.LZMADecompressor}
     if kind in codecs:
         return _checked(_JoinedStreams(stored, codecs[kind]), kind, name)
     return _checked(pa.CompressedInputStream(pa.PythonFile(stored, "r"), kind), kind, name)
@@ -111,18 +118,17 @@ def _checked(stream: Any, kind: str, name: str) -> io.BufferedReader[Any]:
     return io.BufferedReader(FunctionStream(fill))
 
 
-class _Gunzip:
-    """zlib's decompressor for gzip, with the attributes of those for bz2 and xz."""
+class _Gunzipped:
+    """Unpacks gzip through ISA-L, which is twice as fast as zlib."""
 
-    def __init__(self) -> None:
-        self._codec = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        self.eof, self.needs_input, self.unused_data = False, True, b""
+    def __init__(self, stored: Any) -> None:
+        self._content = igzip.IGzipFile(fileobj=stored, mode="rb")
 
-    def decompress(self, data: bytes, most: int) -> bytes:
-        content = self._codec.decompress(data or self._codec.unconsumed_tail, most)
-        self.eof, self.unused_data = self._codec.eof, self._codec.unused_data
-        self.needs_input = not self._codec.unconsumed_tail and len(content) < most
-        return content
+    def readinto(self, buffer: Any) -> int:
+        # Its own `readinto` would hold the GIL while it copies.
+        content = np.frombuffer(self._content.read(min(len(buffer), _GUNZIP_STEP)), np.uint8)
+        np.frombuffer(buffer, np.uint8, len(content))[:] = content
+        return len(content)
 
 
 class _JoinedStreams:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.runtime.errors import FormatError, SourceChanged, WrongArgument
 from feedline.sources.compression import (
     MAGIC_BYTES,
     FunctionStream,
@@ -21,7 +21,7 @@ from feedline.sources.compression import (
 )
 from feedline.sources.names import choose_members, data_members, listed
 from feedline.sources.places import InMemory, Pipe, byte_sources_of, rejoined
-from feedline.sources.stored import ByteSource
+from feedline.sources.stored import ByteSource, ReadAt
 
 Advance = Callable[[int], None]
 
@@ -62,6 +62,9 @@ class File:
         known = self._source.identity()
         return None if known is None else {**known, "member": self._member}
 
+    def changed(self, how: str) -> SourceChanged:
+        return self._source.changed(how)
+
     def head(self, count: int) -> bytes:
         """The first `count` bytes of the content, or all if there are fewer."""
         if self._inspect() is None:
@@ -72,6 +75,10 @@ class File:
     def between(self, start: int, stop: int) -> bytes:
         """Some bytes of a `seekable` file, without the read-ahead of an open one."""
         return self._source.between(start, stop)
+
+    def shared_reader(self) -> ReadAt | None:
+        """For a plain file on this machine, a reader that many threads may use at once."""
+        return self._source.shared_reader() if self.seekable else None
 
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from feedline.runtime.errors import SourceChanged
 from feedline.sources.compression import MAGIC_BYTES, packing_of
-from feedline.sources.stored import ByteSource, SizedStream
+from feedline.sources.stored import ByteSource, ReadAt, SizedStream
 
 # Only a file that was written this lately is sampled, and so can be told to have only grown.
 LOG_SECONDS = 24 * 3600
@@ -47,6 +47,9 @@ class OnDisk(ByteSource):
         with self._opened() as file:
             self.check_open(file.fileno())
             yield io.BufferedReader(_CheckedFile(self, file))
+
+    def shared_reader(self) -> ReadAt:
+        return _SharedFile(self, self._opened()).read_at
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -155,9 +158,30 @@ class _CheckedFile(SizedStream):
         self._file = file
 
     def fill(self, view: memoryview, start: int) -> int:
-        self._file.seek(start)
-        count = self._file.readinto(view)
-        self._source.check_open(self._file.fileno(), midway=start + count < self._size)
+        count, midway = self._read(view, start)
+        self._source.check_open(self._file.fileno(), midway=midway)
         if not count:
             raise self._source.changed(f"ended after {start:,} of its {self._size:,} bytes")
         return count
+
+    def _read(self, view: memoryview, start: int) -> tuple[int, bool]:
+        """The count of bytes, and whether a later read will check the file again."""
+        self._file.seek(start)
+        count = self._file.readinto(view)
+        return count, start + count < self._size
+
+
+class _SharedFile(_CheckedFile):
+    """A checked file that threads read in any order, and that closes when the last lets go."""
+
+    def read_at(self, view: memoryview, start: int) -> None:
+        while view:
+            count = self.fill(view, start)
+            view, start = view[count:], start + count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+    def _read(self, view: memoryview, start: int) -> tuple[int, bool]:
+        return os.preadv(self._file.fileno(), [view], start), False

@@ -3,11 +3,15 @@
 import io
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from feedline.runtime.errors import SourceChanged
+
+# Fills a view with the bytes from a place on, which the file must have.
+ReadAt = Callable[[memoryview, int], None]
 
 
 class ByteSource(ABC):
@@ -35,6 +39,10 @@ class ByteSource(ABC):
         with self.open() as stored:
             stored.seek(start)
             return stored.read(stop - start)
+
+    def shared_reader(self) -> ReadAt | None:
+        """A reader for many threads at once, where small reads are cheap. Dropping it closes it."""
+        return None
 
     def identity(self) -> dict[str, Any] | None:
         return None

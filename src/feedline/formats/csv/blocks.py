@@ -90,8 +90,9 @@ class BlockReader:
     ) -> ReadBlock:
         """`learn` takes the block's tallies, and gives the plan by which its values are kept."""
         try:
-            plan = planned()
-            text, (size, count, rows, jumps, found, seen) = self._whole_records(lines, plan)
+            plan, read = planned(), lines.read()
+            text = np.frombuffer(read.buffer, np.uint8, read.size + native.PADDING)
+            text, (size, count, rows, jumps, found, seen) = self._whole_records(text, lines, plan)
         except BaseException as error:
             if not lines.after.done():
                 lines.after.set_exception(error)
@@ -105,17 +106,16 @@ class BlockReader:
             if better.rules != plan.rules:
                 self._scan(text, lines.last, lines.layout, better)
             block = self._with_values(block, text, better.rules)
-        self._files.spare.extend(lines.buffers)
+        self._files.spare.append(read.buffer)
         return block
 
-    def _whole_records(self, lines: CsvLines, plan: BlockPlan) -> tuple[Array, Any]:
+    def _whole_records(self, text: Array, lines: CsvLines, plan: BlockPlan) -> tuple[Array, Any]:
         """A block nearly always starts with a record, so it is scanned before that is known."""
         last, layout = lines.last, lines.layout
 
         def pass_on(text: Array, size: int) -> None:
             lines.after.set_result(text[size : -native.PADDING].tobytes())
 
-        text = lines.padded()
         scanned = None if self._quotes_line_ends else self._scan(text, last, layout, plan)
         if unfinished := lines.unfinished():
             self._quotes_line_ends = True

@@ -3,28 +3,21 @@
 import re
 import tempfile
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing
-from functools import partial
 from threading import Event
 from typing import NamedTuple
 
-import numpy as np
-
-from feedline._native.scan import PADDING
-from feedline.columns.column import Array
 from feedline.formats.csv.head import Stated
 from feedline.formats.csv.layout import Layout, find_layout
 from feedline.formats.text.first_lines import shown
 from feedline.formats.text.lines import LinePosition, Start
 from feedline.runtime.errors import FormatError
-from feedline.sources import blocks
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Block, Text
 from feedline.sources.files import File, Stream, resolve
 
 _SAMPLE_BYTES = 16 << 10
-_CUT_BYTES = 64 << 10
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
 _DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
 
@@ -32,8 +25,7 @@ _DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
 class CsvLines(NamedTuple):
     """Whole lines of one file. A record that quotes a line end may lie across several of these."""
 
-    padded: Callable[[], Array]  # gives their bytes, and PADDING more
-    buffers: list[bytearray]  # to be used again once they are read
+    read: Callable[[], Block]
     end: int
     last: bool
     layout: Layout
@@ -116,32 +108,10 @@ class CsvFiles:
                     place = first
                 # Each column of a block costs some calls, so a wide table gets larger ones.
                 least, before = min(len(layout.names) // 100, 16) << 20, None
-                for run in self._runs(text, place.offset, least, advance):
-                    lines = CsvLines(*run, layout, file.name, place, before, Future(), stop)
+                for cut in text.cuts(self._limit, place.offset, None, self.spare, least):
+                    lines = CsvLines(*cut, layout, file.name, place, before, Future(), stop)
                     before = lines.after
                     yield lines
-
-    def _runs(
-        self, text: Text, start: int, least: int, advance: Callable[[int], None] | None
-    ) -> Iterator[tuple[Callable[[], Array], list[bytearray], int, bool]]:
-        """The first fields of each `CsvLines`. A plain file is only cut here: workers read it."""
-        file, size = text.file, max(least, blocks.BLOCK_BYTES)
-        while file.local_path and file.seekable and not text.recoded:
-            first, place = text.bom_bytes + start, text.bom_bytes + start + size
-            after = file.between(place, place + _CUT_BYTES)
-            cut = after.find(b"\n", 0, -PADDING) + 1
-            if not cut:
-                break
-            start += size + cut
-            if advance:
-                advance(min(size + cut, max(start - HEAD_BYTES, 0)))  # the head has been counted
-            yield partial(_between, file, first, place + cut + PADDING), [], start, False
-        run: list[Block] = []
-        for block in text.blocks(self._limit, start, spare=self.spare):
-            run.append(block)
-            if block.last or sum(block.size for block in run) >= least:
-                yield partial(_joined, run), [block.buffer for block in run], block.end, block.last
-                run = []
 
     def _layout_of(self, text: Text) -> Layout | None:
         if text.file not in self._layouts:
@@ -219,20 +189,6 @@ def first_layout(files: Sequence[File], stated: Stated, encoding: str) -> Layout
         if layout := find_layout(whole, file.name, stated):
             return layout
     return None
-
-
-def _between(file: File, start: int, stop: int) -> Array:
-    text = file.between(start, stop)
-    if len(text) < stop - start or text[-PADDING - 1] != ord("\n"):
-        raise FormatError("the file changed while it was read", file.name)
-    return np.frombuffer(text, np.uint8)
-
-
-def _joined(run: list[Block]) -> Array:
-    *others, last = run
-    parts = [np.frombuffer(block.buffer, np.uint8, block.size) for block in others]
-    padded = np.frombuffer(last.buffer, np.uint8, last.size + PADDING)
-    return np.concatenate([*parts, padded]) if parts else padded
 
 
 def _start_of(layout: Layout, text: Text) -> int:

@@ -1,5 +1,6 @@
 """What the formats with one record a line share: blocks of lines, scanned side by side."""
 
+import math
 import re
 import threading
 from collections import deque
@@ -12,17 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native import scan as native
-from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, schema_of
+from feedline.columns.chunks import Chunk, chunk_bytes, chunk_rows, empty_chunk, schema_of
 from feedline.columns.column import Ragged
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.text.reals import with_fitting_reals
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import FormatError, printable
+from feedline.runtime.lanes import chain_ahead
 from feedline.runtime.threads import map_in_order
-from feedline.sources.blocks import NAME_THE_ENCODING, Block, Text
-from feedline.sources.files import File
+from feedline.sources.blocks import NAME_THE_ENCODING, Block, Cut, Text
+from feedline.sources.files import File, Stream
 
 MOST_BAD_LINES = 1_000_000
+# The most rows, in bytes, that wait for each compressed file whose turn has not come.
+AHEAD_BYTES = 64 << 20
+_FAULT_BYTES = 300
 
 _LINE_END = re.compile(rb"[\r\n]")
 
@@ -101,9 +106,9 @@ class LinePosition(NamedTuple):
 
 
 class _OpenFile(NamedTuple):
-    """An open file, what its header says, and the position at which its scan begins."""
+    """A file, what its header says, and the position at which its scan begins."""
 
-    text: Text
+    file: File
     start: Start
     first: LinePosition
 
@@ -119,8 +124,12 @@ class _ScannedBlock(NamedTuple):
     last: bool
 
 
+# A block to scan, or one that has been scanned ahead of its turn.
+_Job = tuple[_OpenFile, Cut] | list[_ScannedBlock]
+
+
 class LineScan:
-    """One scan of line files. The caller's thread reads, and others open files and parse."""
+    """One scan of line files. Each file has a thread that cuts or unpacks it, and workers parse."""
 
     def __init__(
         self,
@@ -136,51 +145,63 @@ class LineScan:
         self._first = first
         self.place = first
         self._stop = stop
-        self._open_texts: set[Text] = set()
         self._spare: deque[bytearray] = deque()
         self._of_thread = threading.local()
 
     def pieces(self) -> Generator[Piece, None, None]:
-        numbers = range(self._first.file, len(self._files))
-        threads = self._options.threads
+        with (
+            closing(self._jobs()) as jobs,
+            closing(map_in_order(self._done, jobs, self._options.threads)) as blocks,
+        ):
+            pieces = self._with_rows(self._located(chain.from_iterable(blocks)))
+            if self._format.dtype is None:
+                pieces = with_fitting_reals(pieces, self._options)
+            yield from pieces
+
+    def _jobs(self) -> Generator[_Job, None, None]:
+        options, files = self._options, self._files[self._first.file :]
+        of_files = map(self._jobs_of, range(self._first.file, len(self._files)))
+        # Ctrl-C cannot end another thread's wait for a pipe.
+        piped = any(isinstance(file, Stream) for file in files)
+        if options.threads == 1 or piped or (len(files) == 1 and files[0].seekable):
+            for jobs in of_files:
+                yield from jobs
+            return
+        # Rows that are all kept take no more memory for being early.
+        room = math.inf if options.kept_whole else AHEAD_BYTES if options.wanted_rows is None else 1
+        yield from chain_ahead(of_files, min(options.threads, len(files)), self._done_early, room)
+
+    def _jobs_of(self, number: int) -> Generator[_Job, None, None]:
+        file, limit = self._files[number], self._format.max_line_bytes
+        with closing(Text(file, self._options.encoding, self._options.advance)) as text:
+            start, first = self._format._start(text.head, file.name), self._first
+            if number != first.file or not first.offset:
+                first = LinePosition(number, start.header_bytes(text.head), start.skip_lines)
+            opened = _OpenFile(file, start, first)
+            for cut in text.cuts(limit, first.offset, self._stop, self._spare):
+                yield opened, cut
+
+    def _done(self, job: _Job) -> Iterable[_ScannedBlock]:
+        return job if isinstance(job, list) else self._scan(job[0], job[1].read())
+
+    def _done_early(self, job: _Job) -> tuple[_Job, int] | None:
+        """Scan a block of a later file, unless all threads can share that file in its turn."""
+        assert isinstance(job, tuple)
+        opened, cut = job
+        if opened.file.seekable:
+            return None
         try:
-            with (
-                closing(map_in_order(self._open, numbers, min(threads, len(numbers)))) as files,
-                closing(map_in_order(self._scan, self._blocks(files), threads)) as blocks,
-            ):
-                pieces = self._with_rows(self._located(chain.from_iterable(blocks)))
-                if self._format.dtype is None:
-                    pieces = with_fitting_reals(pieces, self._options)
-                yield from pieces
-        finally:
-            for text in self._open_texts:
-                text.close()
+            block = self._scan_whole(opened, cut.read())
+        except native.BlockTooWide:
+            return None
+        return [block], chunk_bytes(block.chunk) + _FAULT_BYTES * (1 + len(block.faults))
 
-    def _open(self, number: int) -> _OpenFile:
-        text = Text(self._files[number], self._options.encoding, self._options.advance)
-        self._open_texts.add(text)
-        start = self._format._start(text.head, text.file.name)
-        if number == self._first.file and self._first.offset:
-            return _OpenFile(text, start, self._first)
-        return _OpenFile(
-            text, start, LinePosition(number, start.header_bytes(text.head), start.skip_lines)
-        )
-
-    def _blocks(self, files: Iterator[_OpenFile]) -> Iterator[tuple[_OpenFile, Block]]:
-        limit = self._format.max_line_bytes
-        for opened in files:
-            for block in opened.text.blocks(limit, opened.first.offset, self._stop, self._spare):
-                yield opened, block
-            opened.text.close()
-            self._open_texts.remove(opened.text)
-
-    def _scan(self, job: tuple[_OpenFile, Block]) -> Iterable[_ScannedBlock]:
-        opened, block = job
+    def _scan(self, opened: _OpenFile, block: Block) -> Iterable[_ScannedBlock]:
         try:
             return [self._scan_whole(opened, block)]
         except native.BlockTooWide:
             # Lazily, so that only one part at a time takes memory.
-            return chain.from_iterable(self._scan((opened, half)) for half in _halves(block))
+            return chain.from_iterable(self._scan(opened, half) for half in _halves(block))
 
     def _scan_whole(self, opened: _OpenFile, block: Block) -> _ScannedBlock:
         own, dialect = self._of_thread, opened.start.dialect
@@ -210,7 +231,7 @@ class LineScan:
         for opened, chunk, lines, faults, end, last in blocks:
             if place is None or place.file != opened.first.file:
                 place = opened.first
-            path, skipped = opened.text.file.name, []
+            path, skipped = opened.file.name, []
             for line, row, reason, fatal in faults:
                 skipped.append(BadRecord(reason, path, place.lines + line + 1))
                 skipped[-1].row = row
