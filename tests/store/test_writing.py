@@ -3,6 +3,8 @@ import json
 import pickle
 import resource
 import sys
+import threading
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -14,6 +16,8 @@ from plain import as_dict, assert_same
 from records import dataset_of, libsvm_text, plain_rows
 
 import feedline as fl
+from feedline.columns.chunks import join_chunks
+from feedline.store.shard import write_shard
 from feedline.store.writer import StoreWriter
 
 
@@ -210,3 +214,66 @@ def test_a_glob_names_stores_in_natural_order(tmp_path, command):
 def test_a_folder_whose_name_is_not_utf8(tmp_path):
     data = fl.Dataset.from_arrays({"x": [4]}).save(tmp_path / "caf\udce9")
     assert data["x"].tolist() == [4]
+
+
+@pytest.mark.parametrize("least_part_bytes", [1, 1 << 30])
+def test_a_shard_of_several_chunks_has_the_bytes_of_their_join(
+    tmp_path, monkeypatch, least_part_bytes
+):
+    monkeypatch.setattr("feedline.store.encoding.LEAST_PART_BYTES", least_part_bytes)
+    rng = np.random.default_rng(0)
+
+    def chunk(rows):
+        inner = fl.Ragged.from_lengths(rng.random((6 * rows, 2)), [3] * 2 * rows)
+        return {
+            "strided": rng.integers(100, size=(3, rows), dtype=np.int16).T,
+            "every other": rng.random(2 * rows)[::2],
+            "flag": rng.random(rows) < 0.5,
+            "none": np.zeros((rows, 0)),
+            "time": rng.integers(9, size=rows).astype("M8[s]"),
+            "text": pa.array(["ab"] * rows, pa.large_string()),
+            "nested": fl.Ragged.from_lengths(inner, [2] * rows),
+        }
+
+    chunks = [chunk(rows) for rows in (5, 0, 301, 1)]
+    shard = write_shard(tmp_path / "parts", chunks)
+    assert write_shard(tmp_path / "joined", [join_chunks(chunks)])[1:] == shard[1:]
+    content = (tmp_path / "parts").read_bytes()
+    assert (shard.rows, shard.bytes, shard.crc32) == (307, len(content), zlib.crc32(content))
+    pa.ipc.open_file(content).read_all().validate(full=True)
+
+
+def test_shards_do_not_depend_on_the_threads(clicks, tmp_path):
+    found = []
+    for threads in 1, 16:
+        data = fl.convert(clicks, tmp_path / str(threads), threads=threads)
+        found.append([(shard.file[:12], *shard[1:]) for shard in data._table.manifest.shards])
+    assert found[0] == found[1] and len(found[0]) > 4
+
+
+def test_no_checkpoint_passes_a_shard_that_failed_after_later_ones_were_stored(
+    tmp_path, monkeypatch
+):
+    later_stored = threading.Event()
+
+    def failing(path, chunks):
+        if path.name.startswith("part-000002"):
+            assert later_stored.wait(30)
+            raise OSError("the disk is gone")
+        shard = write_shard(path, chunks)
+        if path.name.startswith("part-000005"):
+            later_stored.set()
+        return shard
+
+    def write():
+        with StoreWriter(tmp_path, origin="same", restartable=True, threads=8) as writer:
+            for number in range(first := writer.bookmark or 0, 7):
+                writer.add({"x": np.arange(250) + 250 * number}, bookmark=number + 1)
+            writer.commit()
+        return first
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="the disk is gone"):
+        patch.setattr("feedline.store.writer.write_shard", failing)
+        write()
+    assert write() == 2
+    assert fl.read(tmp_path)["x"].tolist() == list(range(1750))

@@ -28,6 +28,10 @@ class Transformed(RowSource):
     def __init__(self, pieces_after: Pieces, fit: Fit, threads: int) -> None:
         self._pieces_after, self._fit, self._threads = pieces_after, fit, threads
 
+    @property
+    def threads(self) -> int:
+        return self._threads
+
     def origin(self, earlier: Iterable[Any] = ()) -> Any:
         return {IDS: record_of(self._fit)}
 

@@ -108,6 +108,10 @@ class Scan(RowSource):
     def repeatable(self) -> bool:
         return all(file.identity() for file in self.inputs())
 
+    @property
+    def threads(self) -> int:
+        return self.options.threads
+
     def inputs(self) -> list[File]:
         """Every file that the rows depend on."""
         return [*self.files, *self.side_files]

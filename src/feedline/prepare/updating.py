@@ -107,6 +107,10 @@ class _BeforeCommit(RowSource):
         self._rows, self._last_step = rows, last_step
         self.bookmark_kind, self.checkpoint_seconds = rows.bookmark_kind, rows.checkpoint_seconds
 
+    @property
+    def threads(self) -> int:
+        return self._rows.threads
+
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         return self._rows.pieces(after)
 

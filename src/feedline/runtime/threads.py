@@ -1,4 +1,4 @@
-"""The package's thread pool, and two ways to use it: an ordered map and a background job."""
+"""The package's thread pool, and an ordered map over it."""
 
 import os
 import time
@@ -138,19 +138,3 @@ def map_in_order(
         if stop is not None:
             stop.set()
         pool.shutdown(cancel_futures=True)
-
-
-class Background(ThreadPool):
-    """A thread that runs one job at a time. `wait` for each job before you `start` the next."""
-
-    def __init__(self) -> None:
-        super().__init__(1)
-        self._job: Future[None] | None = None
-
-    def start(self, job: Callable[..., None], *arguments: object) -> None:
-        self._job = self.submit(job, *arguments)
-
-    def wait(self) -> None:
-        """Raises what the job raised."""
-        if self._job is not None:
-            result_of(self._job)

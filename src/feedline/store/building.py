@@ -58,6 +58,7 @@ def build_store(
         format=source.format,
         bookmark_kind=source.bookmark_kind,
         wait=in_cache,
+        threads=source.threads,
     )
     with ExitStack() as stack:
         try:

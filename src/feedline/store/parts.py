@@ -77,8 +77,8 @@ class PartWriter(StoreWriter):
         self._wait_until_stored()
         return WrittenPart(self._journal.runs, self._journal.skipped)
 
-    def _next_numbers(self) -> tuple[int, ...]:
-        return self._ticket.shards_in_base, self._number, self._journal.shard_count
+    def _numbers_of(self, shard: int) -> tuple[int, ...]:
+        return self._ticket.shards_in_base, self._number, shard
 
     @contextmanager
     def _creating(self, name: str) -> Iterator[Path]:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,25 +9,31 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from isal.isal_zlib import crc32
 
-from feedline.columns.arrow import to_record_batch
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, share_offsets
 from feedline.columns.column import Column, ColumnType, Ragged, blank_column
+from feedline.store.encoding import encoded
 from feedline.store.manifest import Shard, damaged
 
+_BLOCK_BYTES = 2 << 20
 
-def write_shard(path: Path, chunk: Chunk) -> Shard:
-    batch = to_record_batch({name: _storable(column) for name, column in chunk.items()})
-    with pa.OSFile(os.fsencode(path), "wb") as out:
-        with pa.ipc.new_file(out, batch.schema) as writer:
-            writer.write_batch(batch)
-            body_end = out.tell()
-        size = out.tell()
+
+def write_shard(path: Path, chunks: Sequence[Chunk]) -> Shard:
+    """Write one or more chunks of one schema."""
+    buffers, tail = encoded(chunks)
+    size = checksum = 0
+    with path.open("wb") as out:
+        for buffer in (memoryview(buffer) for buffer in buffers):
+            # The checksum brings each block into the processor's cache for the write.
+            for start in range(0, len(buffer), _BLOCK_BYTES):
+                block = buffer[start : start + _BLOCK_BYTES]
+                checksum = crc32(block, checksum)
+                size += out.write(block)
     mapped = _map(path)
-    head = min(_positions(pa.ipc.open_file(mapped).get_batch(0), mapped), default=body_end)
-    tail = size - body_end
+    head = min(_positions(pa.ipc.open_file(mapped).get_batch(0), mapped), default=size - tail)
     frame = _frame_checksum(mapped, head, tail)
-    return Shard(path.name, chunk_rows(chunk), size, file_checksum(path), head, tail, frame)
+    return Shard(path.name, sum(map(chunk_rows, chunks)), size, checksum, head, tail, frame)
 
 
 def map_shard(
@@ -64,7 +69,7 @@ def file_checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
+            checksum = crc32(block, checksum)
     return checksum
 
 
@@ -76,14 +81,7 @@ def _map(path: Path) -> Any:
 
 def _frame_checksum(mapped: Any, head: int, tail: int) -> int:
     content = memoryview(mapped)
-    return zlib.crc32(content[len(content) - tail :], zlib.crc32(content[:head]))
-
-
-def _storable(column: Column) -> Column:
-    """Arrow packs booleans into bits, which NumPy cannot map."""
-    if isinstance(column, Ragged):
-        return Ragged(_storable(column.values), column.offsets)
-    return column.view(np.uint8) if getattr(column, "dtype", None) == np.bool_ else column
+    return crc32(content[len(content) - tail :], crc32(content[:head]))
 
 
 @cache

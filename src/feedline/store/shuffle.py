@@ -57,6 +57,10 @@ class ShuffledRows(RowSource):
     def repeatable(self) -> bool:
         return self._source.repeatable
 
+    @property
+    def threads(self) -> int:
+        return self._source.threads
+
     def fill(self, writer: StoreWriter) -> None:
         keep = False
         try:

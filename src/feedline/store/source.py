@@ -8,6 +8,7 @@ from typing import Any
 from feedline.columns.chunks import Schema, chunk_rows, empty_chunk, schema_of, slice_chunk
 from feedline.formats.base import Bookmark, Format, Piece, conformed
 from feedline.runtime.errors import FormatError
+from feedline.runtime.threads import thread_count
 from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
@@ -40,6 +41,11 @@ class RowSource(ABC):
     def repeatable(self) -> bool:
         """Whether an equal origin means equal rows, so that a store may be reused or resumed."""
         return False
+
+    @property
+    def threads(self) -> int:
+        """How many threads may store the rows."""
+        return thread_count(None)
 
     def fill(self, writer: StoreWriter) -> None:
         """Add the rows that `writer` does not have yet."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import shutil
 import time
+from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -19,14 +21,13 @@ from feedline.columns.chunks import (
     chunk_bytes,
     chunk_rows,
     describe_schema,
-    join_chunks,
     offset_groups,
     schema_of,
     slice_chunk,
 )
 from feedline.formats.base import Format, conformed
 from feedline.runtime.errors import FormatError, StoreError
-from feedline.runtime.threads import Background
+from feedline.runtime.threads import ThreadPool, result_of
 from feedline.store.claim import IfExists, check_destination, sweep
 from feedline.store.journal import JOURNAL, Journal, Run, saved_journal
 from feedline.store.location import LocalFolder, Location, folder_at
@@ -44,6 +45,8 @@ from feedline.store.opening import Store
 from feedline.store.shard import map_shard, write_shard
 
 SHARD_BYTES = 64 << 20
+# So many outrun a disk. Each holds the rows of one shard until they are written.
+MOST_THREADS = 16
 SHUFFLING = ".shuffling"
 MOST_SKIPPED_IN_MEMORY = 100_000
 # A cluster delivers shards faster than a checkpoint can be synced after each.
@@ -57,7 +60,7 @@ class StoreWriter:
     `restartable=True`: a write of the same origin that was killed is then taken up, and the
     caller goes on after `bookmark`. Slow producers set `checkpoint_seconds`, to lose little.
     Only a write with the same `bookmark_kind` is taken up. `format` makes chunks of different
-    columns agree.
+    columns agree. Up to `threads` shards are stored at once, which changes nothing in them.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class StoreWriter:
         format: Format | None = None,
         bookmark_kind: str | None = None,
         wait: bool = False,
+        threads: int = 1,
     ) -> None:
         self.folder = folder_at(dest)
         self._origin = json.loads(json.dumps(origin))
@@ -80,6 +84,9 @@ class StoreWriter:
         self._format = format or Format()
         self._bookmark_kind = bookmark_kind
         self._wait = wait
+        # With two, one writes a shard while the other waits for the disk or the upload of the last.
+        self._threads = min(max(threads, 2), MOST_THREADS)
+        self._storing: deque[Future[None]] = deque()
         self.schema: Schema | None = None
         self._pending: list[Chunk] = []
         self._pending_bytes = 0
@@ -165,6 +172,7 @@ class StoreWriter:
         for run in runs:
             self._widen(run.schema)
             self._journal.record(run)
+            self._shards_begun += len(run.shards)
         self.bookmark = bookmark
         if time.monotonic() - self._flushed_at >= ADOPTED_SECONDS:
             self._flush(bookmark)
@@ -189,9 +197,9 @@ class StoreWriter:
         return Store(self.folder, manifest, lazy=self._base is not None)
 
     def _start_threads(self, stack: ExitStack) -> None:
-        """One writes a shard, while the other waits for the disk or the upload of the last."""
-        self._securing = stack.enter_context(Background())
-        self._storing = stack.enter_context(Background())
+        self._pool = stack.enter_context(ThreadPool(self._threads))
+        self._shards_begun = self._journal.shard_count
+        self._skipped_begun = len(self._journal.skipped)
 
     def _widen(self, found: Schema) -> None:
         if self.schema is not None and found != self.schema:
@@ -209,49 +217,61 @@ class StoreWriter:
         )
 
     def _flush(self, bookmark: Any) -> None:
-        """Hand the pending rows to the storing thread, once that is free."""
-        self._storing.wait()
+        """Hand the pending rows to a thread, once one is free."""
+        self._wait_until_stored(but=self._threads - 1)
         self._shard_bytes = min(SHARD_BYTES, self._shard_bytes + self._pending_bytes // 8)
         pending, skipped = self._pending, self._skipped
         self._pending, self._pending_bytes, self._skipped = [], 0, []
-        self._storing.start(self._store, pending, skipped, self.schema, bookmark)
+        names = (
+            new_shard_name(*self._numbers_of(self._shards_begun)),
+            new_shard_name(self._skipped_begun, skipped=True),
+        )
+        self._shards_begun += bool(pending)
+        self._skipped_begun += bool(skipped)
+        before = self._storing[-1] if self._storing else None
+        job = pending, skipped, names, self.schema or {}, bookmark, before
+        self._storing.append(self._pool.submit(self._store, *job))
         self._flushed_at = time.monotonic()
 
-    def _wait_until_stored(self) -> None:
-        self._storing.wait()
-        self._securing.wait()
+    def _wait_until_stored(self, but: int = 0) -> None:
+        while self._storing and (len(self._storing) > but or self._storing[0].done()):
+            result_of(self._storing[0])  # one that failed stays, so that nothing can follow it
+            self._storing.popleft()
 
     def _store(
-        self, chunks: list[Chunk], skipped: list[FormatError], schema: Schema | None, bookmark: Any
+        self,
+        chunks: list[Chunk],
+        skipped: list[FormatError],
+        names: tuple[str, str],
+        schema: Schema,
+        bookmark: Any,
+        before: Future[None] | None,
     ) -> None:
-        journal = self._journal
-        with ExitStack() as created:
+        """Shards are stored side by side, but enter the journal in order and without a gap."""
+        run = lines = None
+        if chunks:
+            chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
+            run = Run(schema, offset_groups(chunks, schema), [self._write(names[0], chunks)])
+        if skipped:
+            lines = self._write(names[1], [_skipped_chunk(skipped)])
+        if before:
+            before.result()
+        if run:
+            self._journal.record(run)
+        if lines:
+            self._journal.record_skipped(lines)
+        if self._restartable and bookmark is not None:
+            self.folder.write(*self._journal.checkpoint(bookmark))
 
-            def write(name: str, chunk: Chunk) -> Shard:
-                return write_shard(created.enter_context(self._creating(name)), chunk)
+    def _write(self, name: str, chunks: list[Chunk]) -> Shard:
+        """Empties `chunks`, so that their memory is free during the wait for the disk."""
+        with self._creating(name) as path:
+            shard = write_shard(path, chunks)
+            chunks.clear()
+        return shard
 
-            if chunks and schema is not None:
-                chunks[:] = [conformed(self._format, chunk, schema) for chunk in chunks]
-                chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
-                chunks.clear()
-                shard = write(new_shard_name(*self._next_numbers()), chunk)
-                journal.record(Run(schema, offset_groups([chunk], chunk), [shard]))
-            if skipped:
-                name = new_shard_name(len(journal.skipped), skipped=True)
-                journal.record_skipped(write(name, _skipped_chunk(skipped)))
-            reached = None
-            if self._restartable and bookmark is not None:
-                reached = journal.checkpoint(bookmark)
-            self._securing.wait()
-            self._securing.start(self._secure, created.pop_all(), reached)
-
-    def _secure(self, created: ExitStack, checkpoint: tuple[str, bytes] | None) -> None:
-        created.close()
-        if checkpoint is not None:
-            self.folder.write(*checkpoint)
-
-    def _next_numbers(self) -> tuple[int, ...]:
-        return (self.shards_in_base + self._journal.shard_count,)
+    def _numbers_of(self, shard: int) -> tuple[int, ...]:
+        return (self.shards_in_base + shard,)
 
     def _creating(self, name: str) -> AbstractContextManager[Path]:
         return self.folder.creating(name)
@@ -276,7 +296,7 @@ class StoreWriter:
                 ):
                     chunk = map_shard(path, shard, run.schema, run.shared_offsets)
                     chunk = conformed(self._format, chunk, schema)
-                    shards.append(write_shard(new_path, chunk))
+                    shards.append(write_shard(new_path, [chunk]))
                 groupings.append(offset_groups([chunk], chunk))
         skipped, origin = base.skipped + self._journal.skipped, [*base.origin, self._origin]
         return Manifest(schema, _shared_in_all(groupings), shards, skipped, origin)
