@@ -112,6 +112,7 @@ NB_MODULE(scan, m) {
       .value("float32", Type::kFloat32)
       .value("float64", Type::kFloat64);
   nb::class_<Scanner>(m, "Scanner")
+      .def("keep_blocks_apart", &Scanner::keep_blocks_apart)
       .def("scan", scan, "padded"_a.noconvert(), "max_line_bytes"_a, "skip_errors"_a,
            "completed"_a = false);
   m.def("allow_vector_code", allow_vector_code, "allowed"_a);

@@ -55,6 +55,16 @@ Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool 
   return scanned;
 }
 
+void Scanner::keep_blocks_apart() {
+  apart_ = true;
+  for (Column& column : columns_) column.buffer.keep_blocks_apart();
+}
+
+Column& Scanner::added(Column column) {
+  if (apart_) column.buffer.keep_blocks_apart();
+  return columns_.emplace_back(std::move(column));
+}
+
 void Scanner::take_back_row() {
   for (Column& column : columns_) {
     const size_t entries = column.offsets ? column.offsets->data<int64_t>()[rows_] : rows_;
@@ -65,7 +75,7 @@ void Scanner::take_back_row() {
 
 Column& Scanner::add_column(std::string name, Type type, size_t width) {
   if (name.empty()) throw std::invalid_argument("a column needs a name");
-  return columns_.emplace_back(std::move(name), type, nullptr, width);
+  return added({std::move(name), type, nullptr, width});
 }
 
 Column& Scanner::add_ragged(std::string name, Type type, const Column& offsets, size_t width) {
@@ -74,7 +84,7 @@ Column& Scanner::add_ragged(std::string name, Type type, const Column& offsets, 
   return column;
 }
 
-Column& Scanner::add_offsets() { return columns_.emplace_back("", Type::kInt64); }
+Column& Scanner::add_offsets() { return added({"", Type::kInt64}); }
 
 std::string_view token_at(const char* at) {
   const char* end = at;

@@ -41,6 +41,8 @@ class Scanner {
                bool completed = false);
 
   std::deque<Column>& columns() { return columns_; }
+  // As for a Buffer, in all columns.
+  void keep_blocks_apart();
 
  protected:
   // Adds the line's row and returns true, or returns false if it holds none. `*end` is CR or LF.
@@ -65,8 +67,11 @@ class Scanner {
   bool lacks_line_end(const char* end) const { return end == added_end_; }
 
  private:
+  Column& added(Column column);
+
   std::deque<Column> columns_;
   size_t rows_ = 0;
+  bool apart_ = false;
   const char* added_end_ = nullptr;
 };
 

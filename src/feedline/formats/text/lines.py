@@ -207,6 +207,8 @@ class LineScan:
         own, dialect = self._of_thread, opened.start.dialect
         if not hasattr(own, "scanner") or own.dialect != dialect:
             own.scanner, own.dialect = self._format._scanner(dialect), dialect
+            if not self._options.kept_whole:
+                own.scanner.keep_blocks_apart()
         columns, lines, found = own.scanner.scan(
             np.frombuffer(block.buffer, np.uint8, block.size + native.PADDING),
             self._format.max_line_bytes,
