@@ -26,6 +26,9 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
+    ours = collection_path.is_relative_to(Path(__file__).parent) and collection_path.suffix == ".py"
+    if ours and not collection_path.name.startswith("test_"):
+        return True  # a helper has no doctests, and may import a framework
     heavy = collection_path.name in ("nn", "examples") or "_frameworks." in collection_path.name
     heavy |= collection_path.name.startswith("for_")  # the loader's adapters
     return (heavy and config.getoption("--light")) or None
