@@ -55,6 +55,10 @@ _VOWPAL = re.compile(
     rf"\s*+{_REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
 )
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
+_FRAME = re.compile(r'\{("[^"]*+": ?\{"0":|"columns": ?\[[^]]*+\], ?"index": ?\[)')
+_PYTHON_DICT = re.compile(r"\{'[^']*+': ")
+_JSON_LIST = re.compile(r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|\]\Z)){2,}+(?<=\])')
+_CLOCK_CELL = re.compile(r"\d\d?(:\d\d){1,2}[,;]")
 _POINTER = re.compile(rf'"?{_REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])', re.I)
 _TSPLIB = re.compile(
     r"\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
@@ -73,6 +77,13 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             return name
         blank, lines = _first_lines(file, encoding)
         if _JSON.match("\n".join(lines[:_RECORDS])):
+            if _FRAME.match(lines[0]) and not any(lines[1:]):
+                raise FormatError(
+                    "this is a whole data frame as one JSON object. Write it with "
+                    'to_json(orient="records", lines=True), or pass format="jsonl" for one row.',
+                    file.name,
+                    blank + 1,
+                )
             return "jsonl"
         if any(map(_without_comment, lines)):
             try:
@@ -164,6 +175,8 @@ def _by_lines(lines: list[str], path: str) -> str:
 def _kind_of(record: str) -> str:
     if _POINTER.match(record):
         return "pointer"
+    if _CLOCK_CELL.match(record):
+        return _OTHER
     tokens = record.split(maxsplit=_TOKENS)[:_TOKENS]
     bare = next((place for place, token in enumerate(tokens) if ":" in token), len(tokens))
     if bare == len(tokens) or "::" in tokens[0]:
@@ -216,10 +229,17 @@ def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: st
             'fl.Csv(names=[...], missing=["?"]).'
         )
         raise FormatError(reason, path, numbers[first])
-    fitting = [bool(_VOWPAL.match(record)) for record in records]
-    if fitting[0] and 2 * sum(fitting) > len(records):
-        reason = "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm."
-        raise FormatError(reason, path, numbers[0])
+    reasons = {
+        _VOWPAL: "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm.",
+        _PYTHON_DICT: "these are Python dicts. Make JSON Lines of them, with "
+        "json.dumps(ast.literal_eval(line)).",
+        _JSON_LIST: "these are JSON lists, but JSON Lines needs one object a line. Name their "
+        "entries, as with: jq -c '{user: .[0], item: .[1]}'",
+    }
+    for pattern, reason in reasons.items():
+        fitting = [bool(pattern.match(record)) for record in records]
+        if fitting[0] and 2 * sum(fitting) > len(records):
+            raise FormatError(reason, path, numbers[0])
 
 
 def _has_header_of_criteo(lines: list[str], path: str) -> bool:

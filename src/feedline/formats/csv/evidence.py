@@ -16,6 +16,7 @@ _VALUE = re.compile(r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?)", re.I
 _LETTERS = re.compile(r"[^\W\d_]+")
 _DIGITS = re.compile(r"\d+")
 _TOKEN = re.compile(r"(?=.*\d)[0-9a-f]{6,}|(?=.*\d)[0-9A-F]{6,}|[0-9a-f-]{36}")
+_ADDRESS = re.compile(r"[\w.+-]++(@)[\w-]++\.[\w.-]++|\w++(://)\S++|\S+(\.[a-z]\w{1,3})")
 
 
 def is_value(cell: str) -> bool:
@@ -78,10 +79,13 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
     alike = []
     for cell, column in _columns(cells, below):
         repeats, coded = column.count(cell), bool(_DIGITS.search(cell))
-        dated = bool(_DATE.fullmatch(cell))
+        dated, address = bool(_DATE.fullmatch(cell)), _address(cell)
+        gap = _GAP.fullmatch(cell) or cell in ("?", "-", "—")
         if (
             (dated and _DATE.fullmatch(column[0]))
             or {cell.lower(), column[0].lower()} <= {"true", "false"}
+            or (cell and gap and _mostly(map(is_value, column[:100])))
+            or (address and _mostly(_address(x) == address for x in column[:100]))
             or repeats > max(1, len(column) // 10)
             or (coded and _mostly(_stem(x) == _stem(cell) for x in column[:100]))
             or (_TOKEN.fullmatch(cell) and _mostly(len(x) == len(cell) for x in column[:100]))
@@ -89,7 +93,6 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
             return True
         if cell:
             patterned = coded and any(_pattern(x) == _pattern(cell) for x in column[:100])
-            gap = _GAP.fullmatch(cell) or cell in ("?", "-", "—")
             alike.append(bool(repeats or dated or patterned or gap or is_value(cell)))
     return bool(alike) and all(alike)
 
@@ -100,6 +103,12 @@ def _columns(cells: Sequence[str], below: Sequence[Row]) -> Iterator[tuple[str, 
         column = [row.cells[place] for row in below if len(row.cells) > place]
         if column := [x for x in column if not _GAP.fullmatch(x)]:
             yield cell, column
+
+
+def _address(cell: str) -> str | None:
+    """What marks a mail address, a URL or a file's name: "@", "://" or its ending."""
+    found = _ADDRESS.fullmatch(cell)
+    return found and found[found.lastindex or 0]
 
 
 def _stem(cell: str) -> str:

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing
 from threading import Event
@@ -47,13 +47,20 @@ class CsvLines(NamedTuple):
 class CsvFiles:
     """Files that can be read twice: a stream is copied, for as long as `copies` is open.
 
-    `names` are the first file's. Those in `unnamed` were empty in its header, and are made up.
+    `names` are the first file's, in the letter case of the `stored` columns that it is appended to.
+    Those in `unnamed` were empty in its header, and are made up.
     `first` is its layout, and `sample` its first lines of records. `decimal_marks` are those that
     the first records of any file show beside semicolons.
     """
 
     def __init__(
-        self, files: Sequence[File], stated: Stated, encoding: str, limit: int, copies: ExitStack
+        self,
+        files: Sequence[File],
+        stated: Stated,
+        encoding: str,
+        limit: int,
+        copies: ExitStack,
+        stored: Collection[str] = (),
     ) -> None:
         self._files = [
             (_copied(file, encoding, limit, copies), "utf-8")
@@ -61,7 +68,7 @@ class CsvFiles:
             else (file, encoding)
             for file in files
         ]
-        self._stated, self._limit = stated, limit
+        self._stated, self._limit, self._stored = stated, limit, stored
         self._layouts: dict[File, Layout | None] = {}
         self.spare: deque[bytearray] = deque()
         self.decimal_marks: set[str] = set()
@@ -132,7 +139,10 @@ class CsvFiles:
 
     def _matched(self, layout: Layout, path: str) -> list[str]:
         names = _column_names(layout)
-        if self.first and names != self.names:
+        if not self.first:
+            spelled = {name.casefold(): name for name in set(self._stored) - set(names)}
+            return [n if n in self._stored else spelled.pop(n.casefold(), n) for n in names]
+        if names != self.names:
             names = [self.column(name, (path, layout.line)) for name in names]
             if sorted(names) != sorted(self.names):
                 differing = min(self._known - set(names) or names)

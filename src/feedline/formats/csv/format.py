@@ -127,10 +127,10 @@ class Csv(Delimited):
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
     ) -> Generator[Piece, None, None]:
         with ExitStack() as copies:
-            table = CsvFiles(files, self._stated, options.encoding, self.max_line_bytes, copies)
+            store, limit = options.stored_schema or {}, self.max_line_bytes
+            table = CsvFiles(files, self._stated, options.encoding, limit, copies, store)
             wanted = set(options.columns or table.names)
             names = [name for name in table.names if name in wanted] or table.names[:1]
-            store = options.stored_schema or {}
             chosen = self._chosen_rules(table, store)
             stored = {
                 name: self._stored_rule(store, name)

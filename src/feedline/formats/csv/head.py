@@ -18,6 +18,7 @@ from feedline.formats.text.first_lines import (
 
 ROWS = 100
 _PREAMBLE = re.compile(r"\n*+(#[# ].*+\n++(?=#[# ]))++")
+_QUOTED_BETWEEN_BLANKS = re.compile(r'"[^"\n]++"( "[^"\n]++")++\n')
 _EXCEL_HINT = re.compile(r'"?sep=([^\w\n"])?"?[\t;, ]*(?=\n|\Z)')
 
 
@@ -82,6 +83,8 @@ class Head:
         names = self._stated.names
         if names and len(names) == 1 and not self._stated.rest:
             return ","
+        if self._stated.quoted is not False and _QUOTED_BETWEEN_BLANKS.match(self.text):
+            return " "  # as R's write.table has it
         rare = [s for s in RARE_SEPARATORS if s not in self._stated.list_separators]
         tables = {s: self.split(s) for s in (*SEPARATORS, *rare) if s in self.text}
 

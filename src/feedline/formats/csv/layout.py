@@ -1,5 +1,6 @@
 """A table's titles and header, each taken only on evidence. Doubt is a refusal."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -70,6 +71,8 @@ class _FirstRows:
             self.rows, self.width = self._head.split(self.delimiter), 1
         if not header:
             self._refuse_record(place)
+        if not names:
+            self._refuse_missing_name(place)
         return self._with_header(place, spelled=False)
 
     def _could_be_titles(self, place: int) -> bool:
@@ -206,6 +209,33 @@ class _FirstRows:
             advice += f". If this line does name the columns, pass fl.Csv(header=True{option})"
         reason = f"expected a header, but {shown(self._head.line(line))} looks like a record"
         raise FormatError(f"{reason}. Pass {advice}.", self._path, line)
+
+    def _refuse_missing_name(self, place: int) -> None:
+        """R gives its row names no name, and a spreadsheet pads a title to two cells."""
+        (line, cells), below = self.rows[place], self.rows[place + 1 :]
+        names = without_padding(cells)
+        if len(below) < 2 or any(len(row.cells) != len(names) + 1 for row in below):
+            return
+        if not below[0].cells[-1]:
+            return
+        given = self._stated.delimiter
+        option = f", delimiter={_literal(given)}" if given else ""
+
+        def call(wanted: list[str], header: str = "") -> str:
+            return f"fl.Csv(names={json.dumps(wanted, ensure_ascii=False)}{option}{header})"
+
+        if len(cells) == len(names):
+            advice = f"{call(['row', *names], ', header=True')} if the first cell names the row"
+        else:
+            advice = f"{call([*names, f'column_{len(cells)}'], ', header=True')} to name the last"
+            if len(names) == 1:
+                advice += f", or {call(below[0].cells)} if this line is a title"
+        raise FormatError(
+            f"the header has a name for {len(names)} of the {len(names) + 1} cells of each record. "
+            f"Pass {advice}.",
+            self._path,
+            line,
+        )
 
     def _refuse_other_header(self, place: int, evident: int | None) -> None:
         line, cells = self.rows[place]

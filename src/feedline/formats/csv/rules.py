@@ -19,6 +19,7 @@ POINTS = Kind.point_real | Kind.point_group
 COMMAS = Kind.comma_real | Kind.comma_group
 _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:[.,]\d+)?")
+_LIST = re.compile(r"\d++([|;^ ])\d++(?:\1\d++)*+")
 _TIME = "datetime64[us]"
 
 
@@ -179,6 +180,11 @@ class Tally(NamedTuple):
         codes = any(text.isalnum() and not text.isalpha() for text in spellings)
         if codes and self.numbers <= 2 * self.texts:
             return None
+        if spellings == [name]:
+            return f"{found}. If the header is repeated here, remove it."
+        if all(marks := [_LIST.fullmatch(text) for text in spellings]):
+            between = f'{{{shown(name)}: "{next(filter(None, marks))[1]}"}}'
+            return f"{found}. Pass lists={between} if it holds lists, or its type in types=."
         listed = ", ".join(map(shown, spellings))
         return f"{found}. Pass missing=[{listed}] if that means a gap, or its type in types=."
 

@@ -1,0 +1,98 @@
+"""Files as R, pandas, spreadsheets and scripts write them."""
+
+import re
+
+import pytest
+
+import feedline as fl
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text):
+        path = tmp_path / "table"
+        path.write_text(text)
+        return path
+
+    return write
+
+
+def by_each_advice(path):
+    with pytest.raises(fl.FormatError) as refusal:
+        fl.read(path)
+    calls = re.findall(r"fl\.Csv\([^()]*\)", refusal.value.reason)
+    return [fl.read(path, eval(call)).to_arrow().to_pydict() for call in calls]
+
+
+@pytest.mark.filterwarnings("ignore:.*Pass missing=")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann,Rome,NA\nBob,Oslo,40\nCy,Bern,3\n",
+        "Ann,Rome,?\nBob,Oslo,40\nCy,Bern,3\n",
+        "ann@example.org,yes\nbob@example.com,no\ncy@example.net,maybe\n",
+        "up,https://example.org/a\nfly,https://example.com/\nheat,http://example.net\n",
+        "12:30:00,a\n13:45:10,b\n",
+        "img/a.jpg,cat\nimg/b.jpg,dog\nc.jpg,cow\n",
+    ],
+)
+def test_a_first_record_with_a_gap_or_an_address_is_no_header(write, text):
+    assert by_each_advice(write(text))[0]["a"] == [row.split(",")[0] for row in text.split()]
+
+
+@pytest.mark.parametrize("text", ["user.name,file.path\na.b,c.png\nd,e.png\n", "NA,EU\n1,2\n3,4\n"])
+def test_names_with_points_or_like_gaps_stay_a_header(write, text):
+    assert list(fl.read(write(text)).schema) == text.split()[0].split(",")
+
+
+@pytest.mark.parametrize("between", [" ", "\t", ",", ";"])
+def test_write_table_of_r(write, between):
+    plain = '"user"_"x"\n"a b"_1.5\n"c"_2\n'.replace("_", between)
+    rows = {"user": ["a b", "c"], "x": [1.5, 2]}
+    assert fl.read(write(plain)).to_arrow().to_pydict() == rows
+    named = '"user"_"x"\n"1"_"a b"_1.5\n"2"_"c"_2\n'.replace("_", between)
+    assert by_each_advice(write(named)) == [{"row": [1, 2], **rows}]
+
+
+def test_a_padded_title_above_two_columns_of_text(write):
+    assert by_each_advice(write("Staff,\nname,city\nAnn,Rome\n")) == [
+        {"Staff": ["name", "Ann"], "column_2": ["city", "Rome"]},
+        {"name": ["Ann"], "city": ["Rome"]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("{'a': 'x', 'b': 'y'}\n{'a': 'z', 'b': 'w'}\n", "Python dicts"),
+        ('["a", 2]\n["b", 5]\n', "JSON lists"),
+        ("[1,2,3]\n[4,5,6]\n", "JSON lists"),
+        ('{"a":{"0":1,"1":2},"b":{"0":3,"1":4}}', "lines=True"),
+        ('{"columns":["a"],"index":[0,1],"data":[[1],[2]]}\n', "lines=True"),
+    ],
+)
+def test_what_only_resembles_json_lines_is_refused_by_name(write, text, kind):
+    with pytest.raises(fl.FormatError, match=kind):
+        fl.read(write(text))
+
+
+def test_names_in_brackets_are_no_json(write):
+    assert len(fl.read(write("[a],[b]\n"))) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("user,items\n1,11|12\n2,4\n", 'lists={"items": "|"}'),
+        ("user,n\na,1\nuser,n\nb,2\n", "header is repeated"),
+    ],
+)
+def test_lists_and_repeated_headers_are_not_called_gaps(write, text, advice):
+    with pytest.warns(UserWarning, match=re.escape(advice)):
+        fl.read(write(text))
+
+
+def test_appended_columns_match_the_store_in_any_letter_case(write, tmp_path):
+    fl.convert(write("site,price\nabc,1.5\n"), tmp_path / "store")
+    both = fl.convert(write("Price,SITE\n2,007\n"), tmp_path / "store", append=True)
+    assert both.to_arrow().to_pydict() == {"site": ["abc", "007"], "price": [1.5, 2]}
