@@ -85,8 +85,8 @@ def test_each_field_grows_and_is_decoded_apart():
     assert (counts.dtype, counts.tolist()) == (np.int64, [0, 1, 0, 2, 1])
     for call, message in [
         (lambda: pipeline.decode("a", [3]), "Pass field="),
-        (lambda: pipeline.decode("a", [5], field=1), "has the ids 0 to 4, but not 5"),
-        (lambda: pipeline.decode("a", [-1], field=1), "but not -1"),
+        (lambda: pipeline.decode("a", [5], field=1), "ids run from 0 to 4, but found 5"),
+        (lambda: pipeline.decode("a", [-1], field=1), "but found -1"),
         (lambda: pipeline.decode("a", [3.5], field=1), "whole numbers"),
         (lambda: pipeline.counts("a", field=2), "field"),
         (lambda: pipeline.counts("b"), 'no ids in "b"'),

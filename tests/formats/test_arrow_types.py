@@ -11,6 +11,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
+from feedline.columns.arrow import to_numpy
 from feedline.formats import parquet
 
 NESTED = pa.table(
@@ -142,3 +143,13 @@ def test_a_mapped_table_is_not_copied(tmp_path):
     (tmp_path / "a").write_bytes(written(pa.table({"x": range(9)}), "file").read())
     table = pa.ipc.open_file(pa.memory_map(str(tmp_path / "a"))).read_all()
     assert np.shares_memory(fl.read(table)["x"], table["x"].chunk(0).to_numpy())
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float32", "float64"])
+@pytest.mark.parametrize("rows", [slice(0, 20), slice(3, 14), slice(9, 11), slice(7, 7)])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_numbers_leave_arrow_as_its_own_method_gives_them(dtype, rows, gaps):
+    array = pa.array(np.arange(20, dtype=dtype), mask=gaps & (np.arange(20) % 4 == 0))[rows]
+    ours, theirs = to_numpy(array), array.to_numpy(zero_copy_only=False)
+    assert ours.dtype == theirs.dtype
+    np.testing.assert_array_equal(ours, np.where(array.is_null(), np.nan, theirs))

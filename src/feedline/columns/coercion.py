@@ -40,7 +40,10 @@ def _to_column(name: str, given: Any) -> Column:
         # A Series of pandas or Polars with nulls, whose integers NumPy has rounded.
         return _to_column(name, given.to_arrow() if hasattr(given, "to_arrow") else pa.array(given))
     if array.ndim == 0:
-        raise ValueError(f'column "{name}" must have one entry a row, not be {type(given)}')
+        raise ValueError(
+            f'column "{name}" must have one entry a row, not be {type(given)}. '
+            "Put a single row in a list."
+        )
     if array.dtype.kind in "OUT":
         return _from_objects(name, array.tolist())
     if array.dtype.kind not in "biufMm" or array.dtype.itemsize > 8:

@@ -144,7 +144,8 @@ def blank_column(kind: ColumnType, rows: int = 0) -> Column:
         values = blank_column(ColumnType(kind.dtype, kind.shape[1:]))
         return Ragged(values, np.zeros(rows + 1, np.int64))
     if kind.text:
-        return pa.repeat(pa.scalar("", pa.large_string()), rows)
+        offsets = pa.py_buffer(np.zeros(rows + 1, np.int64))  # pa.scalar would import pandas
+        return pa.LargeStringArray.from_buffers(rows, offsets, pa.py_buffer(b""))
     return np.zeros((rows, *(size or 0 for size in kind.shape)), kind.dtype)
 
 

@@ -16,9 +16,8 @@ from feedline.runtime.errors import WrongArgument
 
 
 class IdRange(NamedTuple):
-    """Fields of `column` whose ids lie one after another, from `first` on."""
+    """Fields whose ids lie one after another, from `first` on."""
 
-    column: str
     first: int
     fields: list[FieldEntries]
 
@@ -50,7 +49,7 @@ class IdRange(NamedTuple):
         starts = self.first + offsets_from([FIRST_ID + len(own.counts) for own in self.fields])
         if (wrong := (ids < self.first) | (ids >= int(starts[-1]))).any():
             raise ValueError(
-                f'"{self.column}" has the ids {self.first} to {starts[-1] - 1}, but not '
+                f"the ids run from {self.first} to {starts[-1] - 1}, but found "
                 f"{ids[wrong][0]}. Decode with the pipeline that made the ids, or an update of it."
             )
         ids = ids.astype(np.int64)
@@ -82,7 +81,7 @@ def id_range(fit: Fit, column: str, field: int | str | None) -> IdRange:
         entries = [_entries(fit, stacked[number])[0] for number in chosen]
     else:
         entries = _entries(fit, column)[chosen[0] : chosen[-1] + 1]
-    return IdRange(column, 0 if apart else fields.offsets[chosen[0]], entries)
+    return IdRange(0 if apart else fields.offsets[chosen[0]], entries)
 
 
 def _field_number(fields: Fields, field: int | str) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import features as native
-from feedline.columns.arrow import to_record_batch
+from feedline.columns.arrow import to_numpy, to_record_batch
 from feedline.columns.column import TEXT, Column, ColumnType, Int64Array, blank_column, text_bytes
 
 
@@ -41,7 +41,7 @@ def values_of(array: Any) -> Column:
     """The column `value` of a table, as text or NumPy's integers."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return array if array.type == pa.large_string() else array.to_numpy()
+    return array if array.type == pa.large_string() else to_numpy(array)
 
 
 def _missing_value(dtype: np.dtype[Any]) -> Column:
@@ -94,8 +94,8 @@ class Counts:
 
     def merge(self, exported: Any) -> None:
         for batch in exported.to_batches():
-            starts = np.searchsorted(batch["field"].to_numpy(), np.arange(self.fields + 1)).tolist()
-            values, counts = values_of(batch["value"]), batch["count"].to_numpy()
+            starts = np.searchsorted(to_numpy(batch["field"]), np.arange(self.fields + 1)).tolist()
+            values, counts = values_of(batch["value"]), to_numpy(batch["count"])
             for field, (start, stop) in enumerate(pairwise(starts)):
                 tokens = tokens_of(self._name, values[start:stop])
                 self._dictionary.add(field, tokens, counts[start:stop])

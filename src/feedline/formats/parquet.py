@@ -21,10 +21,12 @@ from feedline.sources.files import File
 from feedline.tables.base import Table
 
 MAGIC = b"PAR1"
-# About so many bytes of rows are decoded ahead of a caller who does not keep them.
-_BYTES_AHEAD = 96 << 20
-# Each thread keeps some freed memory, and these few already outrun the writing of a store.
-_THREADS_AHEAD = 4
+# For each thread, about so many bytes of rows are decoded ahead of a caller who does not keep them.
+_BYTES_AHEAD = 48 << 20
+# More would only take memory, since these outrun the writing of a store.
+_MOST_THREADS_AHEAD = 32
+# Plain numbers take a third of their estimate, which allows for encodings.
+_LEAST_GROWTH = 1 / 3
 _ROW_GROUP_BYTES = 64 << 20
 
 
@@ -89,9 +91,9 @@ def _decoded(
     groups: Iterator[RowGroup], options: ScanOptions
 ) -> Generator[tuple[int, Piece], None, None]:
     """Each piece with the number of its file. Errors come in order too."""
-    room = float("inf") if options.kept_whole else _BYTES_AHEAD
+    threads = options.threads if options.kept_whole else min(options.threads, _MOST_THREADS_AHEAD)
+    room = float("inf") if options.kept_whole else _BYTES_AHEAD * max(threads, 2)
     alone = options.threads == 1 or options.wanted_rows is not None
-    threads = options.threads if options.kept_whole else min(options.threads, _THREADS_AHEAD)
     pool = ThreadPool(threads)
     pending: deque[tuple[RowGroup, Future[list[Piece]]]] = deque()
     # The most by which rows have outgrown their estimate, as text from a dictionary does.
@@ -109,7 +111,7 @@ def _decoded(
             size += chunk_bytes(piece.chunk)
             yield group.file_number, piece
         if size:
-            growth = max(growth or 1, size / max(group.size, 1))
+            growth = max(growth or _LEAST_GROWTH, size / max(group.size, 1))
 
     def deliver(most_groups: int, most_bytes: float = 0) -> Iterator[tuple[int, Piece]]:
         while len(pending) > most_groups or (
