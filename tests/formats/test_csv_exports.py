@@ -92,6 +92,13 @@ def test_lists_and_repeated_headers_are_not_called_gaps(write, text, advice):
         fl.read(write(text))
 
 
+def test_brackets_never_become_part_of_a_list(write):
+    with pytest.raises(fl.FormatError, match=r":3: .* in brackets"):
+        fl.read(write('u,h\n0,\n1,"[1, 2]"\n2,[]\n'), fl.Csv(lists={"h": ","}))
+    tokens = fl.read(write("u,h\n1,[CLS] hi [SEP]\n"), fl.Csv(lists={"h": " "}))
+    assert tokens["h"].row(0).to_pylist() == ["[CLS]", "hi", "[SEP]"]
+
+
 def test_appended_columns_match_the_store_in_any_letter_case(write, tmp_path):
     fl.convert(write("site,price\nabc,1.5\n"), tmp_path / "store")
     both = fl.convert(write("Price,SITE\n2,007\n"), tmp_path / "store", append=True)

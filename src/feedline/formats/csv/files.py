@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from feedline.formats.csv.head import Stated
 from feedline.formats.csv.layout import Layout, find_layout
-from feedline.formats.text.first_lines import shown
+from feedline.formats.text.first_lines import Row, shown
 from feedline.formats.text.lines import LinePosition, Start
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Block, Text
 from feedline.sources.files import File, Stream, resolve
 
 _SAMPLE_BYTES = 16 << 10
+_BRACKETED = re.compile(r"\[[^][]*+\]")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
 _DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
 
@@ -76,6 +77,7 @@ class CsvFiles:
         self.unnamed: set[str] = set()
         self.first: Layout | None = None
         self.sample = b""
+        self._first_records: list[Row] = []
         self._known: set[str] = set()
         for file, its_encoding in self._files:
             with closing(Text(file, its_encoding)) as text:
@@ -101,6 +103,19 @@ class CsvFiles:
             reason = f"the {table} has no column {shown(name)}, but {listed}"
             raise FormatError(reason, *where or (self._first_path, self.first.line))
         return alike[0]
+
+    def refuse_brackets(self, name: str) -> None:
+        """Split as a list, "[1, 2]" would give the texts "[1" and "2]"."""
+        place = self.names.index(name)
+        rows = [row for row in self._first_records if any(row.cells[place : place + 1])]
+        if rows and all(_BRACKETED.fullmatch(row.cells[place]) for row in rows):
+            raise FormatError(
+                f"the lists in column {shown(name)} stand in brackets, which would become part of "
+                "their entries. Save the table as Parquet or JSON Lines, which keep lists, or "
+                "write the entries alone, as in 1|2.",
+                self._first_path,
+                rows[0].line,
+            )
 
     def lines(
         self, first: LinePosition, advance: Callable[[int], None] | None, stop: Event
@@ -128,6 +143,7 @@ class CsvFiles:
                     self._note_decimal_marks([c for row in layout.sample for c in row.cells])
                 if not self.first:
                     self.unnamed = set(_column_names(layout)) - set(layout.names)
+                    self._first_records = layout.sample
                 layout = layout._replace(names=self._matched(layout, text.file.name), sample=[])
             self._layouts[text.file] = layout
         return self._layouts[text.file]

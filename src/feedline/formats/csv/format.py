@@ -147,9 +147,13 @@ class Csv(Delimited):
                 None if rest in store else rest,
                 lambda tally: tally.rule(self.dtype, self.id_dtype),
             )
+            lists = {table.column(name): between for name, between in self.lists.items()}
+            for name in names:
+                if name in lists and lists[name] in (",", ", ", " "):
+                    table.refuse_brackets(name)
             settings = Settings(
                 self._stated,
-                {table.column(name): between for name, between in self.lists.items()},
+                lists,
                 self.thousands or "",
                 list(self.missing),
                 self.max_line_bytes,
