@@ -79,11 +79,22 @@ class Dictionary {
   void withdraw(size_t field, const IdTable<Tokens>& known, std::span<int64_t> numbers) {
     expect_sizes(field < fields_ && numbers.size() == known.size(field));
     if (numbers.empty()) return;
+    known.build();
     for (Part& part : parts_of(field)) {
       const std::lock_guard lock(part.mutex);
-      for (Slot& slot : part.slots) {
-        const uint32_t id = slot.number > 0 ? known.id_of(field, slot.key) : 0;
-        if (id >= kFirstId) numbers[id - kFirstId] += std::exchange(slot.number, -1);
+      constexpr size_t kBlock = 256;  // the slots are a whole number of these
+      for (size_t first = 0; first < part.slots.size(); first += kBlock) {
+        Slot* used[kBlock];
+        size_t count = 0;
+        for (size_t i = first; i < first + kBlock; ++i) {
+          used[count] = &part.slots[i];
+          count += part.slots[i].number > 0;
+        }
+        for (size_t i = 0; i < count; ++i) known.fetch(field, used[i]->key);
+        for (size_t i = 0; i < count; ++i) {
+          const uint32_t id = known.id_of(field, used[i]->key);
+          if (id >= kFirstId) numbers[id - kFirstId] += std::exchange(used[i]->number, -1);
+        }
       }
     }
   }

@@ -1,7 +1,12 @@
 // A vocabulary's ids: for each field, a hash index into its values, which it does not copy.
 #pragma once
 
+#include <atomic>
 #include <bit>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "features/tokens.h"
@@ -28,18 +33,40 @@ class IdTable {
       fields_.push_back({size_t(starts[i]), count, slots, std::bit_ceil(3 * count + 1) - 1});
       slots += fields_.back().mask + 1;
     }
-    slots_.resize(slots);
-    for (const Field& field : fields_) fill(field);
+    // Unlike a vector, this leaves it to the threads that fill the pages to touch them.
+    slots_.reset(static_cast<uint32_t*>(std::calloc(slots, sizeof(uint32_t))));
+    if (!slots_) throw std::bad_alloc();
+    fillings_ = std::make_unique<Filling[]>(fields_.size());
+  }
+
+  // The index is built by the first calls that need it. Threads that come together share the work.
+  void build() const {
+    if (built_.load(std::memory_order_acquire)) return;
+    for (const bool wait : {false, true}) {
+      for (size_t field = 0; field < fields_.size(); ++field) {
+        std::unique_lock lock(fillings_[field].mutex, std::defer_lock);
+        if (wait) lock.lock();
+        if (!wait && !lock.try_lock()) continue;
+        if (!std::exchange(fillings_[field].done, true)) fill(fields_[field]);
+      }
+    }
+    built_.store(true, std::memory_order_release);
   }
 
   size_t size(size_t field) const { return fields_.at(field).count; }
 
+  void fetch(size_t field, Key key) const {
+    __builtin_prefetch(&slots_[fields_[field].first_slot + (hash_of(key) & fields_[field].mask)]);
+  }
+
+  // Call `build` first.
   uint32_t id_of(size_t field, Key key) const { return probe(fields_[field], key, hash_of(key)); }
 
   template <class Keys, class Id>
   void find(const Keys& keys, std::span<Id> out) const {
     const size_t stride = fields_.size();
     expect_sizes(out.size() == keys.size() && out.size() % stride == 0);
+    build();
     for (size_t first = 0; first < out.size(); first += kBlock * stride) {
       const size_t stop = std::min(first + kBlock * stride, out.size());
       for (size_t field = 0; field < stride; ++field)
@@ -55,9 +82,18 @@ class IdTable {
     size_t first_value, count, first_slot, mask;
   };
 
+  struct Filling {
+    std::mutex mutex;
+    bool done = false;
+  };
+
+  struct Free {
+    void operator()(uint32_t* slots) const { std::free(slots); }
+  };
+
   // Linear probing. A slot holds 1 + a value's place in its field, or 0. Frequent values come
   // first, and so get the slot at which their search starts.
-  void fill(const Field field) {
+  void fill(const Field field) const {
     uint32_t* slots = &slots_[field.first_slot];
     for (size_t first = 0; first < field.count; first += kBlock) {
       const size_t count = std::min(kBlock, field.count - first);
@@ -125,7 +161,9 @@ class IdTable {
   Tokens values_;
   bool is_signed_;
   std::vector<Field> fields_;
-  std::vector<uint32_t> slots_;
+  std::unique_ptr<uint32_t[], Free> slots_;
+  std::unique_ptr<Filling[]> fillings_;
+  mutable std::atomic<bool> built_ = false;
 };
 
 }  // namespace feedline

@@ -1,3 +1,6 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from plain import as_lists
@@ -87,3 +90,15 @@ def test_data_unlike_the_training_data_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             fitted(Vocabulary("a"), train)({"a": test})
+
+
+def test_threads_that_build_a_table_together_all_find_every_value():
+    values = np.arange(240_000).reshape(-1, 12)
+    data = fl.Dataset.from_arrays({"x": values})
+    pipeline = Pipeline([Vocabulary("x")]).fit(data, threads=8)
+    wanted = np.broadcast_to(3 + np.arange(len(values))[:, None], values.shape)
+    assert np.array_equal(pipeline.transform(data, threads=8)["x"], wanted)
+    unbuilt = pickle.loads(pickle.dumps(pipeline))
+    with ThreadPoolExecutor(8) as pool:
+        for found in pool.map(unbuilt, [{"x": values}] * 8):
+            assert np.array_equal(found["x"], wanted)

@@ -11,6 +11,10 @@ from feedline.features.base import Fitted, Step, Summary, taken
 from feedline.features.stacking import Stacking
 from feedline.fields import Fields
 from feedline.runtime.errors import UnknownColumn
+from feedline.runtime.threads import map_in_order
+
+# A table of fewer values is built sooner than threads start.
+_WORTH_THREADS = 200_000
 
 
 class _OpenStep(NamedTuple):
@@ -124,6 +128,15 @@ class Fit:
 
     def __call__(self, chunk: Chunk) -> Chunk:
         return self.stacked(_applied(self.steps, chunk))
+
+    def build_tables(self, threads: int) -> None:
+        """Now and side by side, or else the first call builds the vocabularies' tables alone."""
+        for fitted in self.steps:
+            table = fitted.learned.table
+            if table is not None and len(table) > _WORTH_THREADS:
+                fitted.changes  # noqa: B018  (or each thread might make its own)
+                helpers = min(threads, fitted.learned.field_count)
+                list(map_in_order(fitted, [empty_chunk(fitted.schema)] * helpers, helpers))
 
     def stacked(self, changed: Chunk) -> Chunk:
         return self.stacking.apply(changed, self.fields) if self.stacking else changed

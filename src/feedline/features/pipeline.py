@@ -61,6 +61,7 @@ class Pipeline:
         if fitting.columns and not len(data):
             raise ValueError("there are no rows to fit on")
         fit = Fit(_learned(fitting, data, thread_count(threads)), None, schema)
+        fit.build_tables(thread_count(threads))
         fit(empty_chunk(schema))  # options that do not suit a column show now
         self._fit = fit
         return self

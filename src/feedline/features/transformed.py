@@ -39,6 +39,7 @@ class Transformed(RowSource):
         def transformed(piece: Piece) -> Piece:
             return piece._replace(chunk=self._fit(piece.chunk))
 
+        self._fit.build_tables(self._threads)
         with closing(self._pieces_after(after)) as pieces:
             yield from map_in_order(transformed, pieces, self._threads)
 
