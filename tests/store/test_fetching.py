@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.dataset import table_of
 from feedline.runtime.locks import folder_lock
 from feedline.store.location import RemoteFolder
 from feedline.store.remote import FETCHERS
@@ -41,9 +42,10 @@ def before_downloads(monkeypatch, act):
 @pytest.mark.parametrize("rows", [slice(None), np.arange(ROWS)[::-1000]])
 def test_shards_are_fetched_at_once_and_each_once(url, monkeypatch, rows):
     together = threading.Barrier(FETCHERS, timeout=20)
-    names = before_downloads(monkeypatch, lambda count: count <= FETCHERS and together.wait())
-    chosen = fl.read(url) if isinstance(rows, slice) else fl.read(url).take(rows)
-    assert np.array_equal(chosen["x"], np.arange(ROWS)[rows])
+    names = before_downloads(monkeypatch, lambda n: n <= FETCHERS and together.wait())
+    data = fl.read(url)
+    found = data["x"] if isinstance(rows, slice) else table_of(data).take(rows, ["x"])["x"]
+    assert np.array_equal(found, np.arange(ROWS)[rows])
     assert len(names) == len(set(names)) >= 8
 
 

@@ -1,25 +1,19 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
 import codecs
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import dropwhile, islice
+from itertools import islice
 
 from feedline.formats import arrow, parquet
-from feedline.formats.criteo import holds_criteo
-from feedline.formats.csv.evidence import is_codes
-from feedline.formats.csv.head import Stated
-from feedline.formats.csv.layout import Layout, find_layout
 from feedline.formats.text.first_lines import (
-    RARE_SEPARATORS,
+    REAL,
     is_number,
     separator_of,
     split_cells,
     without_padding,
 )
-from feedline.formats.text.header import find_header
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
 from feedline.sources.files import File
@@ -46,24 +40,18 @@ _FOREIGN = {
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
 }
 
-_REAL = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf|infinity)"
-_NUMBER = re.compile(_REAL, re.I)
-_LABELS = re.compile(rf"{_REAL}(?:,{_REAL})*+", re.I)
+_NUMBER = re.compile(REAL, re.I)
+_LABELS = re.compile(rf"{REAL}(?:,{REAL})*+", re.I)
 _ENTRY = re.compile(r"(?:qid|[-+]?\d+):", re.I)
-_NUMBERS_ONLY = re.compile(rf'[\s,;|:"]*+(?:{_REAL}(?:[\s,;|:"]++|\Z))++', re.I)
-_VOWPAL = re.compile(
-    rf"\s*+{_REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
-)
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
-_FRAME = re.compile(r'\{("[^"]*+": ?\{"0":|"columns": ?\[[^]]*+\], ?"index": ?\[)')
-_PYTHON_DICT = re.compile(r"\{'[^']*+': ")
-_JSON_LIST = re.compile(r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|\]\Z)){2,}+(?<=\])')
 _CLOCK_CELL = re.compile(r"\d\d?(:\d\d){1,2}[,;]")
-_POINTER = re.compile(rf'"?{_REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])', re.I)
-_TSPLIB = re.compile(
-    r"\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
-    r"|(NODE_COORD|EDGE_WEIGHT|EDGE_DATA|TOUR)_SECTION\b)",
-    re.I,
+# Those that few files need are compiled on first use, which a first read would feel.
+_FRAME = r'\{("[^"]*+": ?\{"0":|"columns": ?\[[^]]*+\], ?"index": ?\[)'
+_NUMBERS_ONLY = rf'(?i)[\s,;|:"]*+(?:{REAL}(?:[\s,;|:"]++|\Z))++'
+_POINTER = rf'(?i)"?{REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])'
+_TSPLIB = (
+    r"(?i)\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
+    r"|(NODE_COORD|EDGE_WEIGHT|EDGE_DATA|TOUR)_SECTION\b)"
 )
 
 # Kinds of line that settle nothing.
@@ -77,7 +65,7 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             return name
         blank, lines = _first_lines(file, encoding)
         if _JSON.match("\n".join(lines[:_RECORDS])):
-            if _FRAME.match(lines[0]) and not any(lines[1:]):
+            if re.match(_FRAME, lines[0]) and not any(lines[1:]):
                 raise FormatError(
                     "this is a whole data frame as one JSON object. Write it with "
                     'to_json(orient="records", lines=True), or pass format="jsonl" for one row.',
@@ -95,6 +83,8 @@ def recognise(files: Sequence[File], encoding: str) -> str:
 
 def holds_ratings(file: File, encoding: str, names: Sequence[str], delimiter: str | None) -> bool:
     """Whether most of the first records are a number for each of `names`."""
+    from feedline.formats.text.header import find_header
+
     try:
         header = find_header(_first_lines(file, encoding)[1], file.name, delimiter, is_number)
     except FormatError:
@@ -140,7 +130,7 @@ def _without_comment(line: str) -> str:
 
 
 def _by_lines(lines: list[str], path: str) -> str:
-    if any(map(_TSPLIB.match, lines[:_RECORDS])):
+    if any("_" in line and re.match(_TSPLIB, line) for line in lines[:_RECORDS]):
         return "tsplib"
     numbered = ((n, line) for n, line in enumerate(lines, 1) if _without_comment(line))
     numbers, records = zip(*islice(numbered, _RECORDS), strict=True)
@@ -162,25 +152,20 @@ def _by_lines(lines: list[str], path: str) -> str:
             path,
             numbers[kinds.index(_NUMERIC_PAIRS)],
         )
-    lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
-    _refuse_other_tools(records, numbers, path)
-    if holds_criteo(lines) and not _has_header_of_criteo(lines, path):
-        return "criteo"
-    layout = find_layout("\n".join(lines), path, Stated())
-    if layout and len(layout.names) == 1:
-        _check_one_column(layout, path)
-    return "csv"
+    from feedline.formats.table_recognition import kind_of_table
+
+    return kind_of_table(lines, records, numbers, path)
 
 
 def _kind_of(record: str) -> str:
-    if _POINTER.match(record):
+    if "output" in record.lower() and re.match(_POINTER, record):
         return "pointer"
     if _CLOCK_CELL.match(record):
         return _OTHER
     tokens = record.split(maxsplit=_TOKENS)[:_TOKENS]
     bare = next((place for place, token in enumerate(tokens) if ":" in token), len(tokens))
     if bare == len(tokens) or "::" in tokens[0]:
-        return _BARE_NUMBERS if _NUMBERS_ONLY.fullmatch(" ".join(tokens)) else _OTHER
+        return _BARE_NUMBERS if re.fullmatch(_NUMBERS_ONLY, " ".join(tokens)) else _OTHER
     if bare == 0:
         return _kind_of_pairs(tokens)
     if not _ENTRY.match(tokens[bare]):
@@ -219,65 +204,3 @@ def _under_header(records: Sequence[str], kinds: list[str]) -> bool:
             if len({len(split_cells(row, separator)) for row in rows}) == 1:
                 return True
     return False
-
-
-def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: str) -> None:
-    first = next((n for n, record in enumerate(records) if not record.startswith("%")), 0)
-    if re.match(r"\s*@relation\s", records[first], re.I):
-        reason = (
-            "this is ARFF. Remove the lines up to @data, and name its attributes with "
-            'fl.Csv(names=[...], missing=["?"]).'
-        )
-        raise FormatError(reason, path, numbers[first])
-    reasons = {
-        _VOWPAL: "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm.",
-        _PYTHON_DICT: "these are Python dicts. Make JSON Lines of them, with "
-        "json.dumps(ast.literal_eval(line)).",
-        _JSON_LIST: "these are JSON lists, but JSON Lines needs one object a line. Name their "
-        "entries, as with: jq -c '{user: .[0], item: .[1]}'",
-    }
-    for pattern, reason in reasons.items():
-        fitting = [bool(pattern.match(record)) for record in records]
-        if fitting[0] and 2 * sum(fitting) > len(records):
-            raise FormatError(reason, path, numbers[0])
-
-
-def _has_header_of_criteo(lines: list[str], path: str) -> bool:
-    """As opposed to a title, or a first record that only resembles a header."""
-    try:
-        layout = find_layout("\n".join(lines), path, Stated())
-    except FormatError:
-        return False
-    return bool(layout and len(layout.names) >= 14 and not holds_criteo([lines[layout.line - 1]]))
-
-
-def _check_one_column(layout: Layout, path: str) -> None:
-    """Refuse one column of text that is a table with another separator, or a column of lists."""
-    name, cells = layout.names[0], [row.cells[0] for row in layout.sample]
-    for other in (*RARE_SEPARATORS, " "):
-        widths = [len(_parts(cell, other)) for cell in cells]
-        names = len(_parts(name, other))
-        if other != " ":
-            table = list(dropwhile(lambda width: width < 2, widths))  # below further titles
-            is_table = len(table) > 1 and len(set(table)) == 1
-        else:
-            alike = [c for c, width in zip(cells, widths, strict=True) if width == names > 1]
-            numbered = sum(any(map(_NUMBER.fullmatch, cell.split())) for cell in alike)
-            is_table = 2 * max(numbered, sum(map(is_codes, cells))) > len(cells)
-        if is_table:
-            column = json.dumps(name, ensure_ascii=False)
-            calls = [f'fl.Csv(lists={{{column}: "{other}"}}) for a column of lists']
-            if names in widths or (other != " " and names == 1):
-                calls.insert(0, f'fl.Csv(delimiter="{other}") if these are columns')
-            else:
-                calls[0] += " (delimiter= needs a name for each part)"
-            raise FormatError(
-                f"found one column, whose cells have several parts. Pass {', or '.join(calls)}, or "
-                'format="csv" for a column of text.',
-                path,
-                layout.line,
-            )
-
-
-def _parts(cell: str, separator: str) -> list[str]:
-    return cell.split() if separator == " " else split_cells(cell, separator)

@@ -55,7 +55,7 @@ class RemoteShards(Stacked):
         self._shards = shards
         super().__init__([_RemoteShard(self._cache, shard, schema) for shard in shards])
 
-    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+    def by_part(self, rows: Int64Array) -> Iterator[tuple[Table, Int64Array, Int64Array]]:
         touched = np.unique(self.starts.searchsorted(rows, side="right") - 1).tolist()
         in_file_order = len(rows) > 1 and (rows[1:] > rows[:-1]).all() and len(touched) <= 2
         following = range(touched[-1] + 1, len(self._shards))[:FETCHERS] if in_file_order else ()
@@ -66,7 +66,7 @@ class RemoteShards(Stacked):
                 "them again. Use order=fl.by_block(...), or raise FEEDLINE_SHARD_CACHE_MB.",
                 stacklevel=1,
             )
-        return super().take(rows, names)
+        return super().by_part(rows)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Chunk]:
         for part, first, end in overlaps(self.starts, start, stop):

@@ -9,6 +9,8 @@ from feedline.runtime.errors import printable
 SEPARATORS = ("\t", ";", ",")
 # Text and lists hold these too, so they count only where those above do not fit.
 RARE_SEPARATORS = ("::", "|")
+# A real as the sparse formats spell it, to be matched in any letter case.
+REAL = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf|infinity)"
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _QUOTED = re.compile(r'"[^"]*"')
