@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import Row, in_fresh_process, race
+from benchmarks.harness import (
+    Row,
+    by_feedline,
+    in_fresh_process,
+    megabytes,
+    race,
+    race_first_reads,
+    timed,
+)
 from benchmarks.workloads import workload
 
 PLAIN_READ = "read() alone, one thread"
@@ -24,58 +32,48 @@ def read_plainly(path: Path) -> None:
             pass
 
 
-def megabytes(path: Path) -> float:
-    return path.stat().st_size / 1e6
-
-
-def race_libsvm(path: Path, targets: dict[str, float]) -> Iterator[Row]:
+def by_xgboost(path: Path) -> Callable:
     import xgboost
-    from sklearn.datasets import load_svmlight_file
 
-    def by_xgboost():
+    def read():
         with warnings.catch_warnings(action="ignore"):
             return xgboost.DMatrix(f"{path}?format=libsvm", nthread=-1, silent=True)
 
-    def by_sklearn():
-        return load_svmlight_file(str(path), dtype=np.float32, zero_based=True)
+    return read
 
-    data, (matrix, labels), booster = fl.read(path, "libsvm"), by_sklearn(), by_xgboost().get_data()
+
+def by_sklearn(path: Path) -> Callable:
+    from sklearn.datasets import load_svmlight_file
+
+    return lambda: load_svmlight_file(str(path), dtype=np.float32, zero_based=True)
+
+
+def race_warm_libsvm(path: Path) -> Iterator[Row]:
+    sklearn_seconds, (matrix, labels) = timed(by_sklearn(path))
+    data, booster = fl.read(path, "libsvm"), by_xgboost(path)().get_data()
     assert np.array_equal(data["label"], labels)
     assert np.array_equal(data["values"].values, matrix.data)
     assert np.array_equal(data["ids"].values, matrix.indices)
     assert np.array_equal(booster.indices, matrix.indices)
     assert np.allclose(booster.data, matrix.data)  # XGBoost does not round exactly
     del data, matrix, booster
-    peers = {"XGBoost": by_xgboost, "scikit-learn": by_sklearn}
+    peers = {"XGBoost": by_xgboost(path), "scikit-learn": sklearn_seconds}
     peers[PLAIN_READ] = lambda: read_plainly(path)
-    yield from race(
-        f"read {path.name}",
-        "MB/s",
-        megabytes(path),
-        lambda: fl.read(path, "libsvm"),
-        peers,
-        targets,
-    )
+    task = f"read {path.name}, warm"
+    yield from race(task, "MB/s", megabytes(path), lambda: fl.read(path, "libsvm"), peers)
 
 
 def bench_libsvm(folder: Path) -> Iterator[Row]:
-    yield from race_libsvm(workload(folder, "clicks.libsvm"), {"XGBoost": 6, "scikit-learn": 50})
-
-
-def bench_first_read(folder: Path) -> Iterator[Row]:
-    """Without a warm-up: in a new process, on memory that the machine has not used for a while."""
     path = workload(folder, "clicks.libsvm")
-    script = (
-        "import time, feedline as fl; time.sleep(3); start = time.perf_counter()\n"
-        f"data = fl.read({str(path)!r}); print(time.perf_counter() - start)"
-    )
-    taken = np.median([float(in_fresh_process(script)[2]) for _ in range(3)])
-    yield Row(f"read {path.name}, first call of a process", "MB/s", megabytes(path) / taken)
+    read_plainly(path)
+    peers = {"XGBoost": by_xgboost, "scikit-learn": by_sklearn}
+    yield from race_first_reads(path, by_feedline, peers, {"XGBoost": 7, "scikit-learn": 50})
+    yield from race_warm_libsvm(path)
 
 
 def bench_libsvm_shapes(folder: Path) -> Iterator[Row]:
     for name in ("wide.libsvm", "narrow.libsvm", "precise.libsvm"):
-        yield from race_libsvm(workload(folder, name), {})
+        yield from race_warm_libsvm(workload(folder, name))
 
 
 def bench_memory(folder: Path) -> Iterator[Row]:
@@ -105,7 +103,8 @@ def bench_slots(folder: Path) -> Iterator[Row]:
                 rows.append((np.array(label), np.array(ids), np.array(values, np.float32)))
         return rows
 
-    data, (_, ids, values) = fl.read(path, listed), zip(*per_line(), strict=True)
+    slow, rows = timed(per_line)
+    data, (_, ids, values) = fl.read(path, listed), zip(*rows, strict=True)
     assert np.array_equal(data["feat_idx"].values, np.concatenate(ids))
     assert np.array_equal(data["feat_value"], values)
     for task, format in (("slots listed", listed), ("slots found", fl.Slots())):
@@ -114,7 +113,7 @@ def bench_slots(folder: Path) -> Iterator[Row]:
             "MB/s",
             megabytes(path),
             lambda format=format: fl.read(path, format),
-            {PER_LINE: per_line},
+            {PER_LINE: slow},
             {PER_LINE: 25},
         )
 
@@ -131,7 +130,8 @@ def bench_pointer(folder: Path) -> Iterator[Row]:
                 rows.append((points, np.array(list(map(int, after.split()[:-1])))))
         return rows
 
-    data, (points, tours) = fl.read(path, "pointer"), zip(*per_line(), strict=True)
+    slow, rows = timed(per_line)
+    data, (points, tours) = fl.read(path, "pointer"), zip(*rows, strict=True)
     assert np.array_equal(data["points"].values, np.concatenate(points))
     assert np.array_equal(data["tour"].values, np.concatenate(tours))
     yield from race(
@@ -139,7 +139,7 @@ def bench_pointer(folder: Path) -> Iterator[Row]:
         "MB/s",
         megabytes(path),
         lambda: fl.read(path, "pointer"),
-        {PER_LINE: per_line},
+        {PER_LINE: slow},
         {PER_LINE: 20},
     )
 

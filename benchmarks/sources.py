@@ -39,7 +39,7 @@ def bench_gzip(folder: Path) -> Iterator[Row]:
         plain.stat().st_size / 1e6,
         lambda: fl.read(packed),
         {peer: decompress},
-        {peer: 0.85},
+        {peer: 2},
     )
 
 
