@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
-from feedline.formats import arrow, parquet
+from feedline.formats import arrow
 from feedline.formats.text.first_lines import (
     REAL,
     is_number,
@@ -20,10 +20,11 @@ from feedline.sources.files import File
 
 _RECORDS = 200
 _TOKENS = 200
+_PARQUET = b"PAR1"  # its own module is slow to import
 
 # Any other zip has been unpacked by now.
 _MAGIC = {
-    parquet.MAGIC + b"\x15": "parquet",
+    _PARQUET + b"\x15": "parquet",
     arrow.FILE_MAGIC + b"\0": "arrow",
     arrow.STREAM_MAGIC: "arrow",
     b"PK\x03\x04": "npz",
@@ -99,7 +100,7 @@ def _by_magic(file: File) -> str | None:
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, start):
             raise FormatError(f"this is {what}{'' if what.endswith('?') else '.'}", file.name)
-    if start.startswith(parquet.MAGIC) and 0 in start:  # without rows, it starts with its footer
+    if start.startswith(_PARQUET) and 0 in start:  # without rows, it starts with its footer
         return "parquet"
     return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
 

@@ -106,6 +106,7 @@ class BlockReader:
             if better.rules != plan.rules:
                 self._scan(text, lines.last, lines.layout, better)
             block = self._with_values(block, text, better.rules)
+        del text  # a buffer cannot grow while it has a view
         self._files.spare.append(read.buffer)
         return block
 
