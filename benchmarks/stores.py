@@ -32,7 +32,7 @@ def bench_convert(folder: Path) -> Iterator[Row]:
         yield Row(task, "peak MB", max(peak for _, peak in runs), limit=500)
     speed, peak = _convert(workload(folder, "criteo.tsv", times=10), "shuffle=True")
     yield Row("`convert` criteo.tsv x10, shuffled", "MB/s", speed)
-    yield Row("`convert` criteo.tsv x10, shuffled", "peak MB", peak)
+    yield Row("`convert` criteo.tsv x10, shuffled", "peak MB", peak, limit=500)
 
 
 def bench_ten_gigabytes(folder: Path) -> Iterator[Row]:

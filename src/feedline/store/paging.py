@@ -31,6 +31,12 @@ def drop_pages(column: Column, start: int, stop: int) -> None:
         _madvise()(first, end - first, mmap.MADV_DONTNEED)
 
 
+def drop_freed_pages() -> None:
+    """glibc keeps the gaps between large blocks resident, which can be most of its heap."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def _addresses(column: Column, start: int, stop: int) -> Iterator[tuple[int, int]]:
     """The mapped memory of some rows, each range starting on a page."""
     if isinstance(column, Ragged):

@@ -24,6 +24,7 @@ from feedline.runtime.progress import progress
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.location import Folder, LocalFolder
 from feedline.store.opening import Skipped, Store
+from feedline.store.paging import drop_freed_pages
 from feedline.store.source import RowSource
 from feedline.store.writer import SHUFFLING, StoreWriter
 
@@ -32,6 +33,8 @@ RUN_BYTES = 64 << 20
 GROUP_RUNS = 256
 # Pages that have been read leave resident memory after so many bytes.
 RELEASED_BYTES = 32 << 20
+# The system maps up to 2 MB around a page with it, so a release reaches so far to both sides.
+NEIGHBOUR_ROWS = 1 << 19
 DRAWS_A_STEP = 1 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
@@ -115,6 +118,7 @@ class _ShuffledRuns(RowSource):
             rows = _permuted(0, stop - start, stop - start, native.derive(self.key, start)) + start
             yield Piece(store.take(rows, tuple(store.schema)), "", (), stop)
             store.release(start, stop)
+            drop_freed_pages()
 
 
 class _MergedGroups(RowSource):
@@ -160,8 +164,8 @@ def _riffle(
 ) -> Iterator[Piece]:
     """The runs that lie at `rows`, merged: each draw takes the next row of the run it names."""
     next_rows = np.arange(rows.start, rows.stop, run_rows, dtype=np.int64)
-    # The system maps a page's neighbours with it, so each release covers the last one's rows again.
-    released, last_released = next_rows.copy(), next_rows.copy()
+    run_starts, released = next_rows.copy(), next_rows.copy()
+    run_ends = np.minimum(run_starts + run_rows, rows.stop)
     reached, resident = rows.start, 0
     for drawn in draws:
         counts = np.bincount(drawn, minlength=len(next_rows))
@@ -177,9 +181,12 @@ def _riffle(
         if reached == rows.stop:
             runs.release(rows.start, rows.stop)
         elif resident >= RELEASED_BYTES:
-            for start, stop in zip(released.tolist(), next_rows.tolist(), strict=True):
+            starts = np.maximum(released - NEIGHBOUR_ROWS, run_starts)
+            stops = np.minimum(next_rows + NEIGHBOUR_ROWS, run_ends)
+            for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
                 runs.release(start, stop)
-            released, last_released, resident = last_released, next_rows.copy(), 0
+            drop_freed_pages()
+            released, resident = next_rows.copy(), 0
         yield Piece(chunk, "", (), reached)
 
 
