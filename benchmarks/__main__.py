@@ -67,10 +67,10 @@ def main() -> None:
     for row in run(arguments.names, arguments.files):
         print(line(row), flush=True)
         rows.append(row._asdict())
+        if arguments.json:  # after each row, since a later peer may fail
+            arguments.json.write_text(json.dumps(rows, indent=1))
     if not rows:
         parser.error(f"no benchmark is named {' or '.join(arguments.names)}")
-    if arguments.json:
-        arguments.json.write_text(json.dumps(rows, indent=1))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import feedline as fl
 from benchmarks.harness import OURS, Row, in_fresh_process, seconds
 from feedline import tsp
 from feedline.dataset import table_of
+from feedline.runtime.threads import map_in_order, thread_count
 from feedline.tsp.auditing import label_lengths
 
 # The peers are the tests' oracles.
@@ -109,9 +110,10 @@ def bench_many_cities(files: Path) -> Iterator[Row]:
 
 
 def bench_proofs(files: Path) -> Iterator[Row]:
-    """Takes up to twenty minutes."""
+    """Each instance has one core to itself. Takes up to twenty minutes of CPU time."""
     points = tsp.instances(20, 500, seed=1)["points"]
-    found = [tsp.solve(points.row(row), time_limit=60) for row in range(20)]
+    solve = partial(tsp.solve, time_limit=60)
+    found = list(map_in_order(solve, map(points.row, range(20)), thread_count(None)))
     yield Row("20 tours of 500 cities, a minute each", "proved", sum(one.proved for one in found))
     widest = max(100 * (one.length / one.lower_bound - 1) for one in found)
     yield Row("the worst of those", "% above its lower bound", widest)

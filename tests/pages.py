@@ -9,7 +9,11 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The README speaks of the reader's own files.
-YOUR_FILES = {"clicks.libsvm": "1 3:0.5 7:1\n0 2:1\n" * 20, "ranking.txt": "2 qid:1 1:0.5\n" * 3}
+YOUR_FILES = {
+    "clicks.libsvm": "1 3:0.5 7:1\n0 2:1\n" * 20,
+    "ranking.txt": "2 qid:1 1:0.5\n" * 3,
+    "video_games.txt": "".join(f"{row // 6} {row % 20}\n" for row in range(60)),
+}
 
 
 def blocks_of(page):
