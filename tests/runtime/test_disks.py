@@ -27,7 +27,9 @@ def failing(number):
 @pytest.mark.parametrize("job", ["file", "store", "shard", "cache"])
 def test_a_full_disk_is_named(tmp_path, monkeypatch, job, number):
     (tmp_path / "a").write_text("1 1:1\n")
-    monkeypatch.setattr("pyarrow.OSFile" if job == "shard" else "os.fsync", failing(number))
+    monkeypatch.setattr(
+        "feedline.store.shard.crc32" if job == "shard" else "os.fsync", failing(number)
+    )
     with pytest.raises(OSError, match=str(tmp_path / "full")) as caught:
         if job == "file":
             fl.write(DATA, tmp_path / "full", "npz")
