@@ -49,6 +49,7 @@ def assert_prepared_alike(found, wanted, parts=("train", "test")):
         assert fields.read() == Path(wanted, "fields.json").read_bytes()
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # of Ray, which users do not see
 @pytest.mark.parametrize("ids", [["--min-count", 3], ["--hash", 50]])
 def test_prepare_criteo(command, cluster, ids):
     write_criteo("a.tsv", 0, bad=[40])
