@@ -130,7 +130,10 @@ class Plan:
             )
         label = self.label or usual[0]
         if schema[label].dtype.kind not in "biuf" or schema[label].shape:
-            raise ValueError(f'the label "{label}" must be one number, not {schema[label]!r}')
+            raise ValueError(
+                f'the label "{label}" must be one number, not {schema[label]!r}. Write it as 0 and '
+                "1 in the data, or name another column with --label."
+            )
         return label
 
 
