@@ -94,3 +94,52 @@ def test_a_loader_gives_the_same_batches_as_on_the_host(torch):
         assert found["padded"].values.tolist() == wanted["padded"].values.tolist()
         assert found["fields"]["1"].indices.tolist() == wanted["fields"]["1"].indices.tolist()
         assert found["big"].tolist() == wanted["big"].tolist()
+
+
+def test_tensors_of_any_kind_arrive_and_own_their_memory(torch):
+    """Else a kept label would keep its whole batch on the GPU, and torch.save would refuse it."""
+    numbers = np.arange(24).reshape(2, 3, 4)
+    fixed = numbers.astype(np.float16)
+    fixed.flags.writeable = False
+    batch = {
+        "odd": np.array([True, False, True]),
+        "turned": numbers.T,
+        "backwards": numbers[::-1, :, ::2],
+        "fixed": fixed,
+        "empty": np.zeros((0, 3), np.float32),
+        "scalar": np.float64(2.5),
+        "time": np.array([5, 7], "datetime64[s]"),
+    }
+    found = hand_over("torch", "cuda")(batch)
+    for key, wanted in hand_over("torch")(batch).items():
+        assert found[key].is_cuda and found[key].dtype == wanted.dtype
+        assert torch.equal(found[key].cpu(), wanted)
+        assert found[key].untyped_storage().nbytes() == wanted.nbytes
+
+
+def test_many_threads_feed_a_busy_model_the_right_rows(torch):
+    data = fl.Dataset.from_arrays({"x": np.arange(4 * SIZE), "y": -np.arange(4.0 * SIZE)})
+    loader = fl.Loader(data, SIZE // 16, shuffle=True, to="torch", device="cuda", prefetch=8)
+    seen = []
+    for batch in loader:
+        torch.cuda._sleep(BUSY_CYCLES // 200)
+        seen.append(batch["x"] - batch["y"])
+    wanted = [2 * batch["x"] for batch in fl.Loader(data, SIZE // 16, shuffle=True)]
+    assert np.array_equal(torch.cat(seen).cpu().numpy(), np.concatenate(wanted))
+
+
+@pytest.mark.parametrize("device", [None, "gpu", "cuda:0"])
+def test_jax_gets_the_same_batches_on_its_gpu(device, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU
+    import jax
+
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX has no GPU")
+    ids = [[7, 3, 7], [], [1], [], [], [0, 2]] * 5
+    data, outputs = sparse_data(ids, ids), {"csr": fl.csr(8), "padded": fl.pad("ids")}
+    on_host = fl.Loader(data, 6, shuffle=True, outputs=outputs)
+    on_gpu = fl.Loader(data, 6, shuffle=True, outputs=outputs, to="jax", device=device)
+    for wanted, found in zip(on_host, list(on_gpu), strict=True):
+        assert all(part.devices() == {jax.devices()[0]} for part in jax.tree.leaves(found))
+        assert found["csr"].todense().tolist() == wanted["csr"].toarray().tolist()
+        assert found["padded"].values.tolist() == wanted["padded"].values.tolist()
