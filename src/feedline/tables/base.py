@@ -36,6 +36,10 @@ class Table(ABC):
         """`take` for the rows between each two of `cuts`, where one call for all is cheaper."""
         return [self.take(rows[start:stop], names) for start, stop in pairwise(cuts)]
 
+    def flat_chunks(self) -> Sequence[Chunk] | None:
+        """The chunks that hold exactly these rows, if they lie in memory or in mapped files."""
+        return None
+
     def expect(self, start: int, stop: int) -> None:  # noqa: B027
         """A hint: these rows will be taken soon. Returns when they have been read, in sequence."""
 

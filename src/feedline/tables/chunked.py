@@ -31,6 +31,9 @@ class Chunked(Table):
             return [{} for _ in cuts[1:]]
         return self._gather(tuple(names)).take_batches(rows, cuts)
 
+    def flat_chunks(self) -> Sequence[Chunk]:
+        return self.parts
+
     def _gather(self, names: tuple[str, ...]) -> Gather:
         if names not in self._gathers:
             self._gathers[names] = Gather([{n: part[n] for n in names} for part in self.parts])

@@ -1,6 +1,9 @@
 """Tables made of others: side by side, or one after another."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from feedline.columns.chunks import (
 from feedline.columns.column import Column, ColumnType, Int64Array, Ragged, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked, overlaps
-from feedline.tables.gather import Gather
+from feedline.tables.gather import DamagedOffsets, Gather
 
 
 class Beside(Table):
@@ -101,7 +104,20 @@ class Stacked(Table):
             own = slice(cuts[p], cuts[p + 1])
             yield self.parts[p], rising[own] - self.starts[p], order[own]
 
+    @cached_property
+    def _flat(self) -> Chunked | None:
+        """The chunks of all parts as one table, so that a batch is one gather."""
+        chunks: list[Chunk] = []
+        for part in self.parts:
+            if (own := part.flat_chunks()) is None:
+                return None
+            chunks += own
+        return Chunked(chunks)
+
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        if self._flat is not None:
+            with suppress(DamagedOffsets):  # The part raises it again below, with its name.
+                return self._flat.take(rows, names)
         if not (len(rows) and names):
             return empty_chunk({name: self.schema[name] for name in names})
         shares = list(self.by_part(rows))
@@ -113,6 +129,9 @@ class Stacked(Table):
     def take_batches(
         self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
     ) -> list[Chunk]:
+        if self._flat is not None:
+            with suppress(DamagedOffsets):
+                return self._flat.take_batches(rows, cuts, names)
         if len(cuts) == 2 or not names:
             return super().take_batches(rows, cuts, names)
         # One more copy costs less than a call to each part for each batch.
@@ -130,6 +149,9 @@ class Stacked(Table):
     def release(self, start: int, stop: int) -> None:
         for part, first, end in overlaps(self.starts, start, stop):
             self.parts[part].release(first, end)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_flat"}
 
 
 class Widened(Table):
