@@ -51,6 +51,7 @@ def sparse_rows(data: fl.Dataset, batch_size: int) -> dict[str, list[Epoch]]:
     return {
         "SciPy": [lambda: map(take, numbers)],
         "DataLoader": _dataloaders(numbers, take),
+        "Arrow's take": _arrow(data.to_arrow().combine_chunks(), numbers),
         "Hugging Face Datasets": _datasets(data, numbers),
         "Grain": _grain(numbers, take),
         "tf.data": _tf_data(labels, ids, values, batch_size),
@@ -111,6 +112,10 @@ def _datasets(data: fl.Dataset, numbers: ShuffledNumbers) -> list[Epoch]:
     import datasets
 
     table = datasets.Dataset(data.to_arrow().combine_chunks(), fingerprint="0").data.table
+    return _arrow(table, numbers)
+
+
+def _arrow(table: Any, numbers: ShuffledNumbers) -> list[Epoch]:
     (whole,) = table.to_batches()
 
     def take(rows: Any) -> tuple[Any, ...]:

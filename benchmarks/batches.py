@@ -23,7 +23,11 @@ INT32 = fl.Libsvm(id_dtype="int32")
 
 
 def bench_shuffled(folder: Path) -> Iterator[Row]:
-    for name in ("clicks.libsvm", "wide.libsvm", "narrow.libsvm"):
+    for name, targets in (
+        ("clicks.libsvm", {"SciPy": 2.5}),
+        ("wide.libsvm", {"SciPy": 1.1}),
+        ("narrow.libsvm", {}),
+    ):
         data = fl.read(workload(folder, name), INT32)[:280_000]
         ours = fl.Loader(data, 256, shuffle=True)
         yield from _race_epochs(
@@ -34,7 +38,7 @@ def bench_shuffled(folder: Path) -> Iterator[Row]:
             ),
             peers.sparse_rows(data, 256),
             _sparse_rows,
-            {"SciPy": 2.5} if name == "clicks.libsvm" else {},
+            targets,
         )
 
 
@@ -60,7 +64,24 @@ def bench_mapped(folder: Path) -> Iterator[Row]:
     task = "shuffled batches of 4,096 from a mapped store"
     peer = "a sequential copy"
     yield from race(
-        task, "MB/s", len(source) / 1e6, _run(loader.__iter__), {peer: copy}, {peer: 0.35}
+        task, "MB/s", len(source) / 1e6, _run(loader.__iter__), {peer: copy}, {peer: 0.5}
+    )
+
+
+def bench_joined(folder: Path) -> Iterator[Row]:
+    whole = fl.read(_store(folder, times=1))
+    edges = np.linspace(0, len(whole), 9, dtype=int).tolist()
+    stores = [folder / f"batches.eighth{number}.store" for number in range(8)]
+    for store, (start, stop) in zip(stores, pairwise(edges), strict=True):
+        if not (store / "manifest.json").exists():
+            whole[start:stop].save(store)
+    joined = fl.concat([fl.read(store) for store in stores])
+    ours, one = (fl.Loader(data, 256, shuffle=True) for data in (joined, whole))
+    for got, wanted in zip(ours, one, strict=True):
+        assert np.array_equal(got["ids"].values, wanted["ids"].values), "other batches"
+    task, peer = "shuffled batches of 256 from eight joined stores", "one store"
+    yield from race(
+        task, "rows/s", len(whole), _run(ours.__iter__), {peer: _run(one.__iter__)}, {peer: 0.85}
     )
 
 
