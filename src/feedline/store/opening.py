@@ -78,6 +78,9 @@ class Store(Table):
     ) -> list[Chunk]:
         return self._shards.take_batches(rows, cuts, names)
 
+    def flat_chunks(self) -> Sequence[Chunk] | None:
+        return self._shards.flat_chunks()
+
     def expect(self, start: int, stop: int) -> None:
         self._shards.expect(start, stop)
 
