@@ -1,9 +1,12 @@
-"""Other ways to get a shuffled epoch from rows in memory. Each takes a whole batch at once."""
+"""Other ways to get a shuffled epoch in batches, each in its fastest form."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,8 @@ import feedline as fl
 
 Epoch = Callable[[], Iterable[Any]]
 Take = Callable[[Any], tuple[Any, ...]]
+
+FORKED = {"persistent_workers": True, "multiprocessing_context": "fork"}
 
 
 @dataclass
@@ -36,26 +41,65 @@ class WholeBatches:
         return self.take(rows)
 
 
-def sparse_rows(data: fl.Dataset, batch_size: int) -> dict[str, list[Epoch]]:
-    """Batches of (labels, offsets, ids, values)."""
-    import scipy.sparse
-
-    labels, ids, values = data["label"], data["ids"], data["values"].values
-    matrix = scipy.sparse.csr_matrix((values, ids.values, ids.offsets.astype(np.int32)), copy=True)
-    numbers = ShuffledNumbers(len(data), batch_size)
-
-    def take(rows: Any) -> tuple[Any, ...]:
-        batch = matrix[rows]
-        return labels[rows], batch.indptr, batch.indices, batch.data
-
+def arrays(data: fl.Dataset, batch_size: int) -> dict[str, list[Epoch]]:
+    """Batches of (labels, offsets, ids, values), by indexing alone."""
+    numbers, take = ShuffledNumbers(len(data), batch_size), _scipy_take(data)
     return {
         "SciPy": [lambda: map(take, numbers)],
-        "DataLoader": _dataloaders(numbers, take),
         "Arrow's take": _arrow(data.to_arrow().combine_chunks(), numbers),
+    }
+
+
+def loaders(data: fl.Dataset, batch_size: int) -> dict[str, list[Epoch]]:
+    """The same batches, by the frameworks' loaders."""
+    numbers, take = ShuffledNumbers(len(data), batch_size), _scipy_take(data)
+    return {
+        "DataLoader": _dataloaders(numbers, take),
         "Hugging Face Datasets": _datasets(data, numbers),
         "Grain": _grain(numbers, take),
-        "tf.data": _tf_data(labels, ids, values, batch_size),
+        "tf.data": _tf_data(data["label"], data["ids"], data["values"].values, batch_size),
     }
+
+
+def litdata(data: fl.Dataset, batch_size: int, folder: Path) -> list[Epoch]:
+    """The same batches from LitData's files, where a row is one string of bytes, its cheapest item.
+
+    It keeps its default shuffle, which mixes less than ours: blocks of rows, then rows in a block.
+    """
+    os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
+    from litdata import StreamingDataLoader, StreamingDataset
+    from litdata.streaming import Cache
+
+    labels, ids, values = data["label"], data["ids"], data["values"].values
+    folder.mkdir()
+    cache = Cache(str(folder), chunk_size=len(data) // 2)
+    for row, (start, stop) in enumerate(pairwise(ids.offsets.tolist())):
+        parts = labels[row], ids.values[start:stop], values[start:stop]
+        cache[row] = b"".join(part.tobytes() for part in parts)
+    cache.done()
+    cache.merge()
+    head, id_bytes = labels.itemsize, ids.values.itemsize
+
+    def collate(rows: list[bytes]) -> tuple[Any, ...]:
+        lengths = (np.fromiter(map(len, rows), np.int64) - head) // (id_bytes + values.itemsize)
+        cuts = list(zip(rows, (head + lengths * id_bytes).tolist(), strict=True))
+        return (
+            np.frombuffer(b"".join([row[:head] for row in rows]), labels.dtype),
+            np.concatenate(([0], lengths.cumsum())),
+            np.frombuffer(b"".join([row[head:cut] for row, cut in cuts]), ids.values.dtype),
+            np.frombuffer(b"".join([row[cut:] for row, cut in cuts]), values.dtype),
+        )
+
+    def without_loader() -> Iterator[tuple[Any, ...]]:
+        rows = (row for row in alone)  # Its own iterator starts again at each `iter`.
+        while batch := list(islice(rows, batch_size)):
+            yield collate(batch)
+
+    alone, shared = (StreamingDataset(str(folder), shuffle=True) for _ in range(2))
+    workers = StreamingDataLoader(
+        shared, batch_size=batch_size, collate_fn=collate, num_workers=2, **FORKED
+    )
+    return [without_loader, workers.__iter__]
 
 
 def padded_tours(data: fl.Dataset, batch_size: int) -> list[Epoch]:
@@ -81,6 +125,19 @@ def padded_tours(data: fl.Dataset, batch_size: int) -> list[Epoch]:
     return _dataloaders(numbers, by_numpy) + _dataloaders(numbers, by_torch, workers=[0])
 
 
+def _scipy_take(data: fl.Dataset) -> Take:
+    import scipy.sparse
+
+    labels, ids, values = data["label"], data["ids"], data["values"].values
+    matrix = scipy.sparse.csr_matrix((values, ids.values, ids.offsets.astype(np.int32)), copy=True)
+
+    def take(rows: Any) -> tuple[Any, ...]:
+        batch = matrix[rows]
+        return labels[rows], batch.indptr, batch.indices, batch.data
+
+    return take
+
+
 def _padded(column: fl.Ragged) -> Any:
     lengths = np.diff(column.offsets)
     filled = np.arange(lengths.max()) < lengths[:, None]
@@ -94,14 +151,13 @@ def _dataloaders(
 ) -> list[Epoch]:
     from torch.utils.data import DataLoader
 
-    forked = {"persistent_workers": True, "multiprocessing_context": "fork"}
     return [
         DataLoader(
             WholeBatches(take),
             batch_sampler=numbers,
             collate_fn=tuple,
             num_workers=count,
-            **(forked if count else {}),
+            **(FORKED if count else {}),
         ).__iter__
         for count in workers
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import statistics
 import time
 from collections import Counter, deque
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,23 +25,29 @@ INT32 = fl.Libsvm(id_dtype="int32")
 
 
 def bench_shuffled(folder: Path) -> Iterator[Row]:
-    for name, targets in (
-        ("clicks.libsvm", {"SciPy": 2.5}),
-        ("wide.libsvm", {"SciPy": 1.1}),
-        ("narrow.libsvm", {}),
-    ):
-        data = fl.read(workload(folder, name), INT32)[:280_000]
-        ours = fl.Loader(data, 256, shuffle=True)
-        yield from _race_epochs(
-            f"shuffled batches of 256, {name}",
-            len(data),
-            lambda ours=ours: (
-                (b["label"], b["ids"].offsets, b["ids"].values, b["values"].values) for b in ours
-            ),
-            peers.sparse_rows(data, 256),
-            _sparse_rows,
-            targets,
-        )
+    data = fl.read(workload(folder, "clicks.libsvm"), INT32)[:280_000]
+    rivals = peers.arrays(data, 256) | peers.loaders(data, 256)
+    yield from _race_sparse("clicks.libsvm", data, rivals, {"SciPy": 2.5})
+
+
+def bench_wide(folder: Path) -> Iterator[Row]:
+    data = fl.read(workload(folder, "wide.libsvm"), INT32)[:280_000]
+    yield from _race_sparse("wide.libsvm", data, peers.arrays(data, 256), {"SciPy": 1.1})
+
+
+def bench_narrow(folder: Path) -> Iterator[Row]:
+    data = fl.read(workload(folder, "narrow.libsvm"), INT32)[:280_000]
+    yield from _race_sparse("narrow.libsvm", data, peers.arrays(data, 256), {})
+
+
+def bench_litdata(folder: Path) -> Iterator[Row]:
+    """Both sides read their own files, from the page cache."""
+    rows = fl.read(workload(folder, "clicks.libsvm"), INT32)[:65_536]
+    with TemporaryDirectory(dir=folder) as scratch:
+        rows.save(Path(scratch, "store"))
+        rivals = {"LitData": peers.litdata(rows, 256, Path(scratch, "chunks"))}
+        stored = fl.read(Path(scratch, "store"))
+        yield from _race_sparse("65,536 stored rows of clicks.libsvm", stored, rivals, {})
 
 
 def bench_padded(folder: Path) -> Iterator[Row]:
@@ -149,6 +157,20 @@ print(time.perf_counter() - start, len(data))"""
     yield Row(f"{task}, window of {window:.0f} MB", "peak MB", max(peaks), limit=window + 300)
 
 
+def _race_sparse(
+    name: str, data: fl.Dataset, rivals: Mapping[str, list[Epoch]], targets: Mapping[str, float]
+) -> Iterator[Row]:
+    ours = fl.Loader(data, 256, shuffle=True)
+    yield from _race_epochs(
+        f"shuffled batches of 256, {name}",
+        len(data),
+        lambda: ((b["label"], b["ids"].offsets, b["ids"].values, b["values"].values) for b in ours),
+        rivals,
+        _sparse_rows,
+        targets,
+    )
+
+
 def _race_epochs(
     task: str,
     rows: int,
@@ -162,6 +184,7 @@ def _race_epochs(
     for peer, ways in rivals.items():
         for way in ways:
             assert _contents(way, rows_of) == wanted, f"{peer} gives other batches"
+        gc.freeze()  # Or the collection before each turn would walk all of the frameworks' objects.
         jobs = {OURS: _run(ours)} | {str(n): _run(way) for n, way in enumerate(ways)}
         taken = seconds(jobs, patience=2)
         own, best = taken.pop(OURS), min(taken.values())
@@ -170,19 +193,22 @@ def _race_epochs(
 
 def _contents(
     epoch: Epoch, rows_of: Callable[..., Iterator[tuple[Any, ...]]]
-) -> tuple[list[int], Counter[int]]:
+) -> tuple[list[int], dict[int, int]]:
     """The sizes of the batches and the exact rows in them, whatever the shuffle."""
     sizes, rows = [], Counter[int]()
     for batch in epoch():
         sizes.append(len(batch[0]))
-        for row in rows_of(*map(np.asarray, batch)):
-            rows[hash(tuple(part.tobytes() for part in row))] += 1
-    return sizes, rows
+        rows.update(map(hash, rows_of(*map(np.asarray, batch))))
+    return sizes, dict(rows)
 
 
 def _sparse_rows(labels: Any, offsets: Any, ids: Any, values: Any) -> Iterator[tuple[Any, ...]]:
-    for label, (start, stop) in zip(labels, pairwise(offsets.tolist()), strict=True):
-        yield label, ids[start:stop], values[start:stop]
+    def cut(array: Any, edges: Any) -> list[bytes]:
+        whole = array.tobytes()
+        return [whole[start:stop] for start, stop in pairwise((edges * array.itemsize).tolist())]
+
+    each = np.arange(len(labels) + 1)
+    return zip(cut(labels, each), cut(ids, offsets), cut(values, offsets), strict=True)
 
 
 def _padded_rows(points: Any, tours: Any, lengths: Any) -> Iterator[tuple[Any, ...]]:
@@ -190,7 +216,7 @@ def _padded_rows(points: Any, tours: Any, lengths: Any) -> Iterator[tuple[Any, .
     padding = np.arange(lengths.max()) >= lengths[:, None]
     assert not points[padding].any() and not tours[padding].any()
     for row, length in enumerate(lengths.tolist()):
-        yield points[row, :length], tours[row, :length]
+        yield points[row, :length].tobytes(), tours[row, :length].tobytes()
 
 
 def _run(epoch: Epoch) -> Callable[[], object]:
