@@ -24,7 +24,10 @@ std::unique_ptr<Scanner> make_scanner(uint8_t types, uint8_t options) {
   const auto count = [=](int bit) { return flag(bit) ? std::optional<uint64_t>(9) : std::nullopt; };
   const std::string delimiter = std::array{"\t", ",", ";", "::"}[options >> 1 & 3];
 
-  if (format == "libsvm") return libsvm_scanner(real, id, {flag(0), flag(2), count(4), count(5)});
+  if (format == "libsvm") {
+    const auto indented = IndentedWeights((options >> 6) % 3);
+    return libsvm_scanner(real, id, {flag(0), flag(2), count(4), count(5), indented});
+  }
   if (format == "libffm") return libffm_scanner(real, id);
   if (format == "ipinyou") return ipinyou_scanner(real, id);
   if (format == "pointer") return pointer_scanner(real, id, TourCheck(options % 3), flag(4));
@@ -70,7 +73,7 @@ Result scan(Scanner& scanner, const std::string& text, char padding) {
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (size < 2) return 0;
   std::string text(data, data + size - 2);
   text += '\n';
@@ -87,4 +90,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const Result clean = scan(*fast, text, '\n');
   CHECK(clean.columns == result.columns && clean.bad_offsets.empty());
   return 0;
+} catch (const BlockTooWide&) {
+  return 0;  // a reader would halve the block
 }
