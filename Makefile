@@ -23,6 +23,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
+	$(BIN)/pip install -q --no-deps litdata
 	$(BIN)/python -m benchmarks $(ARGS)
 
 sanitize: .venv/installed
