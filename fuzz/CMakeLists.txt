@@ -8,12 +8,12 @@ add_compile_options(-O1 -g1 -Wall -Wextra -ffp-contract=off -fno-sanitize-recove
 add_link_options(-fsanitize=fuzzer,address,undefined)
 include_directories(../cpp)
 
-file(GLOB kernels CONFIGURE_DEPENDS ../cpp/scan/*.cpp ../cpp/gather/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS ../cpp/scan/*.cpp ../cpp/gather/*.cpp ../cpp/views/*.cpp)
 list(FILTER kernels EXCLUDE REGEX "/bind[^/]*$")
 add_library(kernels STATIC ${kernels})
 
 # `scanners` tests the format that the variable FUZZ_TARGET names.
-foreach(target scanners numbers csv gather)
+foreach(target scanners numbers csv gather views)
   add_executable(${target} ${target}.cpp)
   target_link_libraries(${target} kernels)
 endforeach()
