@@ -12,7 +12,8 @@ from plain import as_dict, assert_same
 
 import feedline as fl
 from feedline.columns.arrow import to_numpy
-from feedline.formats import parquet
+from feedline.dataset import table_of
+from feedline.formats import parquet, row_groups
 
 NESTED = pa.table(
     {
@@ -97,10 +98,19 @@ def test_a_part_with_only_gaps_takes_the_type_of_the_others(tmp_path, typed, unt
 @pytest.mark.parametrize("ahead", [1, 2000, 1 << 20])
 def test_row_groups_keep_their_order_on_any_threads(tmp_path, monkeypatch, ahead):
     monkeypatch.setattr(parquet, "_BYTES_AHEAD", ahead)
+    monkeypatch.setattr(row_groups, "_ROWS_A_BATCH", 15)
     (tmp_path / "in").mkdir()
     data = parts(tmp_path / "in", range(50), range(50, 51), range(51, 99), row_group_size=7)
     assert data["c"].tolist() == list(range(99))
     assert_same(fl.convert(tmp_path / "in", tmp_path / "store", threads=4), data)
+
+
+@pytest.mark.parametrize(("most", "sizes"), [(1, [7] * 7 + [1]), (15, [14, 14, 14, 8]), (50, [50])])
+def test_small_row_groups_are_decoded_together(tmp_path, monkeypatch, most, sizes):
+    monkeypatch.setattr(row_groups, "_ROWS_A_BATCH", most)
+    data = parts(tmp_path, [*range(40), None, *range(9)], row_group_size=7)
+    np.testing.assert_array_equal(data["c"], [*range(40), np.nan, *range(9)])
+    assert [len(chunk["c"]) for chunk in table_of(data).chunks(["c"])] == sizes
 
 
 def test_parquet_is_read_by_range_from_a_url(tmp_path):

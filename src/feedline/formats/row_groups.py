@@ -26,7 +26,7 @@ _ROWS_A_BATCH = 64 << 10
 
 
 class RowGroup(NamedTuple):
-    """One row group that has not been decoded yet."""
+    """One row group that has not been decoded yet, or a run of small ones."""
 
     file_number: int
     # An estimate of its bytes in memory.
@@ -67,17 +67,15 @@ class ParquetPart:
             if metadata.num_rows:
                 check_wanted(self.schema, options, self._file.name)
             self._choose_columns(reader)
-        few = files * metadata.num_row_groups < 2 * options.threads
+        runs = _runs_of_groups(metadata)
+        few = files * len(runs) < 2 * options.threads
         has_text = not all(pa.types.is_primitive(kind) for _, kind in leaf_types(self.schema))
         groups = []
-        for index in range(metadata.num_row_groups):
-            group = metadata.row_group(index)
-            # An estimate, for lists. Asking each column aborts the process on a damaged footer.
-            values = max(group.num_rows * group.num_columns, group.total_byte_size)
-            rows = max(group.num_rows * _VALUES_A_BATCH // max(values, _VALUES_A_BATCH), 1)
+        for run in runs:
+            rows = max(run.rows * _VALUES_A_BATCH // max(run.values, _VALUES_A_BATCH), 1)
             rows = min(rows, _ROWS_A_BATCH) if has_text else rows
-            size = max(8 * group.num_rows * group.num_columns, 3 * group.total_byte_size)
-            pieces = partial(self._pieces, index, group.num_rows, rows)
+            size = max(8 * run.cells, 3 * run.stored_bytes)
+            pieces = partial(self._pieces, range(run.first, run.stop), run.rows, rows)
             groups.append(RowGroup(file_number, size, few, pieces))
         return groups
 
@@ -94,10 +92,10 @@ class ParquetPart:
                 if not any(map(_has_far_dates, in_micros.iter_batches(columns=times))):
                     self._unit = "ns"
 
-    def _pieces(self, index: int, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
+    def _pieces(self, run: range, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
         found = 0
         with self._reader() as reader:
-            for batch in reader.iter_batches(rows_a_batch, [index], self._paths, threaded):
+            for batch in reader.iter_batches(rows_a_batch, list(run), self._paths, threaded):
                 found += batch.num_rows
                 yield self._piece(batch)
             if found != rows:
@@ -144,6 +142,40 @@ class ParquetPart:
         finally:
             if file.local_path:
                 check_unchanged([file])
+
+
+class _Run(NamedTuple):
+    """Consecutive row groups, and what the footer says of them together."""
+
+    first: int
+    stop: int
+    rows: int
+    cells: int
+    stored_bytes: int
+
+    @property
+    def values(self) -> int:
+        """An estimate, for lists. Asking each column aborts the process on a damaged footer."""
+        return max(self.cells, self.stored_bytes)
+
+    def then(self, later: "_Run") -> "_Run":
+        sizes = (ours + theirs for ours, theirs in zip(self[2:], later[2:], strict=True))
+        return _Run(self.first, later.stop, *sizes)
+
+
+def _runs_of_groups(metadata: Any) -> list[_Run]:
+    """Small groups are joined up to one batch, since starting on one costs more than its rows."""
+    runs: list[_Run] = []
+    for index in range(metadata.num_row_groups):
+        group = metadata.row_group(index)
+        cells = group.num_rows * group.num_columns
+        run = _Run(index, index + 1, group.num_rows, cells, group.total_byte_size)
+        joined = runs[-1].then(run) if runs else None
+        if joined and joined.rows <= _ROWS_A_BATCH and joined.values <= _VALUES_A_BATCH:
+            runs[-1] = joined
+        else:
+            runs.append(run)
+    return runs
 
 
 class _RangeRequests(io.RawIOBase):
