@@ -231,7 +231,11 @@ def test_a_shard_of_several_chunks_has_the_bytes_of_their_join(
             "flag": rng.random(rows) < 0.5,
             "none": np.zeros((rows, 0)),
             "time": rng.integers(9, size=rows).astype("M8[s]"),
-            "text": pa.array(["ab"] * rows, pa.large_string()),
+            "text": pa.array(["é" * (n % 4) for n in range(rows + 3)], pa.large_string())[2:-1],
+            "blank": pa.array([""] * rows, pa.large_string()),
+            "words": fl.Ragged.from_lengths(
+                pa.array(["a", "bc"] * rows, pa.large_string()), [2] * rows
+            ),
             "nested": fl.Ragged.from_lengths(inner, [2] * rows),
         }
 

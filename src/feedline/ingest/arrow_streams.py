@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from feedline.columns.arrow import from_arrow_leaves, unshared
-from feedline.columns.chunks import Schema
+from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.columns.structs import leaf_types, leaves
 from feedline.formats.appending import in_stored_types
 from feedline.formats.arrow import ArrowTypes, at_least_one
@@ -18,6 +18,8 @@ from feedline.store.source import RowSource
 # A larger batch is converted in slices, since conversion copies.
 _PIECE_BYTES = 16 << 20
 _LEAST_ROWS = 2048
+# Arrow's allocator keeps what the writing threads free, until this thread gives it back.
+_RELEASE_BYTES = 32 << 20
 
 
 def is_arrow_stream(source: Any) -> bool:
@@ -43,6 +45,7 @@ class ArrowStream(RowSource):
         names = [name for name, _ in leaf_types(reader.schema)]
         if unknown := [wanted for wanted in self.columns or () if wanted not in names]:
             raise UnknownColumn(unknown[0], names)
+        passed = 0
         for batch in at_least_one(reader, reader.schema):
             rows = max(batch.num_rows, 1)
             # A batch that is a slice itself counts the buffers of the whole.
@@ -51,6 +54,9 @@ class ArrowStream(RowSource):
                 arrays = leaves(batch.slice(start, step), self.columns)
                 chunk = from_arrow_leaves(((n, unshared(a)) for n, a in arrays), self.stored_schema)
                 yield Piece({n: chunk[n] for n in self.columns or chunk}, name)
+                if (passed := passed + chunk_bytes(chunk)) > _RELEASE_BYTES:
+                    pa.default_memory_pool().release_unused()
+                    passed = 0
 
 
 def _reader_of(source: Any) -> Any:

@@ -44,7 +44,11 @@ def encoded(chunks: Sequence[Chunk]) -> tuple[list[Any], int]:
         if isinstance(first, Ragged):
             offsets = offsets_from(np.concatenate([part.lengths for part in parts]))
             return Ragged(whole([part.values for part in parts]), offsets)
-        numbers = isinstance(first, np.ndarray) and first.dtype.kind in "iuf"
+        if isinstance(first, pa.Array):
+            spelt: Any = whole([_as_bytes(part) for part in parts])
+            buffers = [None, pa.py_buffer(spelt.offsets), pa.py_buffer(spelt.values)]
+            return pa.Array.from_buffers(first.type, len(spelt.offsets) - 1, buffers)
+        numbers = first.dtype.kind in "iuf"
         if not numbers or sum(part.nbytes for part in parts) < LEAST_PART_BYTES * len(parts):
             return join_columns(parts)
         stand_in = np.empty((sum(map(len, parts)), *first.shape[1:]), first.dtype)
@@ -63,6 +67,16 @@ def encoded(chunks: Sequence[Chunk]) -> tuple[list[Any], int]:
     if parts_at:
         raise RuntimeError(f"pyarrow {pa.__version__} copies the buffers that it writes")
     return buffers, sum(map(len, out.given[body_end:]))
+
+
+def _as_bytes(text: Any) -> Ragged:
+    """Each text as a row of its bytes, without a copy of them."""
+    if not len(text):  # its buffers may be absent
+        return Ragged(np.empty(0, np.uint8), np.zeros(1, np.int64))
+    _, starts, content = text.buffers()
+    offsets = np.frombuffer(starts, np.int64, len(text) + 1, 8 * text.offset)
+    values = np.frombuffer(content or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return Ragged(values, offsets - offsets[0])
 
 
 def _storable(column: Column) -> Column:
