@@ -11,7 +11,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.columns.arrow import to_numpy
+from feedline.columns.column import to_numpy
 from feedline.dataset import table_of
 from feedline.formats import parquet, row_groups
 

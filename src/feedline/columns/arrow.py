@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, share_equal_offsets
-from feedline.columns.column import TEXT, Array, Column, ColumnType, Ragged, blank_column
+from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, to_numpy
 from feedline.columns.structs import is_list, is_ragged_list, leaves, list_offsets
 
 
@@ -83,24 +83,6 @@ def from_arrow_array(
             "text or lists of them. Convert it, or give fl.read the others as columns=."
         )
     return to_numpy(array)
-
-
-def to_numpy(array: Any) -> Array:
-    """Arrow's own method imports pandas, which holds the GIL for a third of a second."""
-    reals = pa.types.is_floating(array.type)
-    if not (reals or (pa.types.is_integer(array.type) and not array.null_count)):
-        return cast(Array, array.to_numpy(zero_copy_only=False))
-    letter = "f" if reals else "i" if pa.types.is_signed_integer(array.type) else "u"
-    dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
-    if not len(array):
-        return np.empty(0, dtype)
-    (valid, content), end = array.buffers(), array.offset + len(array)
-    values = np.frombuffer(content, dtype, end)[array.offset :]
-    if array.null_count:
-        known = np.unpackbits(np.frombuffer(valid, np.uint8), count=end, bitorder="little")
-        return np.where(known[array.offset :].view(bool), values, dtype.type("nan"))
-    values.flags.writeable = False
-    return values
 
 
 def has_nulls(array: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -147,6 +147,24 @@ def blank_column(kind: ColumnType, rows: int = 0) -> Column:
         offsets = pa.py_buffer(np.zeros(rows + 1, np.int64))  # pa.scalar would import pandas
         return pa.LargeStringArray.from_buffers(rows, offsets, pa.py_buffer(b""))
     return np.zeros((rows, *(size or 0 for size in kind.shape)), kind.dtype)
+
+
+def to_numpy(array: Any) -> Array:
+    """An Arrow array's numbers. Its own method imports pandas, which takes 0.3 s and 50 MB."""
+    reals = pa.types.is_floating(array.type)
+    if not (reals or (pa.types.is_integer(array.type) and not array.null_count)):
+        return cast(Array, array.to_numpy(zero_copy_only=False))
+    letter = "f" if reals else "i" if pa.types.is_signed_integer(array.type) else "u"
+    dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
+    if not len(array):
+        return np.empty(0, dtype)
+    (valid, content), end = array.buffers(), array.offset + len(array)
+    values = np.frombuffer(content, dtype, end)[array.offset :]
+    if array.null_count:
+        known = np.unpackbits(np.frombuffer(valid, np.uint8), count=end, bitorder="little")
+        return np.where(known[array.offset :].view(bool), values, dtype.type("nan"))
+    values.flags.writeable = False
+    return values
 
 
 def offsets_from(lengths: npt.ArrayLike) -> Int64Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline.columns.column import offsets_from
+from feedline.columns.column import offsets_from, to_numpy
 
 _RAGGED_LISTS = (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType)
 
@@ -45,7 +45,7 @@ def is_ragged_list(kind: Any) -> bool:
 def list_offsets(array: Any) -> Any:
     """The offsets of the rows within `array.flatten()`. A null is an empty row."""
     lengths = array.value_lengths()
-    return offsets_from((lengths.fill_null(0) if lengths.null_count else lengths).to_numpy())
+    return offsets_from(to_numpy(lengths.fill_null(0) if lengths.null_count else lengths))
 
 
 def _leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:

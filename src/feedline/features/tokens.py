@@ -9,8 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import features as native
-from feedline.columns.arrow import to_numpy, to_record_batch
-from feedline.columns.column import TEXT, Column, ColumnType, Int64Array, blank_column, text_bytes
+from feedline.columns.arrow import to_record_batch
+from feedline.columns.column import (
+    TEXT,
+    Column,
+    ColumnType,
+    Int64Array,
+    blank_column,
+    text_bytes,
+    to_numpy,
+)
 
 
 def tokens_of(name: str, values: Column) -> Any:

@@ -144,7 +144,7 @@ class ParquetPart:
                 check_unchanged([file])
 
 
-class _Run(NamedTuple):
+class _GroupRun(NamedTuple):
     """Consecutive row groups, and what the footer says of them together."""
 
     first: int
@@ -158,18 +158,18 @@ class _Run(NamedTuple):
         """An estimate, for lists. Asking each column aborts the process on a damaged footer."""
         return max(self.cells, self.stored_bytes)
 
-    def then(self, later: "_Run") -> "_Run":
+    def then(self, later: "_GroupRun") -> "_GroupRun":
         sizes = (ours + theirs for ours, theirs in zip(self[2:], later[2:], strict=True))
-        return _Run(self.first, later.stop, *sizes)
+        return _GroupRun(self.first, later.stop, *sizes)
 
 
-def _runs_of_groups(metadata: Any) -> list[_Run]:
+def _runs_of_groups(metadata: Any) -> list[_GroupRun]:
     """Small groups are joined up to one batch, since starting on one costs more than its rows."""
-    runs: list[_Run] = []
+    runs: list[_GroupRun] = []
     for index in range(metadata.num_row_groups):
         group = metadata.row_group(index)
         cells = group.num_rows * group.num_columns
-        run = _Run(index, index + 1, group.num_rows, cells, group.total_byte_size)
+        run = _GroupRun(index, index + 1, group.num_rows, cells, group.total_byte_size)
         joined = runs[-1].then(run) if runs else None
         if joined and joined.rows <= _ROWS_A_BATCH and joined.values <= _VALUES_A_BATCH:
             runs[-1] = joined

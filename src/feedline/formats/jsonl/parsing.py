@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from feedline.columns.arrow import check_distinct, empty_batch
+from feedline.columns.column import to_numpy
 from feedline.columns.structs import is_list, leaf_types, leaves
 from feedline.formats.jsonl import keys as json_keys
 from feedline.formats.jsonl.keys import BadValue, Kind, arrow_type, learnt, paths_to
@@ -166,7 +167,7 @@ def _may_be_rounded(array: Any) -> bool:
         array = array.values
     if not pa.types.is_floating(array.type):
         return False
-    return bool((np.abs(array.to_numpy(zero_copy_only=False)) >= 2**53).any())
+    return bool((np.abs(to_numpy(array)) >= 2**53).any())
 
 
 def _object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
