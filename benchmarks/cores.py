@@ -163,6 +163,7 @@ def bench_scaling(folder: Path, copies: int = 15, jobs: Sequence[str] = (*JOBS,)
     made = inputs(folder, copies)
     megabytes = (made / "criteo.tsv").stat().st_size / 1e6
     for name in jobs:
+        measured(name, made, 1)  # or one thread alone would pay for the memory that all runs reuse
         alone = megabytes / measured(name, made, 1)["seconds"]
         yield Row(f"{JOBS[name]}, 1 thread", "MB/s", alone)
         for threads in (count for count in (2, 4, 8, 16) if count <= thread_count(None)):

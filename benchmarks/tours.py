@@ -26,8 +26,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 RACES = {10: (20_000, 100, 500), 20: (10_000, 100, 200), 50: (1000, 20, 60), 100: (300, 8, 12)}
 # cities and distribution: how many instances, and the targets for speed and for the % above LKH
 SEARCHES = {
-    (500, "uniform"): (8, 2, 0.01),
-    (1000, "uniform"): (4, 2, 0.01),
+    (500, "uniform"): (16, 2, 0.01),
+    (1000, "uniform"): (12, 2, 0.01),
     (1000, "clustered"): (2, 1, 0.05),
 }
 
