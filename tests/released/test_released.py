@@ -58,6 +58,14 @@ def test_a_loader_state(saved, name, options):
     assert [batch["row"].tolist() for batch in loader] == rest
 
 
+def test_a_seeded_split_has_the_rows_that_the_first_release_gave():
+    """Else a model that was trained before would be validated on its training rows."""
+    data = fl.Dataset.from_arrays({"row": list(range(12)), "user": [n % 5 for n in range(12)]})
+    parts = [*data.split([0.5, 0.25, 0.25], seed=3), data.split([0.6, 0.4], seed=3, by="user")[0]]
+    wanted = [[6, 10, 5, 11, 7, 4], [8, 9, 3], [0, 2, 1], [0, 1, 5, 6, 10, 11]]
+    assert [part["row"].tolist() for part in parts] == wanted
+
+
 @pytest.fixture
 def pickled():
     """The arrays in it are calls of `numpy.array`, which NumPy 1 and 2 both load."""
