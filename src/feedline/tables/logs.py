@@ -4,6 +4,7 @@ import datetime
 import math
 import numbers
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import accumulate, pairwise
@@ -21,6 +22,7 @@ from feedline.tables.views import filtered
 
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ][\d:.]+)?)?)?")
+SPLIT_SECOND = re.compile(r"(.*[T ]\d\d:?\d\d:?\d\d)[.,](\d+)(.*)")
 
 
 def k_core(table: Table, least: Mapping[str, int]) -> Table:
@@ -94,7 +96,10 @@ def _exactly(boundary: Any, dtype: np.dtype[Any], column: str) -> Fraction | flo
     raise ValueError(f'"{column}" is {dtype}, so a boundary must be {wanted}, not {boundary!r}')
 
 
-def _nanoseconds(boundary: Any, dtype: np.dtype[Any]) -> int:
+def _nanoseconds(boundary: Any, dtype: np.dtype[Any]) -> int | Fraction:
+    # With many decimals NumPy's years wrap around, and Python keeps only six.
+    if isinstance(boundary, str) and (parts := SPLIT_SECOND.fullmatch(boundary)):
+        return _nanoseconds(parts[1] + parts[3], dtype) + Fraction(f"0.{parts[2]}") * 10**9
     # NumPy would take "20240301" for a year, and warns of an offset.
     if isinstance(boundary, str) and dtype.kind == "M" and not PLAIN_TIME.fullmatch(boundary):
         if boundary.isdigit() and len(boundary) != len("20240301"):
@@ -113,7 +118,16 @@ def _nanoseconds(boundary: Any, dtype: np.dtype[Any]) -> int:
 def _edges(bounds: list[Fraction | float], dtype: np.dtype[Any]) -> tuple[Array, int]:
     """The bounds in a type that compares exactly with the column's, and how many lie below it."""
     if dtype.kind == "f":
-        return np.array([float(bound) for bound in bounds]), 0
+        return np.array([_real_ceiling(bound) for bound in bounds]), 0
     limits = np.iinfo(np.uint64 if dtype == np.uint64 else np.int64)
     within = [math.ceil(bound) for bound in bounds if limits.min <= bound <= limits.max]
     return np.array(within, limits.dtype), sum(bound < limits.min for bound in bounds)
+
+
+def _real_ceiling(bound: Fraction | float) -> float:
+    """The least float64 that is not below `bound`."""
+    if isinstance(bound, float):
+        return bound
+    largest = Fraction(sys.float_info.max)
+    nearest = float(min(max(bound, -largest), largest))
+    return nearest if nearest >= bound else math.nextafter(nearest, math.inf)
