@@ -237,6 +237,8 @@ def test_ctrl_c_stops_a_long_solve(cities, effort, threads):
         ({"points": FIVE, "distances": [[0]]}, "either"),
         ({"points": FIVE, "time_limit": 0}, "time_limit"),
         ({"points": FIVE, "time_limit": np.nan}, "time_limit"),
+        ({"points": FIVE, "time_limit": 10**400}, "time_limit"),
+        ({"points": FIVE, "effort": 10**400}, "effort"),
         ({"points": fl.Dataset.from_arrays({"points": [FIVE, FIVE]})}, "one instance, not 2"),
     ],
 )
@@ -264,6 +266,15 @@ def test_a_matrix_that_is_symmetric_but_for_rounding(dtype, scale):
         matrix[6, 7] = matrix[7, 6] = forbidden
         with pytest.raises(ValueError, match=r"symmetric, but \[4, 5\]"):
             tsp.solve(distances=matrix)
+
+
+@pytest.mark.parametrize(("dtype", "penalty"), [(np.float32, 1e4), (np.float64, 1e9)])
+def test_forbidden_edges_of_several_lengths_hide_no_asymmetry(dtype, penalty):
+    matrix = np.random.default_rng(0).random((8, 8)).astype(dtype)
+    for city in range(4):
+        matrix[city, city + 4] = matrix[city + 4, city] = penalty + city
+    with pytest.raises(ValueError, match=r"symmetric, but \[0, 1\]"):
+        tsp.solve(distances=matrix)
 
 
 def test_the_diagonal_is_ignored_and_left_alone():

@@ -152,11 +152,22 @@ def _equal_but_for_rounding(values: Array, dtype: np.dtype[Any]) -> Array:
     summed = np.finfo(np.float32 if single else np.float64).eps
     gap, total = np.abs(values - values.T), values + values.T
     # Distances that come from |x|² + |y|² - 2xy, as torch.cdist's do, have errors in their squares
-    # that follow the extent of all points. The very longest distance may mark forbidden edges.
-    extent = values.max(where=values < values.max(), initial=np.finfo(float).tiny)
+    # that follow the extent of all points. Far longer distances may mark forbidden edges.
+    longest = values.max(where=values < values.max(), initial=0)
+    extent = max(min(longest, 2 * _farthest_by_any_path(total / 2)), np.finfo(float).tiny)
     with np.errstate(over="ignore"):
         squares_agree = (gap / extent) * (total / extent) <= 64 * summed
     return np.asarray(squares_agree | (gap <= total * max(summed, np.finfo(dtype).eps)))
+
+
+def _farthest_by_any_path(values: Array) -> float:
+    """The longest of the shortest paths from the first city, by Dijkstra's method."""
+    reach, settled = values[0].copy(), np.zeros(len(values))
+    for _ in values:
+        city = (reach + settled).argmin()
+        settled[city] = np.inf
+        np.minimum(reach, reach[city] + values[city], out=reach)
+    return float(reach.max())
 
 
 def _square(entries: Column) -> Any:

@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple, TypeAlias
@@ -171,7 +171,10 @@ def groups_of(
 
 
 def _is_above_zero(number: Any) -> bool:
-    return isinstance(number, numbers.Real) and not isinstance(number, bool) and float(number) > 0
+    if isinstance(number, numbers.Real) and not isinstance(number, bool):
+        with suppress(OverflowError):
+            return float(number) > 0
+    return False
 
 
 def _lone_instance(points: Any) -> Instances:
