@@ -102,3 +102,9 @@ def test_a_column_without_the_classes_is_an_error(labels, message):
 def test_wrong_shares_are_refused(shares):
     with pytest.raises(ValueError, match="must"):
         fl.mix("label", shares)
+
+
+@pytest.mark.parametrize("order", [fl.mix, fl.downsample])
+def test_a_share_that_no_real_holds(order):
+    with pytest.raises(ValueError, match="above 0 and at most 1"):
+        order("label", {0: 10**400})

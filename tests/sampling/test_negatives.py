@@ -250,6 +250,7 @@ def test_it_can_be_called_without_a_loader():
         ({}, {"count": 0}, "count must"),
         ({}, {"count": 10**9}, "limit"),
         ({}, {"power": np.inf}, "power must"),
+        ({}, {"power": 10**400}, "power must"),
         ({}, {"distinct": "yes"}, "distinct must"),
         ({}, {"into": "item"}, "into="),
     ],

@@ -1,13 +1,21 @@
 """The classes of a column, as `downsample` and `mix` name them."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Class: TypeAlias = int | float | str
 Shares: TypeAlias = tuple[tuple[Class, float], ...]
+
+
+def is_finite(number: Any) -> bool:
+    with suppress(OverflowError):
+        return isinstance(number, numbers.Real) and math.isfinite(number)
+    return False
 
 
 def checked_shares(shares: Any, example: str, remedy: str) -> Shares:
@@ -19,7 +27,7 @@ def checked_shares(shares: Any, example: str, remedy: str) -> Shares:
         value = given.item() if isinstance(given, np.generic) else given
         if not isinstance(value, int | float | str):
             raise ValueError(f"a class must be a number or text, not {given!r}")
-        if not (isinstance(share, numbers.Real) and 0 < float(share) <= 1):
+        if not (is_finite(share) and 0 < float(share) <= 1):
             raise ValueError(
                 f"the share of class {value!r} must be above 0 and at most 1, not {share!r}. "
                 f"{remedy}"

@@ -1,7 +1,6 @@
 """Negative sampling: for each row, values that its user has not seen."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +17,7 @@ from feedline.order.base import column_name
 from feedline.runtime.arguments import boolean, whole_number
 from feedline.runtime.errors import UnknownColumn
 from feedline.sampling.base import BuiltInTransform, RowSeeds
+from feedline.sampling.classes import is_finite
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
 from feedline.tables.keys import key_type
@@ -52,7 +52,7 @@ def negatives(
     table = table_of(log)
     count = whole_number("count", count, least=1, most=2**40)
     distinct, fixed = boolean("distinct", distinct), boolean("fixed", fixed)
-    if not (isinstance(power, numbers.Real) and math.isfinite(power)):
+    if not is_finite(power):
         raise ValueError(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
     if not isinstance(into, str):
         raise ValueError(f"into must be the name of the new column, not {into!r}")
