@@ -105,6 +105,31 @@ def test_what_has_evidence_is_read(text, columns):
     assert as_dict(read(text)) == columns
 
 
+def test_a_first_record_with_an_empty_cell_above_numbers_is_no_header():
+    text = "Al,,Rome\nBo,3,Oslo\n"
+    calls = advised(lambda: read(text))
+    assert [len(read(text, format)) for format in calls.values()] == [2, 1]
+    assert as_dict(read(",city\n0,Oslo\n")) == {"column_1": [0], "city": ["Oslo"]}
+
+
+def test_a_first_record_of_one_of_many_classes_is_no_header():
+    topics = [a + b for a in ("art", "law", "war", "sea", "sky") for b in "abcdef"]
+    text = "".join(f"{topics[n % 30]}\tOn {'very ' * (n % 7)}old {n} things\n" for n in range(300))
+    text = text.replace("old 0 things", "new things")
+    calls = advised(lambda: read(text))
+    assert [len(read(text, format)) for format in calls.values()] == [300, 299]
+    words = "".join(f"{word}\tx\n" for word in [*topics * 2, "word", "word"])
+    assert list(read("word\ttag\n" + words).schema) == ["word", "tag"]
+
+
+@pytest.mark.parametrize("text", ['a,b\n"1,5",7\n2,8\n', "a\tb\n1,5\t7\n2,0\t8\n"])
+def test_decimal_commas_that_stay_text_bring_advice(text):
+    with pytest.warns(UserWarning, match='thousands="." if these are decimal commas'):
+        fl.read(io.BytesIO(text.encode()))
+    assert read(text, fl.Csv(thousands="."))["a"].tolist() == [1.5, 2]
+    assert read(text, fl.Csv(lists={"a": ","}))["a"].row(0).tolist() == [1, 5]
+
+
 KINDS = {
     "id": lambda rng: rng.randrange(3, 1000),
     "price": lambda rng: rng.randrange(-400, 400) / 4 + 0.125 / 2,

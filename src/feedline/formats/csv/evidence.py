@@ -17,6 +17,12 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _DIGITS = re.compile(r"\d+")
 _TOKEN = re.compile(r"(?=.*\d)[0-9a-f]{6,}|(?=.*\d)[0-9A-F]{6,}|[0-9a-f-]{36}")
 _ADDRESS = re.compile(r"[\w.+-]++(@)[\w-]++\.[\w.-]++|\w++(://)\S++|\S+(\.[a-z]\w{1,3})")
+# A name may occur this often in its own column by chance, as "word" does in a column of words.
+_CHANCE_REPEATS = 4
+
+
+def is_gap(cell: str) -> bool:
+    return bool(_GAP.fullmatch(cell))
 
 
 def is_value(cell: str) -> bool:
@@ -76,6 +82,8 @@ def numbers_are_names(cells: Sequence[str], below: Sequence[Row]) -> bool:
 
 def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
     """Whether a row of text may well be a record: each cell is like its column, or one is very."""
+    if _has_inner_gap(cells, below):
+        return True
     alike = []
     for cell, column in _columns(cells, below):
         repeats, coded = column.count(cell), bool(_DIGITS.search(cell))
@@ -86,7 +94,7 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
             or {cell.lower(), column[0].lower()} <= {"true", "false"}
             or (cell and gap and _mostly(map(is_value, column[:100])))
             or (address and _mostly(_address(x) == address for x in column[:100]))
-            or repeats > max(1, len(column) // 10)
+            or repeats > min(max(1, len(column) // 10), _CHANCE_REPEATS)
             or (coded and _mostly(_stem(x) == _stem(cell) for x in column[:100]))
             or (_TOKEN.fullmatch(cell) and _mostly(len(x) == len(cell) for x in column[:100]))
         ):
@@ -95,6 +103,13 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
             patterned = coded and any(_pattern(x) == _pattern(cell) for x in column[:100])
             alike.append(bool(repeats or dated or patterned or gap or is_value(cell)))
     return bool(alike) and all(alike)
+
+
+def _has_inner_gap(cells: Sequence[str], below: Sequence[Row]) -> bool:
+    """Whether an empty cell stands above numbers, but for the first: pandas' index has no name."""
+    rest = [Row(row.line, row.cells[1:]) for row in below[:100]]
+    columns = _columns(without_padding(cells)[1:], rest)
+    return any(not cell and _mostly(map(is_value, column)) for cell, column in columns)
 
 
 def _columns(cells: Sequence[str], below: Sequence[Row]) -> Iterator[tuple[str, list[str]]]:

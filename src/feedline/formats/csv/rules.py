@@ -19,6 +19,7 @@ POINTS = Kind.point_real | Kind.point_group
 COMMAS = Kind.comma_real | Kind.comma_group
 _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:[.,]\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d++,\d++")
 _LIST = re.compile(r"\d++([|;^ ])\d++(?:\1\d++)*+")
 _TIME = "datetime64[us]"
 
@@ -174,6 +175,11 @@ class Tally(NamedTuple):
         if spellings and all(marks := [_GROUPED.fullmatch(text) for text in spellings]):
             mark = next(filter(None, marks))[1]
             return f'{found}. Pass thousands="{mark}" if that groups digits, or its type in types=.'
+        if spellings and all(map(_DECIMAL_COMMA.fullmatch, spellings)):
+            return (
+                f'{found}. Pass thousands="." if these are decimal commas, '
+                f'lists={{{shown(name)}: ","}} if they are lists, or its type in types=.'
+            )
         if self.plainly_text or not 0 < len(spellings) <= self.numbers:
             return None
         # A few tokens such as 1fbe01fe beside one that happens to be all digits are no gaps.
