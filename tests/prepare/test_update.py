@@ -190,6 +190,50 @@ def test_the_options_of_csv_hold_for_test_files_and_later_days(run):
     assert fl.read("out/test")["sparse"].tolist() == [[3, 24, 7, 1]]
 
 
+@pytest.mark.parametrize(
+    ("first", "day", "flags", "ids"),
+    [
+        ("1,a\n0,007\n1,b\n", "1,c\n0,a\n", "", [6, 4]),
+        ("1 a\n0 007\n1 b\n", "1 c\n0 a\n", "", [6, 4]),
+        ("1,a\n0,007\n1,b\n", "1,007\n0,7\n", "", [3, 6]),
+        ("1,a\n0,007\n1,b\n", "1,007\n0,7\n", "--names click,item", [3, 6]),
+        ("1,a\n0,007\n1,b\n", '{"click": 1, "item": "a"}\n', "", [4]),
+        ("1,5\n0,6\n", "1,7\n0,5\n", "", [5, 3]),
+        ("1,5\n0,6\n", "1,?\n0,5\n", "--missing ?", [1, 3]),
+        ("1,5\n0,6\n", "1,\n0,\n", "--names click,item", [1, 1]),
+    ],
+)
+def test_a_day_without_a_header_has_the_names_of_the_first(run, first, day, flags, ids):
+    Path("monday").write_text(first)
+    for name in "day", "test":
+        Path(name).write_text(day)
+    run("monday --out out --names click,item")
+    run(f"day --apply test --out out --update {flags}")
+    assert fl.read("out/train")["sparse"][-len(ids) :, 0].tolist() == ids
+    assert fl.read("out/test")["sparse"][:, 0].tolist() == ids
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "\\N", "?"])
+def test_a_column_of_gaps_alone_is_the_numbers_that_it_was(run, gap):
+    Path("monday").write_text("click,item,price,site\n1,5,1.0,a\n0,6,3.0,b\n")
+    for name in "day", "test":
+        Path(name).write_text(f"click,item,price,site\n{gap},{gap},{gap},a\n")
+    run("monday --apply test --out out --missing ?")
+    assert 'no "click"' in run("day --out out --update")
+    for data in fl.read("out/test"), fl.read("out/train")[2:]:
+        assert np.isnan(data["label"]).all()
+        assert as_dict(data.select("dense", "sparse")) == {"dense": [[0]], "sparse": [[1, 3]]}
+
+
+def test_text_in_a_column_that_was_empty_needs_a_new_fit(run):
+    Path("monday").write_text("click,item,coupon\n1,a,\n")
+    Path("day").write_text("click,item,coupon\n0,a,save\n")
+    run("monday --out out")
+    assert "--overwrite in place of --update" in run("day --out out --update", 1)
+    run("monday day --out out --overwrite")
+    assert fl.read("out/train")["sparse"].tolist() == [[3, 1], [3, 3]]
+
+
 def test_chosen_columns_hold_for_later_days_and_a_test_file_needs_no_label(run):
     Path("test").write_text("price,item\n1,b\n")
     run("monday --apply test --out out --columns click,item")

@@ -63,6 +63,7 @@ def prepare(
     """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
     from feedline.prepare import job as preparing
     from feedline.prepare.plan import Plan
+    from feedline.prepare.updating import inherited_format
 
     plan = Plan(
         min_count=min_count,
@@ -75,7 +76,8 @@ def prepare(
         drop=listed_names(drop or []),
         one_table=[names for group in one_table or [] if (names := listed_names([group]))],
     )
-    sources = reading.open(train), reading.open(apply) if apply else None
+    like = inherited_format(out) if update else None
+    sources = reading.open(train, like=like), reading.open(apply, like=like) if apply else None
     with connected(ray):
         if ray is None:
             done = preparing.prepare(

@@ -113,15 +113,23 @@ class ReadingFlags:
     def threads(self) -> int | None:
         return self.flags.get("threads")
 
-    def open(self, sources: str | Sequence[str], format: str | None = None) -> RowSource:
-        """A store's rows, or a scan that has not started. `format` is the command's default."""
+    def open(
+        self, sources: str | Sequence[str], format: str | None = None, like: str | None = None
+    ) -> RowSource:
+        """A store's rows, or a scan that has not started. `format` is the command's default.
+
+        `like` is the format of earlier files, whose options the caller will add.
+        """
         given = {n: flag.parse(self.flags[n]) for n, flag in _SCAN_FLAGS.items() if n in self.flags}
         if store_locations(sources):
             return open_source(sources, columns=given.get("columns"))
         named = given.pop("format", None) or format or self._only_format_with_options()
-        if not named and self.flags.keys() & {"names", "delimiter"}:
+        if like == "ratings" and "names" in self.flags:
+            like = None  # the records decide, as they did then
+        if not named and (like or self.flags.keys() & {"names", "delimiter"}):
             scan = Scan.of(sources, "csv", **given)
-            return scan.with_format(self.format(given_format(self._format_of_table(scan))))
+            found = _format_like(scan, like) if like else self._format_of_table(scan)
+            return scan.with_format(self.format(given_format(found)))
         scan = Scan.of(sources, named and self.format(given_format(named)), **given)
         return scan.with_format(self.format(scan.format))
 
@@ -159,6 +167,19 @@ class ReadingFlags:
         wanted = self.flags.keys() & _FORMAT_FLAGS.keys()
         fitting = [name for name in FORMATS if wanted and wanted <= _option_names(FORMATS[name])]
         return fitting[0] if len(fitting) == 1 else None
+
+
+def _format_like(scan: Scan, earlier: str) -> str:
+    """Lines may show their format only with its options, so they are taken to be as before."""
+    from feedline.formats.recognition import recognise
+
+    try:
+        found = recognise(scan.files, scan.options.encoding)
+    except FormatError as error:
+        if error.line is None:  # these are no lines at all
+            raise
+        return earlier
+    return found if found in ("parquet", "arrow", "npz", "jsonl") else earlier
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:

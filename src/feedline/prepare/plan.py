@@ -60,8 +60,7 @@ class Plan:
                 )
             return [Log1p("dense"), self._ids("sparse", None, self.shared)], None
         label = self._label(schema)
-        if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
-            warnings.warn(f'some training rows have no "{label}": it is NaN there.', stacklevel=1)
+        warn_of_unlabelled(label, schema, values_of)
         steps: list[Step] = []
         dense: list[str] = []
         sparse: list[str] = []
@@ -135,6 +134,13 @@ class Plan:
                 "1 in the data, or name another column with --label."
             )
         return label
+
+
+def warn_of_unlabelled(
+    label: str, schema: Schema, values_of: Callable[[str], Iterator[Any]]
+) -> None:
+    if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
+        warnings.warn(f'some training rows have no "{label}": it is NaN there.', stacklevel=1)
 
 
 def _time_parts(name: str, schema: Schema) -> Step:

@@ -2,12 +2,18 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
+import pyarrow as pa
+
 from feedline.columns.chunks import Schema
+from feedline.features.base import innermost
 from feedline.features.fitting import Fit
 from feedline.formats.criteo import Criteo
+from feedline.formats.csv.evidence import is_gap
 from feedline.formats.csv.format import Csv
 from feedline.ingest.origin import chosen_options
 from feedline.ingest.scanning import Scan
@@ -32,13 +38,16 @@ def for_fitting(source: RowSource, plan: Plan) -> RowSource:
 
 
 def for_transforming(source: RowSource, fit: Fit) -> RowSource:
-    """A CSV is text wherever the training data was."""
+    """A CSV is text wherever the training data was, and gaps alone do not make numbers text."""
     if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
         return _as_criteo(source)
     if isinstance(source, Scan) and fit.stacking:
         source = _without_absent(source, fit.stacking.label)
     texts = [name for fitted in fit.steps if fitted.learned.text for name in fitted.step._inputs]
-    return _with_types(source, dict.fromkeys(texts, "text"))
+    source = _with_types(source, dict.fromkeys(texts, "text"))
+    if isinstance(source, Scan) and isinstance(source.format, Csv) and source.repeatable:
+        return _with_types(source, dict.fromkeys(_only_gaps(source, source.format, fit), "float64"))
+    return source
 
 
 def for_updating(source: RowSource, fit: Fit, stored: Schema) -> RowSource:
@@ -55,16 +64,53 @@ def for_updating(source: RowSource, fit: Fit, stored: Schema) -> RowSource:
 
 def like_the_first(source: RowSource, first: Any) -> RowSource:
     """With the options in the origin of the `first` files, where none are given."""
-    if isinstance(source, Scan) and first.get("format") == source.format.name:
-        given, inherited = chosen_options(source.settings()), {}
-        for name, option in chosen_options(first).items():
-            if name not in given and name not in _NOT_INHERITED:
-                pairs = isinstance(option, list) and isinstance(option[0], list)
-                inherited[name] = dict(option) if pairs else option
+    if isinstance(source, Scan) and _takes_over(source, first):
+        given = chosen_options(source.settings())
+        inherited = {n: option for n, option in lasting_options(first).items() if n not in given}
         source = source.with_format(dataclasses.replace(source.format, **inherited))
         if "columns" in first and not source.options.columns:
             source = source.with_options(columns=tuple(first["columns"]))
     return source
+
+
+def lasting_options(first: Any) -> dict[str, Any]:
+    """The format's options in the origin of the `first` files that hold for later ones too."""
+    lasting = {}
+    for name, option in chosen_options(first).items() if "format" in first else ():
+        if name not in _NOT_INHERITED:
+            pairs = isinstance(option, list) and isinstance(option[0], list)
+            lasting[name] = dict(option) if pairs else option
+    return lasting
+
+
+def _takes_over(scan: Scan, first: Any) -> bool:
+    """--names reads numbers as ratings, but a day with gaps in them needs to be read as CSV."""
+    if first.get("format") == "ratings" and isinstance(scan.format, Csv):
+        return "names" in (options := lasting_options(first)) and "scale" not in options
+    return bool(first.get("format") == scan.format.name)
+
+
+def _only_gaps(scan: Scan, csv: Csv, fit: Fit) -> list[str]:
+    """The columns that were numbers in the fit, and are text here since each cell is a gap."""
+    label = [fit.stacking.label] if fit.stacking else []
+    used = {*label, *(name for fitted in fit.steps for name in fitted.step._inputs)}
+    numbers = [n for n, kind in fit.seen.items() if n in used and kind.dtype.kind in "biuf"]
+    with warnings.catch_warnings(action="ignore"):  # the scan that keeps the rows gives them
+        start = scan.collect(0)[0].schema
+        names = [n for n in numbers if n in start and start[n].text and n not in csv.types]
+        if not names:
+            return []
+        with closing(scan.with_options(columns=tuple(names)).pieces()) as pieces:
+            for piece in pieces:
+                names = [n for n in names if _are_gaps(innermost(piece.chunk[n]), csv.missing)]
+    return names
+
+
+def _are_gaps(cells: Any, missing: Sequence[str]) -> bool:
+    if not isinstance(cells, pa.Array):
+        return False
+    spellings = (cell.strip(" \t") for cell in cells.unique().to_pylist())
+    return all(is_gap(cell) or cell in missing for cell in spellings)
 
 
 def _without_absent(scan: Scan, label: str) -> Scan:

@@ -7,6 +7,7 @@ the two lists the days that it has, so the same command finishes an update witho
 
 import warnings
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from typing import Any
 
 from feedline.columns.chunks import describe_schema, empty_chunk, schema_of
@@ -17,10 +18,11 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.days import describe_day, known_files
 from feedline.prepare.folder import FitOrigin, PreparedFolder
 from feedline.prepare.inputs import PrepareInput
-from feedline.prepare.plan import Plan
-from feedline.prepare.reading import for_updating, like_the_first
+from feedline.prepare.plan import Plan, warn_of_unlabelled
+from feedline.prepare.reading import for_updating, lasting_options, like_the_first
 from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.store.building import build_store
+from feedline.store.location import Location
 from feedline.store.opening import Store
 from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
@@ -37,7 +39,10 @@ def add_day(folder: PreparedFolder, source: RowSource, plan: Plan) -> tuple[Fit,
         names = ", ".join(day["names"][:3]) + ", ..." * (len(day["names"]) > 3)
         warnings.warn(f"{store.folder} has the rows of {names} already: none added.", stacklevel=1)
         return fit, origin, store
+    _check_kinds(fit, rows)
     _check_columns(fit, rows, store)
+    if fit.stacking:
+        warn_of_unlabelled(fit.stacking.label, rows.schema, rows.values_of)
     if not _is_among(day, origin.updates, "an unfinished update has counted"):
         fitting = fit.growing(rows.schema)
         if fitting.columns:
@@ -49,6 +54,15 @@ def add_day(folder: PreparedFolder, source: RowSource, plan: Plan) -> tuple[Fit,
     store, skipped = build_store(appended, store.folder.location, "append", origin=made_from)
     warn_of_skipped(skipped)
     return fit, origin, store
+
+
+def inherited_format(out: Location) -> str | None:
+    """That of the first files of the folder, if they had options that later days take over."""
+    with suppress(StoreError, OSError):  # the update itself says what is wrong with the folder
+        origin = PreparedFolder(out, 1, PrepareInput).origin()
+        if origin and lasting_options(origin.train):
+            return str(origin.train["format"])
+    return None
 
 
 def warn_of_unstored(origin: FitOrigin, store: Store) -> None:
@@ -88,6 +102,19 @@ def _is_among(day: dict[str, Any], earlier: Any, who_has: str) -> bool:
             "the new files apart from the others."
         )
     return bool(known)
+
+
+def _check_kinds(fit: Fit, rows: PrepareInput) -> None:
+    """The first files decided what a column is, so no flag of an update can change that."""
+    used = {name for fitted in fit.steps for name in fitted.step._inputs}
+    for name, kind in fit.seen.items():
+        now = rows.schema.get(name)
+        if name in used and now and now.text and kind.dtype.kind in "biuf":
+            raise ValueError(
+                f'"{name}" held numbers or only gaps in the first files, but now holds text. If '
+                "that text means a gap in a CSV, name it with --missing. Else prepare all files "
+                "again, with --overwrite in place of --update."
+            )
 
 
 def _check_columns(fit: Fit, rows: PrepareInput, store: Store) -> None:
