@@ -119,7 +119,7 @@ class Dataset:
 
     def filter(self, mask: npt.ArrayLike) -> Dataset:
         """A view of the rows where `mask`, one boolean a row, is true."""
-        keep = np.asarray(mask)
+        keep = np.asarray(np.ma.filled(mask, False))  # a masked entry is not true
         if keep.shape != (len(self),) or (keep.size and keep.dtype != bool):
             raise ValueError(
                 f"filter needs {len(self)} booleans, one a row, not {keep.dtype} of shape "

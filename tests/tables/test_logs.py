@@ -135,6 +135,14 @@ def test_histories_take_32_bytes_a_row_whatever_their_length(length):
     assert log[-1:]["history_e"].values[-1] == 199_992
 
 
+def test_a_masked_entry_is_not_true():
+    log = of({"user": [1, 1, 1], "item": [7, 8, 9]})
+    mask = np.ma.array([True, True, True], mask=[True, False, False])
+    assert log.filter(mask)["item"].tolist() == [8, 9]
+    histories = as_dict(log.with_history("item", by="user", where=mask))["history_item"]
+    assert histories == [[], [], [8]]
+
+
 @pytest.mark.parametrize("times", TIMES)
 def test_split_at(times):
     rows, data = random_log(0, times=times)

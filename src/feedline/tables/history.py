@@ -105,7 +105,8 @@ def _entering(table: Table, where: Any) -> Array:
     """The mask that `where` stands for, or an empty one for all rows."""
     if where is None:
         return np.empty(0, bool)
-    mask = np.asarray(table.single_values(where, "where=") if isinstance(where, str) else where)
+    given = table.single_values(where, "where=") if isinstance(where, str) else where
+    mask = np.asarray(np.ma.filled(given, False))
     if mask.shape != (table.rows,) or (mask.size and mask.dtype != bool):
         raise ValueError(
             f"where must be {table.rows} booleans, one a row, or the name of such a column, not "
