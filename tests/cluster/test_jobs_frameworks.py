@@ -128,6 +128,19 @@ def test_one_table_and_the_options_of_csv(command):
     assert pipeline.fields["sparse"].sizes == (3 + 18, 25, 8)
 
 
+def test_a_day_has_the_format_and_the_names_of_the_first():
+    Path("1.csv").write_text("1,a\n0,007\n")
+    Path("2.csv").write_text("1,007\n0,7\n")
+    Path("3.csv").write_text("Item,Click\na,1\n")
+    feedline.ray.prepare("1.csv", "named", fl.Csv(names=["click", "item"]))
+    feedline.ray.prepare("2.csv", "named", update=True)
+    assert fl.read("named/train")["sparse"][:, 0].tolist() == [4, 3, 3, 5]
+    Path("0.csv").write_text("click,item\n0,a\n")
+    feedline.ray.prepare("0.csv", "headed")
+    feedline.ray.prepare("3.csv", "headed", update=True)
+    assert fl.read("headed/train")["sparse"][:, 0].tolist() == [3, 3]
+
+
 def test_an_interrupted_prepare_does_only_the_rest(command, monkeypatch):
     write_criteo("a.tsv", 0)
     monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)

@@ -195,3 +195,9 @@ def test_appended_records_get_the_types_of_the_store(tmp_path, any_blocks):
         with pytest.raises(fl.FormatError, match=f":21: cannot append {cause}"):
             convert(*[{"n": 1}] * 20, bad)
     assert len(fl.read(tmp_path / "store")) == 3
+
+
+@pytest.mark.parametrize("line", ['{"a": {}}', '{"a": [{}]}', '{"a": {"b": {}}}'])
+def test_empty_objects_alone_give_no_column(tmp_path, line):
+    (path := tmp_path / "a.jsonl").write_text(line + "\n")
+    assert list(fl.read(path).schema) == []

@@ -251,3 +251,105 @@ def test_several_stores_and_their_chosen_columns_are_known_again(run):
     assert "none added" in said
     assert fl.read("out/train")["sparse"].tolist() == [[3], [4], [5], [6]]
     assert "other settings" in run("a b --out out", 1)
+
+
+def files(**texts):
+    for name, text in texts.items():
+        Path(name).write_text(text)
+
+
+def test_names_on_a_table_with_text_among_its_numbers(run):
+    files(half="1,a\n0,007\n", few="1,7\n0,007\n1,a\n")
+    run("half --out out --names click,item")
+    assert fl.read("out/train")["sparse"].tolist() == [[4], [3]]
+    assert "add --format csv" in run("few --out other --names click,item", 1)
+    run("few --out other --names click,item --format csv")
+    assert fl.read("other/train")["sparse"].tolist() == [[4], [3], [5]]
+
+
+@pytest.mark.parametrize("ids", ["", "--hash 9"])
+def test_a_fraction_in_a_column_that_was_whole_needs_a_new_fit(run, ids):
+    files(first="click,price\n1,2\n", day="click,price\n0,2.5\n")
+    run(f"first --out out {ids}")
+    assert "with --overwrite and without --update" in run("day --out out --update", 1)
+    run(f"first day --out out --overwrite {ids}")
+    assert fl.read("out/train")["dense"].tolist() == [[-1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("flag", "dense"), [("--counts price", np.log1p(2.5)), ("--types price=float32", 0.5)]
+)
+def test_a_fraction_in_test_files_alone(run, flag, dense):
+    files(first="click,price\n1,1\n0,3\n", test="price\n2.5\n")
+    assert flag in run("first --apply test --out out", 1)
+    run(f"first --apply test --out out --overwrite {flag}")
+    assert fl.read("out/test")["dense"][0, 0] == pytest.approx(dense)
+
+
+def test_a_fraction_in_one_table(run):
+    files(first="click,a,b\n1,1,0.5\n")
+    assert "--one-table names it" in run("first --out out --one-table a,b", 1)
+    run("first --out out")
+
+
+@pytest.mark.parametrize("flags", ["", "--columns click,site,price --types site=text"])
+def test_later_headers_may_have_another_order_and_letter_case(run, flags):
+    files(first="click,site,price\n1,a,1.0\n0,b,3.0\n")
+    files(day="Price,Site,Click\n4.0,b,1\n", test="SITE,PRICE,CLICK\nb,4.0,1\n")
+    run(f"first --out out {flags}")
+    run("day --apply test --out out --update")
+    for data in fl.read("out/train")[2:], fl.read("out/test"):
+        assert as_dict(data) == {"label": [1], "dense": [[2]], "sparse": [[4]]}
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--types junk=text",
+        "--hex junk",
+        "--lists junk=|",
+        "--times junk=%Y",
+        "--columns click,site,junk",
+    ],
+)
+def test_later_files_need_no_dropped_column(run, flag):
+    files(first="click,site,junk\n1,a,2024\n", day="click,site\n0,b\n", test="site\na\n")
+    run(f"first --apply test --out out --drop junk {flag}")
+    run("day --out out --update")
+    assert as_dict(fl.read("out/train")) == {"label": [1, 0], "sparse": [[3], [4]]}
+    assert as_dict(fl.read("out/test")) == {"sparse": [[3]]}
+    files(other="click,site\n1,c\n")
+    assert 'no column "typo"' in run("other --out out --update --hex typo", 1)
+
+
+def test_lists_that_are_all_empty_share_a_table_with_text(run):
+    files(first='{"click": 1, "item": "a", "h": []}\n')
+    files(day='{"click": 0, "item": "b", "h": ["a", "b"]}\n')
+    assert "warning" not in run("first --out out --one-table item,h")
+    run("day --out out --update")
+    wanted = {"label": [1, 0], "sparse": [[3], [4]], "h": [[], [3, 4]]}
+    assert as_dict(fl.read("out/train")) == wanted
+
+
+@pytest.mark.parametrize(
+    ("flag", "cell", "wanted"),
+    [
+        ("--types c=text", "save", {"sparse": [[3, 1], [3, 3]]}),
+        ("--types c=float32", "2.5", {"dense": [[0], [2.5]], "sparse": [[3], [3]]}),
+        ("--drop c", "save", {"sparse": [[3], [3]]}),
+    ],
+)
+def test_an_empty_column_is_warned_of_at_once(run, flag, cell, wanted):
+    files(first="click,item,c\n1,a,\n", day=f"click,item,c\n0,a,{cell}\n")
+    assert flag in run("first --out out")
+    assert "is empty" not in run(f"first --out out --overwrite {flag}")
+    run("day --out out --update")
+    assert as_dict(fl.read("out/train")) == {"label": [1, 0], **wanted}
+
+
+def test_empty_lists_of_a_csv_are_warned_of_too(run):
+    files(first="click,h\n1,\n", day="click,h\n0,a|b\n")
+    assert "--types h=text" in run("first --out out --lists h=|")
+    run("first --out out --lists h=| --overwrite --types h=text")
+    run("day --out out --update")
+    assert as_dict(fl.read("out/train"))["h"] == [[], [3, 4]]

@@ -108,6 +108,8 @@ class ReadingFlags:
     """The reading flags that were given."""
 
     flags: dict[str, Any]
+    # The files that are read as ratings only because most of their first records are numbers.
+    taken_for_ratings: set[str] = dataclasses.field(default_factory=set)
 
     @property
     def threads(self) -> int | None:
@@ -128,7 +130,12 @@ class ReadingFlags:
             like = None  # the records decide, as they did then
         if not named and (like or self.flags.keys() & {"names", "delimiter"}):
             scan = Scan.of(sources, "csv", **given)
-            found = _format_like(scan, like) if like else self._format_of_table(scan)
+            if like:
+                from feedline.prepare.reading import format_like
+
+                found = format_like(scan, like)
+            elif (found := self._format_of_table(scan)) == "ratings":
+                self.taken_for_ratings.update(file.name for file in scan.files)
             return scan.with_format(self.format(given_format(found)))
         scan = Scan.of(sources, named and self.format(given_format(named)), **given)
         return scan.with_format(self.format(scan.format))
@@ -169,19 +176,6 @@ class ReadingFlags:
         return fitting[0] if len(fitting) == 1 else None
 
 
-def _format_like(scan: Scan, earlier: str) -> str:
-    """Lines may show their format only with its options, so they are taken to be as before."""
-    from feedline.formats.recognition import recognise
-
-    try:
-        found = recognise(scan.files, scan.options.encoding)
-    except FormatError as error:
-        if error.line is None:  # these are no lines at all
-            raise
-        return earlier
-    return found if found in ("parquet", "arrow", "npz", "jsonl") else earlier
-
-
 def reads(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the reading flags, gathered into its parameter `reading: ReadingFlags`."""
     signature = inspect.signature(command, eval_str=True)
@@ -196,7 +190,15 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         given = {parameter.name: arguments.pop(parameter.name) for parameter in added}
         flags = {name: value for name, value in given.items() if value not in (None, [])}
-        command(reading=ReadingFlags(flags), **arguments)
+        reading = ReadingFlags(flags)
+        try:
+            command(reading=reading, **arguments)
+        except FormatError as error:
+            if error.path not in reading.taken_for_ratings or "expected" not in error.reason:
+                raise
+            advice = "--names alone reads numbers as ratings. For text or gaps, add --format csv."
+            reason = f"{error.reason.rstrip('.')}. {advice}"
+            raise FormatError(reason, error.path, error.line) from None
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [parameter.replace(kind=keyword) for parameter in own] + added

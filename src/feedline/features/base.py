@@ -122,7 +122,8 @@ class Step:
         if other := next((name for name in forms if schema[name].text != text), None):
             raise ValueError(
                 f'one table holds text or numbers, but "{first}" is {schema[first]!r} and '
-                f'"{other}" is {schema[other]!r}. For a CSV, read both as text with types=.'
+                f'"{other}" is {schema[other]!r}. Write both as text in the data, or for a CSV '
+                "read them so with types=."
             )
         return Learned((), text, False, forms=forms)
 

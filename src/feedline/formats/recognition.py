@@ -92,7 +92,7 @@ def holds_ratings(file: File, encoding: str, names: Sequence[str], delimiter: st
         return False
     rows = [without_padding(cells) for cells in islice(header.records(), _RECORDS)]
     fitting = sum(len(cells) == len(names) and all(map(is_number, cells)) for cells in rows)
-    return not names[-1].startswith("*") and 2 * fitting >= len(rows) > 0
+    return not names[-1].startswith("*") and 2 * fitting > len(rows)
 
 
 def _by_magic(file: File) -> str | None:

@@ -19,7 +19,7 @@ from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.prepare.days import describe_day
 from feedline.prepare.folder import FitOrigin, PreparedFolder
 from feedline.prepare.inputs import PrepareInput, stores_behind
-from feedline.prepare.plan import Plan
+from feedline.prepare.plan import Plan, check_whole
 from feedline.prepare.reading import for_fitting, for_transforming, like_the_first
 from feedline.prepare.updating import add_day, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
@@ -98,11 +98,13 @@ def _fit(
     settings = json.loads(json.dumps(dataclasses.asdict(plan)))
     files = describe_day(train.source, train.origin, folder.threads)["files"]
     origin = FitOrigin(train.origin, settings, files)
-    steps, stacking = plan.steps(train.schema, train.values_of)
-    fitting = Fitting(steps, train.schema)
+    schema = plan.fitted_types(train.schema, train.values_of)
+    steps, stacking = plan.steps(schema, train.values_of)
+    check_whole([step for step in steps if step._one_table], schema, train.values_of)
+    fitting = Fitting(steps, schema)
     if fitting.columns and not train.summarise(fitting, folder.checkpoints, origin.first_fit):
         raise ValueError("the training data has no rows to fit on")
-    fit = Fit(fitting.finish(folder.threads), stacking, train.schema)
+    fit = Fit(fitting.finish(folder.threads), stacking, schema)
     folder.remove_results()
     folder.save(fit, origin)
     return fit, origin
@@ -124,6 +126,8 @@ def _write(
                 warn_of_skipped(Skipped(store, store.skipped_lines.rows))
                 return store
             overwrite = True  # some of its unknown values may have ids by now
+    if name == "test":
+        check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
     made_from = {"fit": origin.first_fit, "updates": len(origin.updates), "rows": rows.origin}
     store, skipped = build_store(
         rows.transformed(fit),

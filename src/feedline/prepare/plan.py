@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline.columns.chunks import Schema
+from feedline.columns.column import TEXT, ColumnType
 from feedline.features.base import Step
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, Standardize
@@ -45,6 +46,16 @@ class Plan:
         named = self.named_columns()
         if repeated := [name for name in named if named.count(name) > 1]:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
+
+    def fitted_types(self, schema: Schema, values_of: Callable[[str], Iterator[Any]]) -> Schema:
+        """A column without any value is text if it shares its table with text."""
+        types = dict(schema)
+        for group in self.one_table:
+            if any(name in schema and schema[name].text for name in group):
+                for name in (n for n in group if n in schema and schema[n].dtype == "f8"):
+                    if _is_empty(schema[name], values_of, name):
+                        types[name] = ColumnType(TEXT, schema[name].shape)
+        return types
 
     def steps(
         self, schema: Schema, values_of: Callable[[str], Iterator[Any]]
@@ -92,6 +103,14 @@ class Plan:
         for name, parts in ("label", [label]), ("dense", dense), ("sparse", sparse):
             if parts and name in apart:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
+        for name in (name for step in steps if step._takes_tokens for name in step._inputs):
+            if _is_empty(schema[name], values_of, name):
+                warnings.warn(
+                    f'"{name}" is empty in the training files, so later files can have only whole '
+                    f"numbers there. Else prepare again with --overwrite and --drop {name}, or for "
+                    f"a CSV --types {name}=text or --types {name}=float32.",
+                    stacklevel=1,
+                )
         return steps, Stacking(label, dense, sparse, apart, self.shared)
 
     def differences(self, earlier: Mapping[str, Any]) -> list[str]:
@@ -141,6 +160,34 @@ def warn_of_unlabelled(
 ) -> None:
     if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
         warnings.warn(f'some training rows have no "{label}": it is NaN there.', stacklevel=1)
+
+
+def check_whole(
+    steps: Sequence[Step], schema: Schema, values_of: Callable[[str], Iterator[Any]]
+) -> None:
+    """Refuse fractions in a field of ids, with what the command can do about them."""
+    for step in steps:
+        for name in step._inputs if step._takes_tokens else ():
+            if name not in schema or schema[name].dtype.kind != "f":
+                continue
+            for part in values_of(name):
+                if not len(wrong := part[(part > np.floor(part)) | np.isinf(part)]):
+                    continue
+                advice = (
+                    "the first files had only whole numbers or gaps there. Prepare all files again "
+                    "with --overwrite and without --update. If only test files have fractions, add "
+                    f"--counts {name}, or for a CSV --types {name}=float32."
+                )
+                if step._one_table:
+                    advice = "--one-table names it. Mend the data, or prepare again without that."
+                raise ValueError(f'"{name}" holds {wrong[0]!s}, but is a field of ids, as {advice}')
+
+
+def _is_empty(kind: ColumnType, values_of: Callable[[str], Iterator[Any]], name: str) -> bool:
+    """Whether it has no value, and so the type that readers give for want of another."""
+    if kind.ragged and kind.dtype.kind == "i":
+        return not any(len(part) for part in values_of(name))
+    return kind.dtype == "f8" and all(np.isnan(part).all() for part in values_of(name))
 
 
 def _time_parts(name: str, schema: Schema) -> Step:

@@ -4,7 +4,7 @@ import dataclasses
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -14,11 +14,13 @@ from feedline.features.base import innermost
 from feedline.features.fitting import Fit
 from feedline.formats.criteo import Criteo
 from feedline.formats.csv.evidence import is_gap
+from feedline.formats.csv.files import first_layout
 from feedline.formats.csv.format import Csv
+from feedline.formats.recognition import recognise
 from feedline.ingest.origin import chosen_options
 from feedline.ingest.scanning import Scan
 from feedline.prepare.plan import Plan
-from feedline.runtime.errors import UnknownColumn
+from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.store.source import RowSource
 
 # Criteo's header, and a line with its hex tokens: copies that are encoded already are tables.
@@ -42,7 +44,10 @@ def for_transforming(source: RowSource, fit: Fit) -> RowSource:
     if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
         return _as_criteo(source)
     if isinstance(source, Scan) and fit.stacking:
-        source = _without_absent(source, fit.stacking.label)
+        names = dict.fromkeys([*fit.seen, fit.stacking.label, *fit.stacking.apart])
+        used = {name for fitted in fit.steps for name in fitted.step._inputs}
+        source = source.with_options(earlier_names=tuple(names))
+        source = _without_absent(source, [name for name in names if name not in used])
     texts = [name for fitted in fit.steps if fitted.learned.text for name in fitted.step._inputs]
     source = _with_types(source, dict.fromkeys(texts, "text"))
     if isinstance(source, Scan) and isinstance(source.format, Csv) and source.repeatable:
@@ -71,6 +76,17 @@ def like_the_first(source: RowSource, first: Any) -> RowSource:
         if "columns" in first and not source.options.columns:
             source = source.with_options(columns=tuple(first["columns"]))
     return source
+
+
+def format_like(scan: Scan, earlier: str) -> str:
+    """Lines may show their format only with its options, so they are taken to be as before."""
+    try:
+        found = recognise(scan.files, scan.options.encoding)
+    except FormatError as error:
+        if error.line is None:  # these are no lines at all
+            raise
+        return earlier
+    return found if found in ("parquet", "arrow", "npz", "jsonl") else earlier
 
 
 def lasting_options(first: Any) -> dict[str, Any]:
@@ -113,15 +129,30 @@ def _are_gaps(cells: Any, missing: Sequence[str]) -> bool:
     return all(is_gap(cell) or cell in missing for cell in spellings)
 
 
-def _without_absent(scan: Scan, label: str) -> Scan:
-    """`columns` names the label for the training files, but test files need none."""
-    wanted = scan.options.columns or ()
-    if label in wanted and scan.repeatable:
-        try:
-            scan.with_options(columns=(label,)).collect(0)
-        except UnknownColumn:
-            return scan.with_options(columns=tuple(name for name in wanted if name != label))
+def _without_absent(scan: Scan, optional: Sequence[str]) -> Scan:
+    """Options name columns of the training files that others may lack, as a test file its label."""
+    if isinstance(csv := scan.format, Csv) and (csv.types or csv.hex or csv.lists or csv.times):
+        with suppress(FormatError):  # the scan itself says what is wrong with the header
+            if layout := first_layout(scan.files, csv._stated, scan.options.encoding):
+                found = {(n or f"column_{k}").casefold() for k, n in enumerate(layout.names, 1)}
+                scan = scan.with_format(_not_naming(csv, set(map(str.casefold, optional)) - found))
+    for name in optional:
+        if name in (wanted := scan.options.columns or ()) and scan.repeatable:
+            try:
+                scan.with_options(columns=(name,)).collect(0)
+            except UnknownColumn:
+                scan = scan.with_options(columns=tuple(n for n in wanted if n != name))
     return scan
+
+
+def _not_naming(csv: Csv, absent: set[str]) -> Csv:
+    def left(option: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: given for name, given in option.items() if name.casefold() not in absent}
+
+    tokens = [name for name in csv.hex if name.casefold() not in absent]
+    return dataclasses.replace(
+        csv, types=left(csv.types), hex=tokens, lists=left(csv.lists), times=left(csv.times)
+    )
 
 
 def _is_plain_csv(scan: Scan) -> bool:

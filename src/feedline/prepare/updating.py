@@ -18,7 +18,7 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.days import describe_day, known_files
 from feedline.prepare.folder import FitOrigin, PreparedFolder
 from feedline.prepare.inputs import PrepareInput
-from feedline.prepare.plan import Plan, warn_of_unlabelled
+from feedline.prepare.plan import Plan, check_whole, warn_of_unlabelled
 from feedline.prepare.reading import for_updating, lasting_options, like_the_first
 from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.store.building import build_store
@@ -40,6 +40,7 @@ def add_day(folder: PreparedFolder, source: RowSource, plan: Plan) -> tuple[Fit,
         warnings.warn(f"{store.folder} has the rows of {names} already: none added.", stacklevel=1)
         return fit, origin, store
     _check_kinds(fit, rows)
+    check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
     _check_columns(fit, rows, store)
     if fit.stacking:
         warn_of_unlabelled(fit.stacking.label, rows.schema, rows.values_of)

@@ -12,12 +12,16 @@ from feedline.features.fitting import Fit, Fitting
 from feedline.features.pipeline import Pipeline
 from feedline.features.transformed import Transformed
 from feedline.formats.base import Format, Piece
+from feedline.formats.registry import given_format
 from feedline.formats.tasks import Task
 from feedline.ingest.reading import open_source
+from feedline.ingest.scanning import Scan
 from feedline.prepare import job as preparing
 from feedline.prepare.checkpoints import Checkpoint
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.plan import Plan
+from feedline.prepare.reading import format_like
+from feedline.prepare.updating import inherited_format
 from feedline.ray import tasks
 from feedline.ray.converting import ENOUGH_TASKS, RayScan, on_ray
 from feedline.ray.storing import store_tasks
@@ -72,14 +76,21 @@ def prepare(
         drop=_names(drop),
         one_table=_groups(one_table),
     )
-    read = partial(
-        open_source,
-        format=format,
-        on_error=on_error,
-        encoding=encoding,
-        member=member,
-        columns=columns,
-    )
+    like = inherited_format(out) if update and format is None else None
+
+    def read(source: Any) -> RowSource:
+        rows = open_source(
+            source,
+            like or format,
+            on_error=on_error,
+            encoding=encoding,
+            member=member,
+            columns=columns,
+        )
+        if like and isinstance(rows, Scan):
+            return rows.with_format(given_format(format_like(rows, like)))
+        return rows
+
     prepare_on_ray(
         read(train),
         None if apply is None else read(apply),

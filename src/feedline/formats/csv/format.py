@@ -128,7 +128,8 @@ class Csv(Delimited):
     ) -> Generator[Piece, None, None]:
         with ExitStack() as copies:
             store, limit = options.stored_schema or {}, self.max_line_bytes
-            table = CsvFiles(files, self._stated, options.encoding, limit, copies, store)
+            earlier = store or options.earlier_names
+            table = CsvFiles(files, self._stated, options.encoding, limit, copies, earlier)
             wanted = set(options.columns or table.names)
             names = [name for name in table.names if name in wanted] or table.names[:1]
             chosen = self._chosen_rules(table, store)

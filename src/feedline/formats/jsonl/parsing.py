@@ -56,7 +56,7 @@ class BlockParser:
         parents = paths_to(stored).difference(stored)
         found = [name for name, kind in kinds if not (name in parents and kind == pa.null())]
         check_distinct(found)
-        self._names = list(dict.fromkeys([*found, *stored]))
+        self.names = list(dict.fromkeys([*found, *stored]))
         unseen = {*(wanted or ()), *stored}.difference(found)
         self._schema = pa.schema(list(arrow_type(keys, unseen)))
         self._options = pyarrow.json.ParseOptions(
@@ -98,7 +98,7 @@ class BlockParser:
     def _arrays(self, batch: Any) -> dict[str, Any]:
         # Of the places where an unseen column could be, the innermost comes last.
         arrays = dict(leaves(batch))
-        return {name: arrays[name] for name in self._names} or {"": pa.nulls(batch.num_rows)}
+        return {name: arrays[name] for name in self.names} or {"": pa.nulls(batch.num_rows)}
 
     def _lines_by_arrow(self, records: list[bytes]) -> Any:
         if not records:

@@ -174,7 +174,7 @@ class JsonScan:
                 raise FormatError("the file changed while it was read. Read it again.", path)
             waiting += skipped
             chunk = rows.chunk
-            if self._options.columns is None and not self._parser.keys:
+            if self._options.columns is None and not self._parser.names:
                 chunk = {name: column for name, column in chunk.items() if name}
             if not found and len(waiting) >= MOST_BAD_LINES:
                 raise waiting[0]  # the format is wrong, and its faults would fill the memory
