@@ -73,23 +73,15 @@ def test_prepare_reads_a_table_without_a_header(command):
         ("1,4\n", ["--names", "n,rating"], ["--scale", "2"], 2),
     ],
 )
-def test_an_append_needs_the_options_that_change_numbers(command, text, names, option, value):
+def test_an_append_warns_of_options_that_change_numbers(command, text, names, option, value):
     Path("a").write_text(text)
     Path("b").write_text(text)
     assert command("convert", "a", "store", *names, *option)[0] == 0
-    code, _, said = command("convert", "b", "store", "--append", *names)
-    assert code == 2
-    assert option[0] in said
     assert command("convert", "b", "store", "--append", *names, *option)[::2] == (0, "")
     assert fl.read("store")["rating"].tolist() == [value, value]
-
-
-def test_files_that_are_spelled_otherwise_are_appended_as_a_store(command):
-    Path("a").write_text("n,h\n1,ff\n")
-    Path("b").write_text("n,h\n1,255\n")
-    fl.convert("a", "store", fl.Csv(hex=["h"]))
-    fl.convert("b", "own")
-    assert fl.convert("own", "store", append=True)["h"].tolist() == [255, 255]
+    Path("c").write_text(text)
+    code, _, said = command("convert", "c", "store", "--append", *names)
+    assert code == 0 and option[0] in said and "other values" in said
 
 
 def test_an_append_without_the_spellings_of_gaps_warns(command):

@@ -9,7 +9,7 @@ from typing import Any
 from feedline.dataset import Dataset, stored
 from feedline.formats.base import Format
 from feedline.ingest.arrow_streams import ArrowStream
-from feedline.ingest.origin import check_same_values, same_input
+from feedline.ingest.origin import same_input, warn_of_other_options
 from feedline.ingest.reading import open_source
 from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.ingest.writing import writable_format, write
@@ -74,7 +74,8 @@ def write_store(
     if if_exists == "append":
         rows = _in_types_of(folder, rows)
         if isinstance(rows, Scan):
-            check_same_values(earlier_origins(folder, unfinished=False), rows.settings(), folder)
+            earlier = earlier_origins(folder, unfinished=False)
+            warn_of_other_options(earlier, rows.settings(), folder)
     if shuffle_seed is not None:
         rows = ShuffledRows(rows, shuffle_seed, folder)
     store, skipped = build_store(rows, dest, if_exists)

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from feedline.formats.registry import FORMATS
-from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import File
 
 # Some file systems keep times in steps of two seconds, so a newer file can change unnoticed.
@@ -61,10 +60,10 @@ def chosen_options(origin: Origin) -> dict[str, Any]:
     }
 
 
-def check_same_values(earlier: Iterable[Any], settings: Origin, store: object) -> None:
+def warn_of_other_options(earlier: Iterable[Any], settings: Origin, store: object) -> None:
     """Compare an append's options with those that first wrote this format to the store.
 
-    Without `hex` or `scale`, equal cells give other numbers. The other options may not matter.
+    It is no error, since files that are spelled otherwise need other options.
     """
     alike = (o for o in earlier if _is_of_scan(o) and o["format"] == settings["format"])
     if (first := next(alike, None)) is None:
@@ -77,13 +76,8 @@ def check_same_values(earlier: Iterable[Any], settings: Origin, store: object) -
     differing |= {"missing"} if set(then.get("missing", ())) - {*now.get("missing", ())} else set()
     for name in sorted(differing):
         was = f"with {name}={json.dumps(then[name])}" if name in then else f"without {name}="
-        found = f"{store} was written {was}, unlike these files, so equal cells"
-        if (name == "hex" and hexed - hexing) or (name == "scale" and name not in now):
-            raise WrongArgument(
-                f"{found} would give other values. Pass that option again. If the files are "
-                "spelled otherwise, convert them to a store of their own, and append that."
-            )
-        warnings.warn(f"{found} may give other values.", stacklevel=4)
+        found = f"{store} was written {was}, unlike these files"
+        warnings.warn(f"{found}, so equal cells may give other values.", stacklevel=4)
 
 
 def _is_of_scan(origin: Any) -> bool:
