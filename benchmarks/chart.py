@@ -11,34 +11,40 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import Row
 
-# The start of a task, a peer, and the label.
+# The start of a task, a peer, and the label. Of several such tasks the shortest is meant.
 SHOWN = [
-    ("read clicks.libsvm", "XGBoost", "read libsvm"),
-    ("read clicks.libsvm", "scikit-learn", "read libsvm"),
-    ("read criteo.tsv", "Polars", "read Criteo"),
+    ("read clicks.libsvm", "XGBoost", "first read of libsvm"),
+    ("read clicks.libsvm", "scikit-learn", "first read of libsvm"),
+    ("read criteo.tsv", "Polars", "first read of Criteo"),
+    ("read log.csv", "Polars", "first read of a CSV"),
+    ("read reviews.parquet", "pyarrow", "read Parquet of text"),
+    ("read reviews.jsonl", "pyarrow", "read JSON Lines"),
     ("criteo.tsv to", "Polars", "Criteo to ids on disk"),
+    ("read log.csv, 5-core", "Polars", "a log to split histories"),
+    ("shuffled batches of 1,024", "vectorised NumPy", "histories and negatives"),
     ("shuffled batches of 256, clicks", "SciPy", "shuffled batches"),
-    ("shuffled batches of 256, clicks", "tf.data", "shuffled batches"),
-    ("shuffled batches of 256, clicks", "Hugging Face Datasets", "shuffled batches"),
     ("shuffled batches of 256, clicks", "DataLoader", "shuffled batches"),
-    ("padded tensors", "DataLoader", "padded batches"),
+    ("shuffled batches of 256, clicks", "Hugging Face Datasets", "shuffled batches"),
+    ("shuffled batches of 256, clicks", "tf.data", "shuffled batches"),
+    ("shuffled batches of 256, wide", "SciPy", "batches of very wide rows"),
+    ("padded tensors", "DataLoader, padded beforehand", "padded batches"),
 ]
 
 
 def draw(rows: list[Row], dest: str) -> None:
     ratios = {}
     for task, peer, label in SHOWN:
-        row = next(r for r in rows if r.task.startswith(task) and r.peer.startswith(peer))
+        found = (r for r in rows if r.task.startswith(task) and r.peer.startswith(peer))
+        row = min(found, key=lambda r: len(r.task))
         ratios[f"{label}, against {peer}"] = row.ours / (row.theirs or 0)
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure = Figure(figsize=(8.5, 4.8), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh(
-        list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#2a6f97"
-    )
-    axes.bar_label(bars, [f"{ratio:.{ratio < 10:d}f}x" for ratio in ratios.values()], padding=3)
+    colours = ["#2a6f97" if ratio >= 1 else "#bc4b2a" for ratio in ratios.values()]
+    bars = axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
+    axes.bar_label(bars, [f"{ratio:.2g}x" for ratio in ratios.values()], padding=3)
     axes.set(xscale="log", xlabel="times as fast as the peer, on two cores")
-    axes.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
-    axes.set_xlim(min(1, 0.6 * min(ratios.values())), 2 * max(ratios.values()))
+    axes.set_xticks([0.5, 1, 3, 10, 30], ["0.5", "1", "3", "10", "30"])
+    axes.set_xlim(min(1, 0.5 * min(ratios.values())), 2 * max(ratios.values()))
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "feedline"}):
