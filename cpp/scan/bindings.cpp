@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "scan/entries.h"
+#include "scan/object_lines.h"
 #include "scan/pointer.h"
 #include "scan/slots.h"
 #include "scan/vector_code.h"
@@ -117,6 +118,13 @@ NB_MODULE(scan, m) {
            "completed"_a = false);
   m.def("allow_vector_code", allow_vector_code, "allowed"_a);
   m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a, "mark_reals"_a);
+  m.def(
+      "count_object_lines",
+      [](Flat<const uint8_t> text) {
+        nb::gil_scoped_release release;
+        return count_object_lines(span_of(text));
+      },
+      "text"_a.noconvert());
 
   nb::enum_<IndentedWeights>(m, "IndentedWeights")
       .value("refused", IndentedWeights::kRefused)

@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import random
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
+from feedline._native.scan import count_object_lines
 from feedline.formats.jsonl import keys, scan
 from feedline.formats.tasks import agreed_options, cut_into_tasks
 from feedline.ingest.scanning import Scan
@@ -201,3 +203,15 @@ def test_appended_records_get_the_types_of_the_store(tmp_path, any_blocks):
 def test_empty_objects_alone_give_no_column(tmp_path, line):
     (path := tmp_path / "a.jsonl").write_text(line + "\n")
     assert list(fl.read(path).schema) == []
+
+
+def test_the_count_of_object_lines_is_that_of_a_regular_expression():
+    rng, counts = random.Random(0), set()
+    for _ in range(2000):
+        ends = rng.choices([b"\n", b"\r\n", b"\r", b"\n ", b""], [20, 20, 1, 1, 1], k=4)
+        text = b"".join(b"{" * rng.choice([0, 1, 1, 1, 2, 222, 223, 224]) + end for end in ends)
+        wanted = text.count(b"\n") if re.fullmatch(rb"(\{[^\r\n]*\r?\n)+", text) else 0
+        assert count_object_lines(np.frombuffer(text, np.uint8)) == wanted
+        counts.add(wanted)
+    assert {0, 3, 4} <= counts
+    assert count_object_lines(np.frombuffer(b"{\n" * 1000, np.uint8)) == 1000

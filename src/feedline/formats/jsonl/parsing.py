@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from feedline._native.scan import count_object_lines
 from feedline.columns.arrow import check_distinct, empty_batch
 from feedline.columns.column import to_numpy
 from feedline.columns.structs import is_list, leaf_types, leaves
@@ -21,8 +22,6 @@ from feedline.runtime.errors import printable
 from feedline.sources.blocks import NAME_THE_ENCODING
 
 _PARTS_A_BLOCK = 64
-# Masks of this size stay in the processor's cache.
-_CACHED_BYTES = 120 << 10
 
 
 class ParsedBlock(NamedTuple):
@@ -69,7 +68,8 @@ class BlockParser:
 
     def parse(self, text: bytearray) -> ParsedBlock:
         """`text` is whole lines. Unless bad lines are skipped, it stops at the first."""
-        if (count := _plain_lines(text)) and (batch := self._by_arrow(text, count)) is not None:
+        count = count_object_lines(np.frombuffer(text, np.uint8))
+        if count and (batch := self._by_arrow(text, count)) is not None:
             return ParsedBlock(count, [], self.keys, self._arrays(batch))
         lines = bytes(text).splitlines()
         records = [line for line in lines if line.strip()]
@@ -135,22 +135,6 @@ class BlockParser:
                 if not self._skip:
                     break
         return keys, good
-
-
-def _plain_lines(text: bytearray) -> int:
-    """The number of lines if each starts an object, as nearly always, and else 0."""
-    if not (text.startswith(b"{") and text.endswith(b"\n")):
-        return 0
-    codes, lines, returns = np.frombuffer(text, np.uint8), 1, b"\r" in text
-    for start in range(0, len(codes) - 1, _CACHED_BYTES):
-        window = codes[start : start + _CACHED_BYTES + 1]
-        feeds = window[:-1] == ord("\n")
-        lines += int(np.count_nonzero(feeds))
-        if (feeds & (window[1:] != ord("{"))).any():
-            return 0
-        if returns and ((window[:-1] == ord("\r")) & (window[1:] != ord("\n"))).any():
-            return 0
-    return lines
 
 
 def _one_batch(table: Any) -> Any:
