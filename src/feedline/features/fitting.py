@@ -126,6 +126,11 @@ class Fit:
         fields = {name: fields for name, fields in last.items() if fields is not None}
         self.fields = stacking.fields(fields) if stacking else fields
 
+    @property
+    def inputs(self) -> set[str]:
+        """The columns that some step takes."""
+        return {name for fitted in self.steps for name in fitted.step._inputs}
+
     def __call__(self, chunk: Chunk) -> Chunk:
         return self.stacked(_applied(self.steps, chunk))
 

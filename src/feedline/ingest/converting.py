@@ -65,16 +65,15 @@ def write_store(
     rows: RowSource, dest: Location, if_exists: IfExists, shuffle_seed: int | None = None
 ) -> Dataset:
     folder = folder_at(dest)
-    if if_exists == "append" and rows.repeatable:
-        earlier = earlier_origins(folder, unfinished=False)
-        origin = rows.origin(earlier)
-        if any(same_input(other, origin) for other in earlier):
-            message = f"{folder} has the rows of these very files already, and gets them again"
-            warnings.warn(message, stacklevel=3)
     if if_exists == "append":
+        earlier = earlier_origins(folder, unfinished=False)
+        if rows.repeatable:
+            origin = rows.origin(earlier)
+            if any(same_input(other, origin) for other in earlier):
+                message = f"{folder} has the rows of these very files already, and gets them again"
+                warnings.warn(message, stacklevel=3)
         rows = _in_types_of(folder, rows)
         if isinstance(rows, Scan):
-            earlier = earlier_origins(folder, unfinished=False)
             warn_of_other_options(earlier, rows.settings(), folder)
     if shuffle_seed is not None:
         rows = ShuffledRows(rows, shuffle_seed, folder)

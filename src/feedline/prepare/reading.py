@@ -45,7 +45,7 @@ def for_transforming(source: RowSource, fit: Fit) -> RowSource:
         return _as_criteo(source)
     if isinstance(source, Scan) and fit.stacking:
         names = dict.fromkeys([*fit.seen, fit.stacking.label, *fit.stacking.apart])
-        used = {name for fitted in fit.steps for name in fitted.step._inputs}
+        used = fit.inputs
         source = source.with_options(earlier_names=tuple(names))
         source = _without_absent(source, [name for name in names if name not in used])
     texts = [name for fitted in fit.steps if fitted.learned.text for name in fitted.step._inputs]
@@ -58,7 +58,7 @@ def for_transforming(source: RowSource, fit: Fit) -> RowSource:
 def for_updating(source: RowSource, fit: Fit, stored: Schema) -> RowSource:
     """With the store's types for what is passed on."""
     kept = set(fit.stacking.apart if fit.stacking else ())
-    kept -= {name for fitted in fit.steps for name in fitted.step._inputs}
+    kept -= fit.inputs
     types = {
         name: "text" if kind.text else kind.dtype.name
         for name, kind in stored.items()
@@ -109,7 +109,7 @@ def _takes_over(scan: Scan, first: Any) -> bool:
 def _only_gaps(scan: Scan, csv: Csv, fit: Fit) -> list[str]:
     """The columns that were numbers in the fit, and are text here since each cell is a gap."""
     label = [fit.stacking.label] if fit.stacking else []
-    used = {*label, *(name for fitted in fit.steps for name in fitted.step._inputs)}
+    used = {*label, *fit.inputs}
     numbers = [n for n, kind in fit.seen.items() if n in used and kind.dtype.kind in "biuf"]
     with warnings.catch_warnings(action="ignore"):  # the scan that keeps the rows gives them
         start = scan.collect(0)[0].schema
@@ -119,6 +119,8 @@ def _only_gaps(scan: Scan, csv: Csv, fit: Fit) -> list[str]:
         with closing(scan.with_options(columns=tuple(names)).pieces()) as pieces:
             for piece in pieces:
                 names = [n for n in names if _are_gaps(innermost(piece.chunk[n]), csv.missing)]
+                if not names:
+                    break
     return names
 
 

@@ -107,7 +107,7 @@ def _is_among(day: dict[str, Any], earlier: Any, who_has: str) -> bool:
 
 def _check_kinds(fit: Fit, rows: PrepareInput) -> None:
     """The first files decided what a column is, so no flag of an update can change that."""
-    used = {name for fitted in fit.steps for name in fitted.step._inputs}
+    used = fit.inputs
     for name, kind in fit.seen.items():
         now = rows.schema.get(name)
         if name in used and now and now.text and kind.dtype.kind in "biuf":

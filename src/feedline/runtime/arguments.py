@@ -1,7 +1,9 @@
 """Checks of the arguments that many public functions share."""
 
+import math
 import numbers
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,12 @@ def whole_number(name: str, value: Any, *, least: int = 0, most: int | None = No
         return int(value)
     valid = f"of at least {least}" if most is None else f"from {least} to {most}"
     raise WrongArgument(f"{name} must be a whole number {valid}, not {value!r}")
+
+
+def is_finite(number: Any) -> bool:
+    with suppress(OverflowError):
+        return isinstance(number, numbers.Real) and math.isfinite(number)
+    return False
 
 
 def boolean(name: str, value: Any, error: type[ValueError] = WrongArgument) -> bool:

@@ -1,21 +1,14 @@
 """The classes of a column, as `downsample` and `mix` name them."""
 
-import math
-import numbers
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from feedline.runtime.arguments import is_finite
+
 Class: TypeAlias = int | float | str
 Shares: TypeAlias = tuple[tuple[Class, float], ...]
-
-
-def is_finite(number: Any) -> bool:
-    with suppress(OverflowError):
-        return isinstance(number, numbers.Real) and math.isfinite(number)
-    return False
 
 
 def checked_shares(shares: Any, example: str, remedy: str) -> Shares:

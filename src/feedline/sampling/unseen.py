@@ -14,10 +14,9 @@ from feedline.dataset import Dataset, table_of
 from feedline.layouts.base import Columns
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.order.base import column_name
-from feedline.runtime.arguments import boolean, whole_number
+from feedline.runtime.arguments import boolean, is_finite, whole_number
 from feedline.runtime.errors import UnknownColumn
 from feedline.sampling.base import BuiltInTransform, RowSeeds
-from feedline.sampling.classes import is_finite
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
 from feedline.tables.keys import key_type

@@ -30,7 +30,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return bool(_LETTERS.search(cell)) and not (_GAP.fullmatch(cell) or is_value(cell))
+    return bool(_LETTERS.search(cell)) and not (is_gap(cell) or is_value(cell))
 
 
 def is_codes(text: str) -> bool:
@@ -88,7 +88,7 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
     for cell, column in _columns(cells, below):
         repeats, coded = column.count(cell), bool(_DIGITS.search(cell))
         dated, address = bool(_DATE.fullmatch(cell)), _address(cell)
-        gap = _GAP.fullmatch(cell) or cell in ("?", "-", "—")
+        gap = is_gap(cell) or cell in ("?", "-", "—")
         if (
             (dated and _DATE.fullmatch(column[0]))
             or {cell.lower(), column[0].lower()} <= {"true", "false"}
@@ -116,7 +116,7 @@ def _columns(cells: Sequence[str], below: Sequence[Row]) -> Iterator[tuple[str, 
     """Each cell with what stands below it, but for gaps. Columns of gaps alone are left out."""
     for place, cell in enumerate(cells):
         column = [row.cells[place] for row in below if len(row.cells) > place]
-        if column := [x for x in column if not _GAP.fullmatch(x)]:
+        if column := [x for x in column if not is_gap(x)]:
             yield cell, column
 
 
