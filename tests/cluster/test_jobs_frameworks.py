@@ -14,7 +14,7 @@ import feedline as fl
 import feedline.ray
 from feedline import tsp
 from feedline.features import Pipeline
-from feedline.features.fitting import Fitting
+from feedline.features.fitting import FitPass
 from feedline.prepare import checkpoints
 from feedline.store.writer import StoreWriter
 
@@ -156,7 +156,7 @@ def test_an_interrupted_prepare_does_only_the_rest(command, monkeypatch):
 
         monkeypatch.setattr(owner, name, counted)
 
-    interrupt_third_call(Fitting, "merge")
+    interrupt_third_call(FitPass, "merge")
     interrupt_third_call(StoreWriter, "adopt")
     for _ in calls:
         with pytest.raises(KeyboardInterrupt):

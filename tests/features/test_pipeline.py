@@ -72,14 +72,16 @@ def test_a_fit_is_the_same_for_any_threads_chunks_and_order(
 
 
 def test_summaries_of_parts_merge(data, pipeline):
-    whole = fitting.Fitting(STEPS, data.schema)
+    whole = fitting.FitPass(STEPS, data.schema)
     for start, stop in pairwise([0, 0, 1, 400, 900]):
         part = pickle.loads(pickle.dumps(whole))
         for chunk in table_of(data[start:stop]).chunks():
             part.add(chunk)
         whole.merge(pickle.loads(pickle.dumps(part.export())))
     [chunk] = table_of(data).chunks()
-    assert as_dict(fitting.Fit(whole.finish(1))(chunk)) == as_dict(pipeline.transform(data))
+    assert as_dict(fitting.FittedPipeline(whole.finish(1))(chunk)) == as_dict(
+        pipeline.transform(data)
+    )
 
 
 def test_the_rows_are_read_once_unless_a_step_waits_for_another(data, monkeypatch):

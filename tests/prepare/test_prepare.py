@@ -210,7 +210,7 @@ main("prepare train --apply test --out out --threads 1".split())
 
 
 @pytest.mark.parametrize("table", [False, True])
-@pytest.mark.parametrize("stage", ["Fitting add", "Fit __call__"])
+@pytest.mark.parametrize("stage", ["FitPass add", "FittedPipeline __call__"])
 def test_after_a_kill_only_the_rest_is_done(run, monkeypatch, stage, table):
     for seed, name in enumerate(["train", "test"]):
         rows = write_criteo(name, seed)
@@ -222,7 +222,7 @@ def test_after_a_kill_only_the_rest_is_done(run, monkeypatch, stage, table):
     run("train --apply test --out unbroken")
 
     seen = {"add": 0, "__call__": 0}
-    for owner, name in (fitting.Fitting, "add"), (fitting.Fit, "__call__"):
+    for owner, name in (fitting.FitPass, "add"), (fitting.FittedPipeline, "__call__"):
 
         def counted(self, chunk, work=getattr(owner, name), name=name):  # noqa: B008
             seen[name] += len(chunk["label"])
@@ -230,7 +230,7 @@ def test_after_a_kill_only_the_rest_is_done(run, monkeypatch, stage, table):
 
         monkeypatch.setattr(owner, name, counted)
     run("train --apply test --out out --threads 1")
-    if stage == "Fitting add":
+    if stage == "FitPass add":
         assert 0 < seen["add"] < 300
     else:
         assert seen["add"] == 0

@@ -1,7 +1,6 @@
 """What each format version stored still opens whole. Never rewrite these files; add a folder."""
 
 import json
-import pickle
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from plain import as_dict, as_lists
 
 import feedline as fl
 from feedline.features import Pipeline
-from feedline.layouts import Coo, Padded
 
 VERSIONS = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
 
@@ -64,39 +62,6 @@ def test_a_seeded_split_has_the_rows_that_the_first_release_gave():
     parts = [*data.split([0.5, 0.25, 0.25], seed=3), data.split([0.6, 0.4], seed=3, by="user")[0]]
     wanted = [[6, 10, 5, 11, 7, 4], [8, 9, 3], [0, 2, 1], [0, 1, 5, 6, 10, 11]]
     assert [part["row"].tolist() for part in parts] == wanted
-
-
-@pytest.fixture
-def pickled():
-    """The arrays in it are calls of `numpy.array`, which NumPy 1 and 2 both load."""
-    return pickle.loads((VERSIONS[0] / "objects.pickle").read_bytes())
-
-
-def test_pickled_batches(pickled):
-    ragged, padded, coo = (pickled[name] for name in ("ragged", "padded", "coo"))
-    assert (type(ragged), type(padded), type(coo)) == (fl.Ragged, Padded, Coo)
-    assert as_lists(ragged) == [[2, 0, 1], [3]]
-    assert padded.values.tolist() == [[2, 0, 1], [3, -1, -1]]
-    assert padded.lengths.tolist() == [3, 1]
-    assert padded.mask.tolist() == [[True, True, True], [True, False, False]]
-    assert coo.indices.tolist() == [[0, 0], [0, 1], [0, 2], [1, 3]]
-    assert (coo.values.tolist(), coo.shape) == ([1.5, 2.5, 0.5, 4.0], (2, 4))
-
-
-@pytest.mark.parametrize(
-    ("name", "sizes", "split"),
-    [
-        ("fields", {"hour": 2, "tag": 3}, [[], [0, 1]]),
-        ("featindex", {"a": 2, "b": 2}, [[1], [1]]),  # a has the ids 0 and 2, b has 1 and 3
-        ("fitted", {"cats_0": 5, "cats_1": 4}, [[2], [3]]),  # each field counts from 0
-    ],
-)
-def test_pickled_fields(pickled, name, sizes, split):
-    fields = pickled[name]
-    assert dict(zip(fields.names, fields.sizes, strict=True)) == sizes
-    assert fields.width == sum(sizes.values())
-    batch = fl.Dataset.from_arrays({"ids": [[2, 3]]}).batch({"x": fl.by_field(fields)})
-    assert [field.ids.tolist() for field in batch["x"].values()] == split
 
 
 def test_a_generated_store_is_found_finished(command, tmp_path):

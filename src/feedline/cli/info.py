@@ -3,9 +3,9 @@ from typing import Any
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.source import ReadingFlags, Sources, reads
+from feedline.columns.serialization import schema_to_json
 from feedline.ingest.scanning import Scan
 from feedline.ingest.survey import summarise
-from feedline.store.manifest import schema_to_json
 from feedline.store.source import RowSource
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, share_equal_offsets
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, to_numpy
+from feedline.columns.meaning import NO_ZONE, Meaning
 from feedline.columns.structs import is_list, is_ragged_list, leaves, list_offsets
 
 
@@ -83,6 +84,23 @@ def from_arrow_array(
             "text or lists of them. Convert it, or give fl.read the others as columns=."
         )
     return to_numpy(array)
+
+
+def arrow_meanings(arrays: Iterable[tuple[str, pa.Array]]) -> dict[str, Meaning]:
+    """The zone of each of the named arrays that holds timestamps. Dates fit any zone."""
+    kinds = {name: _innermost_type(array.type) for name, array in arrays}
+    return {
+        name: Meaning(zone=kind.tz or NO_ZONE)
+        for name, kind in kinds.items()
+        if pa.types.is_timestamp(kind)
+    }
+
+
+def _innermost_type(kind: pa.DataType) -> pa.DataType:
+    if isinstance(kind, pa.BaseExtensionType):
+        return _innermost_type(kind.storage_type)
+    nested = is_list(kind) or pa.types.is_dictionary(kind)
+    return _innermost_type(kind.value_type) if nested else kind
 
 
 def has_nulls(array: Any) -> bool:

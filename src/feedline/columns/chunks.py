@@ -7,6 +7,7 @@ The functions here keep that, and gather uses it to read those offsets once.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ from feedline.columns.column import (
     slice_column,
     type_of,
 )
+from feedline.columns.meaning import PLAIN, Lineage, Meaning, Meanings, merged_meaning
 from feedline.runtime.errors import printable
 
 Chunk: TypeAlias = dict[str, Column]
@@ -29,6 +31,59 @@ Schema: TypeAlias = Mapping[str, ColumnType]
 
 def schema_of(chunk: Chunk) -> dict[str, ColumnType]:
     return {name: type_of(column) for name, column in chunk.items()}
+
+
+def meanings_of(schema: Schema) -> dict[str, Meaning]:
+    """What each column of `schema` means, leaving out the plain ones."""
+    return {name: kind.meaning for name, kind in schema.items() if kind.meaning != PLAIN}
+
+
+def with_meanings(schema: Schema, meanings: Meanings) -> dict[str, ColumnType]:
+    """`schema`, with the columns that `meanings` names given those meanings."""
+    return {
+        name: replace(kind, meaning=meanings[name]) if name in meanings else kind
+        for name, kind in schema.items()
+    }
+
+
+def merged_meanings(first: Meanings, second: Meanings) -> dict[str, Meaning]:
+    """What columns mean once they hold both sets of rows. Raises where the rows do not mix."""
+    return {
+        name: merged_meaning(name, first.get(name, PLAIN), second.get(name, PLAIN))
+        for name in {**first, **second}
+    }
+
+
+def out_of_order(meanings: Meanings) -> dict[str, Meaning]:
+    """`meanings` after rows were shuffled, or put behind others: the data's order says nothing."""
+    return {
+        name: replace(meaning, lineage=tuple(map(_out_of_order, meaning.lineage)))
+        for name, meaning in meanings.items()
+    }
+
+
+def _out_of_order(lineage: Lineage) -> Lineage:
+    return replace(lineage, in_order=False) if lineage.time is None else lineage
+
+
+def with_written(schema: Schema, written: Schema) -> dict[str, ColumnType]:
+    """`schema` with the columns `written` added or replaced.
+
+    Whatever writes a column goes through here, so that a history notices the loss of its group or
+    time column.
+    """
+
+    def after_write(lineage: Lineage) -> Lineage:
+        lost = lineage.lost or next((name for name in lineage.columns if name in written), None)
+        return replace(lineage, lost=lost)
+
+    whole = {**schema, **written}
+    meanings = {
+        name: replace(kind.meaning, lineage=tuple(map(after_write, kind.meaning.lineage)))
+        for name, kind in whole.items()
+        if kind.meaning.lineage
+    }
+    return with_meanings(whole, meanings)
 
 
 def describe_schema(schema: Schema) -> str:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+
+from feedline.columns.meaning import PLAIN, Meaning
 
 Array: TypeAlias = npt.NDArray[Any]
 Int64Array: TypeAlias = npt.NDArray[np.int64]
@@ -91,11 +94,17 @@ class Ragged(NamedTuple):
 Column: TypeAlias = Any
 
 
-class ColumnType(NamedTuple):
-    """The dtype and shape of one row of a column. In `shape`, None stands for a ragged axis."""
+@dataclass(frozen=True, slots=True)
+class ColumnType:
+    """The dtype and shape of one row of a column. In `shape`, None stands for a ragged axis.
 
-    dtype: np.dtype[Any]
+    `meaning` is what the column remembers of how it was made. Arrays are plain, so two types are
+    equal if their arrays are alike, whatever they mean.
+    """
+
+    dtype: np.dtype[np.generic]
     shape: tuple[int | None, ...]
+    meaning: Meaning = field(default=PLAIN, compare=False)
 
     @property
     def ragged(self) -> bool:
@@ -113,8 +122,8 @@ class ColumnType(NamedTuple):
 
 def type_of(column: Column) -> ColumnType:
     if isinstance(column, Ragged):
-        dtype, shape = type_of(column.values)
-        return ColumnType(dtype, (None, *shape))
+        entries = type_of(column.values)
+        return ColumnType(entries.dtype, (None, *entries.shape))
     if isinstance(column, pa.Array):
         return ColumnType(TEXT, ())
     return ColumnType(column.dtype, column.shape[1:])

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.column import text_bytes
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.features.vocabulary import FIRST_ID, entries_of
 from feedline.store.location import Folder
 from feedline.store.manifest import MANIFEST, read_manifest
@@ -24,12 +24,12 @@ from feedline.store.manifest import MANIFEST, read_manifest
 IDS = "ids"
 
 
-def record_of(fit: Fit) -> dict[str, Any]:
+def record_of(fit: FittedPipeline) -> dict[str, Any]:
     sizes = [fitted.learned.numbers["sizes"] for fitted in fit.steps if fitted.step._grows]
     return {"sizes": sizes, "sha256": _hash_of(fit, sizes)}
 
 
-def check_append(fit: Fit, store: Folder) -> bool:
+def check_append(fit: FittedPipeline, store: Folder) -> bool:
     """Refuse a fit whose ids are not the store's. False if the store has no record to tell by."""
     if MANIFEST not in store.sizes():
         return True
@@ -47,7 +47,7 @@ def check_append(fit: Fit, store: Folder) -> bool:
     )
 
 
-def _hash_of(fit: Fit, sizes: Sequence[Sequence[int]]) -> str:
+def _hash_of(fit: FittedPipeline, sizes: Sequence[Sequence[int]]) -> str:
     """Stores keep this, so it must never change for a fit that exists."""
     described = [
         [type(f.step).__name__, _chosen(f.step), f.learned.shape, f.learned.text]

@@ -38,7 +38,7 @@ class Summary(Protocol):
 
 
 @dataclass(frozen=True)
-class Learned:
+class StepState:
     """What a step learned: its column's kind, JSON `numbers`, and perhaps an Arrow `table`.
 
     A step with one table for several columns has one field, and each column's own `shape` and
@@ -113,19 +113,19 @@ class Step:
     def _set(self, option: str, value: Any) -> None:
         object.__setattr__(self, option, value)
 
-    def _blank(self, schema: Schema) -> Learned:
+    def _blank(self, schema: Schema) -> StepState:
         """What is known before any row is seen, or a ValueError if a column does not suit."""
         forms = {name: self._form(name, schema[name]) for name in self._inputs}
         first, text = self._inputs[0], schema[self._inputs[0]].text
         if not self._one_table:
-            return Learned(forms[first][0], text, forms[first][1])
+            return StepState(forms[first][0], text, forms[first][1])
         if other := next((name for name in forms if schema[name].text != text), None):
             raise ValueError(
                 f'one table holds text or numbers, but "{first}" is {schema[first]!r} and '
                 f'"{other}" is {schema[other]!r}. Write both as text in the data, or for a CSV '
                 "read them so with types=."
             )
-        return Learned((), text, False, forms=forms)
+        return StepState((), text, False, forms=forms)
 
     def _form(self, name: str, kind: ColumnType) -> tuple[tuple[int, ...], bool]:
         shape = tuple(size for size in kind.shape if size is not None)
@@ -140,36 +140,36 @@ class Step:
             raise ValueError(f'"{name}" is {kind!r}, past {MOST_FIELDS:,} fields')
         return shape, kind.ragged
 
-    def _summary(self, start: Learned) -> Summary | None:
+    def _summary(self, start: StepState) -> Summary | None:
         """An empty summary, or None if the step needs no rows."""
         return None
 
-    def _learn(self, start: Learned, summary: Any, threads: int) -> Learned:
+    def _learn(self, start: StepState, summary: Any, threads: int) -> StepState:
         return start
 
-    def _grow(self, earlier: Fitted, summary: Any, threads: int) -> Learned:
+    def _grow(self, earlier: FittedStep, summary: Any, threads: int) -> StepState:
         """What it has learned after some more rows, if it `_grows`."""
         raise NotImplementedError
 
-    def _change(self, learned: Learned) -> Change:
+    def _change(self, learned: StepState) -> Change:
         """A thread-safe function from innermost values to a new array of their shape."""
         raise NotImplementedError
 
-    def _changes(self, learned: Learned) -> list[Change]:
+    def _changes(self, learned: StepState) -> list[Change]:
         """One for each route."""
         return [self._change(learned)] * len(self._routes)
 
-    def _fields(self, learned: Learned) -> dict[str, Fields]:
+    def _fields(self, learned: StepState) -> dict[str, Fields]:
         """For each column that it fills with ids."""
         return {}
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedStep:
     """A step together with what it learned. Calling it on a chunk gives the columns it writes."""
 
     step: Step
-    learned: Learned
+    learned: StepState
 
     def __call__(self, chunk: Chunk) -> Chunk:
         written = {}
@@ -232,7 +232,7 @@ class Fitted:
         return self.step._changes(self.learned)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fitted, (self.step, self.learned)
+        return FittedStep, (self.step, self.learned)
 
 
 def taken(step: Step, output: str) -> ValueError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feedline.columns.column import Array, Column
-from feedline.features.base import Learned
+from feedline.features.base import StepState
 from feedline.features.ids import IdStep
 from feedline.features.scaling import finite_numbers
 from feedline.features.statistics import as_reals
@@ -47,22 +47,22 @@ class Bucketize(IdStep):
         if (np.diff(self.boundaries) <= 0).any():
             raise WrongArgument(f"boundaries must rise, but are {self.boundaries}")
 
-    def _summary(self, start: Learned) -> _RoundedCounts | None:
+    def _summary(self, start: StepState) -> _RoundedCounts | None:
         if not isinstance(self.boundaries, int):
             return None
         return _RoundedCounts(self._title, start.field_count, np.dtype(np.int64))
 
-    def _learn(self, start: Learned, summary: _RoundedCounts, threads: int) -> Learned:
+    def _learn(self, start: StepState, summary: _RoundedCounts, threads: int) -> StepState:
         if isinstance(self.boundaries, int):
             found = summary.quantiles(self.boundaries, threads)
         else:
             found = [list(self.boundaries)] * start.field_count
         return replace(start, numbers={"boundaries": found})
 
-    def _sizes(self, learned: Learned) -> Sequence[int]:
+    def _sizes(self, learned: StepState) -> Sequence[int]:
         return [len(boundaries) + 2 for boundaries in learned.numbers["boundaries"]]
 
-    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
         # NumPy sorts NaN last, so only a missing value reaches this last boundary.
         by_field = [np.array([*bounds, np.nan]) for bounds in learned.numbers["boundaries"]]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from feedline.columns.arrow import to_arrow_array
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Column, Int64Array, Ragged, offsets_from
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.features.vocabulary import FIRST_ID, FieldEntries, Vocabulary, entries_of
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.arguments import whole_number
@@ -60,7 +60,7 @@ class IdRange(NamedTuple):
         return values.take(pa.array(places, mask=ids - starts[field] < FIRST_ID))
 
 
-def id_range(fit: Fit, column: str, field: int | str | None) -> IdRange:
+def id_range(fit: FittedPipeline, column: str, field: int | str | None) -> IdRange:
     """The ids that `fit` gives in one field of `column`, or in all if they share one range."""
     stacked = fit.stacking.sparse if fit.stacking else []
     if column in stacked and field is None:
@@ -92,7 +92,7 @@ def _field_number(fields: Fields, field: int | str) -> int:
     return fields.names.index(field)
 
 
-def _entries(fit: Fit, column: str) -> list[FieldEntries]:
+def _entries(fit: FittedPipeline, column: str) -> list[FieldEntries]:
     last = next(f for f in reversed(fit.steps) if any(column == to for _, to in f.step._routes))
     if not isinstance(last.step, Vocabulary):
         raise ValueError(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
-from feedline.features.base import Fitted, Step, Summary, taken
+from feedline.features.base import FittedStep, Step, Summary, taken
 from feedline.features.stacking import Stacking
 from feedline.fields import Fields
 from feedline.runtime.errors import UnknownColumn
@@ -20,13 +20,13 @@ _WORTH_THREADS = 200_000
 class _OpenStep(NamedTuple):
     """A step that learns in this pass, with the steps that make its input from `columns`."""
 
-    start: Fitted
+    start: FittedStep
     summary: Summary
-    before: list[Fitted]
+    before: list[FittedStep]
     columns: list[str]
 
 
-class Fitting:
+class FitPass:
     """One pass of a fit. It fits the steps that are not `done`, but for those behind another.
 
     With the steps of an `earlier` fit, they start from what those learned.
@@ -36,8 +36,8 @@ class Fitting:
         self,
         steps: Sequence[Step],
         schema: Schema,
-        done: Sequence[Fitted | None] = (),
-        earlier: Sequence[Fitted] = (),
+        done: Sequence[FittedStep | None] = (),
+        earlier: Sequence[FittedStep] = (),
     ) -> None:
         self._steps, self._schema, self._earlier = steps, dict(schema), earlier
         self._fitted = list(done) or [None] * len(steps)
@@ -57,9 +57,9 @@ class Fitting:
                 start = earlier[number]
             else:
                 inputs = _applied(before, empty_chunk({name: schema[name] for name in columns}))
-                start = Fitted(step, step._blank(schema_of(inputs)))
+                start = FittedStep(step, step._blank(schema_of(inputs)))
             if (summary := step._summary(start.learned)) is None:
-                self._fitted[number] = Fitted(step, step._learn(start.learned, None, 1))
+                self._fitted[number] = FittedStep(step, step._learn(start.learned, None, 1))
             else:
                 self._open[number] = _OpenStep(start, summary, before, columns)
 
@@ -76,14 +76,14 @@ class Fitting:
                 summary.add(start.values(name, inputs[name]))
 
     def export(self) -> list[Any]:
-        """What was added, as Arrow tables that another Fitting of the same steps can merge."""
+        """What was added, as Arrow tables that another FitPass of the same steps can merge."""
         return [step.summary.export() for step in self._open.values()]
 
     def merge(self, exported: Sequence[Any]) -> None:
         for step, table in zip(self._open.values(), exported, strict=True):
             step.summary.merge(table)
 
-    def finish(self, threads: int) -> list[Fitted | None]:
+    def finish(self, threads: int) -> list[FittedStep | None]:
         """Each step as fitted, or None where it needs another pass. Frees the summaries."""
         while self._open:
             number, (start, summary, _, _) = self._open.popitem()
@@ -91,19 +91,19 @@ class Fitting:
                 learned = start.step._grow(start, summary, threads)
             else:
                 learned = start.step._learn(start.learned, summary, threads)
-            self._fitted[number] = Fitted(start.step, learned)
+            self._fitted[number] = FittedStep(start.step, learned)
         return self._fitted
 
-    def next_pass(self, threads: int) -> Fitting:
-        return Fitting(self._steps, self._schema, self.finish(threads), self._earlier)
+    def next_pass(self, threads: int) -> FitPass:
+        return FitPass(self._steps, self._schema, self.finish(threads), self._earlier)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts with empty summaries, and counting needs no earlier vocabulary."""
         earlier = [_without_rows(fitted) for fitted in self._earlier]
-        return Fitting, (self._steps, self._schema, self._fitted, earlier)
+        return FitPass, (self._steps, self._schema, self._fitted, earlier)
 
 
-class Fit:
+class FittedPipeline:
     """Fitted steps: a pure function from a chunk to a new one, which pickles.
 
     `seen` has the columns that they were fitted on, or else those that the steps tell of.
@@ -111,7 +111,7 @@ class Fit:
 
     def __init__(
         self,
-        steps: Sequence[Fitted | None],
+        steps: Sequence[FittedStep | None],
         stacking: Stacking | None = None,
         seen: Schema | None = None,
     ) -> None:
@@ -146,11 +146,11 @@ class Fit:
     def stacked(self, changed: Chunk) -> Chunk:
         return self.stacking.apply(changed, self.fields) if self.stacking else changed
 
-    def growing(self, schema: Schema) -> Fitting:
+    def growing(self, schema: Schema) -> FitPass:
         """The first pass of an update with rows of `schema`."""
         self.check_can_grow()
         done = [None if fitted.step._grows else fitted for fitted in self.steps]
-        return Fitting([fitted.step for fitted in self.steps], schema, done, self.steps)
+        return FitPass([fitted.step for fitted in self.steps], schema, done, self.steps)
 
     def check_can_grow(self) -> None:
         growing = [fitted for fitted in self.steps if fitted.step._grows]
@@ -168,7 +168,7 @@ class Fit:
                 "ones. Fit without it, and give each field an embedding table of its own."
             )
 
-    def select(self, columns: Sequence[str]) -> Fit:
+    def select(self, columns: Sequence[str]) -> FittedPipeline:
         """The steps that read or write `columns`, and those that go on from what they write."""
         steps = [fitted.step for fitted in self.steps]
         known = dict.fromkeys(name for step in steps for route in step._routes for name in route)
@@ -185,14 +185,16 @@ class Fit:
             wanted.update(names)
             if names and fitted.learned.forms:
                 learned = replace(fitted.learned, forms={n: fitted.form(n) for n in names})
-                kept.append(Fitted(replace(fitted.step, column=names), learned))
+                kept.append(FittedStep(replace(fitted.step, column=names), learned))
             elif names:
                 kept.append(fitted)
-        return Fit(kept[::-1], None, {n: kind for n, kind in self.seen.items() if n in wanted})
+        return FittedPipeline(
+            kept[::-1], None, {n: kind for n, kind in self.seen.items() if n in wanted}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of version 0.1 has no `seen`."""
-        Fit.__init__(self, state["steps"], state["stacking"], state.get("seen"))
+        FittedPipeline.__init__(self, state["steps"], state["stacking"], state.get("seen"))
 
 
 def needed_for(steps: Sequence[Step], names: Iterable[str]) -> tuple[list[int], list[str]]:
@@ -207,7 +209,7 @@ def needed_for(steps: Sequence[Step], names: Iterable[str]) -> tuple[list[int], 
     return numbers[::-1], columns
 
 
-def _applied(steps: Iterable[Fitted], chunk: Chunk) -> Chunk:
+def _applied(steps: Iterable[FittedStep], chunk: Chunk) -> Chunk:
     changed = dict(chunk)
     for fitted in steps:
         changed |= fitted(changed)
@@ -226,7 +228,7 @@ def _check_names(steps: Sequence[Step], schema: Schema) -> None:
             names[output] = None
 
 
-def _without_rows(fitted: Fitted) -> Fitted:
+def _without_rows(fitted: FittedStep) -> FittedStep:
     table = fitted.learned.table
     emptied = None if table is None else table.schema.empty_table()
-    return Fitted(fitted.step, replace(fitted.learned, table=emptied))
+    return FittedStep(fitted.step, replace(fitted.learned, table=emptied))

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from feedline._native import features as native
 from feedline.columns.column import Array, Column
-from feedline.features.base import Learned
+from feedline.features.base import StepState
 from feedline.features.ids import IdStep
 from feedline.features.tokens import tokens_of
 from feedline.runtime.arguments import boolean, whole_number
@@ -50,10 +50,10 @@ class Hash(IdStep):
     def _tells_fields_apart(self) -> bool:
         return not self._one_table and (self.shared or self.prefix is None or self.hex is None)
 
-    def _sizes(self, learned: Learned) -> Sequence[int]:
+    def _sizes(self, learned: StepState) -> Sequence[int]:
         return [self.buckets] * learned.field_count
 
-    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
         count, several = learned.field_count, bool(learned.shape)
         if self.prefix is None:
             prefixes = [str(FIRST_CRITEO_TOKEN + i) if several else "" for i in range(count)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline.columns.column import Array, Column, offsets_from
-from feedline.features.base import Change, Learned, Step
+from feedline.features.base import Change, Step, StepState
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.arguments import boolean, one_of
 
@@ -30,23 +30,23 @@ class IdStep(Step):
     def _tells_fields_apart(self) -> bool:
         return self.shared and not self._one_table
 
-    def _sizes(self, learned: Learned) -> Sequence[int]:
+    def _sizes(self, learned: StepState) -> Sequence[int]:
         raise NotImplementedError
 
-    def _lookup(self, learned: Learned) -> Callable[[Column, Array], None]:
+    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
         """A function that writes the ids of values, from 0 in each field, to flat uint32."""
         raise NotImplementedError
 
-    def _fields(self, learned: Learned) -> dict[str, Fields]:
+    def _fields(self, learned: StepState) -> dict[str, Fields]:
         sizes = self._sizes(learned)
         return {output: self._named(output, learned, sizes) for _, output in self._routes}
 
-    def _named(self, output: str, learned: Learned, sizes: Sequence[int]) -> Fields:
+    def _named(self, output: str, learned: StepState, sizes: Sequence[int]) -> Fields:
         names = [f"{output}_{field}" for field in range(len(sizes))] if learned.shape else [output]
         one_range = self.shared or self._one_table
         return (Fields if one_range else PositionalFields)(dict(zip(names, sizes, strict=True)))
 
-    def _change(self, learned: Learned) -> Change:
+    def _change(self, learned: StepState) -> Change:
         return self._as_ids(self._lookup(learned), self._sizes(learned))
 
     def _as_ids(self, lookup: Callable[[Column, Array], None], sizes: Sequence[int]) -> Change:

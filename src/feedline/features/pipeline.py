@@ -12,9 +12,9 @@ from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Int64Array
 from feedline.dataset import Dataset, stored, table_of
 from feedline.features.appending import check_append
-from feedline.features.base import Fitted, Step
+from feedline.features.base import FittedStep, Step
 from feedline.features.decoding import id_range
-from feedline.features.fitting import Fit, Fitting
+from feedline.features.fitting import FitPass, FittedPipeline
 from feedline.features.requests import RequestServer, request_columns
 from feedline.features.saving import load_pipeline, save_pipeline
 from feedline.features.transformed import Transformed, small_pieces
@@ -48,7 +48,7 @@ class Pipeline:
             raise WrongArgument(
                 f'a Pipeline takes a list of steps, as in [Vocabulary("site")], not {steps!r}'
             )
-        self._fit: Fit | None = None
+        self._fit: FittedPipeline | None = None
 
     def fit(self, data: Dataset, *, threads: int | None = None) -> Self:
         """Learn from `data` in one streaming pass, forgetting any earlier fit, and return self.
@@ -57,10 +57,10 @@ class Pipeline:
         `threads` is by default all cores.
         """
         schema = table_of(data).schema
-        fitting = Fitting(self._steps, schema)
+        fitting = FitPass(self._steps, schema)
         if fitting.columns and not len(data):
             raise ValueError("there are no rows to fit on")
-        fit = Fit(_learned(fitting, data, thread_count(threads)), None, schema)
+        fit = FittedPipeline(_learned(fitting, data, thread_count(threads)), None, schema)
         fit.build_tables(thread_count(threads))
         fit(empty_chunk(schema))  # options that do not suit a column show now
         self._fit = fit
@@ -81,7 +81,7 @@ class Pipeline:
         """
         fit = self._fitted()
         steps = _learned(fit.growing(table_of(data).schema), data, thread_count(threads))
-        self._fit = Fit(steps, fit.stacking, fit.seen)
+        self._fit = FittedPipeline(steps, fit.stacking, fit.seen)
         return self
 
     def transform(
@@ -172,7 +172,7 @@ class Pipeline:
         return cls._of(load_pipeline(folder_at(folder)))
 
     @classmethod
-    def _of(cls, fit: Fit) -> Self:
+    def _of(cls, fit: FittedPipeline) -> Self:
         pipeline = cls([fitted.step for fitted in fit.steps])
         pipeline._fit = fit
         return pipeline
@@ -183,7 +183,7 @@ class Pipeline:
     def __repr__(self) -> str:
         return f"Pipeline({list(self._steps)}{', fitted' if self._fit else ''})"
 
-    def _fitted(self) -> Fit:
+    def _fitted(self) -> FittedPipeline:
         if self._fit is None:
             raise ValueError("this pipeline is not fitted. Call fit(train) first.")
         return self._fit
@@ -198,14 +198,14 @@ class Pipeline:
                     "and an fl.Ragged for ragged rows."
                 )
 
-    def _fit_for(self, schema: Schema) -> Fit:
+    def _fit_for(self, schema: Schema) -> FittedPipeline:
         """Steps that learn nothing from rows need no call of `fit`."""
-        if self._fit is None and not (fitting := Fitting(self._steps, schema)).columns:
-            return Fit(fitting.finish(1))
+        if self._fit is None and not (fitting := FitPass(self._steps, schema)).columns:
+            return FittedPipeline(fitting.finish(1))
         return self._fitted()
 
 
-def _learned(fitting: Fitting, data: Dataset, threads: int) -> list[Fitted | None]:
+def _learned(fitting: FitPass, data: Dataset, threads: int) -> list[FittedStep | None]:
     """The steps after as many passes over `data` as they need."""
     while fitting.columns:
         with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:

@@ -15,8 +15,8 @@ import pyarrow as pa
 from feedline.columns.chunks import Chunk, share_equal_offsets
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Column, ColumnType, Ragged, blank_column, row_count
-from feedline.features.base import Fitted
-from feedline.features.fitting import Fit
+from feedline.features.base import FittedStep
+from feedline.features.fitting import FittedPipeline
 from feedline.features.vocabulary import IdLookup
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 
@@ -43,7 +43,7 @@ def request_columns(request: Any) -> Mapping[str, Any]:
 class RequestServer:
     """Applies a fit to requests."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: FittedPipeline) -> None:
         self.fit = fit
         uses = Counter(name for f in fit.steps for route in f.step._routes for name in set(route))
         tokens = {name for f in fit.steps if f.step._takes_tokens for name in f.step._inputs}
@@ -56,7 +56,7 @@ class RequestServer:
             and (name in uses or kind.ragged)
         }
         # Columns of one value a row that nothing but a vocabulary touches, and the other steps.
-        self._lookups: dict[str, tuple[Any, np.dtype[Any], Fitted]] = {}
+        self._lookups: dict[str, tuple[Any, np.dtype[Any], FittedStep]] = {}
         self._others = []
         for fitted in fit.steps:
             (name, output), *more = fitted.step._routes

@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline._native import features as native
 from feedline.columns.column import Array, Column
-from feedline.features.base import Change, Learned, Step
+from feedline.features.base import Change, Step, StepState
 from feedline.features.statistics import Extremes, Moments, as_reals
 from feedline.runtime.errors import WrongArgument
 
@@ -26,7 +26,7 @@ class Log1p(Step):
     array([0.6931472, 0.       , 0.       ], dtype=float32)
     """
 
-    def _change(self, learned: Learned) -> Change:
+    def _change(self, learned: StepState) -> Change:
         def change(values: Column) -> Array:
             logs = np.empty(values.shape, np.float32)
             reals = values if values.dtype == np.float32 else as_reals(values, 1)
@@ -39,7 +39,7 @@ class Log1p(Step):
 class _LinearStep(Step):
     """A step that subtracts a learned shift from each field, and divides by a learned scale."""
 
-    def _change(self, learned: Learned) -> Change:
+    def _change(self, learned: StepState) -> Change:
         shifts, scales = (np.array(learned.numbers[key], float) for key in ("shifts", "scales"))
 
         def change(values: Column) -> Array:
@@ -74,14 +74,14 @@ class MinMax(_LinearStep):
         if self.ranges is not None and np.min(self.ranges) <= 0:
             raise WrongArgument(f"ranges must be above 0, not {self.ranges}")
 
-    def _summary(self, start: Learned) -> Extremes | None:
+    def _summary(self, start: StepState) -> Extremes | None:
         count = start.field_count
         for option, given in ("minima", self.minima), ("ranges", self.ranges):
             if isinstance(given, tuple) and len(given) != count:
                 raise ValueError(f'"{self.column}" has {count} fields, but {len(given)} {option}')
         return Extremes(count) if self.minima is None or self.ranges is None else None
 
-    def _learn(self, start: Learned, summary: Extremes, threads: int) -> Learned:
+    def _learn(self, start: StepState, summary: Extremes, threads: int) -> StepState:
         zeros = np.zeros(start.field_count)
         if self.minima is None:
             minima = np.where(np.isfinite(summary.least), summary.least, 0)
@@ -104,10 +104,10 @@ class Standardize(_LinearStep):
     [-1.0, 1.0, 0.0]
     """
 
-    def _summary(self, start: Learned) -> Moments:
+    def _summary(self, start: StepState) -> Moments:
         return Moments(start.field_count)
 
-    def _learn(self, start: Learned, summary: Moments, threads: int) -> Learned:
+    def _learn(self, start: StepState, summary: Moments, threads: int) -> StepState:
         moments = np.array([summary.mean_and_deviation(i) for i in range(start.field_count)])
         return _linear(start, *moments.T)
 
@@ -119,7 +119,7 @@ def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
     return tuple(map(float, numbers)) if numbers.ndim else float(numbers)
 
 
-def _linear(start: Learned, shifts: Array, scales: Array) -> Learned:
+def _linear(start: StepState, shifts: Array, scales: Array) -> StepState:
     """A field that is constant, or has no values, is only shifted."""
     scales = np.where(scales > 0, scales, 1.0)
     return replace(start, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from feedline.columns.column import Array, Column
-from feedline.features.base import Change, Learned
+from feedline.features.base import Change, StepState
 from feedline.features.ids import IdStep
 from feedline.fields import Fields
 from feedline.runtime.arguments import one_of
@@ -55,17 +55,17 @@ class TimeParts(IdStep):
         [name] = self._inputs
         return [(name, f"{self.into or name}_{part}") for part in self.parts]
 
-    def _fields(self, learned: Learned) -> dict[str, Fields]:
+    def _fields(self, learned: StepState) -> dict[str, Fields]:
         return {
             output: self._named(output, learned, _sizes_of(part, learned))
             for (_, output), part in zip(self._routes, self.parts, strict=True)
         }
 
-    def _changes(self, learned: Learned) -> list[Change]:
+    def _changes(self, learned: StepState) -> list[Change]:
         return [self._as_ids(partial(_look_up, p), _sizes_of(p, learned)) for p in self.parts]
 
 
-def _sizes_of(part: str, learned: Learned) -> list[int]:
+def _sizes_of(part: str, learned: StepState) -> list[int]:
     return [_PARTS[part][0] + 1] * learned.field_count
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from feedline.columns.chunks import chunk_bytes, chunk_rows, empty_chunk, slice_chunk
 from feedline.dataset import Dataset, table_of
 from feedline.features.appending import IDS, record_of
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order
@@ -25,7 +25,7 @@ Pieces = Callable[[Bookmark], Generator[Piece, None, None]]
 class Transformed(RowSource):
     """The rows that `pieces_after` gives, with `fit` applied on `threads` threads."""
 
-    def __init__(self, pieces_after: Pieces, fit: Fit, threads: int) -> None:
+    def __init__(self, pieces_after: Pieces, fit: FittedPipeline, threads: int) -> None:
         self._pieces_after, self._fit, self._threads = pieces_after, fit, threads
 
     @property

@@ -23,7 +23,7 @@ from feedline.columns.column import (
     join_columns,
     offsets_from,
 )
-from feedline.features.base import Change, Fitted, Learned
+from feedline.features.base import Change, FittedStep, StepState
 from feedline.features.ids import IdStep
 from feedline.features.tokens import (
     Counts,
@@ -67,7 +67,7 @@ class Vocabulary(IdStep):
         if self.max_size is not None:
             self._set("max_size", whole_number("max_size", self.max_size, least=FIRST_ID))
 
-    def _blank(self, schema: Schema) -> Learned:
+    def _blank(self, schema: Schema) -> StepState:
         blank = super()._blank(schema)
         unsigned = any(schema[name].dtype == np.uint64 for name in self._inputs)
         dtype = TEXT if blank.text else np.dtype(np.uint64 if unsigned else np.int64)
@@ -76,13 +76,13 @@ class Vocabulary(IdStep):
         numbers = {"sizes": [FIRST_ID] * len(zeros), "missing": zeros, "unknown": zeros}
         return replace(blank, numbers=numbers, table=table)
 
-    def _summary(self, start: Learned) -> Counts:
+    def _summary(self, start: StepState) -> Counts:
         return Counts(self._title, start.field_count, _value_dtype(start))
 
-    def _learn(self, start: Learned, summary: Counts, threads: int) -> Learned:
-        return self._grow(Fitted(self, start), summary, threads)
+    def _learn(self, start: StepState, summary: Counts, threads: int) -> StepState:
+        return self._grow(FittedStep(self, start), summary, threads)
 
-    def _grow(self, earlier: Fitted, summary: Counts, threads: int) -> Learned:
+    def _grow(self, earlier: FittedStep, summary: Counts, threads: int) -> StepState:
         most = min(self.max_size or 2**32, 2**32) - FIRST_ID
         before, known = entries_of(earlier.learned), cast(IdLookup, earlier.changes[0]).table
 
@@ -110,10 +110,10 @@ class Vocabulary(IdStep):
         self._check_sizes(numbers["sizes"])
         return replace(earlier.learned, numbers=numbers, table=_table_of(values, counts))
 
-    def _sizes(self, learned: Learned) -> Sequence[int]:
+    def _sizes(self, learned: StepState) -> Sequence[int]:
         return learned.numbers["sizes"]
 
-    def _change(self, learned: Learned) -> Change:
+    def _change(self, learned: StepState) -> Change:
         unsigned, title = _value_dtype(learned) == np.uint64, self._title
         known = tokens_of(title, values_of(learned.table["value"]))
         starts = offsets_from(np.array(self._sizes(learned)) - FIRST_ID)
@@ -154,7 +154,7 @@ class FieldEntries(NamedTuple):
     unknown: int
 
 
-def entries_of(learned: Learned) -> list[FieldEntries]:
+def entries_of(learned: StepState) -> list[FieldEntries]:
     """Those of each field, without a copy."""
     values, counts = values_of(learned.table["value"]), values_of(learned.table["count"])
     sizes = learned.numbers["sizes"]
@@ -167,7 +167,7 @@ def entries_of(learned: Learned) -> list[FieldEntries]:
     ]
 
 
-def saved_table(learned: Learned) -> Any:
+def saved_table(learned: StepState) -> Any:
     """The values and counts with their field and id, for other programs to read."""
     sizes = learned.numbers["sizes"]
     columns = {
@@ -183,6 +183,6 @@ def _table_of(values: list[Column], counts: list[Int64Array]) -> Any:
     return pa.Table.from_batches([to_record_batch(columns)])
 
 
-def _value_dtype(learned: Learned) -> np.dtype[Any]:
+def _value_dtype(learned: StepState) -> np.dtype[Any]:
     unsigned = learned.table.schema.field("value").type == pa.uint64()
     return TEXT if learned.text else np.dtype(np.uint64 if unsigned else np.int64)

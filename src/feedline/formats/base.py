@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
 from feedline.columns.chunks import Chunk, Schema, describe_schema, schema_of
+from feedline.columns.meaning import Meanings
 from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.tables.base import Table
@@ -54,6 +55,7 @@ class Piece(NamedTuple):
     skipped: Sequence[FormatError] = ()
     # Where the next piece starts, or None if the scan cannot go on from here.
     bookmark: Bookmark = None
+    meanings: Meanings = {}  # noqa: RUF012
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ class EpochPass:
         return self.delivered == self.steps.count
 
     @property
-    def is_look(self) -> bool:
+    def was_peek(self) -> bool:
         """A pass that gave at most one batch does not count."""
         return self.delivered <= 1 + self.read_ahead and not (self.finished or self.raised)
 
@@ -66,14 +66,14 @@ class Cursor:
     def upcoming(self) -> Position:
         """Where a new pass would begin."""
         latest = self.latest
-        if latest is None or latest.is_look:
+        if latest is None or latest.was_peek:
             return self._start
         goes_on = latest.raised or latest.kept_at == latest.delivered
         return self.position if goes_on else self._next_epoch()
 
     def detached(self) -> "Cursor":
         """A cursor without a pass, which goes on where this one stands."""
-        looked = self.latest is not None and self.latest.is_look and self.latest.dropped
+        looked = self.latest is not None and self.latest.was_peek and self.latest.dropped
         cursor = Cursor(self._maker, self.seed)
         cursor._start = self._start if looked else self.position
         return cursor
@@ -150,7 +150,7 @@ class Cursor:
 
     def _count_look(self, ended: EpochPass) -> None:
         start, count = self._looks
-        count = (count * (start == ended.start) + 1) if ended.is_look else 0
+        count = (count * (start == ended.start) + 1) if ended.was_peek else 0
         self._looks = ended.start, count
         if count == LOOKS_TO_WARN:
             warnings.warn(

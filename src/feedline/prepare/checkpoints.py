@@ -9,7 +9,7 @@ from typing import Any
 
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.features.bundle import read_description, read_tables, save_bundle
-from feedline.features.fitting import Fitting
+from feedline.features.fitting import FitPass
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.errors import StoreError
 from feedline.runtime.threads import map_in_order
@@ -24,7 +24,7 @@ WORK_PER_SAVING = 20
 class Checkpoint:
     """How far `fitting` has got, at first from an earlier run. `origin` says what is fitted."""
 
-    def __init__(self, fitting: Fitting, folder: Folder, origin: Any) -> None:
+    def __init__(self, fitting: FitPass, folder: Folder, origin: Any) -> None:
         self._fitting, self._folder, self._origin = fitting, folder, origin
         self.bookmark: Bookmark = None
         self.rows = 0
@@ -48,7 +48,7 @@ class Checkpoint:
 
 
 def add_all(
-    fitting: Fitting,
+    fitting: FitPass,
     pieces_after: Callable[[Bookmark], Generator[Piece, None, None]],
     folder: Folder,
     origin: Any,

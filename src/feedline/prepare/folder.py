@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from feedline.features import saving
 from feedline.features.bundle import damaged, read_description
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.prepare.inputs import PrepareInput
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.store.cache import entry_path
@@ -90,14 +90,14 @@ class PreparedFolder:
         except (TypeError, KeyError) as error:
             raise damaged(self.part("pipeline"), saving.KIND, repr(error)) from None
 
-    def load(self) -> Fit:
+    def load(self) -> FittedPipeline:
         return saving.load_pipeline(self.part("pipeline"))
 
-    def save(self, fit: Fit, origin: FitOrigin) -> None:
+    def save(self, fit: FittedPipeline, origin: FitOrigin) -> None:
         saving.save_pipeline(self.part("pipeline"), fit, origin._asdict())
         self.write_fields(fit, origin)
 
-    def write_fields(self, fit: Fit, origin: FitOrigin) -> None:
+    def write_fields(self, fit: FittedPipeline, origin: FitOrigin) -> None:
         fields = {name: {"names": f.names, "sizes": f.sizes} for name, f in fit.fields.items()}
         shared = origin.settings["shared"]
         described = {"version": FIELDS_VERSION, "shared": shared, "fields": fields}

@@ -10,7 +10,7 @@ from typing import Any
 from feedline.columns.chunks import Schema
 from feedline.dataset import Dataset, stored, table_of
 from feedline.features.base import innermost
-from feedline.features.fitting import Fit, Fitting
+from feedline.features.fitting import FitPass, FittedPipeline
 from feedline.features.transformed import Transformed, small_pieces
 from feedline.formats.base import Bookmark, Piece
 from feedline.formats.criteo import Criteo
@@ -54,12 +54,12 @@ class PrepareInput:
     def values_of(self, name: str) -> Iterator[Any]:
         return (innermost(chunk[name]) for chunk in table_of(self._data).stream([name]))
 
-    def summarise(self, fitting: Fitting, checkpoints: Folder, origin: Any) -> int:
+    def summarise(self, fitting: FitPass, checkpoints: Folder, origin: Any) -> int:
         """Add all rows to `fitting`, and count them."""
         pieces = partial(self._pieces, "Fitting")
         return add_all(fitting, pieces, checkpoints, origin, self._threads)
 
-    def transformed(self, fit: Fit) -> RowSource:
+    def transformed(self, fit: FittedPipeline) -> RowSource:
         return Transformed(partial(self._pieces, "Transforming"), fit, self._threads)
 
     def _pieces(self, task: str, after: Bookmark) -> Generator[Piece, None, None]:

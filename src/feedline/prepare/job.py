@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from feedline.dataset import Dataset, stored
 from feedline.features.appending import IDS, record_of
-from feedline.features.fitting import Fit, Fitting
+from feedline.features.fitting import FitPass, FittedPipeline
 from feedline.ingest.origin import same_input
 from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.prepare.days import describe_day
@@ -34,7 +34,7 @@ from feedline.store.source import RowSource
 class Prepared(NamedTuple):
     """What `prepare` made: the fit, and the stores with its ids."""
 
-    fit: Fit
+    fit: FittedPipeline
     train: Dataset
     test: Dataset | None
 
@@ -78,7 +78,7 @@ def prepare(
 
 def _fit(
     folder: PreparedFolder, train: PrepareInput, plan: Plan, overwrite: bool
-) -> tuple[Fit, FitOrigin]:
+) -> tuple[FittedPipeline, FitOrigin]:
     """The saved fit of these rows and settings, or else a new one, saved."""
     with suppress(StoreError):
         saved = folder.origin()
@@ -101,10 +101,10 @@ def _fit(
     schema = plan.fitted_types(train.schema, train.values_of)
     steps, stacking = plan.steps(schema, train.values_of)
     check_whole([step for step in steps if step._one_table], schema, train.values_of)
-    fitting = Fitting(steps, schema)
+    fitting = FitPass(steps, schema)
     if fitting.columns and not train.summarise(fitting, folder.checkpoints, origin.first_fit):
         raise ValueError("the training data has no rows to fit on")
-    fit = Fit(fitting.finish(folder.threads), stacking, schema)
+    fit = FittedPipeline(fitting.finish(folder.threads), stacking, schema)
     folder.remove_results()
     folder.save(fit, origin)
     return fit, origin
@@ -114,7 +114,7 @@ def _write(
     folder: PreparedFolder,
     name: str,
     rows: PrepareInput,
-    fit: Fit,
+    fit: FittedPipeline,
     origin: FitOrigin,
     overwrite: bool,
 ) -> Store:

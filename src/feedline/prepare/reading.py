@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from feedline.columns.chunks import Schema
 from feedline.features.base import innermost
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.formats.criteo import Criteo
 from feedline.formats.csv.evidence import is_gap
 from feedline.formats.csv.files import first_layout
@@ -39,7 +39,7 @@ def for_fitting(source: RowSource, plan: Plan) -> RowSource:
     return source
 
 
-def for_transforming(source: RowSource, fit: Fit) -> RowSource:
+def for_transforming(source: RowSource, fit: FittedPipeline) -> RowSource:
     """A CSV is text wherever the training data was, and gaps alone do not make numbers text."""
     if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
         return _as_criteo(source)
@@ -55,7 +55,7 @@ def for_transforming(source: RowSource, fit: Fit) -> RowSource:
     return source
 
 
-def for_updating(source: RowSource, fit: Fit, stored: Schema) -> RowSource:
+def for_updating(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowSource:
     """With the store's types for what is passed on."""
     kept = set(fit.stacking.apart if fit.stacking else ())
     kept -= fit.inputs
@@ -106,7 +106,7 @@ def _takes_over(scan: Scan, first: Any) -> bool:
     return bool(first.get("format") == scan.format.name)
 
 
-def _only_gaps(scan: Scan, csv: Csv, fit: Fit) -> list[str]:
+def _only_gaps(scan: Scan, csv: Csv, fit: FittedPipeline) -> list[str]:
     """The columns that were numbers in the fit, and are text here since each cell is a gap."""
     label = [fit.stacking.label] if fit.stacking else []
     used = {*label, *fit.inputs}

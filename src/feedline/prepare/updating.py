@@ -12,7 +12,7 @@ from typing import Any
 
 from feedline.columns.chunks import describe_schema, empty_chunk, schema_of
 from feedline.features.appending import IDS, check_append, record_of
-from feedline.features.fitting import Fit
+from feedline.features.fitting import FittedPipeline
 from feedline.formats.base import Bookmark, Piece
 from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.days import describe_day, known_files
@@ -28,7 +28,9 @@ from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
 
 
-def add_day(folder: PreparedFolder, source: RowSource, plan: Plan) -> tuple[Fit, FitOrigin, Store]:
+def add_day(
+    folder: PreparedFolder, source: RowSource, plan: Plan
+) -> tuple[FittedPipeline, FitOrigin, Store]:
     """The folder's fit, its origin and its training store, once they have the rows of `source`."""
     fit, origin, store = _finished(folder, plan)
     source = for_updating(like_the_first(source, origin.train), fit, store.manifest.schema)
@@ -48,7 +50,7 @@ def add_day(folder: PreparedFolder, source: RowSource, plan: Plan) -> tuple[Fit,
         fitting = fit.growing(rows.schema)
         if fitting.columns:
             rows.summarise(fitting, folder.checkpoints, [rows.origin, record_of(fit)])
-        fit = Fit(fitting.finish(folder.threads), fit.stacking, fit.seen)
+        fit = FittedPipeline(fitting.finish(folder.threads), fit.stacking, fit.seen)
         origin = origin._replace(updates=[*origin.updates, day])
     appended = _BeforeCommit(rows.transformed(fit), lambda: folder.save(fit, origin))
     made_from = day | {IDS: record_of(fit)}
@@ -78,7 +80,7 @@ def warn_of_unstored(origin: FitOrigin, store: Store) -> None:
             )
 
 
-def _finished(folder: PreparedFolder, plan: Plan) -> tuple[Fit, FitOrigin, Store]:
+def _finished(folder: PreparedFolder, plan: Plan) -> tuple[FittedPipeline, FitOrigin, Store]:
     origin, store = folder.origin(), folder.store("train")
     first = store.manifest.origin[0] if store.manifest.origin else None
     if not origin or not isinstance(first, dict) or first.get("fit") != origin.first_fit:
@@ -105,7 +107,7 @@ def _is_among(day: dict[str, Any], earlier: Any, who_has: str) -> bool:
     return bool(known)
 
 
-def _check_kinds(fit: Fit, rows: PrepareInput) -> None:
+def _check_kinds(fit: FittedPipeline, rows: PrepareInput) -> None:
     """The first files decided what a column is, so no flag of an update can change that."""
     used = fit.inputs
     for name, kind in fit.seen.items():
@@ -118,7 +120,7 @@ def _check_kinds(fit: Fit, rows: PrepareInput) -> None:
             )
 
 
-def _check_columns(fit: Fit, rows: PrepareInput, store: Store) -> None:
+def _check_columns(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
     found = schema_of(fit(empty_chunk(rows.schema)))
     if found != store.manifest.schema:
         raise ValueError(

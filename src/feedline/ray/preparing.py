@@ -8,7 +8,7 @@ from typing import Any
 
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
 from feedline.dataset import table_of
-from feedline.features.fitting import Fit, Fitting
+from feedline.features.fitting import FitPass, FittedPipeline
 from feedline.features.pipeline import Pipeline
 from feedline.features.transformed import Transformed
 from feedline.formats.base import Format, Piece
@@ -121,7 +121,7 @@ def prepare_on_ray(
 class _RayInput(PrepareInput):
     """Rows that Ray's workers count and transform."""
 
-    def summarise(self, fitting: Fitting, checkpoints: Folder, origin: Any) -> int:
+    def summarise(self, fitting: FitPass, checkpoints: Folder, origin: Any) -> int:
         checkpoint = Checkpoint(fitting, checkpoints, [origin, tasks.bookmark_kind()])
         work = partial(_count, fitting, self.schema)
         results = tasks.run_tasks("Fitting", work, self.tasks(COUNTING_TASKS), checkpoint.bookmark)
@@ -132,7 +132,7 @@ class _RayInput(PrepareInput):
                     checkpoint.save()
         return checkpoint.rows
 
-    def transformed(self, fit: Fit) -> RowSource:
+    def transformed(self, fit: FittedPipeline) -> RowSource:
         return _TransformedOnRay(self, fit)
 
     def tasks(self, enough: int = ENOUGH_TASKS) -> tasks.TaskList:
@@ -144,7 +144,7 @@ class _RayInput(PrepareInput):
 class _TransformedOnRay(Transformed):
     """Transformed rows whose shards the workers write."""
 
-    def __init__(self, rows: _RayInput, fit: Fit) -> None:
+    def __init__(self, rows: _RayInput, fit: FittedPipeline) -> None:
         super().__init__(partial(rows._pieces, "Transforming"), fit, 1)
         self._rows, self.bookmark_kind = rows, tasks.bookmark_kind()
 
@@ -158,7 +158,7 @@ class _TransformedOnRay(Transformed):
 
 
 def _count(
-    fitting: Fitting, schema: Schema, number: int, task: Task, pieces: Iterator[Piece]
+    fitting: FitPass, schema: Schema, number: int, task: Task, pieces: Iterator[Piece]
 ) -> tuple[list[Any], int]:
     """`fitting` arrives without its summaries, but a worker may keep it for its next task."""
     own, rows = copy.copy(fitting), 0
@@ -174,7 +174,7 @@ def _transformed(shared_fit: Any, schema: Schema, piece: Piece) -> Chunk:
 
 
 @lru_cache(maxsize=1)
-def _fetched(shared_fit: Any) -> Fit:
+def _fetched(shared_fit: Any) -> FittedPipeline:
     """A worker builds the vocabularies' hash tables once, and not for each task."""
     return import_extra("ray", "ray").get(shared_fit)
 

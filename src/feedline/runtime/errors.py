@@ -1,4 +1,9 @@
-"""The errors that feedline raises beside ValueError, and users' text made safe for messages."""
+"""The errors that feedline raises, and users' text made safe for messages.
+
+One rule picks the type. A mistake that shows in the call alone is a `WrongArgument`. A file that
+cannot be read is a `FormatError`, and a store that cannot be opened a `StoreError`. Data that does
+not suit the call is a plain `ValueError`.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -58,7 +63,7 @@ class DestinationExists(FileExistsError, ValueError):
 
 
 class WrongArgument(ValueError):
-    """An argument outside its range, as opposed to bad data. The command exits with 2 for it."""
+    """An argument that is wrong whatever the data. The command exits with 2 for it."""
 
 
 class SourceChanged(FormatError, OSError):

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from feedline.runtime.threads import pause, stop_if_given_up
-from feedline.runtime.urls import causes, reaching, status_of
+from feedline.runtime.urls import causes, status_of, translate_errors
 
 ATTEMPTS = 8
 FIRST_WAIT_SECONDS = 0.25
@@ -24,8 +24,8 @@ _NO_CONTACT |= {"EndpointConnectionError"}
 Result = TypeVar("Result")
 
 
-def patiently(url: str, call: Callable[[], Result], *, reached: bool = True) -> Result:
-    """`call()`, again with backoff after 429, 5xx, silence or a cut. Errors are as of `reaching`.
+def with_retries(url: str, call: Callable[[], Result], *, reached: bool = True) -> Result:
+    """Runs `call`, and again with backoff after a 429, a 5xx, silence or a cut connection.
 
     Unless the server has been `reached` before, one that is not there is taken for a wrong URL.
     """
@@ -38,7 +38,7 @@ def patiently(url: str, call: Callable[[], Result], *, reached: bool = True) -> 
         sleep=pause,
         reraise=True,
     )
-    with reaching(url):
+    with translate_errors(url):
         return retrying(_interruptibly, call)
 
 

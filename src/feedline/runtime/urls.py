@@ -49,7 +49,7 @@ def status_of(error: BaseException) -> int | None:
 
 
 @contextmanager
-def reaching(url: str) -> Iterator[None]:
+def translate_errors(url: str) -> Iterator[None]:
     """Each client has errors of its own, which quote the URL. Raise an OSError that does not."""
     try:
         yield
@@ -87,7 +87,7 @@ def file_system_of(url: str, **options: Any) -> tuple[Any, str]:
     """The fsspec file system behind `url`, with no listing remembered, and the path on it."""
     import fsspec
 
-    with reaching(url):
+    with translate_errors(url):
         if is_web(url):
             fsspec.get_filesystem_class("http")  # which says what to install
             from feedline.runtime.web import WebFileSystem

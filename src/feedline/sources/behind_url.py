@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from feedline.runtime.retries import patiently
+from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import is_web, without_secrets
 from feedline.sources.download import Download, Expected
 from feedline.sources.stored import ByteSource, SizedStream
@@ -142,7 +142,7 @@ class BehindUrl(ByteSource):
                         self._reconnect()
                     raise
 
-        return patiently(self._url, in_turn)
+        return with_retries(self._url, in_turn)
 
     def _reconnect(self) -> None:
         options = self._system.storage_options | {"skip_instance_cache": True}

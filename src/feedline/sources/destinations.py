@@ -18,8 +18,8 @@ import pyarrow as pa
 
 from feedline.runtime.atomic import write_whole, writing_to
 from feedline.runtime.errors import DestinationExists, WrongArgument
-from feedline.runtime.retries import patiently
-from feedline.runtime.urls import file_system_of, is_url, reaching, without_secrets
+from feedline.runtime.retries import with_retries
+from feedline.runtime.urls import file_system_of, is_url, translate_errors, without_secrets
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def refuse_existing(dest: str) -> None:
     """Raises DestinationExists if `dest` is a file. Commands call this without --overwrite."""
     if is_url(dest):
         system, path = file_system_of(dest)
-        with reaching(dest):
+        with translate_errors(dest):
             exists = system.exists(path)
     else:
         stream = dest == "-" or dest.startswith(("/dev/std", "/dev/fd/"))
@@ -75,7 +75,7 @@ def _whole(name: str) -> AbstractContextManager[Any]:
 @contextmanager
 def _in_transaction(system: Any, path: str) -> Iterator[Any]:
     with system.transaction:
-        with reaching(system.unstrip_protocol(path)):
+        with translate_errors(system.unstrip_protocol(path)):
             out = system.open(path, "wb")
         with out:
             yield out
@@ -88,7 +88,7 @@ def _by_upload(system: Any, path: str) -> Iterator[Any]:
         with writing_to(out.name):
             yield out
             out.flush()
-        patiently(system.unstrip_protocol(path), lambda: system.put_file(out.name, path))
+        with_retries(system.unstrip_protocol(path), lambda: system.put_file(out.name, path))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from feedline.runtime.retries import patiently
+from feedline.runtime.retries import with_retries
 
 STEP_BYTES = 1 << 20
 
@@ -65,7 +65,7 @@ class Download(io.RawIOBase):
     def _next(self, count: int) -> bytes:
         from fsspec.asyn import sync
 
-        data = patiently(self._url, partial(sync, self._loop, self._receive, count))
+        data = with_retries(self._url, partial(sync, self._loop, self._receive, count))
         self._delivered += len(data)
         if self._size is not None and self._delivered > self._size:
             raise self._changed("grew")

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import partial
 from typing import Any
 
-from feedline.runtime.retries import patiently
+from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_url, is_web, without_secrets
 from feedline.sources.behind_url import source_at
 from feedline.sources.compression import FunctionStream
@@ -121,7 +121,7 @@ def _behind_url(url: str) -> list[ByteSource]:
     # In tar://train.txt::all.tar, the first part says nothing about which archive is meant.
     outer = url.partition("://")[2].partition("::")[2]
     archive = byte_sources_of(outer)[0] if outer and not system.async_impl else None
-    found = patiently(url, partial(_on_file_system, system, path), reached=False)
+    found = with_retries(url, partial(_on_file_system, system, path), reached=False)
     names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
     return [source_at(system, name, found[name], archive) for name in names]
 

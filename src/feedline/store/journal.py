@@ -11,8 +11,9 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from feedline.columns.chunks import Schema
+from feedline.columns.serialization import schema_from_json, schema_to_json
 from feedline.store.location import Folder
-from feedline.store.manifest import Shard, schema_from_json, schema_to_json, shard_from_json
+from feedline.store.manifest import Shard, shard_from_json
 
 JOURNAL = "unfinished.json"
 CHECKPOINT_PREFIX = ".unfinished-"
@@ -63,16 +64,16 @@ class Journal:
 
     def to_bytes(self) -> bytes:
         """The content of `unfinished.json`, with all that was recorded."""
-        return json.dumps({"job": self.job, "attempt": self._attempt, **self._news()}).encode()
+        return json.dumps({"job": self.job, "attempt": self._attempt, **self._delta()}).encode()
 
     def checkpoint(self, bookmark: Any) -> tuple[str, bytes]:
         """The name and content of a file that says what was recorded since the last one."""
         self.bookmark = bookmark
         self._checkpoints += 1
         name = _checkpoint_name(self._attempt, self._checkpoints)
-        return name, json.dumps(self._news()).encode()
+        return name, json.dumps(self._delta()).encode()
 
-    def _news(self) -> dict[str, Any]:
+    def _delta(self) -> dict[str, Any]:
         runs, skipped = self._unsaved_runs, self.skipped[self._saved_skipped :]
         self._unsaved_runs, self._saved_skipped = [], len(self.skipped)
         return {
@@ -84,7 +85,7 @@ class Journal:
             "bookmark": self.bookmark,
         }
 
-    def _take_up(self, news: Any, sizes: dict[str, int]) -> None:
+    def _resume(self, news: Any, sizes: dict[str, int]) -> None:
         """All or nothing: a ValueError if a shard is not there as it was written."""
         runs = [
             Run(schema_from_json(schema), shared, list(map(shard_from_json, shards)))
@@ -108,11 +109,11 @@ def saved_journal(folder: Folder, job: Any) -> Journal:
         described = json.loads(folder.read(JOURNAL) or b"")
         if described["job"] == job:
             sizes = folder.sizes()
-            journal._take_up(described, sizes)
+            journal._resume(described, sizes)
             for number in count(1):
                 if (name := _checkpoint_name(described["attempt"], number)) not in sizes:
                     break
-                journal._take_up(json.loads(folder.read(name) or b""), sizes)
+                journal._resume(json.loads(folder.read(name) or b""), sizes)
                 journal.files.add(name)
     return journal
 

@@ -13,7 +13,7 @@ from feedline.runtime.atomic import sync_to_disk, write_whole, writing_to
 from feedline.runtime.errors import StoreError
 from feedline.runtime.locks import LOCK as LOCK
 from feedline.runtime.locks import folder_lock
-from feedline.runtime.retries import patiently
+from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_web, without_secrets
 from feedline.sources.behind_url import OnTheWeb
 
@@ -129,7 +129,7 @@ class RemoteFolder(Folder):
     def ask(self, name: str, call: Callable[[Any, str], Result]) -> Result:
         """`call(system, path)`, repeated while it fails for a passing reason."""
         system, path = self._place(name)
-        result = patiently(
+        result = with_retries(
             f"{self._base}/{name}", lambda: call(system, path), reached=self._reached
         )
         self._reached = True
@@ -179,9 +179,9 @@ class RemoteFolder(Folder):
         url = f"{self._base}/{name}"
         if not is_web(url):  # its client knows the fastest way
             with writing_to(to):
-                patiently(url, lambda: system.get_file(path, str(to)))
+                with_retries(url, lambda: system.get_file(path, str(to)))
             return
-        source = OnTheWeb(system, path, patiently(url, lambda: system.info(path)))
+        source = OnTheWeb(system, path, with_retries(url, lambda: system.info(path)))
         with writing_to(to), source.open() as stored, to.open("wb") as out:
             shutil.copyfileobj(stored, out, 1 << 20)
 

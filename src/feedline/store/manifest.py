@@ -1,7 +1,6 @@
 """manifest.json: the list of a store's shards. Nothing in it is trusted until it is checked."""
 
 import json
-import math
 import re
 import uuid
 import zlib
@@ -11,6 +10,7 @@ import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import TEXT, ColumnType
+from feedline.columns.serialization import checked_count, schema_from_json, schema_to_json
 from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
 
@@ -26,8 +26,6 @@ SKIPPED_SCHEMA = {
     "path": ColumnType(TEXT, ()),
     "line": ColumnType(np.dtype(np.int64), ()),
 }
-DTYPE_NAME = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[[mun]?s]")
-MOST_AXES = 32
 
 
 class Shard(NamedTuple):
@@ -82,30 +80,8 @@ def name_in_place_of(shard: Shard) -> str:
     return new_shard_name(*map(int, shard.file.split("-")[1:-1]))
 
 
-def schema_to_json(schema: Schema) -> list[dict[str, Any]]:
-    return [
-        {"name": name, "dtype": "text" if kind.text else kind.dtype.name, "shape": list(kind.shape)}
-        for name, kind in schema.items()
-    ]
-
-
-def schema_from_json(columns: Any) -> dict[str, ColumnType]:
-    schema = {}
-    for column in columns:
-        name, dtype, shape = column["name"], column["dtype"], tuple(column["shape"])
-        fixed = [_count(size) for size in shape[shape.count(None) :]]
-        if not isinstance(name, str) or name in schema:
-            raise ValueError(f"a column is named {name!r}")
-        if dtype != "text" and not DTYPE_NAME.fullmatch(dtype):
-            raise ValueError(f'"{name}" has the dtype {dtype!r}')
-        if len(shape) > MOST_AXES or math.prod(filter(None, fixed)) >= 2**31:
-            raise ValueError(f'"{name}" has the shape {shape}')
-        schema[name] = ColumnType(TEXT if dtype == "text" else np.dtype(dtype), shape)
-    return schema
-
-
 def shard_from_json(described: Any) -> Shard:
-    shard = Shard(described["file"], *(_count(described[key]) for key in Shard._fields[1:]))
+    shard = Shard(described["file"], *(checked_count(described[key]) for key in Shard._fields[1:]))
     if not SHARD_NAME.fullmatch(shard.file):
         raise ValueError(f"{shard.file!r} is not the name of a shard in this folder")
     return shard
@@ -120,7 +96,7 @@ def read_manifest(folder: Folder) -> Manifest:
         )
     try:
         described = json.loads(content)
-        if _count(described["version"]) > VERSION:
+        if checked_count(described["version"]) > VERSION:
             raise StoreError(
                 f"{folder}: this store has format version {described['version']}, which "
                 f"is newer than the version {VERSION} that this feedline reads. Upgrade feedline."
@@ -161,9 +137,3 @@ def _parse(described: Any) -> Manifest:
 
 def _checksum(contents: Any) -> int:
     return zlib.crc32(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())
-
-
-def _count(number: Any) -> int:
-    if type(number) is not int or not 0 <= number < 2**56:
-        raise ValueError(f"{number!r:.40} stands where a count should")
-    return number

@@ -23,6 +23,8 @@ class Table(ABC):
     rows: int
     # The longest chain of tables below this one.
     depth = 0
+    # The first row of each append to a store. A seeded split deals out each write by itself.
+    appended_at: tuple[int, ...] = ()
     # For each column that holds histories, the column that names their groups.
     history_groups: Mapping[str, str] = MappingProxyType({})
 

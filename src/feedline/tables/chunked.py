@@ -5,8 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from feedline.columns.chunks import Chunk, chunk_rows, schema_of, slice_chunk
+from feedline.columns.chunks import (
+    Chunk,
+    chunk_rows,
+    meanings_of,
+    schema_of,
+    slice_chunk,
+    with_meanings,
+)
 from feedline.columns.column import Int64Array, offsets_from
+from feedline.columns.meaning import Meanings
 from feedline.tables.base import Table
 from feedline.tables.gather import Gather
 
@@ -14,8 +22,8 @@ from feedline.tables.gather import Gather
 class Chunked(Table):
     """A table over one or more chunks, whose arrays are contiguous and no longer written to."""
 
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
-        self.schema = schema_of(chunks[0])
+    def __init__(self, chunks: Sequence[Chunk], meanings: Meanings | None = None) -> None:
+        self.schema = with_meanings(schema_of(chunks[0]), meanings or {})
         self.parts = [chunk for chunk in chunks if chunk_rows(chunk)] or [chunks[0]]
         self.starts = offsets_from([chunk_rows(chunk) for chunk in self.parts])
         self.rows = int(self.starts[-1])
@@ -44,7 +52,7 @@ class Chunked(Table):
             yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chunked, (self.parts,)
+        return Chunked, (self.parts, meanings_of(self.schema))
 
 
 def overlaps(starts: Int64Array, start: int, stop: int) -> Iterator[tuple[int, int, int]]:

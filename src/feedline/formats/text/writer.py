@@ -53,7 +53,8 @@ class RowSlice(NamedTuple):
     def entries(self, name: str, width: int | None = None) -> Ragged:
         """Any count of numbers a row, or with `width` any count of that many."""
         column = self.chunk[name]
-        dtype, shape = type_of(column)
+        kind = type_of(column)
+        dtype, shape = kind.dtype, kind.shape
         if dtype.kind not in "biuf" or dtype.itemsize > 8 or shape[1:] != (width,) * bool(width):
             self._fail(name, f"rows of shape [*, {width}]" if width else "numbers")
         if not isinstance(column, Ragged):
