@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +22,9 @@ from feedline.sources.compression import (
     packing_of,
     unzipped,
 )
+from feedline.sources.identity import FileIdentity
 from feedline.sources.names import choose_members, data_members, listed
+from feedline.sources.on_disk import COARSE_SECONDS
 from feedline.sources.places import InMemory, Pipe, byte_sources_of, rejoined
 from feedline.sources.stored import ByteSource, ReadAt
 
@@ -43,6 +48,7 @@ class File:
         self._inspected = member is not None
         self._packing = None if member is None else "zip"
         self._listing: dict[str, int] | None = None
+        self._hashes: dict[int, tuple[int, str]] = {}
 
     def __repr__(self) -> str:
         return f"File({self.name!r})"
@@ -61,6 +67,58 @@ class File:
         """JSON values that change when the content does, or None where there are none."""
         known = self._source.identity()
         return None if known is None else {**known, "member": self._member}
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a later call can tell if the file has changed, without downloading it again."""
+        return self._source.identity() is not None
+
+    def identify(self, *, hashed: bool = False) -> FileIdentity:
+        """What to record of this file. `hashed` reads all of it, so that copies are recognised.
+
+        A local file that is too new to have a version is always hashed, and a stream never is.
+        """
+        known = self._source.identity() or {"path": self._source.name}
+        version = f"{known['size']}-{known['version']}" if "version" in known else None
+        if "inode" in known:
+            changed = max(known["mtime_ns"], known["ctime_ns"]) / 1e9
+            if changed < time.time() - COARSE_SECONDS:
+                version = "{size}-{inode}-{mtime_ns}-{ctime_ns}".format(**known)
+            hashed |= version is None
+        size, digest = self._hash() if hashed and self._source.reopens else (None, None)
+        return FileIdentity(known["path"], self._member, version, size, digest)
+
+    def is_same_as(self, earlier: FileIdentity) -> bool:
+        """Whether this is the `earlier` file unchanged, or a copy of it under any name.
+
+        The file is read only if its version does not settle that, and its size fits.
+        """
+        now = self.identify()
+        if now.version and now == replace(earlier, size=now.size, digest=now.digest):
+            return True
+        if not (earlier.digest and self._source.reopens):
+            return False
+        size_fits = self._member or self.size in (None, earlier.size)
+        return bool(size_fits) and self._hash() == (earlier.size, earlier.digest)
+
+    def has_grown_from(self, earlier: FileIdentity) -> bool:
+        """Whether this file starts with all of the hashed `earlier` one, and then goes on.
+
+        This reads as many bytes as `earlier` had.
+        """
+        if not (earlier.size and self._source.reopens):
+            return False
+        size = self._hash()[0] if self._member or self.size is None else self.size
+        return size > earlier.size and self._hash(earlier.size)[1] == earlier.digest
+
+    def _hash(self, most: int = sys.maxsize) -> tuple[int, str]:
+        """The count and the hash of the first stored bytes, or of those of a zip's member."""
+        if most not in self._hashes:
+            with self.open() if self._member else self._source.open() as stream:
+                start = _Start(stream, most)
+                digest = hashlib.file_digest(start, "sha256").hexdigest()
+            self._hashes[most] = start.count, digest
+        return self._hashes[most]
 
     def changed(self, how: str) -> SourceChanged:
         return self._source.changed(how)
@@ -246,3 +304,18 @@ class _CountingStream(FunctionStream):
 
     def tell(self) -> int:
         return self._stored.tell()
+
+
+class _Start(io.RawIOBase):
+    """The first `most` bytes of a stream. `count` says how many were read."""
+
+    def __init__(self, stream: Any, most: int) -> None:
+        self._stream, self._most, self.count = stream, most, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(memoryview(buffer)[: self._most - self.count])
+        self.count += count
+        return count
