@@ -10,9 +10,9 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_table, to_record_batch
-from feedline.columns.chunks import Schema, chunk_rows, describe_schema, empty_chunk
-from feedline.columns.coercion import to_chunk
+from feedline.columns.arrow import from_arrow_table, table_meanings, to_record_batch
+from feedline.columns.chunks import Schema, chunk_rows, describe_schema, empty_chunk, meanings_of
+from feedline.columns.coercion import stated_zones, to_chunk
 from feedline.columns.column import read_only
 from feedline.frameworks import hand_over
 from feedline.layouts.base import Columns, Outputs, assemble, needed_columns
@@ -58,14 +58,14 @@ class Dataset:
     @classmethod
     def from_arrays(cls, columns: Mapping[str, Any]) -> Dataset:
         """From `columns` of arrays, Raggeds, Arrow arrays or lists. Writable arrays are copied."""
-        return cls(Chunked([to_chunk(columns)]))
+        return cls(_table_from(columns))
 
     @classmethod
     def from_arrow(cls, table: Any) -> Dataset:
         """From an Arrow `table`, or what `pyarrow.table` takes. Lists become ragged columns."""
         # `pa.table` would hide that a table's buffers are a mapped file's, which need no copy.
         table = table if isinstance(table, pa.Table) else pa.table(table)
-        return cls(Chunked(from_arrow_table(table)))
+        return cls(Chunked(from_arrow_table(table), table_meanings(table)))
 
     @property
     def schema(self) -> Schema:
@@ -291,7 +291,8 @@ class Dataset:
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`, which shares this data's memory where it can."""
         chunks = list(self._table.chunks()) or [empty_chunk(self.schema)]
-        return pa.Table.from_batches([to_record_batch(chunk) for chunk in chunks])
+        meanings = meanings_of(self.schema)
+        return pa.Table.from_batches([to_record_batch(chunk, meanings) for chunk in chunks])
 
     def _gathered(self, names: Sequence[str]) -> Columns:
         rows = np.arange(len(self), dtype=np.int64)
@@ -304,6 +305,11 @@ class Dataset:
 
     def _with(self, table: Table) -> Dataset:
         return Dataset(flattened(table), *self._skipped)
+
+
+def _table_from(arrays: Mapping[str, Any]) -> Table:
+    chunk = to_chunk(arrays)
+    return Chunked([chunk], stated_zones(arrays, chunk))
 
 
 def table_of(data: Dataset) -> Table:

@@ -10,28 +10,33 @@ import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, share_equal_offsets
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, to_numpy
-from feedline.columns.meaning import NO_ZONE, Meaning
+from feedline.columns.meaning import NO_ZONE, Meaning, Meanings
 from feedline.columns.structs import is_list, is_ragged_list, leaves, list_offsets
 
 
-def to_arrow_array(column: Column) -> Any:
+def to_arrow_array(column: Column, zone: str | None = None) -> pa.Array:
     """Ragged axes become large lists, and fixed axes lists of a fixed size."""
     if isinstance(column, Ragged):
-        return pa.LargeListArray.from_arrays(*map(to_arrow_array, (column.offsets, column.values)))
+        values = to_arrow_array(column.values, zone)
+        return pa.LargeListArray.from_arrays(to_arrow_array(column.offsets), values)
     if isinstance(column, pa.Array):
         return column
     if column.ndim == 1 and column.dtype.kind in "iuf":  # pa.array would import pandas
         buffer = pa.py_buffer(np.ascontiguousarray(column))
         return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, buffer])
     if column.ndim == 1:
-        return pa.array(column)
+        array = pa.array(column)
+        return array.view(pa.timestamp(array.type.unit, zone)) if zone else array
     rows, width, *inner = column.shape
-    values = to_arrow_array(column.reshape(rows * width, *inner))
+    values = to_arrow_array(column.reshape(rows * width, *inner), zone)
     return pa.Array.from_buffers(pa.list_(values.type, width), rows, [None], children=[values])
 
 
-def to_record_batch(chunk: Chunk) -> Any:
-    return pa.RecordBatch.from_pydict({name: to_arrow_array(c) for name, c in chunk.items()})
+def to_record_batch(chunk: Chunk, meanings: Meanings | None = None) -> pa.RecordBatch:
+    """`chunk` as Arrow holds it. Times get the zones that `meanings` has for them."""
+    zones = {name: meaning.zone for name, meaning in (meanings or {}).items()}
+    arrays = {name: to_arrow_array(column, zones.get(name)) for name, column in chunk.items()}
+    return pa.RecordBatch.from_pydict(arrays)
 
 
 def from_arrow_array(
@@ -133,6 +138,11 @@ def from_arrow_table(table: Any) -> list[Chunk]:
         from_arrow_leaves(((name, unshared(array)) for name, array in batch), nullable=nullable)
         for batch in batches
     ]
+
+
+def table_meanings(table: pa.Table) -> dict[str, Meaning]:
+    """The meanings of the columns that `from_arrow_table` gives."""
+    return arrow_meanings(leaves(empty_batch(table.schema)))
 
 
 def unshared(array: Any) -> Any:

@@ -1,14 +1,16 @@
 """Users' arrays and lists as checked columns."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_array, is_frozen, unshared
+from feedline.columns.arrow import arrow_meanings, from_arrow_array, is_frozen, unshared
 from feedline.columns.chunks import Chunk, share_equal_offsets
-from feedline.columns.column import Array, Column, Ragged, offsets_fit, row_count
+from feedline.columns.column import Array, Column, Ragged, offsets_fit, row_count, type_of
+from feedline.columns.meaning import Meaning
 
 
 def to_chunk(arrays: Mapping[str, Any]) -> Chunk:
@@ -22,6 +24,27 @@ def to_chunk(arrays: Mapping[str, Any]) -> Chunk:
         counts = ", ".join(f'"{name}" has {row_count(column)}' for name, column in chunk.items())
         raise ValueError(f"all columns must have the same number of rows, but {counts}")
     return share_equal_offsets(chunk)
+
+
+def stated_zones(arrays: Mapping[str, Any], chunk: Chunk) -> dict[str, Meaning]:
+    """The zones that users' `arrays`, from which `chunk` was made, state for their times."""
+    zones = {}
+    for name, given in arrays.items():
+        if type_of(chunk[name]).dtype.kind != "M":
+            continue
+        while isinstance(given, Ragged):
+            given = given.values
+        if hasattr(given, "__arrow_c_stream__") or hasattr(given, "__arrow_c_array__"):
+            zones |= arrow_meanings([(name, pa.chunked_array(given))])
+        elif hasattr(given, "tz") or _holds_datetime(given):
+            zones |= arrow_meanings([(name, pa.array(given))])
+    return zones
+
+
+def _holds_datetime(rows: Any) -> bool:
+    if isinstance(rows, list | tuple) or getattr(rows, "dtype", None) == np.dtype(object):
+        return any(map(_holds_datetime, rows))
+    return isinstance(rows, datetime)
 
 
 def _to_column(name: str, given: Any) -> Column:
