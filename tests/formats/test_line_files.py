@@ -54,7 +54,7 @@ def test_paddlerec_logistic_regression(real_data):
 
 
 def test_bad_lines_do_not_pile_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("feedline.formats.text.lines.MOST_BAD_LINES", 50)
+    monkeypatch.setattr("feedline.formats.text.driver.MOST_BAD_LINES", 50)
     monkeypatch.setattr("feedline.sources.blocks.BLOCK_BYTES", 64)
     (tmp_path / "a").write_text("x\n" * 49 + "1 1:1\n" + "x\n" * 1000)
     counts = [len(p.skipped) for p in Scan.of(tmp_path / "a", "libsvm", on_error="skip").pieces()]

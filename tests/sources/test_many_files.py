@@ -35,7 +35,7 @@ def days(tmp_path, monkeypatch):
 
 def pieces(folder, after=None, **options):
     scan = fl.Libsvm()._scan(resolve(folder), ScanOptions(skip_errors=True, **options), after)
-    for chunk, path, skipped, bookmark in scan:
+    for chunk, path, skipped, bookmark, _ in scan:
         rows = list(zip(chunk["label"].tolist(), chunk["ids"].values.tolist(), strict=True))
         yield rows, path, list(map(str, skipped)), bookmark
 
@@ -43,7 +43,7 @@ def pieces(folder, after=None, **options):
 @pytest.mark.parametrize("room", [1, 3000, 1 << 20])
 @pytest.mark.parametrize("threads", [2, 16])
 def test_rows_faults_and_bookmarks_do_not_depend_on_the_threads(days, monkeypatch, threads, room):
-    monkeypatch.setattr("feedline.formats.text.lines.AHEAD_BYTES", room)
+    monkeypatch.setattr("feedline.formats.text.driver.AHEAD_BYTES", room)
     alone = list(pieces(days))
     rows = [(number, n) for number in (0, 1, 2, 3, 5, 6) for n in range(1, 400) if n % 97]
     assert [row for piece in alone for row in piece[0]] == rows

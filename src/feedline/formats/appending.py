@@ -17,7 +17,8 @@ from feedline.columns.chunks import (
 from feedline.formats.base import Format, Piece, ScanOptions, conformed
 from feedline.formats.libsvm import ABSENT
 from feedline.formats.selection import may_lack
-from feedline.formats.text.lines import LineFormat, LinePosition
+from feedline.formats.text.driver import LinePosition
+from feedline.formats.text.lines import LineFormat
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import Text
 from feedline.sources.files import File, Stream

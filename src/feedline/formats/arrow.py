@@ -22,7 +22,7 @@ from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.column import ColumnType, type_of
 from feedline.columns.structs import leaf_types, leaves
-from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
+from feedline.formats.base import Bookmark, Format, Part, Piece, ScanOptions, Spread
 from feedline.formats.filewise import Filewise
 from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.runtime.progress import progress
@@ -63,6 +63,11 @@ class ArrowBatches(ArrowTypes, Filewise):
         if options.column_types is None and len(files) > 1:
             options = replace(options, column_types=self._column_types(files, options))
         return super()._scan(files, options, after)
+
+    def _shared_options(
+        self, files: Sequence[File], parts: Sequence[Part], options: ScanOptions, spread: Spread
+    ) -> ScanOptions:
+        return replace(options, column_types=self._column_types(files, options))
 
     def _column_types(self, files: Sequence[File], options: ScanOptions) -> Schema:
         """The types for parts that hold only nulls or empty lists. Mostly one file tells them."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
 
@@ -58,13 +58,27 @@ class Piece(NamedTuple):
     meanings: Meanings = {}  # noqa: RUF012
 
 
+class Part(NamedTuple):
+    """A share of the input: whole files, or one file's lines between two offsets."""
+
+    files: Sequence[File]
+    start: int = 0
+    stop: int | None = None
+
+
+# Like `map`, on the processes that will scan the parts.
+Spread: TypeAlias = Callable[[Callable[[Part], Any], Sequence[Part]], Iterable[Any]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Format:
     """The base class of file formats. Its fields are options, all JSON values or paths."""
 
     name: ClassVar[str]
+    # Whether other processes may each scan some of the files, and get the same rows.
+    _scans_apart: ClassVar[bool] = False
 
-    def _set(self, option: str, value: Any) -> None:
+    def _set(self, option: str, value: object) -> None:
         object.__setattr__(self, option, value)
 
     def _check_flags(self, *options: str) -> None:
@@ -86,6 +100,20 @@ class Format:
         Pieces may differ in their columns: `_widen` and `_conform` make them agree.
         """
         raise NotImplementedError
+
+    def _cuts(self, file: File, encoding: str, every: int) -> list[int]:
+        """Offsets, about `every` bytes apart, at which `_scan_part` can start in `file`."""
+        return []
+
+    def _scan_part(self, part: Part, options: ScanOptions) -> Generator[Piece, None, int]:
+        """The rows between two cuts. Errors count lines from the first, and so does the result."""
+        raise NotImplementedError
+
+    def _shared_options(
+        self, files: Sequence[File], parts: Sequence[Part], options: ScanOptions, spread: Spread
+    ) -> ScanOptions:
+        """`options` with what the scan of each of the `parts` must know of all `files`."""
+        return options
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         """The schema that holds rows of both; a ValueError that says why, if there is none."""

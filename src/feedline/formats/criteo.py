@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from feedline._native import scan as native
 from feedline.formats.text.delimited import Delimited
+from feedline.formats.text.driver import Start
 from feedline.formats.text.first_lines import (
     Row,
     is_number,
@@ -18,7 +19,7 @@ from feedline.formats.text.first_lines import (
     split_cells,
 )
 from feedline.formats.text.header import Header, find_header
-from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.lines import LineFormat
 from feedline.runtime.errors import FormatError, WrongArgument
 
 _NAMES = ("label", *(f"I{n}" for n in range(1, 14)), *(f"C{n}" for n in range(1, 27)))

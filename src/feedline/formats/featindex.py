@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from feedline.columns.column import Int64Array
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import NAME_THE_ENCODING, Text
+from feedline.sources.blocks import NAME_THE_ENCODING, Text, as_text
 from feedline.sources.files import resolve
 
 _MAX_LINE_BYTES = 4 << 20
@@ -69,16 +69,14 @@ def _text_of(path: Any, encoding: str) -> tuple[str, str]:
     file, *others = resolve(path, None)
     if others:
         raise ValueError(f"a featindex is one file, but {path} names {1 + len(others)}")
-    content = bytearray()
+    parts: list[str] = []
     with closing(Text(file, encoding)) as text:
         for block in text.blocks(_MAX_LINE_BYTES):
             if block.too_long:
-                line = content.count(b"\n") + 1
-                raise FormatError(
-                    "expected a featindex, found a line of megabytes", file.name, line
-                )
-            content += block.buffer[: block.size].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    try:
-        return file.name, content.decode()
-    except UnicodeError:
-        raise FormatError(NAME_THE_ENCODING, file.name) from None
+                reason = "expected a featindex, found a line of megabytes"
+                raise FormatError(reason, file.name, "".join(parts).count("\n") + 1)
+            try:
+                parts.append(as_text(block.buffer[: block.size]))
+            except UnicodeError:
+                raise FormatError(NAME_THE_ENCODING, file.name) from None
+    return file.name, "".join(parts)

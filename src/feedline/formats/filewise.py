@@ -15,6 +15,8 @@ from feedline.sources.files import File
 class Filewise(Format):
     """A format that reads each file as a whole. A subclass implements `_pieces`."""
 
+    _scans_apart = True
+
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
         """At least one piece of a file that is not empty, cut at the same rows every time."""
         raise NotImplementedError

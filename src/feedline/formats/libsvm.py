@@ -14,7 +14,8 @@ from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import Int64Array, Ragged
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.text.lines import BadRecord, LineFormat, Start
+from feedline.formats.text.driver import BadRecord, Start
+from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.errors import FormatError
 from feedline.sources.files import File, resolve

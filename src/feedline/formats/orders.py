@@ -8,9 +8,10 @@ import numpy as np
 
 from feedline._native import scan as native
 from feedline.formats.text.delimited import Delimited
+from feedline.formats.text.driver import Start
 from feedline.formats.text.first_lines import Row, is_number, lines_of, plain_name, shown
 from feedline.formats.text.header import find_header
-from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import FormatError

@@ -9,7 +9,8 @@ import numpy as np
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import blank_column, offsets_from
-from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.driver import Start
+from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import one_of
 from feedline.tables.base import Table

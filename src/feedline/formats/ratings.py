@@ -12,6 +12,7 @@ from typing import ClassVar
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.formats.text.delimited import Delimited, checked_names
+from feedline.formats.text.driver import Start
 from feedline.formats.text.first_lines import (
     Row,
     is_number,
@@ -21,7 +22,7 @@ from feedline.formats.text.first_lines import (
     without_padding,
 )
 from feedline.formats.text.header import Header, find_header
-from feedline.formats.text.lines import LineFormat, Start
+from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.reals import LARGEST_EXACT, as_reals, wider_type
 from feedline.runtime.errors import FormatError, WrongArgument
 

@@ -97,4 +97,5 @@ def _with_just(piece: Piece, format: Format, options: ScanOptions, known: Schema
         chunk = format._conform(chunk, whole)
     for name, key in keys.items():
         chunk = chunk | {name: take_column(key, np.zeros(rows, np.int64))}
-    return piece._replace(chunk={name: chunk[name] for name in wanted})
+    meanings = {name: meaning for name, meaning in piece.meanings.items() if name in wanted}
+    return piece._replace(chunk={name: chunk[name] for name in wanted}, meanings=meanings)

@@ -18,7 +18,7 @@ from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.formats.base import ScanOptions
 from feedline.formats.libsvm import ABSENT, Libsvm
-from feedline.formats.text.lines import Start
+from feedline.formats.text.driver import Start
 from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import thread_count

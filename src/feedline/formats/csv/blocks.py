@@ -3,25 +3,25 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from feedline._native import scan as native
-from feedline._native.scan import Misfit, Quotes
-from feedline.columns.chunks import Chunk, map_rows
+from feedline._native.scan import PADDING, Misfit, Quotes
+from feedline.columns.chunks import map_rows
 from feedline.columns.column import Array, Column, Ragged, take_column
-from feedline.formats.csv.files import CsvFiles, CsvLines
 from feedline.formats.csv.head import Stated
 from feedline.formats.csv.layout import Layout
 from feedline.formats.csv.rules import CellRule, Tally
+from feedline.formats.text.driver import Fault, OpenFile, ScannedBlock
 from feedline.formats.text.first_lines import shown
-from feedline.formats.text.lines import LinePosition
 from feedline.runtime.errors import printable
-from feedline.sources.blocks import NAME_THE_ENCODING
-
-_PADDING = bytes(native.PADDING)
+from feedline.runtime.threads import stop_if_given_up
+from feedline.sources.blocks import NAME_THE_ENCODING, Block
 
 
 class BlockPlan(NamedTuple):
@@ -31,19 +31,14 @@ class BlockPlan(NamedTuple):
     watched: frozenset[str] = frozenset()
 
 
-class ReadBlock(NamedTuple):
-    """The records of a block. Its lines count from 0, and the scan adds those before it."""
+@dataclass
+class CsvBlock(ScannedBlock):
+    """The records of a block. Its chunk has columns only if values were read, by `rules`."""
 
-    path: str
-    first: LinePosition
-    end: int
-    lines: int
     rows: int
+    # The row and line of each record that does not start on the line after the last one's.
     jumps: list[tuple[int, int]]
     tallies: dict[str, Tally]
-    faults: list[tuple[int, str, bool]]  # line, reason, fatal
-    # None where the values were not asked for.
-    chunk: Chunk | None = None
     rules: dict[str, CellRule] | None = None
 
     def line_of(self, row: int) -> int:
@@ -62,72 +57,72 @@ class Settings(NamedTuple):
     max_line_bytes: int
     skip_errors: bool
     stored: frozenset[str]  # the columns whose type is that of the store appended to
+    rest: str | None = None  # the column that takes the remaining cells
 
 
 class BlockReader:
-    """Reads blocks on any thread, each with a scanner of that thread's own."""
+    """Reads the blocks of one pass on any thread, each with a scanner of that thread's own.
 
-    def __init__(self, files: CsvFiles, settings: Settings, kept_whole: bool) -> None:
-        self._files, self._settings, self._kept_whole = files, settings, kept_whole
+    `plan` says how to scan a block. `learn` takes its tallies, and gives the plan by which its
+    values are read, or None if they are not wanted.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        kept_whole: bool,
+        plan: Callable[[], BlockPlan],
+        learn: Callable[[dict[str, Tally]], BlockPlan | None],
+    ) -> None:
+        self._settings, self._kept_whole, self._plan, self._learn = (
+            settings,
+            kept_whole,
+            plan,
+            learn,
+        )
         self._of_thread = threading.local()
         self._quotes_line_ends = False
-        self.rest = files.names[-1] if settings.stated.rest else None
+        # By file and offset, the start of a record whose quote the block up to there left open.
+        self._left_open: dict[tuple[int, int], Future[bytes]] = {}
 
-    def sample(self, plan: BlockPlan) -> dict[str, Tally]:
-        """The tallies of the first few records."""
-        if not (self._files.first and self._files.sample):
-            return {}
-        text = np.frombuffer(self._files.sample + _PADDING, np.uint8)
-        *_, tallies = self._scan(text, False, self._files.first, plan)
-        return dict(zip(plan.rules, map(Tally._make, tallies), strict=True))
+    def sample(self, lines: bytes, layout: Layout) -> dict[str, Tally]:
+        """The tallies of a file's first few records."""
+        text, plan = np.frombuffer(lines + bytes(PADDING), np.uint8), self._plan()
+        return _tallies(plan, self._scan(text, False, layout, plan)[-1])
 
-    def read(
-        self,
-        planned: Callable[[], BlockPlan],
-        learn: Callable[[dict[str, Tally]], BlockPlan] | None,
-        keep: bool,
-        lines: CsvLines,
-    ) -> ReadBlock:
-        """`learn` takes the block's tallies, and gives the plan by which its values are kept."""
-        try:
-            plan, read = planned(), lines.read()
-            text = np.frombuffer(read.buffer, np.uint8, read.size + native.PADDING)
-            text, (size, count, rows, jumps, found, seen) = self._whole_records(text, lines, plan)
-        except BaseException as error:
-            if not lines.after.done():
-                lines.after.set_exception(error)
-            raise
-        tallies = dict(zip(plan.rules, map(Tally._make, seen), strict=True))
-        faults = [(n, printable(why.decode(errors="backslashreplace")), f) for n, why, f in found]
-        end = lines.end - (len(text) - native.PADDING - size)
-        block = ReadBlock(lines.path, lines.first, end, count, rows, jumps, tallies, faults)
-        better = learn(tallies) if learn else plan
-        if keep:
-            if better.rules != plan.rules:
-                self._scan(text, lines.last, lines.layout, better)
-            block = self._with_values(block, text, better.rules)
-        del text  # a buffer cannot grow while it has a view
-        self._files.spare.append(read.buffer)
-        return block
-
-    def _whole_records(self, text: Array, lines: CsvLines, plan: BlockPlan) -> tuple[Array, Any]:
+    def read(self, opened: OpenFile, block: Block) -> CsvBlock:
         """A block nearly always starts with a record, so it is scanned before that is known."""
-        last, layout = lines.last, lines.layout
-
-        def pass_on(text: Array, size: int) -> None:
-            lines.after.set_result(text[size : -native.PADDING].tobytes())
-
+        plan, layout, last = self._plan(), opened.start.dialect, block.last
+        text = np.frombuffer(block.buffer, np.uint8, block.size + PADDING)
         scanned = None if self._quotes_line_ends else self._scan(text, last, layout, plan)
-        if unfinished := lines.unfinished():
+        if unfinished := self._unfinished(opened, block.end - block.size + block.completed):
             self._quotes_line_ends = True
             text, scanned = np.concatenate([np.frombuffer(unfinished, np.uint8), text]), None
-        if scanned:
-            pass_on(text, scanned[0])
-            return text, scanned
-        pass_on(
-            text, self._scan(text, last, layout, BlockPlan({}))[0]
-        )  # so that the next need not wait
-        return text, self._scan(text, last, layout, plan)
+        # The next block waits for this, so a scan without columns finds it.
+        size = (scanned or self._scan(text, last, layout, BlockPlan({})))[0]
+        rest = text[size:-PADDING].tobytes()
+        if not last:
+            self._left_open.setdefault((opened.first.file, block.end), Future()).set_result(rest)
+        _, lines, rows, jumps, found, seen = scanned or self._scan(text, last, layout, plan)
+        faults = [
+            Fault(n, printable(why.decode(errors="backslashreplace")), f) for n, why, f in found
+        ]
+        end, tallies = block.end - len(rest), _tallies(plan, seen)
+        read = CsvBlock(opened, {}, lines, faults, end, last, rows, jumps, tallies)
+        if better := self._learn(tallies):
+            if better.rules != plan.rules:
+                self._scan(text, last, layout, better)
+            self._add_values(read, text, better.rules)
+        return read
+
+    def _unfinished(self, opened: OpenFile, offset: int) -> bytes:
+        """Waits for the start of the record that the block before `offset` left open."""
+        if offset == opened.first.offset:
+            return b""
+        key = opened.first.file, offset
+        while not wait([self._left_open.setdefault(key, Future())], timeout=0.1).done:
+            stop_if_given_up()
+        return self._left_open.pop(key).result()
 
     def _scan(self, text: Array, last: bool, layout: Layout, plan: BlockPlan) -> Any:
         if not hasattr(self._of_thread, "scanner"):
@@ -149,13 +144,13 @@ class BlockReader:
         )
         places = {name: place for place, name in enumerate(layout.names)}
         plans = [
-            rule.plan(places[n], settings.lists.get(n, ""), n == self.rest, n in plan.watched)
+            rule.plan(places[n], settings.lists.get(n, ""), n == settings.rest, n in plan.watched)
             for n, rule in plan.rules.items()
         ]
         return self._of_thread.scanner.scan(text, last, dialect, plans)
 
-    def _with_values(self, block: ReadBlock, text: Array, rules: dict[str, CellRule]) -> ReadBlock:
-        chunk: Chunk = {}
+    def _add_values(self, block: CsvBlock, text: Array, rules: dict[str, CellRule]) -> None:
+        chunk, rest, skip = block.chunk, self._settings.rest, self._settings.skip_errors
         bad_rows: dict[int, tuple[str, bool]] = {}
         taken = self._of_thread.scanner.take(text)
         for (name, rule), (values, ends, offsets, misfits) in zip(
@@ -170,18 +165,22 @@ class BlockReader:
                     spelled = cell.decode(errors="backslashreplace")
                     stored = name in self._settings.stored
                     bad_rows[row] = rule.complaint(name, misfit, spelled, stored), fatal
-                if fatal or not self._settings.skip_errors:
+                if fatal or not skip:
                     break
             for row in _rows_not_utf8(chunk[name]) if rule.cells == "text" else ():
                 bad_rows.setdefault(row, (f"in column {shown(name)}, {NAME_THE_ENCODING}", False))
         if bad_rows:
             kept = np.delete(np.arange(block.rows), list(bad_rows))
             chunk = map_rows(lambda column: take_column(column, kept), chunk)
-        if self.rest in rules and (width := rules[self.rest].width):
-            values = chunk[self.rest].values  # after a fault that ends the scan, rows may be uneven
-            chunk[self.rest] = values[: len(values) // width * width].reshape(-1, width)
-        faults = block.faults + [(block.line_of(row), *why) for row, why in bad_rows.items()]
-        return block._replace(chunk=chunk, rules=rules, faults=sorted(faults))
+        if rest in rules and (width := rules[rest].width):
+            values = chunk[rest].values  # after a fault that ends the scan, rows may be uneven
+            chunk[rest] = values[: len(values) // width * width].reshape(-1, width)
+        bad = (Fault(block.line_of(row), why, f or not skip) for row, (why, f) in bad_rows.items())
+        block.chunk, block.rules, block.faults = chunk, rules, sorted([*block.faults, *bad])
+
+
+def _tallies(plan: BlockPlan, seen: list[tuple[Any, ...]]) -> dict[str, Tally]:
+    return dict(zip(plan.rules, map(Tally._make, seen), strict=True))
 
 
 def _entries(rule: CellRule, values: Array, ends: Array | None) -> Column:

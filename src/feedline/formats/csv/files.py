@@ -1,48 +1,22 @@
 """CSV files as one table: their layouts, matched by name, and their blocks of lines."""
 
 import re
-import tempfile
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Generator, Sequence
-from concurrent.futures import CancelledError, Future, wait
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
-from threading import Event
-from typing import NamedTuple
 
 from feedline.formats.csv.head import Stated
 from feedline.formats.csv.layout import Layout, find_layout
+from feedline.formats.text.driver import Start, rereadable
 from feedline.formats.text.first_lines import Row, shown
-from feedline.formats.text.lines import LinePosition, Start
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Block, Text
-from feedline.sources.files import File, Stream, resolve
+from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Text, as_text, head_text
+from feedline.sources.files import File
 
 _SAMPLE_BYTES = 16 << 10
 _BRACKETED = re.compile(r"\[[^][]*+\]")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
 _DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
-
-
-class CsvLines(NamedTuple):
-    """Whole lines of one file. A record that quotes a line end may lie across several of these."""
-
-    read: Callable[[], Block]
-    end: int
-    last: bool
-    layout: Layout
-    path: str
-    first: LinePosition  # where the scan of this file began
-    # The start of a record that the lines before these left open, and that these leave open.
-    before: Future[bytes] | None
-    after: Future[bytes]
-    stop: Event  # set when the scan ends, after which the lines before these may never be read
-
-    def unfinished(self) -> bytes:
-        """Waits for `before`."""
-        while self.before and not wait([self.before], timeout=0.1).done:
-            if self.stop.is_set():
-                raise CancelledError
-        return self.before.result() if self.before else b""
 
 
 class CsvFiles:
@@ -63,15 +37,9 @@ class CsvFiles:
         copies: ExitStack,
         stored: Collection[str] = (),
     ) -> None:
-        self._files = [
-            (_copied(file, encoding, limit, copies), "utf-8")
-            if isinstance(file, Stream)
-            else (file, encoding)
-            for file in files
-        ]
+        self.files = [rereadable(file, encoding, limit, copies) for file in files]
         self._stated, self._limit, self._stored = stated, limit, stored
         self._layouts: dict[File, Layout | None] = {}
-        self.spare: deque[bytearray] = deque()
         self.decimal_marks: set[str] = set()
         self.names: list[str] = []
         self.unnamed: set[str] = set()
@@ -79,8 +47,8 @@ class CsvFiles:
         self.sample = b""
         self._first_records: list[Row] = []
         self._known: set[str] = set()
-        for file, its_encoding in self._files:
-            with closing(Text(file, its_encoding)) as text:
+        for file in self.files:
+            with closing(Text(file, encoding)) as text:
                 if layout := self._layout_of(text):
                     self.first, self._first_path = layout, file.name
                     self.names = layout.names
@@ -117,23 +85,13 @@ class CsvFiles:
                 rows[0].line,
             )
 
-    def lines(
-        self, first: LinePosition, advance: Callable[[int], None] | None, stop: Event
-    ) -> Generator[CsvLines, None, None]:
-        """The lines of records from `first` on. Their layouts spell names as the first file's."""
-        for number, (file, encoding) in enumerate(self._files[first.file :], first.file):
-            with closing(Text(file, encoding, advance)) as text:
-                if (layout := self._layout_of(text)) is None:
-                    continue
-                place = LinePosition(number, _start_of(layout, text), layout.skipped_lines)
-                if number == first.file and first.offset:
-                    place = first
-                # Each column of a block costs some calls, so a wide table gets larger ones.
-                least, before = min(len(layout.names) // 100, 16) << 20, None
-                for cut in text.cuts(self._limit, place.offset, None, self.spare, least):
-                    lines = CsvLines(*cut, layout, file.name, place, before, Future(), stop)
-                    before = lines.after
-                    yield lines
+    def start(self, text: Text) -> Start | None:
+        """Where a file's records start. Its layout spells names as the first file's does."""
+        if (layout := self._layout_of(text)) is None:
+            return None
+        # Each column of a block costs some calls, so a wide table gets larger blocks.
+        least = min(len(layout.names) // 100, 16) << 20
+        return Start(layout, layout.skipped_lines, least_block_bytes=least)
 
     def _layout_of(self, text: Text) -> Layout | None:
         if text.file not in self._layouts:
@@ -172,12 +130,11 @@ def _checked_layout(
 ) -> Layout | None:
     """None for a file of empty cells, which is then read to its end."""
     path = text.file.name
-    head = text.head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Bytes that are no UTF-8 are left for the scan to report.
-    filled = head.strip(b' \t\n,;"')
-    layout = filled and find_layout(head.decode(errors="surrogateescape"), path, stated, known)
+    head = as_text(text.head, errors="surrogateescape")
+    layout = head.strip(' \t\n,;"') and find_layout(head, path, stated, known)
     if layout:
-        cut = len(text.head) + text.bom_bytes >= HEAD_BYTES and not head.endswith(b"\n")
+        cut = len(text.head) + text.bom_bytes >= HEAD_BYTES and not head.endswith("\n")
         too_long = cut and layout.has_header
     else:
         blanks = b' \t,;"\r\n' + (stated.delimiter or "").encode()
@@ -208,10 +165,9 @@ def _checked_layout(
 def first_layout(files: Sequence[File], stated: Stated, encoding: str) -> Layout | None:
     """That of the first file with cells. It does not use up a stream."""
     for file in files:
-        start = file.head(HEAD_BYTES)
-        text = start.decode(encoding, "replace").removeprefix("\ufeff")
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        whole = text if len(start) < HEAD_BYTES else text.rpartition("\n")[0] or text
+        text = head_text(file, encoding)
+        ended = len(file.head(HEAD_BYTES)) < HEAD_BYTES
+        whole = text if ended else text.rpartition("\n")[0] or text
         if layout := find_layout(whole, file.name, stated):
             return layout
     return None
@@ -223,15 +179,3 @@ def _start_of(layout: Layout, text: Text) -> int:
 
 def _column_names(layout: Layout) -> list[str]:
     return [name or f"column_{place}" for place, name in enumerate(layout.names, 1)]
-
-
-def _copied(stream: Stream, encoding: str, limit: int, copies: ExitStack) -> File:
-    """The stream in UTF-8, up to the start of any line that is too long."""
-    copy = copies.enter_context(tempfile.NamedTemporaryFile(prefix="feedline-"))  # noqa: SIM115
-    with closing(Text(stream, encoding)) as text:
-        for block in text.blocks(limit):
-            copy.write(memoryview(block.buffer)[: block.size])
-    copy.flush()
-    [file] = resolve(copy.name)
-    file.name = stream.name
-    return file

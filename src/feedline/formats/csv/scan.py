@@ -7,23 +7,22 @@ came before a widening. For one that passes rows on, the first pass keeps nothin
 
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from functools import partial
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 
 from feedline._native.scan import Kind
-from feedline.columns.chunks import chunk_rows, empty_chunk
+from feedline.columns.chunks import empty_chunk
 from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.csv.blocks import BlockPlan, BlockReader, ReadBlock, Settings
+from feedline.formats.csv.blocks import BlockPlan, BlockReader, CsvBlock, Settings
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.rules import COMMAS, CellRule, Tally
+from feedline.formats.text.driver import BlockScan, LinePosition
 from feedline.formats.text.first_lines import shown
-from feedline.formats.text.lines import LinePosition
 from feedline.runtime.errors import FormatError
-from feedline.runtime.threads import map_in_order
 
-Located = tuple[ReadBlock, int]  # with the lines of its file before it
 _GROUPS = Kind.point_group | Kind.comma_group | Kind.grouped
 
 
@@ -76,140 +75,106 @@ class CsvScan:
         types: ColumnTypes,
         chosen: Iterable[str],
     ) -> None:
-        self._files, self._settings, self._options = files, settings, options
-        self._types, self._chosen = types, set(chosen)
-        self._reader = BlockReader(files, settings, options.kept_whole)
-        # The file and line of each column's first text, and of its first group of digits.
+        self._files, self._options, self._types, self._chosen = files, options, types, set(chosen)
+        self._settings = settings._replace(rest=files.names[-1] if settings.stated.rest else None)
+        # For each column, the kinds of its cells so far, and the file and line of its first text
+        # and of its first group of digits.
+        self._kinds: dict[str, int] = defaultdict(int)
         self._first_text: dict[str, tuple[str, int]] = {}
         self._first_group: dict[str, tuple[str, int]] = {}
 
     def pieces(self, after: Bookmark, path: str) -> Generator[Piece, None, None]:
-        """Without rows, one empty piece that bears `path`."""
-        advance, types = self._options.advance, self._types
-        start, kept = LinePosition(), None
+        """The rows past `after`. If there are none, one empty piece bears `path`."""
+        options, types, kept, stale = self._options, self._types, [], None
         if after:
-            start = LinePosition(*after["place"])
             rules = {name: CellRule(*rule) for name, *rule in after["rules"]}
         else:
-            sample = self._reader.sample(types.plan)  # its cells will be counted once more
-            types.learn({n: tally._replace(numbers=0, texts=0) for n, tally in sample.items()})
-            if self._options.kept_whole:
-                kept = self._find_types(advance, keep=True)
+            self._learn_from_sample()
+            if options.kept_whole:
+                kept = self._find_types(options)
+                # The blocks up to the last that was read with narrower types are read again.
+                numbers = (n for n, block in enumerate(kept, 1) if block.rules != types.plan.rules)
+                del kept[: (stale := max(numbers, default=0))]
+                options = replace(options, advance=lambda count: None)
             elif types.plan.watched:
-                advance = partial(_by_half, advance)
-                self._find_types(advance, keep=False)
-            rules = {
-                name: rule
-                for name, rule in types.plan.rules.items()
-                if name in types.given
-                or not (name in self._files.unnamed and types.tallies[name].all_empty)
-            } or types.plan.rules
-        empty = not after
-        blocks = self._again(kept, rules) if kept is not None else self._read(rules, start, advance)
-        with closing(blocks):
-            for located in blocks:
-                piece = self._piece(*located, rules)
-                if chunk_rows(piece.chunk) or piece.skipped:
+                options = replace(options, advance=lambda count: self._options.advance(count // 2))
+                self._find_types(options)
+            rules = self._rules()
+        plan, empty = BlockPlan(rules), not after
+        reader = BlockReader(self._settings, options.kept_whole, lambda: plan, lambda tallies: plan)
+        first = LinePosition(*after["place"]) if after else LinePosition()
+        with closing(self._blocks(reader, options, first)) as blocks:
+            for block in chain(islice(blocks, stale), kept):
+                if block.rows or block.faults:
                     empty = False
-                    yield piece
-        if kept is None:
+                    yield _piece(block, rules)
+        if not options.kept_whole:
             self._refuse_doubtful_groups()  # in the columns that needed no first pass
         if empty:
-            ragged = {*self._settings.lists, self._reader.rest}
+            ragged = {*self._settings.lists, self._settings.rest}
             yield Piece(empty_chunk({n: rules[n].column_type(n in ragged) for n in rules}), path)
 
-    def _find_types(self, advance: Callable[[int], None], keep: bool) -> list[Located]:
-        types, wanted, seen = self._types, self._options.wanted_rows, 0
+    def _rules(self) -> dict[str, CellRule]:
+        """The rules of all columns, but for those that have neither a name nor any cell."""
+        types, unnamed = self._types, self._files.unnamed - self._types.given.keys()
+        blank = {n for n, tally in types.tallies.items() if n in unnamed and tally.all_empty}
+        return {n: r for n, r in types.plan.rules.items() if n not in blank} or types.plan.rules
+
+    def _learn_from_sample(self) -> None:
+        files, types = self._files, self._types
+        if files.first and files.sample:
+            reader = BlockReader(self._settings, False, lambda: types.plan, types.learn)
+            found = reader.sample(files.sample, files.first)  # its cells will be counted again
+            types.learn({n: tally._replace(numbers=0, texts=0) for n, tally in found.items()})
+
+    def _find_types(self, options: ScanOptions) -> list[CsvBlock]:
+        """The first pass. It gives the blocks with their rows if the caller keeps all rows."""
+        types, wanted, keep = self._types, options.wanted_rows, options.kept_whole
+
+        def learn(tallies: dict[str, Tally]) -> BlockPlan | None:
+            plan = types.learn(tallies)
+            return plan if keep else None
+
         planned = (lambda: types.plan) if keep else types.undecided
-        work = partial(self._reader.read, planned, types.learn, keep)
+        reader = BlockReader(self._settings, keep, planned, learn)
         # Threads would read on past the wanted rows, by a distance that differs from run to run.
-        threads = self._options.threads if wanted is None else 1
-        kept, damaged = [], False
-        with closing(self._located(work, LinePosition(), advance, threads)) as blocks:
-            for block, before in blocks:
-                kept += [(block, before)] * keep
+        options = options if wanted is None else replace(options, threads=1)
+        kept, seen = [], 0
+        with closing(self._blocks(reader, options, LinePosition())) as blocks:
+            for block in blocks:
+                kept += [block] * keep
                 seen += block.rows
                 # A record that ended the block's scan. A bad cell may yet fit a wider type.
-                damaged = bool(block.faults) and block.faults[-1][0] == block.lines
-                enough = not (keep or types.plan.watched) or (wanted is not None and seen >= wanted)
-                if damaged or enough:
+                if block.faults and block.faults[-1].line == block.lines:
+                    return kept
+                if not (keep or types.plan.watched) or (wanted is not None and seen >= wanted):
                     break
-        if not damaged:
-            self._refuse_doubtful_groups()
-            for name, (path, line) in self._first_text.items():
-                if name not in types.given and (doubt := types.tallies[name].doubt(name)):
-                    warnings.warn(f"{path}:{line}: {doubt}", stacklevel=2)
+        self._refuse_doubtful_groups()
+        for name, (path, line) in self._first_text.items():
+            if name not in types.given and (doubt := types.tallies[name].doubt(name)):
+                warnings.warn(f"{path}:{line}: {doubt}", stacklevel=2)
         return kept
 
-    def _again(
-        self, kept: list[Located], rules: dict[str, CellRule]
-    ) -> Generator[Located, None, None]:
-        """The kept blocks, read again up to the last that was read with narrower types."""
-        stale = [n for n, (b, _) in enumerate(kept, 1) if b.rules != self._types.plan.rules]
-        count = max(stale, default=0)
-        del kept[:count]
-        if count:
-            with closing(self._read(rules, LinePosition(), None)) as blocks:
-                yield from islice(blocks, count)
-        yield from kept
-
-    def _read(
-        self, rules: dict[str, CellRule], start: LinePosition, advance: Callable[[int], None] | None
-    ) -> Generator[Located, None, None]:
-        plan = BlockPlan(rules)
-
-        def learn(found: dict[str, Tally]) -> BlockPlan:
-            if doubtful := {n: t for n, t in found.items() if t.kinds & ~self._kinds(n)}:
-                self._types.learn(doubtful)
-            return plan
-
-        work = partial(self._reader.read, lambda: plan, learn, True)
-        return self._located(work, start, advance, self._options.threads)
-
-    def _kinds(self, name: str) -> int:
-        return self._types.tallies[name].kinds
-
-    def _located(
-        self,
-        work: Callable[..., ReadBlock],
-        start: LinePosition,
-        advance: Callable[[int], None] | None,
-        threads: int,
-    ) -> Generator[Located, None, None]:
-        """Counts the lines in order, which gives faults and bookmarks their numbers."""
-        stop = threading.Event()
-        lines = self._files.lines(start, advance, stop)
-        blocks = map_in_order(work, lines, threads, stop=stop if threads > 1 else None)
-        with closing(lines), closing(blocks):
-            file, before = None, 0
+    def _blocks(
+        self, reader: BlockReader, options: ScanOptions, first: LinePosition
+    ) -> Generator[CsvBlock, None, None]:
+        """One pass, which notes the kinds of cells and where they first stand."""
+        files, limit = self._files, self._settings.max_line_bytes
+        scan = BlockScan(files.files, options, limit, files.start, reader.read, first)
+        with closing(scan.blocks()) as blocks:
             for block in blocks:
-                if block.first.file != file:
-                    file, before = block.first.file, block.first.lines
                 for name, tally in block.tallies.items():
+                    self._kinds[name] |= tally.kinds
                     if tally.texts and name not in self._first_text:
-                        line = before + block.line_of(tally.first_text) + 1
-                        self._first_text[name] = block.path, line
+                        self._first_text[name] = block.where(block.line_of(tally.first_text))
                     if tally.kinds & _GROUPS and name not in self._first_group:
-                        line = before + block.line_of(tally.first_group) + 1
-                        self._first_group[name] = block.path, line
-                yield block, before
-                before += block.lines
-
-    def _piece(self, block: ReadBlock, before: int, rules: dict[str, CellRule]) -> Piece:
-        skipped = []
-        for line, reason, fatal in block.faults:
-            skipped.append(FormatError(reason, block.path, before + line + 1))
-            if fatal or not self._settings.skip_errors:
-                raise skipped[-1]
-        assert block.chunk is not None
-        place = [block.first.file, block.end, before + block.lines]
-        bookmark = {"place": place, "rules": [[name, *rule] for name, rule in rules.items()]}
-        return Piece({name: block.chunk[name] for name in rules}, block.path, skipped, bookmark)
+                        self._first_group[name] = block.where(block.line_of(tally.first_group))
+                yield block
 
     def _refuse_doubtful_groups(self) -> None:
         """Where a file has decimal commas, 1.200 may be twelve hundred; and the reverse."""
         rules, thousands = self._types.plan.rules, self._settings.thousands
-        numeric = {name: self._kinds(name) for name in rules if rules[name].cells != "text"}
+        numeric = {name: self._kinds[name] for name in rules if rules[name].cells != "text"}
         marks = set(self._files.decimal_marks)
         marks.update("," for kinds in numeric.values() if kinds & COMMAS)
         marks.update("." for kinds in numeric.values() if kinds & Kind.point_real)
@@ -239,5 +204,6 @@ class CsvScan:
             )
 
 
-def _by_half(advance: Callable[[int], None], count: int) -> None:
-    advance(count // 2)
+def _piece(block: CsvBlock, rules: dict[str, CellRule]) -> Piece:
+    bookmark = {"place": list(block.after), "rules": [[n, *rule] for n, rule in rules.items()]}
+    return block.piece()._replace(chunk={n: block.chunk[n] for n in rules}, bookmark=bookmark)
