@@ -87,6 +87,12 @@ NB_MODULE(views, m) {
       },
       "columns"_a.noconvert(), "least"_a, "kept"_a.noconvert(), WithoutGil());
   m.def(
+      "first_fall",
+      [](const Groups& groups, const Wholes& times) {
+        return first_fall(span_of(groups), span_of(times));
+      },
+      "groups"_a.noconvert(), "times"_a.noconvert(), WithoutGil());
+  m.def(
       "count_later",
       [](const Flat<uint32_t>& groups, const Wholes& times, uint32_t held_out) {
         count_later(span_of(groups), span_of(times), held_out);

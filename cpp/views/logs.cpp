@@ -22,7 +22,7 @@ class Chronology {
  public:
   Chronology(const RowGroups& groups, std::span<const int64_t> times) {
     require(times.empty() || times.size() == groups.of_row.size(), "one time a row is needed");
-    if (holds_already(groups, times)) return;
+    if (times.empty() || first_fall(groups.of_row, times) < 0) return;
     GroupMembers members = groups.members();
     std::vector<std::pair<int64_t, uint32_t>> events;
     for (size_t group = 0; group < groups.sizes.size(); ++group) {
@@ -39,15 +39,6 @@ class Chronology {
   size_t operator[](size_t step) const { return rows_.empty() ? step : rows_[step]; }
 
  private:
-  static bool holds_already(const RowGroups& groups, std::span<const int64_t> times) {
-    if (std::ranges::is_sorted(times)) return true;
-    std::vector<int64_t> latest(groups.sizes.size(), std::numeric_limits<int64_t>::min());
-    for (size_t row = 0; row < times.size(); ++row) {
-      if (times[row] < std::exchange(latest[groups.of_row[row]], times[row])) return false;
-    }
-    return true;
-  }
-
   std::vector<uint32_t> rows_;  // empty if the data's order will do
 };
 
@@ -148,6 +139,17 @@ void k_core(const std::vector<std::span<const uint32_t>>& columns,
     if (!peeling.sweep()) return;
   }
   peeling.finish();
+}
+
+int64_t first_fall(std::span<const uint32_t> groups, std::span<const int64_t> times) {
+  require(times.size() == groups.size(), "one time a row is needed");
+  if (std::ranges::is_sorted(times)) return -1;
+  std::vector<int64_t> latest(size_t{std::ranges::max(groups)} + 1,
+                              std::numeric_limits<int64_t>::min());
+  for (size_t row = 0; row < times.size(); ++row) {
+    if (times[row] < std::exchange(latest[groups[row]], times[row])) return row;
+  }
+  return -1;
 }
 
 void count_later(std::span<uint32_t> groups, std::span<const int64_t> times, uint32_t held_out) {

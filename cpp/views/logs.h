@@ -26,6 +26,9 @@ struct RowGroups {
 void k_core(const std::vector<std::span<const uint32_t>>& columns,
             const std::vector<uint32_t>& least, std::span<bool> kept);
 
+// The first row whose time is below that of the row before it in its group, or -1.
+int64_t first_fall(std::span<const uint32_t> groups, std::span<const int64_t> times);
+
 // The two below write over their input, since the pages of a fresh array cost as much as the work.
 
 // Replaces each row's group by how many of that group come after it, with ties in the data's order.

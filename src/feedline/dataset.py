@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
 from feedline.columns.arrow import from_arrow_table, table_meanings, to_record_batch
-from feedline.columns.chunks import Schema, chunk_rows, describe_schema, empty_chunk, meanings_of
+from feedline.columns.chunks import Schema, describe_schema, empty_chunk, meanings_of
 from feedline.columns.coercion import stated_zones, to_chunk
 from feedline.columns.column import read_only
 from feedline.frameworks import hand_over
@@ -26,13 +26,14 @@ from feedline.store.source import TableRows
 from feedline.tables import logs
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
-from feedline.tables.combined import Beside, stack
+from feedline.tables.combined import Beside, with_added
 from feedline.tables.flattening import SOURCE_DEPTH, flattened
 from feedline.tables.grouped import Grouped, sorted_rows
 from feedline.tables.history import with_history
 from feedline.tables.join import join
-from feedline.tables.keys import column_names
+from feedline.tables.names import column_names
 from feedline.tables.split import split
+from feedline.tables.stacking import stack
 from feedline.tables.views import Sliced, Taken, filtered
 
 
@@ -153,6 +154,8 @@ class Dataset:
 
         Without a `seed` the parts follow each other. With it, each run of 4,096 rows is shuffled
         and gives each part its share. `by` keeps rows with the same value of that column together.
+        After an append to a store, the same seed leaves each earlier row in its part. Like every
+        split, it is refused if it would put a row into an earlier part than one in its history.
 
         >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
         [8, 2]
@@ -160,10 +163,11 @@ class Dataset:
         parts = split(self._table, fractions, seed, by)
         return [self._with(part) for part in parts]
 
-    def split_at(self, column: str, boundaries: Any) -> list[Dataset]:
+    def split_at(self, column: str, boundaries: object) -> list[Dataset]:
         """Views of the rows whose `column` lies before, between and after the `boundaries`.
 
-        A row at a boundary goes to the later part. For a `datetime64`, they may be ISO text.
+        A row at a boundary goes to the later part. For a `datetime64`, they may be ISO text, which
+        is in the column's zone unless it has an offset.
 
         >>> log = Dataset.from_arrays({"time": [30, 10, 20]})
         >>> [part["time"].tolist() for part in log.split_at("time", [20])]
@@ -172,12 +176,13 @@ class Dataset:
         return [self._with(part) for part in logs.split_at(self._table, column, boundaries)]
 
     def split_last(
-        self, counts: Sequence[int], *, by: str, time: str | None = None
+        self, counts: Sequence[int], *, by: str, time: str | Literal[False] | None = None
     ) -> list[Dataset]:
         """Views that hold out the last rows of each group of `by`: `[1, 1]` is leave-one-out.
 
         The last `counts[-1]` rows by `time` make the last part, and so on backwards. Ties go by
         the data's order. A group that would leave the first part nothing stays whole in it.
+        `time` is by default that of the data's histories, and otherwise as for `with_history`.
 
         >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
         >>> [part["item"].tolist() for part in log.split_last([1], by="user")]
@@ -190,7 +195,7 @@ class Dataset:
         columns: str | Sequence[str],
         *,
         by: str,
-        time: str | None = None,
+        time: str | Literal[False] | None = None,
         length: int | None = None,
         where: str | npt.ArrayLike | None = None,
         prefix: str = "history_",
@@ -199,7 +204,8 @@ class Dataset:
 
         They are ragged, oldest first, at most the last `length`, and named with `prefix`. Earlier
         means at a strictly smaller `time`, or without one, earlier in the data. `where`, a mask or
-        a boolean column's name, says which rows may enter a history.
+        a boolean column's name, says which rows may enter a history. The data's order is refused
+        where its time columns contradict it, unless `time` is False.
 
         >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
         >>> log.with_history("item", by="user")["history_item"].row(3).tolist()
@@ -252,13 +258,12 @@ class Dataset:
 
     def with_columns(self, columns: Mapping[str, Any] | None = None, /, **named: Any) -> Dataset:
         """This data with `columns`, or `named` ones, added or replaced, as for `from_arrays`."""
-        added = to_chunk({**(columns or {}), **named})
-        if added and chunk_rows(added) != len(self):
+        added = _table_from({**(columns or {}), **named})
+        if added.schema and added.rows != len(self):
             raise ValueError(
-                f'"{next(iter(added))}" has {chunk_rows(added)} rows, but the data has {len(self)}'
+                f'"{next(iter(added.schema))}" has {added.rows} rows, but the data has {len(self)}'
             )
-        owners = dict.fromkeys(self.schema, self._table) | dict.fromkeys(added, Chunked([added]))
-        return self._with(Beside(owners, len(self)))
+        return self._with(with_added(self._table, added))
 
     def save(self, folder: Location, *, overwrite: bool = False, append: bool = False) -> Dataset:
         """Write these rows to the store `folder`, a path or a URL, and return that store's dataset.
@@ -333,7 +338,8 @@ def stored(store: Store) -> Dataset:
 def concat(datasets: Iterable[Dataset]) -> Dataset:
     """The `datasets`, of one schema, one after another, without a copy.
 
-    A column that is float32 in some and float64 in others is float64.
+    A column that is float32 in some and float64 in others is float64, and times get the finest
+    unit. Ids of different fits, and times with and without a zone, are refused.
     """
     if isinstance(datasets, Dataset):
         raise TypeError("concat takes a list of datasets, as in fl.concat([first, second])")

@@ -243,8 +243,6 @@ def test_it_can_be_called_without_a_loader():
         ({"item": [np.nan, 2]}, {}, "row 0"),
         ({"item": [1, np.inf]}, {}, "row 1"),
         ({"item": [1, 2**63]}, {}, "row 1"),
-        ({"user": ["a", ""]}, {"unseen_by": "user"}, "row 1"),
-        ({"user": [1, np.nan]}, {"unseen_by": "user"}, "row 1"),
         ({"user": [[1], [1, 2]]}, {"unseen_by": "user"}, "one value"),
         ({}, {"unseen_by": "visitor"}, 'no column "visitor"'),
         ({}, {"count": 0}, "count must"),
@@ -258,8 +256,6 @@ def test_it_can_be_called_without_a_loader():
 def test_wrong_input_is_refused_in_the_log_and_in_a_batch(columns, options, message):
     good = fl.Dataset.from_arrays({"user": [1, 2], "item": [1, 2]})
     bad = good.with_columns(columns)
-    if "user" in columns and bad.schema["user"].text:
-        good = good.with_columns(user=["a", "b"])
     for log, data in (bad, good), (good, bad):
         with pytest.raises(ValueError, match=message):
             drawn(data, fl.negatives(log, "item", **{"count": 1} | options))
@@ -294,3 +290,11 @@ def pin(options):
     transform = fl.negatives(log, "item", 30, **options)
     found = [drawn(data, transform, shuffle=True, seed=5) for data in (log, log.group_by("user"))]
     return hashlib.sha256(json.dumps(found).encode()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("users", [["a", ""], [1, np.nan]])
+def test_the_log_must_have_a_user_in_each_row(users):
+    with pytest.raises(ValueError, match='row 1 of "user"'):
+        fl.negatives(
+            fl.Dataset.from_arrays({"user": users, "item": [1, 2]}), "item", 1, unseen_by="user"
+        )

@@ -50,7 +50,7 @@ def test_joins_that_each_build_on_the_last():
     assert data[names[-1]].tolist() == list(range(STEPS, STEPS + ROWS))
 
 
-def test_a_flattened_chain_still_reads_its_store_and_warns_of_leaks(tmp_path):
+def test_a_flattened_chain_still_reads_its_store_and_knows_its_histories(tmp_path):
     store = of({"x": np.arange(5000), "user": np.arange(5000) % 3}).save(tmp_path / "store")
     data = store[:20]
     data = data.with_history("x", by="user")
@@ -60,7 +60,7 @@ def test_a_flattened_chain_still_reads_its_store_and_warns_of_leaks(tmp_path):
     assert data["x"].tolist() == list(range(20))
     assert data.skipped == []
     assert str(tmp_path).encode() in pickle.dumps(data.select("x"))
-    with pytest.warns(UserWarning, match="leaks"):
+    with pytest.raises(ValueError, match="would leak"):
         data.split([0.5, 0.5], seed=0)
 
 

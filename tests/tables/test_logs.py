@@ -3,7 +3,6 @@
 import datetime
 import pickle
 import tracemalloc
-import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -89,15 +88,15 @@ def test_k_core_follows_a_long_chain_of_losses():
 def test_histories_and_last_rows(keys, times, seed):
     rows, data = random_log(seed, keys, times)
     for options in [
-        {},
+        {"time": False},
         {"time": "time"},
         {"time": "time", "length": 2, "where": "flag", "prefix": "past "},
-        {"length": 1, "where": np.arange(60) % 3 > 0},
+        {"time": False, "length": 1, "where": np.arange(60) % 3 > 0},
     ]:
         for columns in ("item", list(rows)):
             found = data.with_history(columns, by="user", **options)
             assert as_dict(found) == twin.with_history(rows, columns, by="user", **options)
-    for counts, time in [([1], None), ([1, 1], "time"), ([2, 0, 3], "time"), ([], None)]:
+    for counts, time in [([1], False), ([1, 1], "time"), ([2, 0, 3], "time"), ([], False)]:
         parts = data.split_last(counts, by="user", time=time)
         assert [*map(as_dict, parts)] == twin.split_last(rows, counts, by="user", time=time)
 
@@ -252,9 +251,8 @@ def random_view(rng, rows, data, items, prefix):
             return twin.split_at(rows, "time", [-3])[1], data.split_at("time", [-3])[1]
         case 3:
             part = rng.integers(2)
-            return twin.split_last(rows, [3], by="user")[part], data.split_last([3], by="user")[
-                part
-            ]
+            parts = data.split_last([3], by="user", time="time")
+            return twin.split_last(rows, [3], by="user", time="time")[part], parts[part]
         case 4:
             options = {"by": "user", "time": "time", "length": 2, "prefix": prefix}
             columns = ["item", str(rng.choice(list(rows)))]
@@ -270,7 +268,10 @@ def random_view(rng, rows, data, items, prefix):
         case 7:
             mask = rng.random(count) < 0.8
             return chosen(rows, np.flatnonzero(mask)), data.filter(mask)
-    return rows | {"time": [-t for t in rows["time"]]}, data.with_columns(time=-data["time"])
+    turned = {name: data[name] for name in data.schema if name[0].isdigit()}  # Arrays are plain.
+    return rows | {"time": [-t for t in rows["time"]]}, data.with_columns(
+        turned, time=-data["time"]
+    )
 
 
 @pytest.mark.parametrize("place", ["memory", "store", "flattened"])
@@ -316,21 +317,6 @@ def test_a_resume_on_other_ranks_gives_the_remaining_rows_whole():
     assert twin.sort_by(found, "row") == as_dict(train)
 
 
-def test_a_seeded_split_of_histories_warns():
-    log = random_log(0)[1].select("user", "item").with_history("item", by="user")
-    names = log.join(catalogue(), "history_item", key="item").select("user", "item", "name")
-    for data in (log, names, fl.concat([log[::2], log]).sort_by("item"), log.group_by("item")):
-        for by in (None, "item"):
-            with pytest.warns(UserWarning, match='leaks.*by="user"') as caught:
-                data.split([0.5, 0.5], seed=0, by=by)
-            assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        log.split([0.5, 0.5])
-        log.split([0.5, 0.5], seed=0, by="user")
-        log.select("user", "item").split([0.5, 0.5], seed=0)
-        log.group_by("user").split([0.5, 0.5], seed=0)
-
-
 FLAWED = {
     "user": [1, 1, 2],
     "gap": [1, np.nan, 2],
@@ -351,12 +337,13 @@ OTHER = of({"user": [1], "flag": [True]})
         (lambda d: d.k_core({"usr": 5}), 'no column "usr"'),
         (lambda d: d.k_core({"user": 1.5}), 'count for "user"'),
         (lambda d: d.k_core({"gap": 1}), 'row 1 of "gap" is NaN'),
-        (lambda d: d.k_core({"half": 1}), '"half" has 2.5'),
-        (lambda d: d.k_core({"day": 1}), "whole numbers or text"),
+        (lambda d: d.k_core({"day": 1}), 'row 1 of "day" is NaT'),
+        (lambda d: d.group_by(["user", "gap"]), 'row 1 of "gap" is NaN'),
+        (lambda d: d.split([1], by="word"), 'row 2 of "word" is empty text'),
         (lambda d: d.split_last(1, by="user"), r"such as \[1\]"),
         (lambda d: d.split_last([0.1], by="user"), "whole number"),
         (lambda d: d.split_last([1], by="word"), 'row 2 of "word" is empty text'),
-        (lambda d: d.split_last([1], by=["user", "word"]), "one column.*with_columns"),
+        (lambda d: d.split_last([1], by=[np.arange(3)]), "one column.*with_columns"),
         (lambda d: d.split_last([1], by="user", time="day"), 'row 1 of "day" is NaT'),
         (lambda d: d.split_at("gap", [1]), 'row 1 of "gap" is NaN'),
         (lambda d: d.split_at("word", ["a"]), "is text"),

@@ -28,7 +28,7 @@ def to_chunk(arrays: Mapping[str, Any]) -> Chunk:
 
 def stated_zones(arrays: Mapping[str, Any], chunk: Chunk) -> dict[str, Meaning]:
     """The zones that users' `arrays`, from which `chunk` was made, state for their times."""
-    zones = {}
+    zones: dict[str, Meaning] = {}
     for name, given in arrays.items():
         if type_of(chunk[name]).dtype.kind != "M":
             continue

@@ -1,7 +1,7 @@
 """What negatives are drawn from: a column's values, their weights, and who has seen which."""
 
 import decimal
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -16,26 +16,36 @@ WEIGHT_BITS = 56
 class Population:
     """The distinct ids of a log in rising order, each with a weight, and those each user has."""
 
-    def __init__(self, log: Positives, name: str, by: str | None, power: float) -> None:
+    def __init__(self, log: Positives, drawn: Array | slice, by: str | None, power: float) -> None:
+        """`drawn` chooses the entries of `log` whose ids may be drawn."""
         self._by = by or ""
-        _, values, distinct = _numbered(log.ids, name)
+        values, distinct = _numbered(log.ids[drawn])
         order = np.argsort(distinct)
         self.ids: Int64Array = distinct[order]
         self._edges = offsets_from(_weights(np.bincount(values)[order], power))
         self.users: Column = np.empty(0, np.int64)
         groups = ranks = np.empty(0, np.int64)
         if log.users is not None:
-            self._numbers, numbers, self.users = _numbered(log.users, self._by)
-            groups, ranks = log.for_users(numbers.astype(np.int64)), np.argsort(order)[values]
+            numbers, self.users = _numbered(log.users)
+            groups, ranks = (
+                log.for_users(numbers.astype(np.int64))[drawn],
+                np.argsort(order)[values],
+            )
         offsets, seen, free_before = native.list_seen(groups, ranks, len(self.users), self._edges)
         # NumPy's copies get huge pages, which makes reads at random places quicker.
         self._seen = offsets, seen.copy(), free_before.copy()
+
+    @cached_property
+    def _numbers(self) -> KeyNumbers:
+        numbering = KeyNumbers(type_of(self.users), len(self.users))
+        numbering.add(self.users, np.empty(len(self.users), np.uint32))
+        return numbering
 
     def groups_of(self, batch: Positives) -> Int64Array:
         """For each entry its user's number, or -1 for one who has seen nothing."""
         if batch.users is None:
             return np.full(len(batch.ids), -1)
-        return batch.for_users(self._numbers.find(batch.users, self._by)[0])
+        return batch.for_users(self._numbers.find(batch.users, self._by, type_of(batch.users))[0])
 
     def draw(
         self, batch: Positives, key: int, places: Int64Array, distinct: bool, out: Int64Array
@@ -51,21 +61,17 @@ class Population:
         ids = self.ids if group < 0 else np.delete(self.ids, seen[slice(*offsets[group:][:2])])
         return int(np.count_nonzero(ids != own))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in self.__dict__.items() if name != "_numbers"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
-        self._numbers = _numbered(self.users, self._by)[0]
 
-
-def _numbered(keys: Column, name: str) -> tuple[KeyNumbers, Array, Column]:
-    """A numbering of `keys`, the number of each, and the key of each number."""
+def _numbered(keys: Column) -> tuple[Array, Column]:
+    """The number of each of `keys`, and the key of each number."""
     numbering, numbers = KeyNumbers(type_of(keys), len(keys)), np.empty(len(keys), np.uint32)
-    numbering.add(keys, name, numbers)
+    numbering.add(keys, numbers)
     examples = np.empty(len(numbering), np.int64)
     examples[numbers] = np.arange(len(keys))
-    return numbering, numbers, take_column(keys, examples)
+    return numbers, take_column(keys, examples)
 
 
 def _weights(counts: Int64Array, power: float) -> Int64Array:

@@ -14,7 +14,7 @@ from feedline.columns.column import (
     row_count,
     type_of,
 )
-from feedline.tables.keys import missing_keys
+from feedline.tables.keys import missing_key_error, missing_keys
 
 
 class Positives:
@@ -29,7 +29,7 @@ class Positives:
         self._rows = rows
         values, self._offsets = _flat(columns[name])
         self.ids = self._whole_numbers(values, name)
-        self.users = None if by is None else self._checked_users(columns[by], by, name)
+        self.users: Column = None if by is None else self._checked_users(columns[by], by, name)
 
     def for_entries(self, numbers: Int64Array) -> Int64Array:
         """`numbers`, one for each row, repeated for the row's entries."""
@@ -76,13 +76,14 @@ class Positives:
                 f'unseen_by needs one value a row, or one for each entry of "{name}", but "{by}" '
                 f"is {type_of(column)!r}. Add such a column with with_columns."
             )
-        if (missing := missing_keys(users)).any():
-            row = self._row_number(int(missing.argmax()), offsets)
-            raise ValueError(
-                f'row {row} of "{by}" is NaN or empty, and '
-                "unseen_by would take all such rows for one user. Leave them out with filter."
-            )
+        self._user_offsets = offsets
         return users
+
+    def refuse_missing_users(self, by: str, kind: ColumnType) -> None:
+        if (missing := missing_keys(self.users, kind)).any():
+            at = int(missing.argmax())
+            row = self._row_number(at, self._user_offsets)
+            raise missing_key_error(self.users[at], row, by, "unseen_by")
 
 
 def check_ids(name: str, dtype: np.dtype[np.generic]) -> None:

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
-from feedline.columns.column import ColumnType, Int64Array, row_count, type_of
+from feedline.columns.column import Int64Array, row_count
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.base import Columns
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.order.base import column_name
 from feedline.runtime.arguments import boolean, is_finite, whole_number
-from feedline.runtime.errors import UnknownColumn
+from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.sampling.base import BuiltInTransform, RowSeeds
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
-from feedline.tables.keys import key_type
+from feedline.tables.keys import check_comparable, reserved_ids
 
 
 def negatives(
@@ -37,7 +37,8 @@ def negatives(
 
     They are drawn in proportion to their frequency in `log` to the `power`. None is the row's own
     value, nor one that the row's `unseen_by` has in `log`. `distinct` forbids repeats among the
-    `count`. Where a batch's column is ragged, each entry gets `count`.
+    `count`. Where a batch's column is ragged, each entry gets `count`. A Vocabulary's ids for
+    padding, missing and unknown are never drawn.
 
     The draws depend on the Loader's seed, the epoch and the row's place in it. With `fixed`, as
     validation wants, they depend on the seed and the row's number alone.
@@ -52,18 +53,20 @@ def negatives(
     count = whole_number("count", count, least=1, most=2**40)
     distinct, fixed = boolean("distinct", distinct), boolean("fixed", fixed)
     if not is_finite(power):
-        raise ValueError(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
+        raise WrongArgument(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
     if not isinstance(into, str):
-        raise ValueError(f"into must be the name of the new column, not {into!r}")
+        raise WrongArgument(f"into must be the name of the new column, not {into!r}")
     reads = table.known(map(column_name, [column] if unseen_by is None else [column, unseen_by]))
-    if unseen_by is not None:
-        key_type(table, unseen_by, "unseen_by")
     entries = Positives({name: table.column(name) for name in reads}, column, unseen_by, None)
-    if not len(entries.ids):
+    if unseen_by is not None:
+        entries.refuse_missing_users(unseen_by, table.schema[unseen_by])
+    reserved = reserved_ids(entries.ids, table.schema[column])
+    drawn = slice(None) if reserved is None else ~reserved
+    if not len(entries.ids[drawn]):
         raise ValueError(f'the log has no values of "{column}" to draw negatives from')
-    population = Population(entries, column, unseen_by, float(power))
-    dtype = table.schema[column].dtype
-    return Negatives(population, reads, column, unseen_by, dtype, count, distinct, fixed, into)
+    population = Population(entries, drawn, unseen_by, float(power))
+    kinds = {name: table.schema[name] for name in reads}
+    return Negatives(population, reads, column, unseen_by, kinds, count, distinct, fixed, into)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class Negatives(BuiltInTransform):
     reads: tuple[str, ...]
     column: str
     unseen_by: str | None
-    dtype: np.dtype[Any]
+    log_schema: Schema
     count: int
     distinct: bool
     fixed: bool
@@ -87,13 +90,10 @@ class Negatives(BuiltInTransform):
         if self.into in schema:
             raise ValueError(f'there is a column "{self.into}" already. Pass another into=.')
         check_ids(self.column, schema[self.column].dtype)
-        known = type_of(self.population.users)
-        if self.unseen_by is not None and schema[self.unseen_by].text != known.text:
-            raise ValueError(
-                f'"{self.unseen_by}" is {known!r} in the log of negatives, but '
-                f"{schema[self.unseen_by]!r} in the loader's data. Read or encode both alike."
-            )
-        return {self.into: ColumnType(self.dtype, (*schema[self.column].shape, self.count))}
+        for name, kind in self.log_schema.items():
+            check_comparable(name, schema[name], name, kind)
+        shape = (*schema[self.column].shape, self.count)
+        return {self.into: replace(self.log_schema[self.column], shape=shape)}
 
     def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
         for name in self.reads:
@@ -111,7 +111,8 @@ class Negatives(BuiltInTransform):
         drawn = np.empty(shape, np.int64)
         if (entry := self.population.draw(batch, key, places, self.distinct, drawn)) >= 0:
             raise self._too_few(batch, entry)
-        added = shaped_like(own[self.column], drawn.astype(self.dtype, copy=False))
+        dtype = self.log_schema[self.column].dtype
+        added = shaped_like(own[self.column], drawn.astype(dtype, copy=False))
         result = {**columns, self.into: added}
         return (
             Columns(result, columns.rows, columns.valid) if isinstance(columns, Columns) else result

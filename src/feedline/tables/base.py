@@ -2,22 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from types import MappingProxyType
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
 from feedline.columns.column import Column, Int64Array, Ragged, blank_column, join_columns
-from feedline.runtime.errors import UnknownColumn
+from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.tables.budget import UNLIMITED, OverBudget, budget
 
 STREAMED_BYTES = 8 << 20
 
 
 class Table(ABC):
-    """A table is an immutable sequence of rows of one schema. All methods are thread-safe."""
+    """A table is an immutable sequence of rows of one schema. All methods are thread-safe.
+
+    Views skip the tables between them and their data, so what a column means is known only to the
+    schema of the outermost table.
+    """
 
     schema: Schema
     rows: int
@@ -25,8 +28,6 @@ class Table(ABC):
     depth = 0
     # The first row of each append to a store. A seeded split deals out each write by itself.
     appended_at: tuple[int, ...] = ()
-    # For each column that holds histories, the column that names their groups.
-    history_groups: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -111,7 +112,7 @@ class Table(ABC):
         names = tuple(names)
         for name in names:
             if isinstance(name, Iterable) and not isinstance(name, str):
-                raise ValueError(
+                raise WrongArgument(
                     f"expected the name of one column, found {name!r:.80}. To use an array, or "
                     "several columns as one, add it as a column with with_columns."
                 )

@@ -1,7 +1,6 @@
 """Rows that lie in chunks: scanned blocks, mapped shards or a user's arrays."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class Chunked(Table):
         for part, first, end in overlaps(self.starts, start, stop):
             yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Chunked, (self.parts, meanings_of(self.schema))
 
 
@@ -64,3 +63,13 @@ def overlaps(starts: Int64Array, start: int, stop: int) -> Iterator[tuple[int, i
             yield part, start - base, end - base
         start = end
         part += 1
+
+
+def by_part(starts: Int64Array, rows: Int64Array) -> Iterator[tuple[int, Int64Array, Int64Array]]:
+    """Each part that has some of `rows`, their rising numbers within it, and their places."""
+    order = np.argsort(rows)
+    rising = rows[order]
+    cuts = np.searchsorted(rising, starts)
+    for part in np.flatnonzero(np.diff(cuts)).tolist():
+        own = slice(cuts[part], cuts[part + 1])
+        yield part, rising[own] - starts[part], order[own]

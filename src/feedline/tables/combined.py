@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,32 +10,33 @@ from feedline.columns.chunks import (
     Chunk,
     Schema,
     chunk_rows,
-    describe_schema,
     empty_chunk,
     slice_chunk,
+    with_written,
 )
-from feedline.columns.column import Column, ColumnType, Int64Array, Ragged, offsets_from
+from feedline.columns.column import Int64Array, offsets_from
 from feedline.tables.base import Table
-from feedline.tables.chunked import Chunked, overlaps
+from feedline.tables.chunked import Chunked, by_part, overlaps
 from feedline.tables.gather import DamagedOffsets, Gather
 
 
 class Beside(Table):
-    """A table that takes each column from the table that `owners` names for it."""
+    """A table that takes each column from the table that `owners` names for it.
 
-    def __init__(self, owners: Mapping[str, Table], rows: int) -> None:
+    Its columns mean what they mean to their owners, unless there is a `schema`.
+    """
+
+    def __init__(
+        self, owners: Mapping[str, Table], rows: int, schema: Schema | None = None
+    ) -> None:
         self.owners: dict[str, Table] = {
             name: owner.owners[name] if isinstance(owner, Beside) else owner
             for name, owner in owners.items()
         }
-        self.schema = {name: owner.schema[name] for name, owner in owners.items()}
+        self.schema = schema or {name: owner.schema[name] for name, owner in owners.items()}
         self.rows = rows
         self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
-        self.history_groups = {
-            name: owner.history_groups[name]
-            for name, owner in owners.items()
-            if name in owner.history_groups
-        }
+        self.appended_at = max((owner.appended_at for owner in set(owners.values())), default=())
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         taken: Chunk = dict.fromkeys(names)
@@ -87,22 +87,16 @@ class Beside(Table):
 class Stacked(Table):
     """A table that joins tables of one schema, one after another."""
 
-    def __init__(self, parts: Sequence[Table]) -> None:
+    def __init__(self, parts: Sequence[Table], schema: Schema | None = None) -> None:
         self.parts = list(parts)
-        self.schema = parts[0].schema
+        self.schema = schema or parts[0].schema
         self.starts = offsets_from([part.rows for part in parts])
         self.rows = int(self.starts[-1])
         self.depth = max(part.depth for part in parts) + 1
-        self.history_groups = {n: by for part in parts for n, by in part.history_groups.items()}
 
     def by_part(self, rows: Int64Array) -> Iterator[tuple[Table, Int64Array, Int64Array]]:
         """Each part that has some of `rows`, their rising numbers in it, and their places."""
-        order = np.argsort(rows)
-        rising = rows[order]
-        cuts = np.searchsorted(rising, self.starts)
-        for p in np.flatnonzero(np.diff(cuts)):
-            own = slice(cuts[p], cuts[p + 1])
-            yield self.parts[p], rising[own] - self.starts[p], order[own]
+        return ((self.parts[p], own, places) for p, own, places in by_part(self.starts, rows))
 
     @cached_property
     def _flat(self) -> Chunked | None:
@@ -150,61 +144,14 @@ class Stacked(Table):
         for part, first, end in overlaps(self.starts, start, stop):
             self.parts[part].release(first, end)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in self.__dict__.items() if name != "_flat"}
 
 
-class Widened(Table):
-    """A table that gives the float32 columns `names` of another as float64."""
-
-    def __init__(self, parent: Table, names: Sequence[str]) -> None:
-        self._parent, self._names = parent, names
-        self.schema = dict(parent.schema) | {name: _wide(parent.schema[name]) for name in names}
-        self.rows = parent.rows
-        self.depth = parent.depth + 1
-        self.history_groups = dict(parent.history_groups)
-
-    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        taken = self._parent.take(rows, names)
-        return taken | {name: _as_float64(taken[name]) for name in self._names if name in taken}
-
-    def expect(self, start: int, stop: int) -> None:
-        self._parent.expect(start, stop)
-
-    def release(self, start: int, stop: int) -> None:
-        self._parent.release(start, stop)
-
-
-def _wide(kind: ColumnType) -> ColumnType:
-    return ColumnType(np.dtype(np.float64), kind.shape)
-
-
-def _as_float64(column: Column) -> Column:
-    if isinstance(column, Ragged):
-        return Ragged(_as_float64(column.values), column.offsets)
-    return column.astype(np.float64)
-
-
-def _widened(tables: Sequence[Table]) -> list[Table]:
-    """`tables`, with float64 for each float32 column that another has as float64."""
-    found = {column for table in tables for column in table.schema.items()}
-
-    def narrow(schema: Schema) -> list[str]:
-        return [n for n, k in schema.items() if k.dtype == np.float32 and (n, _wide(k)) in found]
-
-    return [Widened(t, names) if (names := narrow(t.schema)) else t for t in tables]
-
-
-def stack(tables: Sequence[Table]) -> Table:
-    """`tables` one after another. One without rows and columns fits any schema."""
-    tables = _widened([table for table in tables if table.rows or table.schema] or tables)
-    for number, table in enumerate(tables):
-        if table.schema != tables[0].schema:
-            raise ValueError(
-                f"dataset {number} has ({describe_schema(table.schema)}), but the first has "
-                f"({describe_schema(tables[0].schema)}). Make them agree with select or "
-                "with_columns."
-            )
-    if all(type(table) is Chunked for table in tables):
-        return Chunked([chunk for t in tables if isinstance(t, Chunked) for chunk in t.parts])
-    return Stacked([p for t in tables for p in (t.parts if type(t) is Stacked else [t])])
+def with_added(table: Table, added: Table, written: Schema | None = None) -> Table:
+    """`table` with the columns of `added`, or those of them that `written` describes."""
+    written = added.schema if written is None else written
+    owners = dict.fromkeys(table.schema, table) | dict.fromkeys(written, added)
+    beside = Beside(owners, table.rows, with_written(table.schema, written))
+    beside.appended_at = table.appended_at
+    return beside

@@ -1,10 +1,12 @@
-"""Long chains of views made short, so that a loop may derive data from data for ever."""
+"""Long chains of views made short, so that a loop may derive views from views for ever."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from feedline.columns.column import Int64Array, offsets_from
+from feedline.columns.meaning import PLAIN
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, Stacked
@@ -26,14 +28,16 @@ def flattened(table: Table, most_depth: int = MOST_DEPTH) -> Table:
     owners: dict[str, Table] = dict.fromkeys(table.schema, table)
     for names in _alike(table):
         owners |= dict.fromkeys(names, _indexed(table, names))
-    flat = Beside(owners, table.rows)
-    flat.history_groups = table.history_groups
+    flat = Beside(owners, table.rows, table.schema)
+    flat.appended_at = table.appended_at
     return flat
 
 
 def shallow_source(table: Table, names: Sequence[str]) -> Table:
     """The columns `names`, fit to build on."""
-    return flattened(Beside({n: owner_of(table, n) for n in names}, table.rows), SOURCE_DEPTH)
+    owners = {name: owner_of(table, name) for name in names}
+    schema = {name: table.schema[name] for name in names}
+    return flattened(Beside(owners, table.rows, schema), SOURCE_DEPTH)
 
 
 def owner_of(table: Table, name: str) -> Table:
@@ -84,5 +88,6 @@ def _indexed(table: Table, names: Sequence[str]) -> Table:
         return Chunked([table.take(everything, names)])
     for start, parts in zip(offsets_from([t.rows for t in places]), places.values(), strict=False):
         index[np.concatenate(parts)] += start
-    leaves = [Beside(dict.fromkeys(names, leaf), leaf.rows) for leaf in places]
+    plain = {name: replace(table.schema[name], meaning=PLAIN) for name in names}
+    leaves = [Beside(dict.fromkeys(names, leaf), leaf.rows, plain) for leaf in places]
     return Taken(leaves[0] if len(leaves) == 1 else Stacked(leaves), index)

@@ -1,21 +1,17 @@
 """A table's rows in sorted order, and one row for each group of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import (
-    Column,
-    ColumnType,
-    Int64Array,
-    Ragged,
-    expand_ranges,
-    offsets_from,
-)
+from feedline.columns.column import Column, Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.budget import spend
+from feedline.tables.keys import groups_of
+from feedline.tables.lineage import after_grouping
 from feedline.tables.views import run_around
 
 
@@ -23,19 +19,21 @@ class Grouped(Table):
     """A table with one row for each key, whose other columns list the group's members."""
 
     def __init__(self, parent: Table, keys: Sequence[str], sort_by: Sequence[str]) -> None:
-        groups = group_numbers(parent, keys)
+        groups = groups_of(parent, keys, "group_by")
         self._parent = parent
         self._keys = keys
         self._offsets = offsets_from(np.bincount(groups))
         self._members = np.lexsort((*_sort_keys(parent, sort_by), groups))
         self.rows = len(self._offsets) - 1
         self.schema = {
-            name: kind if name in keys else ColumnType(kind.dtype, (None, *kind.shape))
-            for name, kind in parent.schema.items()
+            name: kind if name in keys else replace(kind, shape=(None, *kind.shape))
+            for name, kind in after_grouping(parent.schema, keys).items()
         }
         self.depth = parent.depth + 1
-        # Where a row is a history's whole group, no split can part them.
-        self.history_groups = {n: by for n, by in parent.history_groups.items() if (by,) != keys}
+        # Groups are listed as they first appear, so those that an append brought come last.
+        if parent.appended_at:
+            first_rows = np.minimum.reduceat(self._members, self._offsets[:-1])
+            self.appended_at = tuple(np.searchsorted(first_rows, parent.appended_at).tolist())
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         starts = self._offsets[rows]
@@ -60,25 +58,6 @@ class Grouped(Table):
 
     def _extent(self, start: int, stop: int) -> range:
         return run_around(self._members[self._offsets[start] : self._offsets[stop]])
-
-
-def group_numbers(table: Table, keys: Sequence[str]) -> Int64Array:
-    """For each row, its group's number, counted in order of first appearance."""
-    groups = _numbered(table.single_values(keys[0], "grouping"))
-    for key in keys[1:]:
-        inner = _numbered(table.single_values(key, "grouping"))
-        groups = _numbered(groups << 32 | inner)
-    return groups
-
-
-def _numbered(column: Column) -> Int64Array:
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        # Arrow compares bits, which tell -0.0 from 0.0 and one NaN from another.
-        column = np.where(np.isnan(column), np.nan, column.astype(np.float64) + 0.0)
-    elif isinstance(column, np.ndarray) and column.dtype.kind in "Mm":
-        column = column.view(np.int64)
-    keys = column if isinstance(column, pa.Array) else pa.array(column)
-    return keys.dictionary_encode().indices.to_numpy().astype(np.int64)
 
 
 def sorted_rows(table: Table, names: Sequence[str]) -> Int64Array:

@@ -1,19 +1,25 @@
 """For each row, the earlier values of its group, as a span of one sorted index."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from feedline._native import views as native
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_bytes
+from feedline.columns.meaning import Lineage
 from feedline.runtime.arguments import whole_number
 from feedline.tables import keys
 from feedline.tables.base import Table
-from feedline.tables.combined import Beside
+from feedline.tables.combined import with_added
 from feedline.tables.flattening import shallow_source
 from feedline.tables.gather import SpanGather
+from feedline.tables.lineage import built_on, with_lineage
+from feedline.tables.names import check_new_names, checked_prefix, column_names
+from feedline.tables.times import check_data_order, times_of
 
 # A row's span takes 8 bytes and its place in the index 4. Columns of up to this many bytes in all
 # are also kept in the index's order, so that a history is one run of memory.
@@ -23,19 +29,16 @@ SORTED_BYTES = 20
 class Histories(Table):
     """A table of ragged columns whose rows list rows of `source`: spans of an index."""
 
-    def __init__(
-        self, source: Table, prefix: str, by: str, places: Array, count: int, spans: Array
-    ) -> None:
+    def __init__(self, source: Table, prefix: str, places: Array, count: int, spans: Array) -> None:
         """`places` has each row's place among the `count` of the index, or else `count`."""
         self.source = source
         self.origins = {prefix + name: name for name in source.schema}
         self.schema = {
-            prefix + name: ColumnType(kind.dtype, (None, *kind.shape))
+            prefix + name: replace(kind, shape=(None, *kind.shape))
             for name, kind in source.schema.items()
         }
         self.rows = source.rows
         self.depth = source.depth + 1
-        self.history_groups = dict.fromkeys(self.schema, by)
         self._spans = spans
         self._sorted: dict[str, Array] = {}
         room = SORTED_BYTES
@@ -78,27 +81,34 @@ def with_history(
     table: Table,
     columns: str | Iterable[str],
     by: str,
-    time: str | None,
+    time: str | Literal[False] | None,
     length: int | None,
-    where: Any,
+    where: str | npt.ArrayLike | None,
     prefix: str,
 ) -> Table:
-    names = keys.column_names(table, columns, "with_history")
-    prefix = keys.checked_prefix(prefix)
-    keys.check_new_names(table, (prefix + name for name in names), "with_history")
+    names = column_names(table, columns, "with_history")
+    prefix = checked_prefix(prefix)
+    check_new_names(table, (prefix + name for name in names), "with_history")
     most = keys.MOST_ROWS
     if length is not None:
         most = min(most, whole_number("length", length, least=1))
     enters = _entering(table, where)
+    made = Lineage(column_names(table, by, "by="), time or None)
     # The kernel turns groups into places, and times into spans.
-    places = keys.groups_of(table, by, "with_history")
-    timed = time is not None
-    spans = keys.times_of(table, time, "with_history") if timed else np.empty(table.rows, np.int64)
-    count = native.find_histories(places, spans, timed, enters, most)
-    source = shallow_source(table, names)
-    histories = Histories(source, prefix, by, places, count, spans.view(np.uint32))
-    owners = dict.fromkeys(table.schema, table) | dict.fromkeys(histories.schema, histories)
-    return Beside(owners, table.rows)
+    places = keys.groups_of(table, made.by, "with_history")
+    if time is None:
+        check_data_order(table, made.by, places, "with_history")
+    spans = times_of(table, time, "with_history") if time else np.empty(table.rows, np.int64)
+    count = native.find_histories(places, spans, bool(time), enters, most)
+    histories = Histories(
+        shallow_source(table, names), prefix, places, count, spans.view(np.uint32)
+    )
+    choosers = (*made.columns, where) if isinstance(where, str) else made.columns
+    written = {
+        name: with_lineage(kind, built_on(made, table.schema, [histories.origins[name], *choosers]))
+        for name, kind in histories.schema.items()
+    }
+    return with_added(table, histories, written)
 
 
 def _entering(table: Table, where: Any) -> Array:

@@ -1,67 +1,77 @@
 """The checks of a join, which are all made before its first batch."""
 
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Column, Int64Array, Ragged, flat_values, row_count
+from feedline.columns.column import Column, ColumnType, Int64Array, Ragged, flat_values, row_count
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import printable
 from feedline.tables import keys
 from feedline.tables.base import Table
-from feedline.tables.combined import Beside
+from feedline.tables.combined import Beside, with_added
 from feedline.tables.flattening import SOURCE_DEPTH, flattened, owner_of
 from feedline.tables.history import Histories
+from feedline.tables.lineage import across_join, with_lineage
 from feedline.tables.lookup import Joined, filling_for, rows_by_key, shown
+from feedline.tables.names import check_new_names, checked_prefix
 from feedline.tables.views import View, filtered
 
 
 def join(table: Table, other: Table, on: str, key: str, prefix: str, missing: str) -> Table:
     one_of("missing", missing, ("raise", "drop", "fill"))
     _check_keys(table, other, on, key, missing)
-    prefix = keys.checked_prefix(prefix)
+    prefix = checked_prefix(prefix)
     origins = {prefix + name: name for name in other.schema if name != key}
-    keys.check_new_names(table, origins, "join")
+    check_new_names(table, origins, "join")
     filling = _filling(other, key) if missing == "fill" else None
-    has_key = ~keys.missing_keys(other.single_values(key, "join"))
+    has_key = ~keys.missing_keys(other.single_values(key, "join"), other.schema[key])
     other = filtered(flattened(other, SOURCE_DEPTH), has_key)
-    numbers = rows_by_key(other, key)
+    numbers, kind = rows_by_key(other, key), table.schema[on]
     if missing == "drop":
         present = np.empty(table.rows, bool)
         for rows, piece in keys.pieces_of(table, on, "join"):
-            present[rows] = numbers.find(piece, on)[0] >= 0
+            present[rows] = numbers.find(piece, on, kind)[0] >= 0
         table = filtered(table, present)
     if owner_of(table, on).depth > SOURCE_DEPTH:
         table = flattened(table, SOURCE_DEPTH)
 
     source = owner_of(table, on)
     joined = Joined(source, on, other, key, origins, filling)
-    joined.numbers = numbers
+    joined.numbers, joined.key_type = numbers, kind
     if missing == "raise":
         _refuse_absent(joined)
-    elif table.schema[on].dtype.kind == "f":  # A real that is not whole is refused now.
+    elif kind.dtype.kind == "f":  # A real that cannot be looked up is refused now.
         for chunk in source.chunks([on]):
-            numbers.find(flat_values(chunk[on]), on)
+            numbers.find(flat_values(chunk[on]), on, kind)
     # The join also serves the columns beside `on`, so that `on` is gathered once.
     owners = {name: joined if owner_of(table, name) is source else table for name in table.schema}
-    return Beside(owners | dict.fromkeys(origins, joined), table.rows)
+    served = Beside(owners, table.rows, table.schema)
+    served.appended_at = table.appended_at
+    written = {name: _joined_type(joined.schema[name], kind, {key: on}) for name in origins}
+    return with_added(served, joined, written)
+
+
+def _joined_type(kind: ColumnType, on: ColumnType, our_names: dict[str, str]) -> ColumnType:
+    """A joined column is made from all that its key was made from, and from the other's rows."""
+    theirs = (across_join(made, {} if on.shape else our_names) for made in kind.meaning.lineage)
+    kind = replace(kind, meaning=replace(kind.meaning, joined=True))
+    return with_lineage(kind, [*on.meaning.lineage, *theirs])
 
 
 def _check_keys(table: Table, other: Table, on: str, key: str, missing: str) -> None:
-    ours = keys.key_type(table, on, "join")
+    table.known([on])
     if isinstance(key, str) and key not in other.schema:
         listed = printable(", ".join(f'"{name}"' for name in other.schema))
         raise ValueError(
             f'the other data has no column "{key}". Name its key with key=, one of: {listed}.'
         )
-    theirs = keys.key_type(other, key, "join")
+    other.known([key])
     keys.check_row_count(other, "the other side of a join")
-    if ours.text != theirs.text:
-        raise ValueError(
-            f'"{on}" is {ours!r}, but the other data\'s "{key}" is {theirs!r}, so no key would '
-            "match. Read both with one type, or encode both with one vocabulary."
-        )
+    keys.check_comparable(on, ours := table.schema[on], key, other.schema[key])
     if missing == "drop" and ours.shape:
         raise ValueError(
             f'missing="drop" needs one key a row, but "{on}" is {ours!r}. Pass missing="fill", or '
@@ -82,17 +92,18 @@ def _filling(other: Table, key: str) -> Chunk:
 
 
 def _refuse_absent(joined: Joined) -> None:
-    on, numbers = joined.on, joined.numbers
+    on = joined.on
+    find = partial(joined.numbers.find, name=on, kind=joined.key_type)
     # Histories repeat each value many times, so first try the column that they come from.
     pool, name = _drawn_from(joined.source, on)
     if pool is not joined.source and pool.rows <= 16 * joined.rows:
         with suppress(ValueError):  # A real that is not whole may be in no history.
-            if not any(numbers.find(flat_values(c[name]), on)[1] for c in pool.chunks([name])):
+            if not any(find(flat_values(c[name]))[1] for c in pool.chunks([name])):
                 return
     start = 0
     for chunk in joined.source.chunks([on]):
         values = flat_values(chunk[on])
-        rows, absent = numbers.find(values, on)
+        rows, absent = find(values)
         if absent:
             place = int(rows.argmin())
             drop = "" if joined.schema[on].shape else ', or missing="drop" to leave such rows out'
@@ -106,7 +117,7 @@ def _refuse_absent(joined: Joined) -> None:
 def _drawn_from(table: Table, name: str) -> tuple[Table, str]:
     """A column that has every value of this one, and perhaps more."""
     table = owner_of(table, name)
-    if isinstance(table, View) and name in table.history_groups:
+    if isinstance(table, View) and table.schema[name].ragged:
         return _drawn_from(table.parent, name)
     if isinstance(table, Histories):
         return table.source, table.origins[name]

@@ -1,86 +1,127 @@
-"""Keys and times of a table's rows, checked and in the form that the kernels take."""
+"""The one way to number the keys of a table's rows, and to look keys up."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from feedline._native import views as native
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, text_bytes
-from feedline.runtime.errors import printable
+from feedline.columns.ids import FIRST_ID
+from feedline.columns.meaning import merged_meaning
 from feedline.tables.base import Table
 
 # The kernels keep row numbers in 32 bits.
 MOST_ROWS = 2**32 - 1
 # Small enough for a processor's cache.
 PIECE_ROWS = 1 << 16
-SIGN = np.int64(-(2**63))
+RESERVED_FOR = ("padding", "missing values", "unknown values")
+PAIR = ColumnType(np.dtype(np.int64), ())
 
 
 class KeyNumbers:
     """Numbers the keys of one column from 0, in order of first appearance, and looks keys up."""
 
     def __init__(self, kind: ColumnType, rows: int) -> None:
-        self._unsigned = kind.dtype == np.uint64
-        self._index: Any = (
-            native.TextKeys() if kind.text else native.WholeKeys(max(1 << 20, 2 * rows))
-        )
+        self._dtype = kind.dtype
+        self._texts = native.TextKeys()
+        self._wholes = native.WholeKeys(max(1 << 20, 2 * rows))
 
     def __len__(self) -> int:
-        return self._index.count
+        return self._texts.count + self._wholes.count
 
-    def add(self, keys: Column, name: str, numbers: Array) -> None:
+    def add(self, keys: Column, numbers: Array) -> None:
         """Write the numbers of `keys`, of which none is missing, into `numbers`."""
-        self._index.add(*_kernel_keys(keys, name), numbers)
-
-    def find(self, keys: Column, name: str) -> tuple[Int64Array, int]:
-        """The number of each of `keys`, or -1, and how many are absent or missing."""
         if isinstance(keys, pa.Array):
-            return self._index.find(*text_bytes(keys))
-        absent = None
-        if keys.dtype.kind == "f":
-            absent = np.isnan(keys)
-            keys = np.where(absent, 0, keys)
-        (wholes,) = _kernel_keys(keys, name)
-        if (keys.dtype == np.uint64) != self._unsigned:  # -1 has the bits of the largest uint64
-            absent = wholes < 0 if absent is None else absent | (wholes < 0)
-        numbers, count = self._index.find(wholes)
-        if absent is not None and absent.any():
-            numbers[absent] = -1
-            count = np.count_nonzero(numbers < 0)
-        return numbers, count
+            self._texts.add(*text_bytes(keys), numbers)
+        else:
+            self._wholes.add(_bits(keys), numbers)
 
+    def find(self, keys: Column, name: str, kind: ColumnType) -> tuple[Int64Array, int]:
+        """The number of each of `keys`, or -1, and how many are absent or missing.
 
-def _kernel_keys(keys: Column, name: str) -> tuple[Array, ...]:
-    if isinstance(keys, pa.Array):
-        return text_bytes(keys)
-    if keys.dtype.kind == "f":
-        reals = keys.astype(np.float64, copy=False)
-        if (wrong := (reals != np.floor(reals)) | (np.abs(reals) >= 2.0**63)).any():
+        The keys come from the column `name` of the type `kind`.
+        """
+        if isinstance(keys, pa.Array):
+            return self._texts.find(*text_bytes(keys))
+        own, changed = self._in_own_dtype(keys, name)
+        numbers, absent = self._wholes.find(_bits(own))
+        for unfit in (changed, reserved_ids(keys, kind)):
+            if unfit is not None and unfit.any():
+                numbers[unfit] = -1
+                absent = int(np.count_nonzero(numbers < 0))
+        return numbers, absent
+
+    def _in_own_dtype(self, keys: Array, name: str) -> tuple[Array, Array | None]:
+        """`keys` as the numbered keys are held, and which of them that changed, if any can."""
+        signed = {keys.dtype.kind, self._dtype.kind} <= {"b", "i"}
+        if keys.dtype == self._dtype or signed:
+            return keys, None
+        if keys.dtype.kind == "f" and (fractions := keys[keys > np.floor(keys)]).size:
             raise ValueError(
-                f'keys are whole numbers of 64 bits or text, but "{name}" has {keys[wrong][0]}. '
-                "Name another column, or round this one and put it back with with_columns."
+                f'"{name}" has {fractions[0]} as {keys.dtype}, but is looked up among keys of '
+                f"{self._dtype}, which cannot be compared exactly. Name another column, or round "
+                "this one and put it back with with_columns."
             )
-    return (np.ascontiguousarray(keys, np.int64),)
+        with np.errstate(all="ignore"):
+            own = keys.astype(self._dtype)
+            changed = own.astype(keys.dtype) != keys
+        return own, changed if keys.dtype.kind in "Mm" else changed | ((own < 0) != (keys < 0))
 
 
-def missing_keys(keys: Column) -> Array:
-    """Where flat `keys` are NaN or empty text."""
+def _bits(keys: Array) -> Int64Array:
+    """Whole numbers that are equal where `keys` are."""
+    if keys.dtype.kind == "f":
+        keys = (keys.astype(np.float64) + 0.0).view(np.int64)  # Adding 0.0 turns -0.0 into 0.0.
+    return np.ascontiguousarray(keys, np.int64)
+
+
+def reserved_ids(keys: Array, kind: ColumnType) -> Array | None:
+    """Which of flat `keys` a Vocabulary keeps for padding, missing and unknown, if it made them."""
+    ids = kind.meaning.ids
+    if ids is None or not ids.reserved:
+        return None
+    if not ids.shared:
+        return keys < FIRST_ID
+    starts = np.cumsum([0, *(size for _, size in ids.fields[:-1])])
+    return np.isin(keys, starts[:, None] + np.arange(FIRST_ID))
+
+
+def missing_keys(keys: Column, kind: ColumnType) -> Array:
+    """Which of flat `keys`, from a column of the type `kind`, stand for no key at all."""
     if isinstance(keys, pa.Array):
         return text_bytes(keys).lengths == 0
-    return np.isnan(keys) if keys.dtype.kind == "f" else np.zeros(len(keys), bool)
+    if (reserved := reserved_ids(keys, kind)) is not None:
+        return reserved
+    return np.isnan(keys) if keys.dtype.kind in "fMm" else np.zeros(len(keys), bool)
 
 
-def key_type(table: Table, name: str, purpose: str) -> ColumnType:
-    table.known([name])
-    kind = table.schema[name]
-    if kind.dtype.kind in "Mm":
-        raise ValueError(
-            f'{purpose} needs whole numbers or text, but "{name}" is {kind!r}. Add '
-            f'data["{name}"].astype("int64") with with_columns, and name that column.'
+def missing_key_error(key: object, row: int, name: str, purpose: str) -> ValueError:
+    """The error for a missing `key` where rows are grouped."""
+    merges = f"and {purpose} would take all such rows for one group"
+    if isinstance(key, np.integer):
+        kept_for = RESERVED_FOR[key] if key < FIRST_ID else "values without an id"
+        return ValueError(
+            f'row {row} of "{name}" is {key}, the id that a Vocabulary keeps for {kept_for}, '
+            f'{merges}. Keep the raw column, as with Vocabulary("{name}", into="{name}_id"), and '
+            "group by the raw one."
         )
-    return kind
+    found = "NaN" if isinstance(key, np.floating) else str(key) or "empty text"
+    return ValueError(
+        f'row {row} of "{name}" is {found}, {merges}. Leave them out with filter, or give them '
+        "keys."
+    )
+
+
+def check_comparable(name: str, ours: ColumnType, other_name: str, theirs: ColumnType) -> None:
+    """Raise unless equal values of our column and the other data's stand for the same thing."""
+    families = {kind.dtype.kind if kind.dtype.kind in "UMm" else "" for kind in (ours, theirs)}
+    if len(families) > 1:
+        raise ValueError(
+            f'"{name}" is {ours!r}, but the other data\'s "{other_name}" is {theirs!r}, so no key '
+            "would match. Read both with one type, or encode both with one vocabulary."
+        )
+    merged_meaning(name, ours.meaning, theirs.meaning)
 
 
 def check_row_count(table: Table, purpose: str) -> None:
@@ -99,85 +140,23 @@ def pieces_of(table: Table, name: str, purpose: str) -> Iterator[tuple[slice, Co
             yield slice(start, start := start + len(piece)), piece
 
 
-def groups_of(table: Table, name: str, purpose: str) -> Array:
-    """For each row the uint32 number of its key, which must not be missing."""
+def groups_of(table: Table, names: Sequence[str], purpose: str) -> Array:
+    """For each row the uint32 number of its values of `names`, in order of first appearance."""
     check_row_count(table, purpose)
-    numbering = KeyNumbers(key_type(table, name, purpose), table.rows)
-    groups = np.empty(table.rows, np.uint32)
-    for rows, keys in pieces_of(table, name, purpose):
-        if (missing := missing_keys(keys)).any():
-            found = "empty text" if isinstance(keys, pa.Array) else "NaN"
-            raise ValueError(
-                f'row {rows.start + missing.argmax()} of "{name}" is {found}, and {purpose} would '
-                "take all such rows for one group. Leave them out with filter, or give them keys."
-            )
-        numbering.add(keys, name, groups[rows])
+    if not names:
+        return np.zeros(table.rows, np.uint32)
+    groups, *others = (_numbered(table, name, purpose) for name in table.known(names))
+    for inner in others:
+        KeyNumbers(PAIR, table.rows).add(groups.astype(np.int64) << 32 | inner, groups)
     return groups
 
 
-def time_pieces(table: Table, name: str, purpose: str) -> Iterator[tuple[slice, Array]]:
-    """`pieces_of` a column of numbers or times, of which none is missing."""
-    table.known([name])
-    if table.schema[name].text:
-        raise ValueError(
-            f'{purpose} needs numbers or a datetime64, but "{name}" is text. Read it as a time '
-            f'with fl.Csv(times={{"{name}": "iso"}}), or convert it and put it back with '
-            "with_columns."
-        )
-    for rows, times in pieces_of(table, name, purpose):
-        if times.dtype.kind in "fMm" and (missing := np.isnan(times)).any():
-            found = "NaN" if times.dtype.kind == "f" else "NaT"
-            raise ValueError(
-                f'row {rows.start + missing.argmax()} of "{name}" is {found}, so {purpose} cannot '
-                "tell where it belongs. Leave such rows out with filter, or fill them."
-            )
-        yield rows, times
-
-
-def times_of(table: Table, name: str | None, purpose: str) -> Int64Array:
-    """Whole numbers that compare as the column does. Without a column, there are none."""
-    if name is None:
-        return np.empty(0, np.int64)
-    ranks = np.empty(table.rows, np.int64)
-    for rows, times in time_pieces(table, name, purpose):
-        if times.dtype.kind == "f":
-            bits = times.astype(np.float64).view(np.int64)
-            ranks[rows] = np.where(bits < 0, -(bits ^ SIGN), bits)
-        elif times.dtype == np.uint64:
-            ranks[rows] = times.view(np.int64) ^ SIGN
-        else:
-            ranks[rows] = times.view(np.int64) if times.dtype.kind in "Mm" else times
-    return ranks
-
-
-def never_falls(table: Table, name: str, purpose: str) -> bool:
-    """Whether the data's order is that of these times."""
-    last: Any = None
-    for _, times in time_pieces(table, name, purpose):
-        if (times[1:] < times[:-1]).any() or (last is not None and times[0] < last):
-            return False
-        last = times[-1]
-    return True
-
-
-def column_names(table: Table, given: str | Iterable[str], purpose: str) -> tuple[str, ...]:
-    """An argument that is a column's name, or a list of at least one."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    if not (names := table.known(given if several else [given])):  # type: ignore[list-item]
-        raise ValueError(f"{purpose} needs the name of at least one column")
-    return names
-
-
-def check_new_names(table: Table, names: Iterable[str], purpose: str) -> None:
-    for name in names:
-        if name in table.schema:
-            raise ValueError(
-                f'{purpose} would add "{printable(name)}", but there is such a column already. '
-                "Pass another prefix=, or leave one of them out with select."
-            )
-
-
-def checked_prefix(prefix: object) -> str:
-    if not isinstance(prefix, str):
-        raise ValueError(f"prefix must be text, not {prefix!r}")
-    return prefix
+def _numbered(table: Table, name: str, purpose: str) -> Array:
+    kind, numbers = table.schema[name], np.empty(table.rows, np.uint32)
+    numbering = KeyNumbers(kind, table.rows)
+    for rows, keys in pieces_of(table, name, purpose):
+        if (missing := missing_keys(keys, kind)).any():
+            at = int(missing.argmax())
+            raise missing_key_error(keys[at], rows.start + at, name, purpose)
+        numbering.add(keys, numbers[rows])
+    return numbers

@@ -1,8 +1,8 @@
 """Columns of another table, looked up by key for each batch."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -43,18 +43,13 @@ class Joined(Table):
         self.source, self.on, self.other, self.key = source, on, other, key
         self.origins = origins
         self.filling = filling
+        self.key_type = source.schema[on]
         axes = source.schema[on].shape
         self.schema = dict(source.schema) | {
             name: _with_axes(other.schema[origin], axes) for name, origin in origins.items()
         }
         self.rows = source.rows
         self.depth = max(source.depth, other.depth) + 1
-        groups = source.history_groups
-        self.history_groups = {name: by for name, by in groups.items() if name not in origins} | {
-            name: by
-            for name, origin in origins.items()
-            if (by := groups.get(on, other.history_groups.get(origin))) is not None
-        }
 
     @cached_property
     def numbers(self) -> keys.KeyNumbers:
@@ -109,7 +104,7 @@ class Joined(Table):
     def _look_up(self, wanted: Column, names: Sequence[str]) -> Chunk:
         if all(name in self._by_key.schema for name in names):
             return self._by_key.take(wanted.astype(np.int64, copy=False), names)
-        rows, absent = self.numbers.find(wanted, self.on)
+        rows, absent = self.numbers.find(wanted, self.on, self.key_type)
         if not absent:
             return self.other.take(rows, names)
         assert self.filling is not None
@@ -119,7 +114,7 @@ class Joined(Table):
         share_offsets(filling, offset_groups([found], names))
         return Gather([filling, found]).take(np.cumsum(present, dtype=np.int64) * present)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {n: value for n, value in self.__dict__.items() if n not in ("numbers", "_by_key")}
 
 
@@ -128,7 +123,7 @@ def rows_by_key(other: Table, key: str) -> keys.KeyNumbers:
     numbers = keys.KeyNumbers(other.schema[key], other.rows)
     for rows, piece in keys.pieces_of(other, key, "join"):
         found = np.empty(len(piece), np.uint32)
-        numbers.add(piece, key, found)
+        numbers.add(piece, found)
         if len(numbers) < rows.stop:
             repeat = int((found != np.arange(rows.start, rows.stop)).argmax())
             raise ValueError(
@@ -154,7 +149,7 @@ def shown(values: Column, place: int) -> str:
 def _with_axes(kind: ColumnType, axes: tuple[int | None, ...]) -> ColumnType:
     # Only an array can lie under a fixed axis.
     outer = axes if row_bytes(kind) is not None else (None,) * len(axes)
-    return ColumnType(kind.dtype, (*outer, *kind.shape))
+    return replace(kind, shape=(*outer, *kind.shape))
 
 
 def _shaped_like(on: Column, found: Column) -> Column:

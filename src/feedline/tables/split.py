@@ -1,53 +1,50 @@
-"""Splits of a table into parts."""
+"""Splits of a table into parts of given shares."""
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.column import offsets_from
+from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.runtime.arguments import checked_seed
-from feedline.runtime.errors import printable
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
-from feedline.tables.grouped import group_numbers
-from feedline.tables.keys import column_names
+from feedline.tables.keys import groups_of
+from feedline.tables.leaks import check_split
+from feedline.tables.names import column_names
 from feedline.tables.views import Filtered, Sliced, SplitPart
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
 SPLIT_STREAM = int.from_bytes(b"split")
+APPEND_STREAM = int.from_bytes(b"append")
 
 
 def split(
-    table: Table, fractions: Sequence[float], seed: int | None, by: str | None
+    table: Table, fractions: Sequence[float], seed: int | None, by: str | Sequence[str] | None
 ) -> list[Table]:
-    bounds = _bounds(fractions, table.rows)
-    key = None if seed is None else native.derive(checked_seed(seed), SPLIT_STREAM)
-    groups = () if by is None else column_names(table, by, "by=")
-    if key is not None:
-        _warn_of_leak(table, groups)
-    if groups:
-        return _split_groups(table, bounds, key, groups)
-    if key is None:
-        return [Sliced(table, range(start, stop)) for start, stop in pairwise(bounds)]
-    sizes = np.array([stop - start for start, stop in pairwise(bounds)], np.int64)
-    return [SplitPart(table, sizes, part, key) for part in range(len(sizes))]
+    """A seeded split deals out each write to a store by itself, so an append moves no row."""
+    shares = _running_shares(fractions)
+    writes = [0, *(() if seed is None else table.appended_at), table.rows]
+    keys = None if seed is None else _keys(checked_seed(seed), len(writes) - 1)
+    if by is not None:
+        names = column_names(table, by, "by=")
+        part_of = _parts_of_groups(groups_of(table, names, "split"), shares, writes, keys)
+        check_split(table, "split", lambda: part_of, lambda made: set(names) <= set(made.by))
+        return [Filtered(table, part_of == part) for part in range(len(shares))]
+    bounds = _bounds(shares, np.diff(writes).tolist())
+    sizes = np.diff(bounds)
+    if keys is None:
+        check_split(table, "split", lambda: np.arange(len(shares)).repeat(sizes[0]))
+        return [Sliced(table, range(start, stop)) for start, stop in pairwise(bounds[0].tolist())]
+    parts = [SplitPart(table, sizes, part, keys) for part in range(len(shares))]
+    check_split(table, "split", lambda: _part_of_rows(parts, table.rows))
+    return list(parts)
 
 
-def _warn_of_leak(table: Table, by: tuple[str, ...]) -> None:
-    for name, group in table.history_groups.items():
-        if by != (group,):
-            message = (
-                f'a seeded split leaks: "{name}" in one part holds rows of the others. Split by '
-                f'time with split_last or split_at, or keep groups whole with by="{group}".'
-            )
-            warnings.warn(printable(message), stacklevel=4)
-            return
-
-
-def _bounds(fractions: Sequence[float], rows: int) -> list[int]:
+def _running_shares(fractions: Sequence[float]) -> list[float]:
+    """The share of the rows that lie in each part or before it."""
     shares = np.asarray(fractions)
     if not (
         shares.ndim == 1
@@ -55,24 +52,57 @@ def _bounds(fractions: Sequence[float], rows: int) -> list[int]:
         and (shares >= 0).all()
         and math.isclose(shares.sum(), 1, abs_tol=1e-6)
     ):
-        raise ValueError(
+        raise WrongArgument(
             f"fractions must be numbers of at least 0 that add up to 1, such as [0.9, 0.1], "
             f"not {fractions!r}"
         )
     sums = list(accumulate(shares.tolist()))
-    return [0, *(round(rows * (share / sums[-1])) for share in sums)]
+    return [share / sums[-1] for share in sums]
 
 
-def _split_groups(
-    table: Table, bounds: list[int], key: int | None, by: Sequence[str]
-) -> list[Table]:
-    """Line the groups up, and give each to the part in which its middle falls."""
-    groups = group_numbers(table, by)
-    sizes = np.bincount(groups)
-    line = np.arange(len(sizes), dtype=np.int64)
-    if key is not None:
-        native.permute(line, len(line), key)
-    edges = offsets_from(sizes[line])
-    part_of = np.empty(len(sizes), np.int64)
-    part_of[line] = np.searchsorted(2 * np.array(bounds), edges[:-1] + edges[1:], side="right") - 1
-    return [Filtered(table, (part_of == part)[groups]) for part in range(len(bounds) - 1)]
+def _keys(seed: int, writes: int) -> list[int]:
+    first = native.derive(seed, SPLIT_STREAM)
+    later = native.derive(seed, APPEND_STREAM)
+    return [first, *(native.derive(later, write) for write in range(1, writes))]
+
+
+def _bounds(shares: list[float], counts: Iterable[int]) -> Int64Array:
+    """[writes, parts + 1]: where the parts begin and end among the `counts` rows of each write.
+
+    Each write makes up for the rounding of those before, so that small ones are shared out too.
+    """
+    dealt, total, bounds = np.zeros(len(shares), np.int64), 0, []
+    for count in counts:
+        total += count
+        due = np.array([round(total * share) for share in shares]) - dealt
+        ends = np.maximum.accumulate(due.clip(0, count))
+        dealt += ends
+        bounds.append([0, *ends])
+    return np.array(bounds, np.int64)
+
+
+def _parts_of_groups(
+    groups: Array, shares: list[float], writes: list[int], keys: list[int] | None
+) -> Array:
+    """Line up the groups that each write brought, and give each to the part of its middle."""
+    sizes, known = [], 0
+    for start, stop in pairwise(writes):
+        own = groups[start:stop]
+        sizes.append(np.bincount(own[own >= known] - known))
+        known += len(sizes[-1])
+    parts = []
+    for write, bounds in enumerate(_bounds(shares, (int(new.sum()) for new in sizes))):
+        line = np.arange(len(sizes[write]), dtype=np.int64)
+        if keys is not None:
+            native.permute(line, len(line), keys[write])
+        edges = offsets_from(sizes[write][line])
+        parts.append(np.empty(len(line), np.min_scalar_type(len(shares))))
+        parts[-1][line] = np.searchsorted(2 * bounds, edges[:-1] + edges[1:], side="right") - 1
+    return np.concatenate(parts)[groups]
+
+
+def _part_of_rows(parts: Sequence[SplitPart], rows: int) -> Array:
+    part_of = np.empty(rows, np.min_scalar_type(len(parts)))
+    for number, part in enumerate(parts):
+        part_of[part.locate(np.arange(part.rows, dtype=np.int64))] = number
+    return part_of

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from feedline._native import views as native_views
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from, row_bytes
 from feedline.tables.base import STREAMED_BYTES, Table
+from feedline.tables.chunked import by_part
+from feedline.tables.lineage import after_take, reordered
 
 # A filter that keeps at least one row in this many, of at most so many, marks every 64th.
 MARKED_SHARE = 8
@@ -27,7 +30,19 @@ class View(Table):
         self.schema = parent.schema
         self.rows = rows
         self.depth = parent.depth + 1
-        self.history_groups = dict(parent.history_groups)
+
+    @cached_property
+    def appended_at(self) -> tuple[int, ...]:  # type: ignore[override]
+        if not (self.parent.appended_at and self.keeps_writes_apart()):
+            return ()
+        return tuple(
+            bisect_left(range(self.rows), first, key=lambda at: self.locate(np.array([at]))[0])
+            for first in self.parent.appended_at
+        )
+
+    def keeps_writes_apart(self) -> bool:
+        """Whether the rows of each append to the parent still follow all that it had before."""
+        return True
 
     @abstractmethod
     def locate(self, positions: Int64Array) -> Int64Array:
@@ -59,12 +74,17 @@ class Sliced(View):
     """A view of a range of the parent's rows."""
 
     def __init__(self, parent: Table, rows: range) -> None:
+        schema = parent.schema if rows.step > 0 else reordered(parent.schema)
         if isinstance(parent, Sliced):
             outer = parent.range
             first, step = outer.start + rows.start * outer.step, outer.step * rows.step
             parent, rows = parent.parent, range(first, first + len(rows) * step, step)
         super().__init__(parent, len(rows))
+        self.schema = schema
         self.range: range = rows
+
+    def keeps_writes_apart(self) -> bool:
+        return self.range.step > 0
 
     def locate(self, positions: Int64Array) -> Int64Array:
         return positions * self.range.step + self.range.start
@@ -79,10 +99,16 @@ class Taken(View):
     """A view of the parent's rows that an array of row numbers lists."""
 
     def __init__(self, parent: Table, index: Int64Array) -> None:
+        schema = after_take(parent, index)
         while isinstance(parent, View):
             index, parent = parent.locate(index), parent.parent
         super().__init__(parent, len(index))
+        self.schema = schema
         self._index = index
+
+    def keeps_writes_apart(self) -> bool:
+        writes = np.searchsorted(self.parent.appended_at, self._index, side="right")
+        return bool((writes[1:] >= writes[:-1]).all())
 
     def locate(self, positions: Int64Array) -> Int64Array:
         return self._index[positions]
@@ -151,22 +177,37 @@ class Filtered(View):
 
 
 class SplitPart(View):
-    """A view of one part of a seeded split. Its rows are computed, so it stores no index."""
+    """A view of one part of a seeded split. Its rows are computed, so it stores no index.
 
-    def __init__(self, parent: Table, sizes: Int64Array, part: int, key: int) -> None:
-        super().__init__(parent, int(sizes[part]))
+    Each write to the parent is dealt out with one of `keys`, into parts of `sizes` [writes, parts].
+    """
+
+    def __init__(self, parent: Table, sizes: Int64Array, part: int, keys: Sequence[int]) -> None:
+        self._starts = offsets_from(sizes[:, part])
+        super().__init__(parent, int(self._starts[-1]))
+        self.schema = reordered(parent.schema)
+        self._write_starts = offsets_from(sizes.sum(axis=1))
         self._sizes = sizes
         self._part = part
-        self._key = key
+        self._keys = keys
 
     def locate(self, positions: Int64Array) -> Int64Array:
+        if len(self._keys) == 1:
+            return self._within_write(0, positions)
+        rows = np.empty_like(positions)
+        for write, own, places in by_part(self._starts, positions):
+            rows[places] = self._write_starts[write] + self._within_write(write, own)
+        return rows
+
+    def _within_write(self, write: int, positions: Int64Array) -> Int64Array:
         rows = positions.copy()
-        native.select_share(self._sizes, self._part, self._key, rows)
+        native.select_share(self._sizes[write], self._part, self._keys[write], rows)
         return rows
 
     def extent(self, start: int, stop: int) -> range:
-        rows, run = super().extent(start, stop), native.RUN_ROWS
-        return range(rows.start // run * run, min(-(-rows.stop // run) * run, self.parent.rows))
+        rows = super().extent(start, stop)  # Either end may lie anywhere in its shuffled run.
+        margin = native.RUN_ROWS - 1
+        return range(max(rows.start - margin, 0), min(rows.stop + margin, self.parent.rows))
 
 
 def filtered(table: Table, mask: Array) -> Table:
