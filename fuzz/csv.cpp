@@ -10,7 +10,7 @@ using namespace feedline;
 namespace {
 
 ColumnPlan plan_from(uint8_t bits, size_t place, bool rest) {
-  constexpr const char* kPatterns[] = {"iso", "%y%m%d%H", "%d-%b-%Y %I:%M:%S.%f %p%z", "%B %%"};
+  constexpr const char* kPatterns[] = {"iso", "%y%m%d%H", "%d-%b-%Y %I:%M:%S.%f %p%z", "ms"};
   ColumnPlan plan{.place = place, .reading = Reading(bits % 7), .rest = rest};
   const bool narrow = bits & 8;
   if (bits & 16) plan.list = bits & 32 ? "|" : "1";
@@ -18,6 +18,7 @@ ColumnPlan plan_from(uint8_t bits, size_t place, bool rest) {
   plan.least = narrow ? 0 : INT64_MIN;
   plan.most = narrow ? 255 : plan.reading == Reading::kFloat64 ? 0 : INT64_MAX;
   plan.exact = bits & 64;
+  plan.required = bits & 32;
   plan.commas = plan.undecided = bits & 128;
   plan.pattern = kPatterns[bits >> 6];
   return plan;

@@ -8,7 +8,6 @@
 #include "scan/entries.h"
 #include "scan/orders.h"
 #include "scan/pointer.h"
-#include "scan/ratings.h"
 #include "scan/slots.h"
 #include "scan/vector_code.h"
 
@@ -36,10 +35,6 @@ std::unique_ptr<Scanner> make_scanner(uint8_t types, uint8_t options) {
     std::vector<ListedSlot> listed = {{"a", false, flag(4)}, {"b", true, 2u * flag(5)}};
     if (!flag(0)) listed.clear();
     return slots_scanner(real, id, {listed, count(1), flag(2), flag(0) && flag(6)});
-  }
-  if (format == "ratings") {
-    if (flag(4)) return named_ratings_scanner(real, id, delimiter, {"a", "b", "c"}, {1, 1, 5});
-    return ratings_scanner(real, id, delimiter, 3, flag(5) ? 5 : 1);
   }
   CHECK(format == "criteo");
   std::vector<int> fields(flag(4) ? 39 : flag(5) ? 41 : 40);

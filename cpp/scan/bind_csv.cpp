@@ -40,9 +40,8 @@ std::tuple<size_t, size_t, size_t, std::vector<std::pair<size_t, size_t>>, nb::l
     const Seen& s = column.seen;
     nb::list spellings;
     for (const std::string& spelling : s.spellings) spellings.append(bytes_of(spelling));
-    tallies.append(nb::make_tuple(s.kinds, s.numbers, s.texts, nb::tuple(spellings), s.first_text,
-                                  s.first_group, s.least_cells, s.most_cells, s.least_filled,
-                                  s.most_filled));
+    tallies.append(nb::make_tuple(s.kinds, s.numbers, s.texts, nb::tuple(spellings), s.first_rows,
+                                  s.least_cells, s.most_cells, s.least_filled, s.most_filled));
   }
   return {block.bytes, block.lines, block.rows, std::move(block.jumps), faults, tallies};
 }
@@ -86,7 +85,10 @@ void bind_csv(nb::module_& m) {
       .value("overflow", kOverflow)
       .value("text", kText)
       .value("past_float32", kPastFloat32)
-      .value("grouped", kGrouped);
+      .value("grouped", kGrouped)
+      .value("nan", kNan)
+      .value("zoned_time", kZonedTime)
+      .value("local_time", kLocalTime);
   nb::enum_<Reading>(m, "Reading")
       .value("text", Reading::kText)
       .value("integers", Reading::kIntegers)
@@ -114,10 +116,10 @@ void bind_csv(nb::module_& m) {
            "quotes"_a, "columns"_a, "most_cells"_a, "rest"_a, "spelling"_a, "max_record_bytes"_a,
            "skip_errors"_a);
   nb::class_<ColumnPlan>(m, "ColumnPlan")
-      .def(nb::init<size_t, Reading, Text, bool, size_t, int64_t, uint64_t, bool, bool, bool,
-                    Text>(),
+      .def(nb::init<size_t, Reading, Text, bool, size_t, int64_t, uint64_t, bool, bool, bool, Text,
+                    bool>(),
            "place"_a, "reading"_a, "list"_a, "rest"_a, "width"_a, "least"_a, "most"_a, "exact"_a,
-           "commas"_a, "undecided"_a, "pattern"_a);
+           "commas"_a, "undecided"_a, "pattern"_a, "required"_a);
   nb::class_<CsvScanner>(m, "CsvScanner")
       .def(nb::init<bool>(), "kept_whole"_a)
       .def("scan", scan, "padded"_a.noconvert(), "last"_a, "dialect"_a, "plans"_a)

@@ -5,7 +5,6 @@
 #include "arrays.h"
 #include "scan/criteo.h"
 #include "scan/orders.h"
-#include "scan/ratings.h"
 
 using namespace feedline;
 using namespace nb::literals;
@@ -14,9 +13,6 @@ void bind_csv(nb::module_& m);
 
 void bind_delimited(nb::module_& m) {
   m.def("criteo_scanner", criteo_scanner, "real"_a, "id"_a, "delimiter"_a, "fields"_a);
-  m.def("ratings_scanner", ratings_scanner, "real"_a, "id"_a, "delimiter"_a, "cells"_a, "scale"_a);
-  m.def("named_ratings_scanner", named_ratings_scanner, "real"_a, "id"_a, "delimiter"_a, "names"_a,
-        "scales"_a);
   m.def("orders_scanner", orders_scanner, "real"_a, "id"_a, "delimiter"_a, "items"_a);
   bind_csv(m);
 }

@@ -83,7 +83,8 @@ class Splitter {
 
   // The fast path, 32 bytes at a time: a record of just `columns` cells, not all empty,
   // of which none has a blank or quote at its edge. Gives its line end, or else null.
-  // It may write 32 cells too many.
+  // It may write 32 cells too many. With `kWidth` 2, the separator is written twice, as in "::".
+  template <int kWidth>
   [[gnu::always_inline]] static const char* split_plain([[maybe_unused]] const char* at,
                                                         [[maybe_unused]] char separator,
                                                         [[maybe_unused]] size_t columns,
@@ -101,18 +102,25 @@ class Splitter {
       const auto is = [](__m128i text, char c) { return _mm_cmpeq_epi8(text, _mm_set1_epi8(c)); };
       const uint32_t ends = bits([&](__m128i text) { return is(text, '\n') | is(text, '\r'); });
       const uint32_t in_line = ends ^ (ends - 1);
-      uint32_t stops = (ends | bits([&](__m128i text) { return is(text, separator); })) & in_line;
+      const uint32_t marks = bits([&](__m128i text) { return is(text, separator); });
+      uint32_t between = marks;
+      if constexpr (kWidth == 2) {
+        between &= marks >> 1 | uint32_t{window[32] == separator} << 31;
+        if (between & in_line & (between << 1 | (window > start && window[-1] == separator))) break;
+      }
+      uint32_t stops = (ends | between) & in_line;
       const uint32_t low = ~stops & in_line & bits([&](__m128i text) {
         return is(_mm_max_epu8(text, _mm_set1_epi8('"')), '"');
       });
-      if ((low & (stops << 1 | after_stop)) | (stops & (low << 1 | after_low))) break;
-      after_stop = stops >> 31, after_low = low >> 31;
+      if ((low & (stops << kWidth | after_stop)) | (stops & (low << 1 | after_low))) break;
+      after_stop = stops >> (32 - kWidth), after_low = low >> 31;
       for (; stops; stops &= stops - 1) {
         const char* const end = window + std::countr_zero(stops);
         *cells++ = {at, end};
-        at = end + 1;
+        at = end + kWidth;
       }
-      if (ends) return cells == full && size_t(at - start) > columns ? at - 1 : nullptr;
+      if (ends)
+        return cells == full && size_t(at - start) > kWidth * columns ? at - kWidth : nullptr;
     }
 #endif
     return nullptr;
@@ -219,8 +227,9 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
   // Blanks may stand several in a row, to align the cells.
   const bool blanks = dialect.delimiter == " ";
   const char* at = first;
-  const bool plain = dialect.delimiter.size() == 1 && !dialect.rest;
   const char separator = dialect.delimiter[0];
+  const bool doubled = separator > '"' && dialect.delimiter == std::string(2, separator);
+  const bool plain = (doubled || dialect.delimiter.size() == 1) && !dialect.rest;
   const size_t columns = dialect.columns, limit = dialect.max_record_bytes;
   for (size_t next_line_of_row = 0; at < stop;) {
     if (tile_.starts.back() >= kTileCells && tile_.starts.size() > kLeastTileRows) read_tile();
@@ -232,7 +241,8 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
       std::string_view* const cells = tile_.cells.data();
       size_t count = 0;
       for (const size_t full = used + kTileCells; used < full && at < stop; ++count) {
-        const char* end = Splitter::split_plain(at, separator, columns, cells + used);
+        const char* end = doubled ? Splitter::split_plain<2>(at, separator, columns, cells + used)
+                                  : Splitter::split_plain<1>(at, separator, columns, cells + used);
         if (!end || static_cast<size_t>(end - at) > limit) break;
         tile_.starts.push_back(used += columns);
         at = next_line(end, stop);

@@ -78,12 +78,20 @@ bool changes_as_float(T stored) {
   return static_cast<int64_t>(static_cast<float>(value)) != value;
 }
 
+// A spreadsheet writes a number of 12 digits or more as 1.23457E+11.
+bool has_lost_digits(std::string_view cell, double value) {
+  const size_t mark = std::min(cell.find("E+"), cell.find("e+"));
+  if (mark == cell.npos || std::abs(value) < 1e11) return false;
+  const size_t digits = std::ranges::count_if(cell.substr(0, mark), is_digit);
+  return digits < 17 && std::abs(value) >= kExactPowers[digits];
+}
+
 }  // namespace
 
 void CsvColumn::start(const ColumnPlan& new_plan, bool kept_whole) {
   plan = new_plan;
   seen = {};
-  entries_ = 0;
+  entries_ = noted_ = 0;
   bad_cells.clear();
   for (Buffer* buffer : {&values, &text_offsets, &row_offsets}) {
     buffer->shrink_to(0);
@@ -222,14 +230,21 @@ void CsvColumn::add_text(std::string_view cell, size_t row) {
   *extend<int64_t>(text_offsets, 1) = values.size();
 }
 
+void CsvColumn::note(uint32_t kind, size_t row) {
+  if (const uint32_t added = kind & ~noted_) seen.first_rows.emplace_back(added, row);
+  noted_ |= kind;
+  seen.kinds |= kind;
+}
+
 Number CsvColumn::noted(std::string_view cell, size_t row) {
   const Number number = reader_->read(cell);
-  constexpr uint32_t kGroups = kPointGroup | kCommaGroup | kGrouped;
-  if (number.kind & kGroups && !(seen.kinds & kGroups)) seen.first_group = row;
-  seen.kinds |= number.kind;
+  if (plan.required && number.kind & (kGaps | kText) && !(number.kind & kNan)) {
+    return {kText, 0, NAN};
+  }
+  note(number.kind, row);
   seen.numbers += !(number.kind & (kGaps | kText));
   if (number.kind == kText) {
-    if (seen.texts++ == 0) seen.first_text = row;
+    ++seen.texts;
     if (seen.spellings.size() < kMostSpellings && !std::ranges::count(seen.spellings, cell)) {
       seen.spellings.emplace_back(cell);
     }
@@ -239,7 +254,8 @@ Number CsvColumn::noted(std::string_view cell, size_t row) {
 
 uint64_t CsvColumn::any_integer(std::string_view cell, size_t row) {
   const auto [kind, integer, real] = noted(cell, row);
-  const bool whole = std::abs(real) < 0x1p53 && real == std::trunc(real);
+  const bool whole = std::abs(real) < 0x1p53 && real == std::trunc(real) &&
+                     !(kind & (kPointGroup | kCommaGroup)) && !has_lost_digits(cell, real);
   if (!(kind & (kIntegers | kHuge)) && !whole) {
     bad_cells.push_back({row, Misfit::kNoValue, cell});
     return 0;
@@ -252,7 +268,7 @@ uint64_t CsvColumn::any_integer(std::string_view cell, size_t row) {
 }
 
 double CsvColumn::any_real(std::string_view cell, size_t row) {
-  if (cell.empty()) {
+  if (cell.empty() && !plan.required) {
     seen.kinds |= kEmpty;
     return NAN;
   }
@@ -294,7 +310,10 @@ uint64_t CsvColumn::token(std::string_view cell, size_t row) {
 int64_t CsvColumn::time(std::string_view cell, size_t row) {
   constexpr int64_t kNotATime = INT64_MIN;
   if (reader_->is_marked_missing(cell)) return kNotATime;
-  if (const auto parsed = parse_time(trimmed(cell), plan.pattern)) return *parsed;
+  if (const auto parsed = parse_time(trimmed(cell), plan.pattern)) {
+    note(parsed->zoned ? kZonedTime : kLocalTime, row);
+    return parsed->count;
+  }
   if (cell != "NaT" && !(reader_->read(cell).kind & kGaps)) {
     bad_cells.push_back({row, Misfit::kNoValue, cell});
   }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "scan/buffer.h"
@@ -26,6 +27,7 @@ struct ColumnPlan {
   bool commas = false;    // refuses a decimal point where commas are allowed
   bool undecided = true;  // text is still searched for numbers
   std::string pattern;    // of times
+  bool required = false;  // refuses gaps and text, which then have no say in the type
 };
 
 inline constexpr size_t kMostSpellings = 4;
@@ -34,8 +36,9 @@ inline constexpr size_t kMostSpellings = 4;
 struct Seen {
   uint32_t kinds = 0;
   size_t numbers = 0, texts = 0;
-  std::vector<std::string> spellings;      // the first different ones of text
-  size_t first_text = 0, first_group = 0;  // rows
+  std::vector<std::string> spellings;  // the first different ones of text
+  // Each kind with the row of its first cell, but for the plain numbers of the fast paths.
+  std::vector<std::pair<uint32_t, size_t>> first_rows;
   // Of the rest: its cells, and those up to the last that is not empty.
   size_t least_cells = SIZE_MAX, most_cells = 0, least_filled = SIZE_MAX, most_filled = 0;
 };
@@ -79,6 +82,7 @@ class CsvColumn {
   uint64_t token(std::string_view cell, size_t row);
   double any_real(std::string_view cell, size_t row);
   int64_t time(std::string_view cell, size_t row);
+  void note(uint32_t kind, size_t row);
   Number noted(std::string_view cell, size_t row);
   bool stood_in_quotes(std::string_view cell) const {
     return cell.data() > text_ && cell.data()[-1] == '"';
@@ -87,6 +91,7 @@ class CsvColumn {
   NumberReader* reader_ = nullptr;
   const char* text_ = nullptr;
   size_t entries_ = 0;
+  uint32_t noted_ = 0;  // the kinds in `seen.first_rows`
   bool in_quoted_list_ = false;
   std::vector<std::string_view> listed_;
 };

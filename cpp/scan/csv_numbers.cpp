@@ -45,7 +45,7 @@ Number read_ended(std::string_view cell, bool decimal_comma) {
     return {std::ranges::count(kGapWords, cell) ? kMissing : kText, 0, NAN};
   }
   if (parsed == Parsed::kTooLarge) kind = kOverflow;
-  if (std::isnan(real)) kind = kMissing;
+  if (std::isnan(real)) kind = kMissing | kNan;
   if (std::abs(real) > 0x1p24 && static_cast<float>(real) != real) kind |= kPastFloat32;
   return {kind, negative ? 0 - size : size, real};
 }

@@ -25,6 +25,9 @@ enum Kind : uint32_t {
   kText = 1 << 12,
   kPastFloat32 = 1 << 13,  // beyond 2^24, and float32 would change it
   kGrouped = 1 << 14,      // it had marks of thousands
+  kNan = 1 << 15,          // the gap "nan"
+  kZonedTime = 1 << 16,    // with an offset, or a count since 1970
+  kLocalTime = 1 << 17,
 };
 
 inline constexpr uint32_t kGaps = kEmpty | kMissing;

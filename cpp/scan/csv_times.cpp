@@ -1,5 +1,6 @@
 #include "scan/csv_times.h"
 
+#include <charconv>
 #include <chrono>
 
 #include "scan/scanner.h"
@@ -54,11 +55,12 @@ class TimeReader {
     return true;
   }
 
-  std::optional<int64_t> microseconds() const {
+  std::optional<Time> time() const {
     const auto date = std::chrono::year(year_) / month_ / day_;
     if (!text_.empty() || !date.ok() || hour_ > 23 || minute_ > 59 || second_ > 59) return {};
     const int64_t days = std::chrono::sys_days(date).time_since_epoch().count();
-    return (((days * 24 + hour_) * 60 + minute_ - offset_) * 60 + second_) * 1'000'000 + micros_;
+    const int64_t seconds = ((days * 24 + hour_) * 60 + minute_ - offset_) * 60 + second_;
+    return Time{seconds * 1'000'000 + micros_, zoned_};
   }
 
  private:
@@ -126,6 +128,7 @@ class TimeReader {
   }
 
   bool zone() {
+    zoned_ = true;
     if (skip("z") || skip("utc")) return true;
     const bool west = skip("-");
     int hours = 0, minutes = 0;
@@ -138,15 +141,35 @@ class TimeReader {
   std::string_view text_;
   int year_ = 1900, month_ = 1, day_ = 1, hour_ = 0, minute_ = 0, second_ = 0, micros_ = 0;
   int offset_ = 0;  // in minutes
-  bool twelve_hours_ = false, afternoon_ = false;
+  bool twelve_hours_ = false, afternoon_ = false, zoned_ = false;
 };
+
+// A count since 1970, of which one is `unit` in the result. Finer places than that are dropped.
+std::optional<Time> parse_count(std::string_view text, int64_t unit, int64_t most) {
+  const bool negative = text.starts_with('-');
+  const char *const first = text.data() + negative, *const end = text.data() + text.size();
+  uint64_t whole = 0;
+  auto [at, error] = std::from_chars(first, end, whole);
+  if (error != std::errc() || whole > static_cast<uint64_t>(most / unit)) return {};
+  int64_t count = whole * unit;
+  if (at < end && (*at == '.' || *at == ',') && end - at > 1) {
+    for (++at; at < end && is_digit(*at); ++at) count += (unit /= 10) * (*at - '0');
+  }
+  if (at != end) return {};
+  return Time{negative ? -count : count, true};
+}
 
 }  // namespace
 
-std::optional<int64_t> parse_time(std::string_view text, std::string_view pattern) {
+std::optional<Time> parse_time(std::string_view text, std::string_view pattern) {
+  constexpr int64_t kLast = 253'402'300'799'999'999;  // the end of the year 9999
+  if (pattern == "s") return parse_count(text, 1'000'000, kLast);
+  if (pattern == "ms") return parse_count(text, 1'000, kLast);
+  if (pattern == "us") return parse_count(text, 1, kLast);
+  if (pattern == "ns") return parse_count(text, 1, INT64_MAX);
   TimeReader reader(text);
   if (!(pattern == "iso" ? reader.iso() : reader.by_pattern(pattern))) return {};
-  return reader.microseconds();
+  return reader.time();
 }
 
 }  // namespace feedline

@@ -1,4 +1,4 @@
-// Dates and times from text, as microseconds since 1970 in UTC.
+// Dates and times from text, as counts since 1970.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,14 @@
 
 namespace feedline {
 
-// `pattern` is "iso", or one of strptime's with the codes %Y %y %m %d %H %I %M %S %f %z %b %B %p.
-// Gives nothing unless all of `text` fits it and names a day and time that exist.
-std::optional<int64_t> parse_time(std::string_view text, std::string_view pattern);
+struct Time {
+  int64_t count;  // of nanoseconds for the pattern "ns", and else of microseconds
+  bool zoned;     // false for text without an offset, which is counted as if it were in UTC
+};
+
+// `pattern` is "iso", a unit of counts since 1970 ("s", "ms", "us" or "ns"), or one of strptime's
+// with the codes %Y %y %m %d %H %I %M %S %f %z %b %B %p.
+// Gives nothing unless all of `text` fits it and names a time that exists, before the year 10000.
+std::optional<Time> parse_time(std::string_view text, std::string_view pattern);
 
 }  // namespace feedline

@@ -32,8 +32,8 @@ def test_each_option_is_a_flag(command):
 @pytest.mark.parametrize(
     ("text", "flags", "format"),
     [
-        ("userId,movieId\n1,2\n", ["--names", "user,item"], "ratings"),
-        ("1::2\n", ["--names", "user,item"], "ratings"),
+        ("userId,movieId\n1,2\n", ["--names", "user,item", "--header"], "csv"),
+        ("1::2\n", ["--names", "user,item"], "csv"),
         ("u1,i2\n", ["--names", "user,item"], "csv"),
         ("1 2\n", ["--names", "user,item"], "csv"),
         ("1,2\n", ["--names", "user,*item"], "csv"),
@@ -70,7 +70,7 @@ def test_prepare_reads_a_table_without_a_header(command):
     ("text", "names", "option", "value"),
     [
         ("n,rating\n1,12345678\n", [], ["--hex", "rating"], 0x12345678),
-        ("1,4\n", ["--names", "n,rating"], ["--scale", "2"], 2),
+        ("1,4\n", ["--names", "n,rating", "--format", "ratings"], ["--scale", "2"], 2),
     ],
 )
 def test_an_append_warns_of_options_that_change_numbers(command, text, names, option, value):

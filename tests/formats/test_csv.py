@@ -353,6 +353,14 @@ def test_short_numbers_are_pythons_or_refused(dtype):
     assert repr(data["x"].tolist()) == repr(expected)
 
 
+def test_a_doubled_separator_splits_as_python_does_wherever_it_lies():
+    cells = ["", ":", "a:", ":a", "a:b", " a", "a "]
+    lines = [f"{'x' * size}::{cell}::z" for size in range(1, 70) for cell in cells]
+    data = read("\n".join([*lines, "::::"]), names=["a", "b", "c"], delimiter="::")
+    rows = [tuple(cell.strip() for cell in line.split("::")) for line in lines]
+    assert list(zip(*as_dict(data).values(), strict=True)) == rows
+
+
 def test_cells_are_split_alike_wherever_they_lie_in_a_line():
     cells = ["", " a", "b ", '"c,"', ' "d" ', 'e"', "f g", "\t"]
     rows = [["x" * size, cell, "z"] for size in range(1, 70) for cell in cells]

@@ -64,7 +64,7 @@ def test_headers(text, columns):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1,2,3\n4,5,6\n", ":1: expected a header.*ratings"),
+        ("1,2,3\n4,5,6\n", ":1: expected a header.*names="),
         ("\n1,Toy Story,Comedy\n2,Heat,Crime\n", ":2: expected a header"),
         ("0,1,2\n4,5,6\n", ":1: expected a header"),
         ("116,341,n/a\n4,5,6\n", ":1: expected a header"),

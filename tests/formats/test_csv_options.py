@@ -134,11 +134,14 @@ def test_a_group_of_digits_beside_the_other_decimal_mark_is_refused(tmp_path, an
     assert as_dict(read("a;b\n3,5;0.125\n4,5;1.125\n"))["b"] == [0.125, 1.125]
 
 
-def test_iso_times_are_pythons(any_block_size):
+@pytest.mark.parametrize("zoned", [False, True])
+def test_iso_times_are_pythons(any_block_size, zoned):
     rng = random.Random(0)
-    cells = ["2024-02-29", "2014-04-07T10:51:09.277Z", "20240229T1015", "2024-01-01 10"]
+    cells = (
+        ["2014-04-07T10:51:09.277Z"] if zoned else ["2024-02-29", "20240229T1015", "2024-01-01 10"]
+    )
     for _ in range(40):
-        zone = rng.choice([None, timezone(timedelta(minutes=15 * rng.randint(-48, 48)))])
+        zone = timezone(timedelta(minutes=15 * rng.randint(-48, 48))) if zoned else None
         time = datetime(1, 1, 2, tzinfo=zone) + timedelta(microseconds=rng.randrange(3 * 10**17))
         cells.append(time.isoformat(rng.choice("T "), rng.choice(["minutes", "seconds", "auto"])))
     times = [datetime.fromisoformat(cell) for cell in cells]
@@ -146,6 +149,37 @@ def test_iso_times_are_pythons(any_block_size):
     data = read("n,at\n" + "".join(f"1,{c}\n" for c in [*cells, "", "NA"]), times={"at": "iso"})
     assert data["at"].dtype == "datetime64[us]"
     assert data["at"].tolist() == [*expected, None, None]
+
+
+def zones(text, **options):
+    pieces = fl.Csv(**options)._scan(resolve(io.BytesIO(text.encode())), ScanOptions())
+    return {name: meaning.zone for piece in pieces for name, meaning in piece.meanings.items()}
+
+
+def test_times_know_whether_they_have_a_zone(any_block_size):
+    text = "a,b,c,d\n,,,\n,2024-01-01,5,\n2024-01-01T10:00+01:00,2024-01-02,6,\n"
+    found = zones(text, times={"a": "iso", "b": "iso", "c": "s", "d": "iso"})
+    assert found == {"a": "UTC", "b": "", "c": "UTC"}
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+@pytest.mark.parametrize("offsets", [("", "+01:00"), ("Z", "")])
+def test_times_with_and_without_an_offset_do_not_mix(any_block_size, offsets, on_error):
+    text = "u,t\n1,2024-01-01 12:00:00{}\n1,\n1,2024-01-01 12:30:00{}\n".format(*offsets)
+    with pytest.raises(fl.FormatError, match=r':4: column "t" has times with an offset'):
+        read(text, on_error, times={"t": "iso"})
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_counts_since_1970_are_numpys(unit):
+    counts = [0, -5, 881250949 * 1000 ** ["s", "ms", "us", "ns"].index(unit) + 1]
+    data = read("n,t\n" + "".join(f"1,{c}\n" for c in [*counts, ""]), times={"t": unit})
+    np.testing.assert_array_equal(data["t"], np.array([*counts, "NaT"], f"datetime64[{unit}]"))
+
+
+def test_seconds_keep_their_fraction():
+    found = read("t\n881250949.25\n-0.5\n", times={"t": "s"})["t"]
+    np.testing.assert_array_equal(found, np.array([881250949250, -500], "datetime64[ms]"))
 
 
 @pytest.mark.parametrize(
@@ -168,6 +202,7 @@ def test_patterns_are_strptimes(pattern):
             ("iso", cell)
             for cell in ["2023-02-29", "2024-01-01T24:00", "2024-01-01x", "1700000000"]
         ),
+        *(("s", cell) for cell in ["1700000000000", "2024-01-01", "1e3"]),
         ("%y%m%d%H", "1410210"),
         ("%d/%m/%Y", "1/13/2024"),
     ],

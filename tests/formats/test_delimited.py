@@ -149,7 +149,7 @@ def test_ratings_keep_ids_exact_and_scale_the_label():
     assert as_dict(named) == dict(
         zip(MOVIELENS, [[16777217], [3], [np.float32(0.8)], [9]], strict=True)
     )
-    assert read(f"{2**64 - 1}.0,1,2\n", fl.Ratings(id_dtype="uint64"))["ids"][0, 0] == 2**64 - 1
+    assert read(f"{2**64 - 1},1,2\n", fl.Ratings(id_dtype="uint64"))["ids"][0, 0] == 2**64 - 1
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_ratings_keep_ids_exact_and_scale_the_label():
     [
         ("196\t242\t3.5\t881250949\n", None),
         ("196::242::3.5::881250949\n", "::"),
-        ("196 242 3.5 881250949\n", " "),
+        ("196 242 3.5 881250949\n", None),
         ("userId,movieId,rating,timestamp\n196,242,3.5,881250949\n", None),
         ("Timestamp,Rating,Movie ID,User ID\n881250949,3.5,242,196\n", None),
         ("venue,user_id,rating,timestamp\n242,196,3.5,881250949\n", None),
@@ -173,7 +173,8 @@ def test_movielens(text, delimiter):
 @pytest.mark.parametrize(
     ("text", "format", "message"),
     [
-        ("1 2 5\n", "ratings", 'delimiter=" "'),
+        ("1~2~5\n", "ratings", "delimiter="),
+        ("user,item,rating\nu7,i9,good\n1,2,3\n", "ratings", ':2: expected an id, found "u7"'),
         ("userId,movieId,rating,timestamp\n1,2,5,9\n", "ratings", r'names=\["userId", "movieId"'),
         ("rating,item,user\n5,2,1\n", "ratings", 'calls it "user"'),
         ("user,item,rating\n1,2,\n3,4,\n", "ratings", ":2: expected a rating, but that cell"),

@@ -126,7 +126,7 @@ def test_a_cell_that_does_not_fit_is_an_error_at_its_line(tmp_path):
     format = fl.Ratings(names=["user", "item", "time"])
     fl.convert(io.BytesIO(b"1,2,3\n"), tmp_path / "store", format)
     path = saved(tmp_path / "a", "user,item,time\n1,2,3\n1,2,3.5\n1,2,4\n")
-    with pytest.raises(fl.FormatError, match=r'a:3: cannot append 3\.5 to "time"'):
+    with pytest.raises(fl.FormatError, match=r'a:3: .*"time", found "3\.5"'):
         fl.convert(path, tmp_path / "store", format, append=True)
 
 

@@ -1,12 +1,10 @@
-"""Criteo, ratings and orders in plain Python, and lines of them. Twins are as in line_formats."""
+"""Criteo and orders in plain Python, and lines of them. Twins are as in line_formats."""
 
 import math
 import re
 
 import numpy as np
-from twins.line_formats import SIGNED, real, require, signed
-
-SCIENTIFIC = re.compile(r"[0-9]\.([0-9]*)[eE][-+]?[0-9]+")
+from twins.line_formats import real, require, signed
 
 
 def cells_of(line, separator):
@@ -31,10 +29,6 @@ def number(cell, format):
 
 
 def integer(cell, format):
-    if format.name == "ratings" and (found := SCIENTIFIC.fullmatch(cell.strip(" \t"))):
-        value = float(found[0])
-        require(value.is_integer() and value < min(2**53, 10 ** (len(found[1]) + 1)))
-        return signed(str(int(value)), format.id_dtype)
     return signed(re.sub(r"\.0{0,2}\Z", "", cell.strip(" \t")), format.id_dtype)
 
 
@@ -52,22 +46,6 @@ def criteo(line, format, separator="\t"):
     require(max(sparse) <= np.iinfo(format.id_dtype).max)
     label = {"label": number(cells[0], format)} if first else {}
     return label | {"dense": dense, "sparse": sparse}
-
-
-def ratings(line, format, separator="\t"):
-    cells = [cell.strip(" \t") for cell in filled(cells_of(line, separator))]
-    if not cells:
-        return None
-    require(len(cells) == len(format.names or "uir"))
-    if format.names:
-        return {
-            name: integer(cell, format) if SIGNED.fullmatch(cell) else number(cell, format)
-            for name, cell in zip(format.names, cells, strict=True)
-        }
-    require(not any(cell.startswith("-") for cell in cells[:-1]))
-    number(cells[-1], format)
-    label = real(repr(float(cells[-1]) / format.scale), format)
-    return {"ids": [integer(cell, format) for cell in cells[:-1]], "label": label}
 
 
 def orders(line, format, separator=","):
@@ -106,17 +84,6 @@ def criteo_line(rng, separator="\t", labelled=True, bits=32):
     if rng.random() < 0.2:
         cells = cells[: rng.randint(15, 39)]
     return joined(rng, cells, separator)
-
-
-def ratings_line(rng, separator="\t", most=18):
-    rating = rng.choice([rng.randint(1, 5), rng.randint(1, 10) / 2, rng.gauss(0, 1)])
-    return joined(rng, [digits(rng, most), digits(rng, 6), rating], separator)
-
-
-def named_line(rng, separator):
-    """The third column is of integers until late, and some are too large for float32."""
-    late = 0.5 if rng.random() < 0.03 else rng.choice([2**24 + 1, -3, digits(rng, 9)])
-    return joined(rng, [digits(rng, 9), -digits(rng, 3), late, rng.random()], separator)
 
 
 def orders_line(rng, separator=",", items=None):

@@ -159,7 +159,6 @@ COUNTS = "|".join(["7"] * 13)
 BAD_TOKENS = ["", "|", "|68fd1e6", "|68fd1e645", "|68fd1e6g", "|-8fd1e64", "|68fd1e64" * 27]
 BAD_CRITEO = [f"1|{COUNTS}{tokens}" for tokens in BAD_TOKENS]
 BAD_CRITEO += [f"{start}|{COUNTS[2:]}|68fd1e64" for start in ("|1", "1|-", "1|1-", "1|1.382", "1")]
-BAD_RATINGS = ["1|2", "1|2|3|4", "1||3", "1|2|x", "1|2|3e999", f"{2**64}|2|3", '1|"2|3', '1|"2"2|3']
 BAD_ORDERS = [
     "1|9",
     "1|2|3|9",
@@ -192,28 +191,6 @@ CASES |= {
         [f"1|{COUNTS}|80000000"],
         ",",
         header=f"{CRITEO_HEADER}\n",
-    ),
-    "ratings": delimited_case(
-        fl.Ratings(scale=5),
-        delimited.ratings_line,
-        delimited.ratings,
-        [*BAD_RATINGS, "-1|2|3", "1.5|2|3"],
-        "\t",
-    ),
-    "ratings-with-title": delimited_case(
-        fl.Ratings(id_dtype="int32", dtype="float64"),
-        partial(delimited.ratings_line, most=9),
-        delimited.ratings,
-        [f"{2**31}|2|3", "1.000|2|3"],
-        ";",
-        header="Ratings;;\n\nuser;item;rating\n",
-    ),
-    "ratings-named": delimited_case(
-        fl.Ratings(names=["a", "b", "late", "real"], delimiter="::"),
-        delimited.named_line,
-        delimited.ratings,
-        [f"0.5|{line}" for line in BAD_RATINGS],
-        "::",
     ),
     "orders": delimited_case(fl.Orders(), delimited.orders_line, delimited.orders, BAD_ORDERS, ","),
     "orders-of-two": delimited_case(

@@ -61,10 +61,6 @@ def ipinyou_scanner(real: Type, id: Type) -> Scanner: ...
 
 def criteo_scanner(real: Type, id: Type, delimiter: str, fields: Sequence[int]) -> Scanner: ...
 
-def ratings_scanner(real: Type, id: Type, delimiter: str, cells: int, scale: float) -> Scanner: ...
-
-def named_ratings_scanner(real: Type, id: Type, delimiter: str, names: Sequence[str], scales: Sequence[float]) -> Scanner: ...
-
 def orders_scanner(real: Type, id: Type, delimiter: str, items: int) -> Scanner: ...
 
 MOST_SPELLINGS: int = 4
@@ -99,6 +95,12 @@ class Kind(enum.IntEnum):
     past_float32 = 8192
 
     grouped = 16384
+
+    nan = 32768
+
+    zoned_time = 65536
+
+    local_time = 131072
 
 class Reading(enum.Enum):
     text = 0
@@ -140,7 +142,7 @@ class CsvDialect:
     def __init__(self, delimiter: str, quotes: Quotes, columns: int, most_cells: int, rest: bool, spelling: Spelling, max_record_bytes: int, skip_errors: bool) -> None: ...
 
 class ColumnPlan:
-    def __init__(self, place: int, reading: Reading, list: str, rest: bool, width: int, least: int, most: int, exact: bool, commas: bool, undecided: bool, pattern: str) -> None: ...
+    def __init__(self, place: int, reading: Reading, list: str, rest: bool, width: int, least: int, most: int, exact: bool, commas: bool, undecided: bool, pattern: str, required: bool) -> None: ...
 
 class CsvScanner:
     def __init__(self, kept_whole: bool) -> None: ...

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from feedline.formats.base import Format
-from feedline.formats.registry import FORMATS, given_format
+from feedline.formats.registry import FORMATS, given_format, resolve_format
 from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import FormatError, WrongArgument
@@ -47,7 +47,7 @@ def _widths(given: list[str]) -> dict[str, int | None]:
 class Flag(NamedTuple):
     """One flag's type and help, and how its text becomes the option's value."""
 
-    kind: Any
+    kind: type
     help: str
     parse: Callable[[Any], Any] = lambda given: given
 
@@ -108,8 +108,6 @@ class ReadingFlags:
     """The reading flags that were given."""
 
     flags: dict[str, Any]
-    # The files that are read as ratings only because most of their first records are numbers.
-    taken_for_ratings: set[str] = dataclasses.field(default_factory=set)
 
     @property
     def threads(self) -> int | None:
@@ -126,16 +124,14 @@ class ReadingFlags:
         if store_locations(sources):
             return open_source(sources, columns=given.get("columns"))
         named = given.pop("format", None) or format or self._only_format_with_options()
-        if like == "ratings" and "names" in self.flags:
-            like = None  # the records decide, as they did then
         if not named and (like or self.flags.keys() & {"names", "delimiter"}):
             scan = Scan.of(sources, "csv", **given)
             if like:
                 from feedline.prepare.reading import format_like
 
                 found = format_like(scan, like)
-            elif (found := self._format_of_table(scan)) == "ratings":
-                self.taken_for_ratings.update(file.name for file in scan.files)
+            else:
+                found = "csv" if "names" in self.flags else _table_format(scan)
             return scan.with_format(self.format(given_format(found)))
         scan = Scan.of(sources, named and self.format(given_format(named)), **given)
         return scan.with_format(self.format(scan.format))
@@ -157,23 +153,18 @@ class ReadingFlags:
         except ValueError as error:
             raise WrongArgument(str(error)) from None
 
-    def _format_of_table(self, scan: Scan) -> str:
-        """Names alone mean ratings where the records are numbers. Any other table is CSV."""
-        from feedline.formats.recognition import holds_ratings, recognise
-
-        file, encoding = scan.files[0], scan.options.encoding
-        if "names" in self.flags:
-            csv: Any = self.format(scan.format)
-            return "ratings" if holds_ratings(file, encoding, csv.names, csv.delimiter) else "csv"
-        with suppress(FormatError):
-            if (name := recognise(scan.files, encoding)) == "criteo":
-                return name
-        return "csv"
-
     def _only_format_with_options(self) -> str | None:
         wanted = self.flags.keys() & _FORMAT_FLAGS.keys()
         fitting = [name for name in FORMATS if wanted and wanted <= _option_names(FORMATS[name])]
         return fitting[0] if len(fitting) == 1 else None
+
+
+def _table_format(scan: Scan) -> str:
+    """A file with a stated delimiter is CSV, unless it is plainly Criteo's."""
+    with suppress(FormatError):
+        if resolve_format(None, scan.files, scan.options.encoding).name == "criteo":
+            return "criteo"
+    return "csv"
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:
@@ -187,18 +178,10 @@ def reads(command: Callable[..., None]) -> Callable[..., None]:
     ]
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(**arguments: object) -> None:
         given = {parameter.name: arguments.pop(parameter.name) for parameter in added}
         flags = {name: value for name, value in given.items() if value not in (None, [])}
-        reading = ReadingFlags(flags)
-        try:
-            command(reading=reading, **arguments)
-        except FormatError as error:
-            if error.path not in reading.taken_for_ratings or "expected" not in error.reason:
-                raise
-            advice = "--names alone reads numbers as ratings. For text or gaps, add --format csv."
-            reason = f"{error.reason.rstrip('.')}. {advice}"
-            raise FormatError(reason, error.path, error.line) from None
+        command(reading=ReadingFlags(flags), **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [parameter.replace(kind=keyword) for parameter in own] + added

@@ -8,17 +8,11 @@ from itertools import islice
 from typing import ClassVar
 
 from feedline._native import scan as native
+from feedline.formats.csv.head import Layout
+from feedline.formats.csv.layout import layout_of_numbers
 from feedline.formats.text.delimited import Delimited
 from feedline.formats.text.driver import Start
-from feedline.formats.text.first_lines import (
-    Row,
-    is_number,
-    lines_of,
-    plain_name,
-    separator_of,
-    split_cells,
-)
-from feedline.formats.text.header import Header, find_header
+from feedline.formats.text.first_lines import is_number, plain_name, separator_of, split_cells
 from feedline.formats.text.lines import LineFormat
 from feedline.runtime.errors import FormatError, WrongArgument
 
@@ -57,27 +51,26 @@ class Criteo(Delimited, LineFormat):
             raise WrongArgument('an empty token is -1, so id_dtype must be "int64" or "int32"')
 
     def _start(self, head: bytes, path: str) -> Start:
-        header = find_header(lines_of(head), path, self.delimiter, _is_value)
-        fields = self._fields_by_header(header.above, path)
+        layout = layout_of_numbers(head, path, self.delimiter)
+        fields = self._fields_by_header(layout, path)
         if fields is None:
-            labelled = _has_label(header, path) if self.labelled is None else self.labelled
+            labelled = _has_label(layout, path) if self.labelled is None else self.labelled
             fields = list(range(0 if labelled else 1, len(_NAMES)))
-        return Start((header.delimiter, fields), header.skipped_lines)
+        return Start((layout.delimiter, fields), layout.skipped_lines)
 
     def _scanner(self, dialect: tuple[str, list[int]]) -> native.Scanner:
         return native.criteo_scanner(*self._types, *dialect)
 
-    def _fields_by_header(self, above: list[Row], path: str) -> list[int] | None:
+    def _fields_by_header(self, layout: Layout, path: str) -> list[int] | None:
         """What each cell holds, or None if no line is a header."""
-        header = max(above, key=lambda row: sum(map(bool, row.cells)), default=None)
-        if header is None or 2 * sum(map(bool, header.cells)) < len(_NAMES):
+        if not layout.has_header or 2 * sum(map(bool, layout.names)) < len(_NAMES):
             return None
-        fields = _named_fields([plain_name(cell) for cell in header.cells])
+        fields = _named_fields([plain_name(cell) for cell in layout.names])
         for field, name in enumerate(_NAMES):
             count = fields.count(field)
             if count > 1 or (count == 0 and (field > 0 or self.labelled)):
                 reason = f'the header {"repeats" if count else "lacks"} the column "{name}"'
-                raise FormatError(f'{reason}. format="csv" reads any table.', path, header.line)
+                raise FormatError(f'{reason}. format="csv" reads any table.', path, layout.line)
         if self.labelled is False:
             return [field or _IGNORED for field in fields]
         return fields
@@ -95,10 +88,6 @@ def holds_criteo(lines: Sequence[str]) -> bool:
     return 2 * fitting >= sum(len(cells) > 13 and any(cells) for cells in rows) > 0
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or _TOKEN.fullmatch(cell) is not None
-
-
 def _named_fields(names: list[str]) -> list[int]:
     """The field of each cell, by Criteo's names. Other names, such as dense_0, go by position."""
     fields = [_FIELDS.get(name, _IGNORED) for name in names]
@@ -112,16 +101,16 @@ def _named_fields(names: list[str]) -> list[int]:
     return fields
 
 
-def _has_label(header: Header, path: str) -> bool:
+def _has_label(layout: Layout, path: str) -> bool:
     """Whether most of the first records start with a label. A damaged one is outvoted."""
-    signs = (sign for cells in header.records() if (sign := _sign_of_label(cells)) is not None)
+    signs = (sign for row in layout.sample if (sign := _sign_of_label(row.cells)) is not None)
     votes = Counter(islice(signs, _VOTES))
-    if not votes and any(header.records()):
+    if not votes and layout.sample:
         raise FormatError(
             "the first records have neither 40 cells nor a token in cell 14, so they do not show "
             "whether they start with a label. Pass fl.Criteo(labelled=True) or labelled=False.",
             path,
-            header.skipped_lines + 1,
+            layout.sample[0].line,
         )
     return votes[True] >= votes[False]
 

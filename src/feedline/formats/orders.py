@@ -7,10 +7,10 @@ from typing import BinaryIO, ClassVar
 import numpy as np
 
 from feedline._native import scan as native
+from feedline.formats.csv.layout import layout_of_numbers
 from feedline.formats.text.delimited import Delimited
 from feedline.formats.text.driver import Start
-from feedline.formats.text.first_lines import Row, is_number, lines_of, plain_name, shown
-from feedline.formats.text.header import find_header
+from feedline.formats.text.first_lines import Row, plain_name, shown
 from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
@@ -44,11 +44,10 @@ class Orders(Delimited, LineFormat):
             self._set("items", whole_number("items", self.items, least=1, most=2**62))
 
     def _start(self, head: bytes, path: str) -> Start:
-        header = find_header(lines_of(head), path, self.delimiter, is_number)
-        for row in header.above:
-            if sum(map(bool, row.cells)) > 3:
-                _check_header(row, path)
-        return Start(header.delimiter, header.skipped_lines)
+        layout = layout_of_numbers(head, path, self.delimiter)
+        if layout.has_header and sum(map(bool, layout.names)) > 3:
+            _check_header(Row(layout.line, layout.names), path)
+        return Start(layout.delimiter, layout.skipped_lines)
 
     def _scanner(self, dialect: str) -> native.Scanner:
         return native.orders_scanner(*self._types, dialect, self.items or 0)

@@ -1,55 +1,50 @@
-"""Tables of ids and a rating, such as MovieLens's."""
+"""Tables of ids and a rating, such as MovieLens's: CSV whose cells must all be numbers."""
 
 import math
 import numbers
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from typing import ClassVar
 
-from feedline._native import scan as native
-from feedline.columns.chunks import Chunk, Schema
+import numpy as np
+
+from feedline._native.scan import Kind
+from feedline.columns.chunks import Schema
+from feedline.columns.column import ColumnType
+from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.csv.files import CsvFiles
+from feedline.formats.csv.format import Csv
+from feedline.formats.csv.head import Layout, Stated
+from feedline.formats.csv.layout import filled_width
+from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.text.delimited import Delimited, checked_names
-from feedline.formats.text.driver import Start
-from feedline.formats.text.first_lines import (
-    Row,
-    is_number,
-    lines_of,
-    plain_name,
-    shown,
-    without_padding,
-)
-from feedline.formats.text.header import Header, find_header
-from feedline.formats.text.lines import LineFormat
-from feedline.formats.text.reals import LARGEST_EXACT, as_reals, wider_type
+from feedline.formats.text.first_lines import plain_name, shown, without_padding
 from feedline.runtime.errors import FormatError, WrongArgument
+from feedline.sources.files import File
 
 # What headers call the same thing.
-_MEANINGS = {
+_SYNONYMS = {
     "user": ("user", "uid", "customer"),
     "item": ("item", "iid", "movie", "product", "book", "artist", "song", "track"),
     "rating": ("rating", "label", "score", "stars", "rate"),
     "time": ("time", "timestamp", "ts", "date"),
 }
-
 _WHOLE = re.compile(r"[0-9]+(\.0*)?|[0-9]\.[0-9]+[eE]\+?(0?[89]|1[0-9])")
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
-
-# The separator, the cells of a row, and the names of the cells if they are columns.
-Dialect = tuple[str, int, Sequence[str] | None]
+_ANY_PADDING = 2**31
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ratings(Delimited, LineFormat):
+class Ratings(Delimited):
     """The format of tables of ids and a rating, such as MovieLens's.
 
     Gives `ids` [rows, k] and `label`, which is the last cell divided by `scale`. With `names` there
     is one column a cell, of ids if all its cells are integers, and `scale` divides the one named
     "rating" or "label". Ids are `id_dtype`. Reals are `dtype`: by default float32, or float64 where
-    that keeps digits before the point. A line longer than `max_line_bytes` is refused. `delimiter`
-    separates the cells, and is detected if left out.
+    large ones need it. A line longer than `max_line_bytes` is refused. `delimiter` separates the
+    cells, and is detected if left out.
 
     >>> import io, feedline as fl
     >>> fl.read(io.BytesIO(b"7::31::4.5"), fl.Ratings(names=["u", "i", "r"], delimiter="::"))
@@ -73,153 +68,161 @@ class Ratings(Delimited, LineFormat):
         self._set("names", checked_names("names", self.names))
         if not self.names:
             raise WrongArgument("names must give each cell of a row a name, but is empty")
-        if self.scale != 1 and sum(_meaning(name) == "rating" for name in self.names) != 1:
+        if self.scale != 1 and sum(_role(name) == "rating" for name in self.names) != 1:
             raise WrongArgument('with names, scale divides one column named "rating" or "label"')
 
-    def _start(self, head: bytes, path: str) -> Start:
-        header = find_header(lines_of(head), path, self.delimiter, is_number)
-        width = _usual_width(header)
-        headers = [
-            Row(line, [_RECBOLE_TYPE.sub("", cell) for cell in cells])
-            for line, cells in header.above
-            if sum(map(bool, cells)) > 1
-        ]
-        names = self.names
-        if headers and _lacks_a_name_for_row_numbers(headers[-1], width):
-            if names is None:
-                listed = ", ".join(map(shown, ["row", *headers[-1].cells]))
-                raise FormatError(
-                    f"the header has {width - 1} names, but the records have {width} cells, as "
-                    f"when R writes row numbers. Pass fl.Ratings(names=[{listed}]).",
-                    path,
-                    headers[-1].line,
-                )
-            headers[-1].cells.insert(0, "")
-        if names is None:
-            _check_ids_then_rating([row for row in headers if len(row.cells) >= width], path)
-            if self.dtype is None:
-                _check_label_is_no_time(header, width, path)
-            width = width or (len(headers[-1].cells) if headers else 3)
-        else:
-            for row in (row for row in headers if len(row.cells) == len(names)):
-                names = _in_order_of(row, names, path)
-            if (
-                width
-                and width != len(names)
-                and len(without_padding(next(header.records()))) == width
-            ):
-                reason = f"names has {len(names)} names, but the records have {width} cells"
-                raise FormatError(reason, path, header.skipped_lines + 1)
-        return Start((header.delimiter, max(width, 2), names), header.skipped_lines)
+    def _scan(
+        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
+    ) -> Generator[Piece, None, None]:
+        store = options.stored_schema or {}
+        if self.names is None:  # the table's columns are not those of the result
+            options = replace(options, columns=None, stored_schema=_with_ids_apart(store))
+        with closing(_RatingsTable(**asdict(self))._scan(files, options, after)) as pieces:
+            for piece in pieces:
+                yield self._finished(piece, store)
 
-    def _scanner(self, dialect: Dialect) -> native.Scanner:
-        delimiter, width, names = dialect
-        if names is None:
-            return native.ratings_scanner(*self._types, delimiter, width, self.scale)
-        scales = [
-            0.0 if _is_id(n) else self.scale if _meaning(n) == "rating" else 1.0 for n in names
-        ]
-        return native.named_ratings_scanner(*self._types, delimiter, names, scales)
-
-    def _finish(self, chunk: Chunk, dialect: Dialect) -> Chunk:
-        return {name: chunk[name] for name in self.names or chunk}
-
-    def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        if list(so_far) != list(found) or any(k.shape != found[n].shape for n, k in so_far.items()):
-            return super()._widen(so_far, found)
-        return {name: wider_type(kind, found[name]) for name, kind in so_far.items()}
-
-    def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
-        return {
-            name: chunk[name]
-            if chunk[name].dtype == kind.dtype
-            else as_reals(name, chunk[name], kind.dtype, exact=self.dtype is None)
-            for name, kind in schema.items()
+    def _finished(self, piece: Piece, store: Schema) -> Piece:
+        """Puts the columns in order, scales the rating, and joins unnamed ids."""
+        cells = piece.chunk or {  # a file without a line
+            name: np.empty(0, self.dtype or "float32" if _role(name) == "rating" else self.id_dtype)
+            for name in self.names or _unnamed(3)
         }
+        chunk = {name: cells[name] for name in self.names or cells if name in cells}
+        for name in chunk:
+            if self.scale != 1 and _role(name) == "rating":
+                scaled = chunk[name] / self.scale
+                wide = store[name].dtype != "float32" if name in store else self.dtype == "float64"
+                if not wide and np.abs(scaled).max(initial=0) > np.finfo(np.float32).max:
+                    raise FormatError("a rating is too large for float32", piece.path)
+                chunk[name] = scaled if wide else scaled.astype(np.float32)
+        if self.names is None:
+            label = chunk.pop("label")
+            chunk = {"ids": np.stack(list(chunk.values()), axis=1), "label": label}
+        return piece._replace(chunk=chunk)
 
 
-def _meaning(name: str) -> str:
+@dataclass(frozen=True, kw_only=True)
+class _RatingsTable(Csv):
+    """The cells of a ratings file, one column each, before any is scaled."""
+
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        """`Ratings` has checked the options."""
+
+    @property
+    def _stated(self) -> Stated:
+        return Stated(self.delimiter, numeric=True, naming=self._named)
+
+    def _rule_for(self, tally: Tally) -> CellRule:
+        if self.names is None or tally.kinds & Kind.nan:
+            tally = tally._replace(kinds=tally.kinds | Kind.bare_real)
+        return self._of_numbers(super()._rule_for(tally))
+
+    def _stored_rule(self, store: Schema, name: str) -> CellRule:
+        return self._of_numbers(super()._stored_rule(store, name))
+
+    def _of_numbers(self, rule: CellRule) -> CellRule:
+        return rule._replace(expected="a number for {}" if self.names else "a rating")
+
+    def _chosen_rules(self, table: CsvFiles, store: Schema) -> dict[str, CellRule]:
+        rules = {}
+        for name in table.names:
+            if self.scale != 1 and _role(name) == "rating":
+                rules[name] = self._of_numbers(CellRule("reals", "float64"))
+            elif self.names is None and name != "label":
+                dtype = store["id 1"].dtype.name if "id 1" in store else self.id_dtype
+                rules[name] = CellRule("ids", dtype, expected="an id")
+            elif _is_id(name) and name not in store:
+                rules[name] = CellRule("integers", self.id_dtype, expected="an integer for {}")
+        return rules
+
+    def _named(self, layout: Layout, path: str) -> Layout:
+        """The layout with our names. A header only checks them, or gives their order."""
+        header = [_RECBOLE_TYPE.sub("", name) for name in layout.names if layout.has_header]
+        width = filled_width(layout.sample) if layout.sample else len(header)
+        lacking = f"the header has {len(header)} names, but the records have {width} cells"
+        if short := _lacks_a_name_for_row_numbers(header, width):
+            header.insert(0, "")
+        if width < len(header) and all(len(row.cells) >= len(header) for row in layout.sample):
+            width = len(header)  # the last cells are empty, which the scan reports
+        header = header if len(header) >= width else []  # a title
+
+        def refusal(reason: str, names: Sequence[str]) -> FormatError:
+            call = f"fl.Ratings(names=[{', '.join(map(shown, names))}])"
+            return FormatError(f'{reason}. Pass {call}, or format="csv".', path, layout.line)
+
+        if self.names is not None:
+            if width != len(self.names):
+                reason = f"names has {len(self.names)} names, but the records have {width} cells"
+                raise FormatError(reason, path, layout.line)
+            if (names := _in_order_of(header, self.names)) is None:
+                raise refusal("the header has its columns in another order than names=", header)
+            return layout._replace(names=names, cells=_ANY_PADDING)
+        roles = [_role(name) for name in header]
+        if header and header[0] in ("", "Unnamed: 0"):
+            reason = lacking if short else "the first column has no name"
+            raise refusal(f"{reason}, as when R or pandas write row numbers", ["row", *header[1:]])
+        if header and roles[-1] != "rating" and ("rating" in roles or roles[-1] in _SYNONYMS):
+            reason = (
+                f"the last cell would be the rating, but the header calls it {shown(header[-1])}"
+            )
+            raise refusal(reason, header)
+        if self.dtype is None and (large := _large_label(layout)):
+            usual = {3: ["user", "item", "time"], 4: ["user", "item", "rating", "time"]}
+            reason = (
+                f"the last cell would be the rating, but {shown(large)} looks like a time or id"
+            )
+            raise refusal(reason, usual.get(width) or [f"column_{n + 1}" for n in range(width)])
+        return layout._replace(names=_unnamed(max(width, 2)), cells=_ANY_PADDING)
+
+
+def _unnamed(width: int) -> list[str]:
+    return [*(f"id {n}" for n in range(1, width)), "label"]
+
+
+def _with_ids_apart(store: Schema) -> Schema:
+    """A store's schema, with the type of its `ids` under the name of their first cell."""
+    return {**store, "id 1": ColumnType(store["ids"].dtype, ())} if "ids" in store else store
+
+
+def _role(name: str) -> str:
+    """What a name stands for: a key of `_SYNONYMS`, or else the plain name."""
     plain = plain_name(name)
     forms = {plain, plain.removesuffix("id"), plain.removesuffix("s")}
-    return next((meaning for meaning, words in _MEANINGS.items() if forms & set(words)), plain)
+    return next((role for role, words in _SYNONYMS.items() if forms & set(words)), plain)
 
 
 def _is_id(name: str) -> bool:
-    """Whether the column holds ids. Those never become reals: "7.0" is 7, and "7.5" an error."""
-    return _meaning(name) in ("user", "item") or bool(re.search("(_id|[a-z]Id)$", name))
+    """True for a column of ids, which never become reals: "7.0" is 7, and "7.5" an error."""
+    return _role(name) in ("user", "item") or bool(re.search("(_id|[a-z]Id)$", name))
 
 
-def _usual_width(header: Header) -> int:
-    """The commonest number of cells in the first records, or 0. A damaged one is outvoted."""
-    headers = [len(row.cells) for row in header.above if len(row.cells) > 1 and all(row.cells)]
-    widths = Counter(
-        len(cells) if len(cells) in headers else len(without_padding(cells))
-        for cells in islice(header.records(), 15)
-    )
-    return max(widths, key=lambda width: (widths[width], width in headers), default=0)
+def _lacks_a_name_for_row_numbers(header: list[str], width: int) -> bool:
+    """True for R's header. A title may be one cell short too, but has more than single words."""
+    known = sum(_role(name) in _SYNONYMS for name in header)
+    words = all(re.fullmatch(r"[^\W\d][\w.]*", name) for name in header)
+    return len(header) == width - 1 > 0 and (known > 1 or words)
 
 
-def _lacks_a_name_for_row_numbers(header: Row, width: int) -> bool:
-    """A title may have one cell too few as well, but it does not consist of single words."""
-    known = sum(_meaning(cell) in _MEANINGS for cell in header.cells)
-    words = all(re.fullmatch(r"[^\W\d][\w.]*", cell) for cell in header.cells)
-    return len(header.cells) == width - 1 and (known > 1 or words)
+def _large_label(layout: Layout) -> str | None:
+    """A last cell that is a whole number beyond 2**24, if most of the first records have one."""
+    lasts = [without_padding(row.cells)[-1] for row in layout.sample]
+    large = [cell for cell in lasts if _WHOLE.fullmatch(cell) and float(cell) > 2**24]
+    return large[0] if large and 2 * len(large) >= len(lasts) else None
 
 
-def _check_label_is_no_time(header: Header, width: int, path: str) -> None:
-    """Whole labels that float32 cannot count to are times or ids, if they are the rule."""
-    lasts = [without_padding(cells)[-1] for cells in islice(header.records(), 15)]
-    large = [cell for cell in lasts if _WHOLE.fullmatch(cell) and float(cell) > LARGEST_EXACT]
-    if large and 2 * len(large) >= len(lasts):
-        usual = {3: ["user", "item", "time"], 4: ["user", "item", "rating", "time"]}
-        names = usual.get(width) or [f"column_{place + 1}" for place in range(width)]
-        raise FormatError(
-            f"the last cell would be the rating, but {shown(large[0])} looks like a time or an id. "
-            f"Name the cells, as in fl.Ratings(names=[{', '.join(map(shown, names))}]).",
-            path,
-            header.skipped_lines + 1,
-        )
-
-
-def _check_ids_then_rating(headers: list[Row], path: str) -> None:
-    for line, cells in headers:
-        meanings = [_meaning(cell) for cell in cells]
-        if cells[0] in ("", "Unnamed: 0") and line == headers[0].line:
-            listed = ", ".join(map(shown, ["row", *cells[1:]]))
-            raise FormatError(
-                "the first column has no name, so it holds row numbers, as pandas and R write "
-                f'them, and no ids. Pass fl.Ratings(names=[{listed}]), or format="csv".',
-                path,
-                line,
-            )
-        if meanings[-1] != "rating" and ("rating" in meanings or meanings[-1] in _MEANINGS):
-            listed = ", ".join(map(shown, cells))
-            raise FormatError(
-                f"the last cell would be the rating, but the header calls it {shown(cells[-1])}. "
-                f'Pass fl.Ratings(names=[{listed}]), or format="csv".',
-                path,
-                line,
-            )
-
-
-def _in_order_of(header: Row, names: Sequence[str], path: str) -> Sequence[str]:
-    """`names` as they stand in the file: a header that knows them overrules their order."""
+def _in_order_of(header: list[str], names: Sequence[str]) -> list[str] | None:
+    """`names` in the order of a header that knows them, or None if that order is in doubt."""
     placed: dict[int, str] = {}
-    for key in (plain_name, _meaning):
-        cells = [None if p in placed else key(cell) for p, cell in enumerate(header.cells)]
+    for key in (plain_name, _role):
+        cells = [None if p in placed else key(cell) for p, cell in enumerate(header[: len(names)])]
         open_names = [name for name in names if name not in placed.values()]
         keys = [key(name) for name in open_names]
         for name, wanted in zip(open_names, keys, strict=True):
             if cells.count(wanted) == keys.count(wanted) == 1:
                 placed[cells.index(wanted)] = name
     if all(names[place] == name for place, name in placed.items()):
-        return names
+        return list(names)
     left = [name for name in names if name not in placed.values()]
-    if len(left) > 1:
-        raise FormatError(
-            f"the header has its columns in another order than names={list(names)}. "
-            "Pass the names as the header has them.",
-            path,
-            header.line,
-        )
-    return tuple(placed.get(place) or left[0] for place in range(len(names)))
+    return None if len(left) > 1 else [placed.get(p) or left[0] for p in range(len(names))]

@@ -1,21 +1,14 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
 from feedline.formats import arrow
-from feedline.formats.text.first_lines import (
-    REAL,
-    is_number,
-    separator_of,
-    split_cells,
-    without_padding,
-)
+from feedline.formats.text.first_lines import REAL, separator_of, split_cells
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING
+from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, head_text
 from feedline.sources.files import File
 
 _RECORDS = 200
@@ -82,19 +75,6 @@ def recognise(files: Sequence[File], encoding: str) -> str:
     return "libsvm"
 
 
-def holds_ratings(file: File, encoding: str, names: Sequence[str], delimiter: str | None) -> bool:
-    """Whether most of the first records are a number for each of `names`."""
-    from feedline.formats.text.header import find_header
-
-    try:
-        header = find_header(_first_lines(file, encoding)[1], file.name, delimiter, is_number)
-    except FormatError:
-        return False
-    rows = [without_padding(cells) for cells in islice(header.records(), _RECORDS)]
-    fitting = sum(len(cells) == len(names) and all(map(is_number, cells)) for cells in rows)
-    return not names[-1].startswith("*") and 2 * fitting > len(rows)
-
-
 def _by_magic(file: File) -> str | None:
     start = file.head(512)
     for pattern, what in _FOREIGN.items():
@@ -108,18 +88,12 @@ def _by_magic(file: File) -> str | None:
 def _first_lines(file: File, encoding: str) -> tuple[int, list[str]]:
     """The count of leading blank lines, and the whole lines after them or a long one's start."""
     for size in (HEAD_BYTES, 16 * HEAD_BYTES):
-        start = file.head(size)
-        try:
-            text = codecs.getincrementaldecoder(encoding)("replace").decode(start)
-        except UnicodeError as error:
-            reason = f'the text does not fit encoding="{encoding}" ({error})'
-            raise FormatError(reason, file.name) from None
-        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text = head_text(file, encoding, size)
         first = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
         blank, lines = text.count("\n", 0, first), text[first:].split("\n")
         if "\0" in next(filter(None, lines), ""):
             raise FormatError(f"this is no known format, or {NAME_THE_ENCODING}", file.name, 1)
-        if len(start) < size:
+        if len(file.head(size)) < size:
             break
         if any(map(_without_comment, lines[:-1])):
             return blank, lines[:-1]

@@ -1,18 +1,23 @@
 """The recognition of tables, which only lines that fit no sparse format have to import."""
 
+import io
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import dropwhile
 
+from feedline.formats.base import Format, ScanOptions
 from feedline.formats.criteo import holds_criteo
 from feedline.formats.csv.evidence import is_codes
-from feedline.formats.csv.head import Stated
-from feedline.formats.csv.layout import Layout, find_layout
+from feedline.formats.csv.head import Layout, Stated
+from feedline.formats.csv.layout import MissingHeader, find_layout
 from feedline.formats.text.first_lines import RARE_SEPARATORS, REAL, split_cells
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES
+from feedline.sources.files import resolve
 
+_TRIED_LINES = 100
 _NUMBER = re.compile(REAL, re.I)
 _VOWPAL = re.compile(
     rf"\s*+{REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
@@ -29,10 +34,41 @@ def kind_of_table(
     _refuse_other_tools(records, numbers, path)
     if holds_criteo(lines) and not _has_header_of_criteo(lines, path):
         return "criteo"
-    layout = find_layout("\n".join(lines), path, Stated())
+    try:
+        layout = find_layout("\n".join(lines), path, Stated())
+    except MissingHeader as error:
+        if calls := _formats_that_read(lines[:_TRIED_LINES]):
+            reason = f"{error.reason} Or pass {', or '.join(calls)}."
+            raise MissingHeader(reason, path, error.line) from None
+        raise
     if layout and len(layout.names) == 1:
         _check_one_column(layout, path)
     return "csv"
+
+
+def _formats_that_read(lines: list[str]) -> list[str]:
+    """The calls for those formats of bare numbers whose own readers accept `lines`."""
+    from feedline.formats.libsvm import Libsvm
+    from feedline.formats.orders import Orders
+    from feedline.formats.pointer import Pointer
+    from feedline.formats.ratings import Ratings
+
+    widths = {len(_NUMBER.findall(line)) for line in lines} - {0}
+    candidates: dict[str, Format] = {}
+    if max(widths, default=0) > 2:
+        candidates = {
+            'format="ratings" for ids and a rating': Ratings(),
+            'format="orders" for boxes to pack': Orders(),
+            'format="pointer" for cities without tours': Pointer(),
+        }
+    if len(widths) > 1:
+        candidates["fl.Libsvm(binary=True) for a label and bare ids"] = Libsvm(binary=True)
+    text, calls = "\n".join(lines).encode(errors="replace"), []
+    for call, format in candidates.items():
+        with suppress(FormatError):
+            list(format._scan(resolve(io.BytesIO(text)), ScanOptions()))
+            calls.append(call)
+    return calls
 
 
 def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: str) -> None:

@@ -14,8 +14,7 @@ from feedline._native import scan as native
 from feedline._native.scan import PADDING, Misfit, Quotes
 from feedline.columns.chunks import map_rows
 from feedline.columns.column import Array, Column, Ragged, take_column
-from feedline.formats.csv.head import Stated
-from feedline.formats.csv.layout import Layout
+from feedline.formats.csv.head import Layout, Stated
 from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.text.driver import Fault, OpenFile, ScannedBlock
 from feedline.formats.text.first_lines import shown

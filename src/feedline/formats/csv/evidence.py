@@ -1,18 +1,18 @@
-"""What a table's first rows show: whether a row names the columns, or is a record like the rest."""
+"""The signs that a row names the columns below it, and the signs that it is one more record."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from feedline.formats.text.first_lines import Row, is_number, without_padding
 
-_GAP = re.compile(r"|#?N/A|n/a|NA|NULL|null|None|\\N|(?i:nan)")
+_GAP = re.compile(r"|#?N/A|n/a|NA|NULL|null|None|\\N|(?i:nan)|[-?—]")
 _DATE = re.compile(
     r"(\d{4}-\d\d-\d\d|\d\d?[-./ ](\d\d?|[A-Za-z]{3})[-./ ]\d\d(\d\d)?|\d{4}/\d\d?/\d\d?)"
     r"([T ]\d\d?:\d\d[-+:.\dZ ]*([AP]M|UTC)?)?"
 )
 _YEAR = re.compile("(19|20)[0-9][0-9]")
-_VALUE = re.compile(r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?)", re.I)
+_OTHER_NUMBER = re.compile(r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?)", re.I)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _DIGITS = re.compile(r"\d+")
 _TOKEN = re.compile(r"(?=.*\d)[0-9a-f]{6,}|(?=.*\d)[0-9A-F]{6,}|[0-9a-f-]{36}")
@@ -26,114 +26,96 @@ def is_gap(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    return is_number(cell) or bool(_VALUE.fullmatch(cell) or _DATE.fullmatch(cell))
+    """True for a number, however it is spelled, and for a date."""
+    return is_number(cell) or bool(_OTHER_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
 
 
 def is_word(cell: str) -> bool:
-    return bool(_LETTERS.search(cell)) and not (is_gap(cell) or is_value(cell))
+    """True for a cell with letters that is no gap, value or hex token."""
+    return bool(_LETTERS.search(cell)) and not (
+        is_gap(cell) or is_value(cell) or _TOKEN.fullmatch(cell)
+    )
 
 
 def is_codes(text: str) -> bool:
-    """Whether it is several numbers or codes between blanks, such as "A1 B20" or "d1 3:0.5"."""
+    """True for several numbers or codes between blanks, such as "A1 B20" or "d1 3:0.5"."""
     tokens = text.split(maxsplit=50)[:50]
-    return len(tokens) > 1 and all(map(_DIGITS.search, tokens)) and not _DATE.fullmatch(text)
+    coded = sum(bool(_DIGITS.search(token)) for token in tokens)
+    return coded > 1 and coded >= 0.9 * len(tokens) and not _DATE.fullmatch(text)
 
 
-def counts_up(cells: Sequence[str]) -> bool:
-    """Whether each is a whole number one above the last, as running numbers and years are."""
-    whole = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
-    return len(whole) == len(cells) > 1 and all(b == a + 1 for a, b in pairwise(whole))
-
-
-def has_word_over_values(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """The evidence for a header: a word stands above a column of numbers or dates."""
-    return any(
-        is_word(cell)
-        and not _TOKEN.fullmatch(cell)
-        and is_value(column[0])
-        and 2 * sum(map(is_value, column)) > len(column)
+def words_over_values(cells: Sequence[str], below: Sequence[Row]) -> int:
+    """Counts, up to two, the words in a row that stand above a column of numbers or dates."""
+    found = (
+        cell
         for cell, column in _columns(cells, below[:20])
+        if is_word(cell) and is_value(column[0]) and mostly(map(is_value, column))
     )
+    return len(list(islice(found, 2)))
 
 
 def numbers_are_names(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """Whether a row's numbers, if it has any, name columns, as years and running numbers do."""
+    """True if a row has no numbers, or only such as name columns: years, or running numbers."""
     numbers = [cell for cell in cells if is_number(cell)]
     if not numbers:
         return True
-    under_numbers = (
-        x for cell, column in _columns(cells, below) if is_number(cell) for x in column
-    )
-    years = all(map(_YEAR.fullmatch, numbers)) and not any(map(_YEAR.fullmatch, under_numbers))
+    under = (x for cell, column in _columns(cells, below) if is_number(cell) for x in column)
+    years = all(map(_YEAR.fullmatch, numbers)) and not any(map(_YEAR.fullmatch, under))
     if years and below and len(numbers) < len(cells):
         return True
-    counting = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
-    if counting and not cells[0]:  # as pandas writes columns without names
-        return not any(row.cells[0] == "" for row in below)
-    if not has_word_over_values(cells, below):
-        return False
+    running = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
+    if running and not cells[0]:  # as pandas writes columns without names
+        return all(row.cells[0] for row in below)
+    words = words_over_values(cells, below)
     if is_number(cells[0]):
-        return counting and len(numbers) > 2 and numbers[0] == "0"
-    steps = [b - a for a, b in pairwise(float(n.replace(",", ".")) for n in numbers)]
-    in_order = all(step > 0 for step in steps) or all(step == -1 for step in steps)
+        return words > 0 and running and len(numbers) > 2 and numbers[0] == "0"
     few = 2 * len(numbers) <= len(without_padding(cells))
-    return counting or (few and (in_order or list(cells[1:]) != numbers))
+    return words > 0 and (running or few or (words > 1 and all(map(str.isdecimal, numbers))))
 
 
 def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """Whether a row of text may well be a record: each cell is like its column, or one is very."""
-    if _has_inner_gap(cells, below):
-        return True
+    """True if a row of text may be a record: one cell is plainly data, or all cells could be."""
+    first = cells[0] or "index"  # pandas leaves that name empty
     alike = []
-    for cell, column in _columns(cells, below):
-        repeats, coded = column.count(cell), bool(_DIGITS.search(cell))
-        dated, address = bool(_DATE.fullmatch(cell)), _address(cell)
-        gap = is_gap(cell) or cell in ("?", "-", "—")
+    for cell, column in _columns([first, *without_padding(cells)[1:]], below):
+        repeats, form = column.count(cell), _form(cell)
         if (
-            (dated and _DATE.fullmatch(column[0]))
-            or {cell.lower(), column[0].lower()} <= {"true", "false"}
-            or (cell and gap and _mostly(map(is_value, column[:100])))
-            or (address and _mostly(_address(x) == address for x in column[:100]))
-            or repeats > min(max(1, len(column) // 10), _CHANCE_REPEATS)
-            or (coded and _mostly(_stem(x) == _stem(cell) for x in column[:100]))
-            or (_TOKEN.fullmatch(cell) and _mostly(len(x) == len(cell) for x in column[:100]))
+            repeats > min(max(1, len(column) // 10), _CHANCE_REPEATS)
+            or (form and mostly(_form(other) == form for other in column[:100]))
+            or (is_gap(cell) and mostly(map(is_value, column[:100])))
         ):
             return True
         if cell:
-            patterned = coded and any(_pattern(x) == _pattern(cell) for x in column[:100])
-            alike.append(bool(repeats or dated or patterned or gap or is_value(cell)))
+            coded = _DIGITS.search(cell) and _pattern(cell) in map(_pattern, column[:100])
+            alike.append(bool(repeats or coded or is_gap(cell) or is_value(cell)))
     return bool(alike) and all(alike)
 
 
-def _has_inner_gap(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """Whether an empty cell stands above numbers, but for the first: pandas' index has no name."""
-    rest = [Row(row.line, row.cells[1:]) for row in below[:100]]
-    columns = _columns(without_padding(cells)[1:], rest)
-    return any(not cell and _mostly(map(is_value, column)) for cell, column in columns)
+def mostly(signs: Iterable[bool]) -> bool:
+    votes = list(signs)
+    return 2 * sum(votes) > len(votes)
 
 
 def _columns(cells: Sequence[str], below: Sequence[Row]) -> Iterator[tuple[str, list[str]]]:
-    """Each cell with what stands below it, but for gaps. Columns of gaps alone are left out."""
+    """Each cell with the cells below it that are no gaps. Columns of gaps alone are left out."""
     for place, cell in enumerate(cells):
         column = [row.cells[place] for row in below if len(row.cells) > place]
         if column := [x for x in column if not is_gap(x)]:
             yield cell, column
 
 
-def _address(cell: str) -> str | None:
-    """What marks a mail address, a URL or a file's name: "@", "://" or its ending."""
-    found = _ADDRESS.fullmatch(cell)
-    return found and found[found.lastindex or 0]
-
-
-def _stem(cell: str) -> str:
-    return _DIGITS.sub("0", cell)
+def _form(cell: str) -> str | None:
+    """What a cell shares with the others of its column if it is data. None for plain words."""
+    if _DATE.fullmatch(cell):
+        return "a date"
+    if cell.lower() in ("true", "false"):
+        return "a truth value"
+    if _TOKEN.fullmatch(cell):
+        return f"a token of {len(cell)} digits"
+    if address := _ADDRESS.fullmatch(cell):
+        return address[address.lastindex or 0]  # "@", "://" or a file's ending
+    return _DIGITS.sub("0", cell) if _DIGITS.search(cell) else None
 
 
 def _pattern(cell: str) -> str:
-    return _LETTERS.sub("a", _stem(cell))
-
-
-def _mostly(signs: Iterator[bool]) -> bool:
-    votes = list(signs)
-    return 2 * sum(votes) > len(votes)
+    return _LETTERS.sub("a", _DIGITS.sub("0", cell))

@@ -1,12 +1,12 @@
-"""CSV files as one table: their layouts, matched by name, and their blocks of lines."""
+"""CSV files as one table, whose columns are matched by name."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 
-from feedline.formats.csv.head import Stated
-from feedline.formats.csv.layout import Layout, find_layout
+from feedline.formats.csv.head import Layout, Stated
+from feedline.formats.csv.layout import find_layout
 from feedline.formats.text.driver import Start, rereadable
 from feedline.formats.text.first_lines import Row, shown
 from feedline.runtime.errors import FormatError
@@ -73,7 +73,7 @@ class CsvFiles:
         return alike[0]
 
     def refuse_brackets(self, name: str) -> None:
-        """Split as a list, "[1, 2]" would give the texts "[1" and "2]"."""
+        """Raises for cells such as "[1, 2]", which would split into the texts "[1" and "2]"."""
         place = self.names.index(name)
         rows = [row for row in self._first_records if any(row.cells[place : place + 1])]
         if rows and all(_BRACKETED.fullmatch(row.cells[place]) for row in rows):
@@ -128,7 +128,7 @@ class CsvFiles:
 def _checked_layout(
     text: Text, stated: Stated, limit: int, known: Sequence[str] = ()
 ) -> Layout | None:
-    """None for a file of empty cells, which is then read to its end."""
+    """A file's layout, or None if all its cells are empty, which takes reading it to its end."""
     path = text.file.name
     # Bytes that are no UTF-8 are left for the scan to report.
     head = as_text(text.head, errors="surrogateescape")
@@ -163,7 +163,7 @@ def _checked_layout(
 
 
 def first_layout(files: Sequence[File], stated: Stated, encoding: str) -> Layout | None:
-    """That of the first file with cells. It does not use up a stream."""
+    """The layout of the first file that has cells. This does not use up a stream."""
     for file in files:
         text = head_text(file, encoding)
         ended = len(file.head(HEAD_BYTES)) < HEAD_BYTES

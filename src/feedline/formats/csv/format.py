@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,13 @@ from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.csv.blocks import Settings
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.head import Stated
-from feedline.formats.csv.rules import CellRule
+from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.csv.scan import ColumnTypes, CsvScan
 from feedline.formats.text.delimited import Delimited, checked_names
 from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import File
 
-_TIME_PATTERN = re.compile(r"iso|(?=.*%[^%])([^%]|%[YymdHIMSfzbBp%])+")
+_TIME_PATTERN = re.compile(r"iso|[mun]?s|(?=.*%[^%])([^%]|%[YymdHIMSfzbBp%])+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +30,9 @@ class Csv(Delimited):
     Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`:
     by default float32, or float64 if float32 would change one beyond 2**24. The rest is text.
     `types` maps names to "text" or a NumPy type of numbers instead. The columns in `hex` hold hex
-    tokens, -1 if empty. `lists` maps names to what separates a cell's entries, and `times` to "iso"
-    or a pattern such as "%y%m%d%H". `missing` lists further spellings of a gap, and `thousands` is
-    the mark between groups of digits.
+    tokens, -1 if empty. `lists` maps names to what separates a cell's entries, and `times` to
+    "iso", a pattern such as "%y%m%d%H", or the unit of a count since 1970 ("s", "ms", "us", "ns").
+    `missing` lists further spellings of a gap, and `thousands` the mark between groups of digits.
 
     `names` are the columns of a file without a header; a last one such as "*features" takes the
     remaining cells. `header` says whether the first record is a header, and `quoted` whether quotes
@@ -51,7 +51,7 @@ class Csv(Delimited):
     name: ClassVar[str] = "csv"
 
     dtype: str | None = None
-    types: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    types: Mapping[str, object] = field(default_factory=dict, hash=False)
     hex: Sequence[str] = ()
     lists: Mapping[str, str] = field(default_factory=dict, hash=False)
     names: Sequence[str] | None = None
@@ -96,23 +96,22 @@ class Csv(Delimited):
             if self.names and self.names[-1] in (name, f"*{name}") and self._stated.rest:
                 raise WrongArgument(f'"{name}" takes the remaining cells, so lists cannot name it')
         for name in self.hex:
-            if "int" not in self.types.get(name, "int"):
+            if "int" not in str(self.types.get(name, "int")):
                 raise WrongArgument(f'"{name}" is in hex, so its type must be one of integers')
         for name, pattern in self.times.items():
             if not (isinstance(pattern, str) and _TIME_PATTERN.fullmatch(pattern)):
                 raise WrongArgument(
-                    f'times must give "{name}" either "iso" or a pattern with some of '
+                    f'times must give "{name}" "iso", a unit of counts since 1970 ("s", "ms", "us" '
+                    'or "ns"), or a pattern with some of '
                     f"%Y %y %m %b %B %d %H %I %p %M %S %f %z, not {pattern!r}"
                 )
             if name in self.types or name in self.hex:
                 raise WrongArgument(f'"{name}" is in times, so types and hex cannot name it')
 
     def _check_spellings(self) -> None:
-        missing: Any = [self.missing] if isinstance(self.missing, str) else self.missing
-        if missing is None:
-            missing = ()
-        marks: list[Any] = list(missing) if isinstance(missing, Iterable) else [None]
-        if not all(isinstance(mark, str) for mark in marks):
+        missing = [self.missing] if isinstance(self.missing, str) else self.missing
+        marks = list(missing) if isinstance(missing, Iterable) else []
+        if not (isinstance(missing, Iterable | None) and all(isinstance(m, str) for m in marks)):
             raise WrongArgument(f'missing must be a list of texts such as "?", not {missing!r}')
         self._set("missing", tuple(mark.strip(" \t") for mark in marks))
         mark = self.thousands
@@ -146,7 +145,7 @@ class Csv(Delimited):
                 names,
                 given,
                 None if rest in store else rest,
-                lambda tally: tally.rule(self.dtype, self.id_dtype),
+                self._rule_for,
             )
             lists = {table.column(name): between for name, between in self.lists.items()}
             for name in names:
@@ -163,8 +162,11 @@ class Csv(Delimited):
             )
             yield from CsvScan(table, settings, options, types, chosen).pieces(after, files[0].name)
 
+    def _rule_for(self, tally: Tally) -> CellRule:
+        return tally.rule(self.dtype, self.id_dtype)
+
     def _chosen_rules(self, table: CsvFiles, store: Schema) -> dict[str, CellRule]:
-        types = {table.column(name): dtype for name, dtype in self.types.items()}
+        types = {table.column(name): str(dtype) for name, dtype in self.types.items()}
         rules = {name: CellRule.of_type(dtype) for name, dtype in types.items()}
         for name in map(table.column, self.hex):
             whole = name in store and store[name].dtype.kind in "iu"
@@ -181,19 +183,19 @@ class Csv(Delimited):
         return CellRule.of_type(dtype if known else "text")._replace(exact=self.dtype != dtype)
 
 
-def _by_name(option: str, given: Any) -> dict[str, Any]:
+def _by_name(option: str, given: object) -> dict[str, object]:
     if not isinstance(given, Mapping | None):
         raise WrongArgument(f"{option} must be a mapping with column names as keys, not {given!r}")
     return dict(zip(checked_names(option, list(given or {})), (given or {}).values(), strict=True))
 
 
-def _type_name(column: str, given: Any) -> str:
+def _type_name(column: str, given: object) -> str:
     if given is str or str(given) in ("text", "str", "string", "large_string"):
         return "text"
     try:
         if isinstance(given, pa.DataType):
             given = pa.array([], given).to_numpy(zero_copy_only=False).dtype
-        dtype = np.dtype(given)
+        dtype = np.dtype(cast("str", given))
         if given is not None and dtype.kind in "iuf" and dtype.itemsize <= 8:
             return dtype.name
     except (TypeError, ValueError, NotImplementedError):

@@ -1,247 +1,246 @@
-"""A table's titles and header, each taken only on evidence. Doubt is a refusal."""
+"""Finds the separator, titles and header of any table. Doubt is a refusal.
 
-import json
+1. The separator is the one that gives the most regular rows (`Head.separator`).
+2. The first row that spells the known names, or that has a word above a column of numbers, is the
+   header. The rows above it are titles if they are narrower and look like no records.
+3. Without such a row, only comments and lone phrases are titles, and the table starts below them.
+4. A table's first row is then a record if it has numbers or is like its columns, and otherwise the
+   header. With `names=` it is always a record. `header=` overrules both.
+"""
+
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from feedline.formats.csv import evidence
-from feedline.formats.csv.advice import calls_for
-from feedline.formats.csv.head import ROWS, Head, Stated, is_comment, usual_width
-from feedline.formats.text.first_lines import (
-    Row,
-    is_number,
-    shown,
-    without_padding,
+from feedline.formats.csv.advice import calls_for_missing_name, calls_without_header, csv_call
+from feedline.formats.csv.evidence import (
+    is_codes,
+    is_like_its_columns,
+    is_value,
+    is_word,
+    mostly,
+    numbers_are_names,
+    words_over_values,
 )
+from feedline.formats.csv.head import ROWS, Head, Layout, Stated, is_comment, usual_width
+from feedline.formats.text.first_lines import Row, is_number, shown, without_padding
 from feedline.runtime.errors import FormatError
+from feedline.sources.blocks import as_text
 
 _CELLS_FOR_REPEATS = 10_000
 
 
-class Layout(NamedTuple):
-    """What a file's first lines say about the rest of it. Lines count from 1."""
-
-    delimiter: str
-    names: list[str]  # in the file's order; empty where the header has none, and without a star
-    line: int  # of the header, or else of the first record
-    has_header: bool
-    skipped_lines: int
-    passed_over: list[tuple[int, str]]  # the titles, each with its line
-    cells: int  # of a record, with the empty ones that follow the named
-    sample: list[Row]  # the first records
+class MissingHeader(FormatError):
+    """A table whose first row looks like a record, so that its columns have no names."""
 
 
 def find_layout(text: str, path: str, stated: Stated, known: Sequence[str] = ()) -> Layout | None:
     """The layout of a file that starts with `text`, or None if that has only empty cells.
 
-    Lines end in LF. A row that spells the `known` names, an earlier file's, is a header.
+    Lines end in LF. `known` are the names of an earlier file's columns.
 
     >>> find_layout("Sales\\n\\nshop;total\\nnorth;1,5", "sales.csv", Stated())[:6]
     (';', ['shop', 'total'], 3, True, 3, [(1, 'Sales')])
     """
-    table = _FirstRows(text, path, stated)
-    return table.layout(known) if table.rows else None
+    finder = _Finder(text, path, stated)
+    if not finder.rows:
+        return None
+    layout = finder.layout(known)
+    return stated.naming(layout, path) if stated.naming else layout
 
 
-class _FirstRows:
-    """The first rows of a file that are not empty, split at its separator."""
+def layout_of_numbers(head: bytes, path: str, delimiter: str | None) -> Layout:
+    """The layout of a file whose records are numbers, from its first bytes in UTF-8."""
+    text = as_text(head, errors="surrogateescape")  # the scan reports bytes that are no UTF-8
+    if layout := find_layout(text, path, Stated(delimiter, numeric=True)):
+        return layout
+    empty_lines = len(head.rstrip(b" ").splitlines())
+    return Layout(delimiter or "\t", [], 1, False, empty_lines, [], 0, [])
+
+
+class _Finder:
+    """Applies the rules to a file's first rows that are not empty. A place is an index of those."""
 
     def __init__(self, text: str, path: str, stated: Stated) -> None:
         self._path, self._stated = path, stated
         self._head = Head(text, stated)
-        self.delimiter = self._head.given or self._head.separator()
-        self.rows = self._head.split(self.delimiter)
+        self._split(self._head.given or self._head.separator())
+
+    def _split(self, delimiter: str) -> None:
+        self.delimiter, self.rows = delimiter, self._head.split(delimiter)
         self.width = usual_width(self.rows)
 
     def layout(self, known: Sequence[str]) -> Layout:
         names, header = self._stated.names, self._stated.header
-        spelled = None if header is False else self._place_of_names(names or known)
-        evident = self._place_of_evident_header() if spelled is None else spelled
-        if spelled is not None or (header and evident is not None):
-            return self._with_header(evident or 0, spelled is not None)
-        if header is False or (names and not header):
-            place = self._titles_over_records()
-            if header is None and names:
-                self._refuse_other_header(place if evident is None else evident, evident)
-            return self._without_header(place)
-        found = self._titles_over_text() if evident is None else evident
-        place = found or 0
-        if found is None:  # one column, of which a few cells hold some separator
-            self.delimiter = self._head.given or ","
-            self.rows, self.width = self._head.split(self.delimiter), 1
-        if not header:
+        if header is False:
+            return self._layout(self._count_titles(over_header=False), has_header=False)
+        if (spelled := self._find_names(names or known)) is not None:
+            return self._layout(spelled, has_header=True, spelled=True)
+        evident = self._find_word_over_values()
+        needs_header = header or not (names or self._stated.numeric)
+        place = self._count_titles(bool(needs_header)) if evident is None else evident
+        if self._stated.numeric:
+            return self._layout_of_numbers(place)
+        if not needs_header:
+            self._refuse_other_header(place, evident is not None)
+        elif not header:
             self._refuse_record(place)
         if not names:
             self._refuse_missing_name(place)
-        return self._with_header(place, spelled=False)
+        return self._layout(place, has_header=bool(needs_header))
 
-    def _could_be_titles(self, place: int) -> bool:
-        """Whether each row above is a comment, or narrower, or prose, and none is a record."""
+    def _find_names(self, names: Sequence[str]) -> int | None:
+        """The place of a header that spells `names`, in any order and letter case."""
+        wanted = [name.casefold().removeprefix("*") for name in names]
+        for place, row in enumerate(self.rows if names else ()):
+            cells = [cell.casefold().removeprefix("*") for cell in without_padding(row.cells)]
+            if self._stated.rest and len(names) > 1:
+                spells = cells[: len(names) - 1] == wanted[:-1]
+            else:
+                spells = sorted(cells) == sorted(wanted)
+            if spells:
+                return place if self._may_be_titles(place) else None
+        return None
+
+    def _find_word_over_values(self) -> int | None:
+        """The place of a header that has a word above a column of numbers or dates."""
+        for place, row in enumerate(self.rows[:-1]):
+            below = self.rows[place + 1 :]
+            narrow = len(row.cells) < len(without_padding(below[0].cells)) and not self._stated.rest
+            sentence = self._is_prose(row) > self._is_prose(below[0]) and self._is_apart(place + 1)
+            if (narrow or sentence) and self.width > 1:
+                continue
+            if 2 * _filled(row) > min(map(_filled, below[:5])) and words_over_values(
+                row.cells, below
+            ):
+                named = self._stated.header or numbers_are_names(row.cells, below)
+                return place if named and self._may_be_titles(place) else None
+            if any(map(is_number, row.cells)) and len(row.cells) == self.width and _filled(row) > 2:
+                break  # the records have begun
+        return None
+
+    def _may_be_titles(self, place: int) -> bool:
+        """True if each row above is a comment, or is narrower or prose and like no record."""
         header = self.rows[place]
         return all(
             is_comment(row)
             or (
-                not any(map(is_number, row.cells[:1]))
-                and sum(map(evidence.is_value, row.cells)) <= 1
+                not is_number(row.cells[0])
+                and sum(map(is_value, row.cells)) <= 1
                 and (_filled(row) < _filled(header) or self._is_prose(row) > self._is_prose(header))
             )
             for row in self.rows[:place]
         )
 
-    def _place_of_names(self, names: Sequence[str]) -> int | None:
-        rest = self._stated.rest
-        wanted = [name.casefold() for name in names[: len(names) - rest]]
-        for place, row in enumerate(self.rows if names else ()):
-            cells = [cell.casefold() for cell in without_padding(row.cells)]
-            if rest:
-                last = names[-1].casefold()
-                spells = cells[: len(wanted)] == wanted if wanted else cells in ([last], [last[1:]])
-            else:
-                spells = sorted(cells) == sorted(wanted)
-            if spells:
-                return place if self._could_be_titles(place) else None
-        return None
-
-    def _place_of_evident_header(self) -> int | None:
+    def _count_titles(self, over_header: bool) -> int:
+        """The number of comments and lone phrases above the table, if they are surely no rows."""
         rows = self.rows
-        for place, (_, cells) in enumerate(rows[:-1]):
-            below = rows[place + 1 :]
-            if not self._could_be_header(place):
-                continue
-            if evidence.has_word_over_values(cells, below) and _is_broad(rows[place], below):
-                named = self._stated.header or evidence.numbers_are_names(cells, below)
-                return place if named and self._could_be_titles(place) else None
-            if any(map(is_number, cells)) and len(cells) == self.width and _filled(rows[place]) > 2:
-                break
-        return None
-
-    def _could_be_header(self, place: int) -> bool:
-        """Not if it is too narrow for the row below, or a sentence that stands apart from it."""
-        row, below = self.rows[place : place + 2]
-        if self.width == 1:
-            return not place or self._is_set_apart(place)
-        if len(row.cells) < len(without_padding(below.cells)) and not self._stated.rest:
-            return False
-        return not (self._is_prose(row) > self._is_prose(below) and self._is_set_apart(place + 1))
-
-    def _titles_over_records(self) -> int:
-        """Without a header, a title must be unlike a record even if that were damaged."""
-        rows = self.rows
-        place = next((n for n, row in enumerate(rows) if not self._is_lone_text(row)), 0)
-        if place and all(is_number(row.cells[0]) for row in rows[place : place + 5]):
-            return place if self.width > 1 or self._is_set_apart(place) else 0
-        narrow = all(len(row.cells) < self.width or self._is_prose(row) for row in rows[:place])
-        return place if place and narrow and self._is_set_apart(place) else 0
-
-    def _titles_over_text(self) -> int | None:
-        """Where no header is evident, titles are lone cells above a table that is regular."""
-        rows = self.rows
-        if self._head.hints and all(map(is_comment, rows)):
-            raise self._doubt(0, "No table follows the comments within the file's first 256 KiB")
-        if self.width == 1:
+        if self._head.preamble and all(map(is_comment, rows)):
+            raise self._doubt("No table follows the comments within the file's first 256 KiB")
+        if self.width == 1 and over_header:
             place = next((n for n, row in enumerate(rows) if not row.cells[0].startswith("# ")), 0)
-            if not (place or self._stated.header) and len(rows) > 3 and self._is_set_apart(1):
-                raise self._doubt(0, "Remove it if it is a title, or pass fl.Csv(header=True)")
+            if not (place or self._stated.header) and len(rows) > 3 and self._is_apart(1):
+                raise self._doubt("Remove it if it is a title, or pass fl.Csv(header=True)")
             return place
-        place = next((n for n, row in enumerate(rows) if not self._is_lone_text(row)), 0)
-        table = rows[place:]
-        if not place or self._stated.rest or all(map(is_comment, rows[:place])):
+        place = next((n for n, row in enumerate(rows) if not self._is_lone_phrase(row)), 0)
+        if not place:
+            return 0
+        table, apart = rows[place:], self._is_apart(place)
+        padded = any(
+            len(row.cells) == self.width for row in rows[:place] if not self._is_prose(row)
+        )
+        if not over_header:  # a title must then be unlike even a damaged record
+            numbered = self._stated.numeric or all(is_number(row.cells[0]) for row in table[:5])
+            return (
+                place if (numbered and (apart or self.width > 1)) or (apart and not padded) else 0
+            )
+        if padded:  # as a spreadsheet saves a title
+            return place if apart or self.width > 2 else 0
+        cut = sum(len(row.cells) > 1 for row in table)
+        regular = cut == len(table) > place and not all(map(self._is_prose, table))
+        if regular or self._stated.rest or (apart and 2 * cut > len(table)):
             return place
-        if all(len(row.cells) == self.width for row in rows[:place]):  # as a spreadsheet pads them
-            return place if self.width > 2 or self._is_set_apart(place) else 0
-        regular = sum(len(row.cells) > 1 for row in table)
-        if self._is_set_apart(place) and 2 * regular > len(table):
-            return place
-        if regular == len(table) > place and not all(map(self._is_prose, table)):
-            return place
-        if 2 * regular < len(rows):
-            return None
+        if 2 * cut < len(rows):  # one column, of which a few cells hold some separator
+            self._split(self._head.given or ",")
+            self.width = 1
+            return 0
         other = next((s for s in ("\t", ";", "|") if s not in self._head.text), "\t")
-        advice = f"fl.Csv(delimiter={_literal(other)}) if it names the only column"
-        raise self._doubt(0, f"Remove it if it is a title, or pass {advice}")
+        call = csv_call(delimiter=other)
+        raise self._doubt(f"Remove it if it is a title, or pass {call} if it names the only column")
 
-    def _is_lone_text(self, row: Row) -> bool:
+    def _is_lone_phrase(self, row: Row) -> bool:
         if is_comment(row) and len(row.cells) != self.width:
             return True
-        first, lone = row.cells[0], not any(row.cells[1:]) or self._is_prose(row)
-        if self._is_prose(row) and self._is_prose(self.rows[-1]):
-            return False
-        return lone and evidence.is_word(first) and not evidence.is_codes(first)
+        lone = not self._is_prose(self.rows[-1]) if self._is_prose(row) else not any(row.cells[1:])
+        return lone and is_word(row.cells[0]) and not is_codes(row.cells[0])
 
     def _is_prose(self, row: Row) -> bool:
-        """Whether a blank follows each comma, as in a sentence."""
+        """True if a blank follows each comma, as in a sentence."""
         line = self._head.line(row.line)
         return self.delimiter == "," and line.count(", ") == len(row.cells) - 1 > 0
 
-    def _is_set_apart(self, place: int) -> bool:
-        """Whether an empty line or comments stand above this row, and no empty line below it."""
+    def _is_apart(self, place: int) -> bool:
+        """True if an empty line or a comment stands above this row, and no empty line below it."""
         above, row, *below = self.rows[place - 1 : place + 3]
         together = not below or below[-1].line - row.line == len(below)
         return is_comment(above) or (row.line > above.line + 1 and together)
 
-    def _doubt(self, place: int, advice: str) -> FormatError:
-        line = self.rows[place].line
-        reason = f"cannot tell whether {shown(self._head.line(line))} is a title or a header"
-        return FormatError(f"{reason}. {advice}.", self._path, line)
+    def _layout_of_numbers(self, place: int) -> Layout:
+        """A header here is several names without a number, so no damaged record is dropped."""
+        cells = list(filter(None, self.rows[place].cells))
+        named = len(cells) > 1 and any(map(is_word, cells)) and not any(map(is_value, cells))
+        records = self.rows[place + named :]
+        if records and not any(map(_is_numeric, records)):
+            found = shown(self._head.line(records[0].line))
+            raise FormatError(
+                f"expected records that start with a number, found {found}. "
+                'Pass delimiter= for another separator, or format="csv" for a table with text.',
+                self._path,
+                records[0].line,
+            )
+        layout = self._layout(place, named)
+        if named and records and not "".join(records[0].cells).strip("-="):  # it is underlined
+            return layout._replace(skipped_lines=records[0].line, sample=records[1:])
+        return layout
 
     def _refuse_record(self, place: int) -> None:
-        """Taken for a header, a first record would be lost without a word."""
+        """Raises if the row looks like a record, which would be lost as a header."""
         (line, cells), below = self.rows[place], self.rows[place + 1 :]
-        delimiter, records = self.delimiter, self.rows[place:]
-        blanks = self.width == 1 and not self._head.given and evidence.is_codes(cells[0])
-        if blanks:
-            delimiter, records = " ", [row for row in self._head.split(" ") if row.line >= line]
-        elif evidence.numbers_are_names(cells, below):
-            if evidence.has_word_over_values(cells, below) or any(map(is_number, cells)):
+        delimiter, given, records = self.delimiter, self._stated.delimiter, self.rows[place:]
+        words = cells[0].split(maxsplit=50) if self.width == 1 and not self._head.given else []
+        if any(map(is_number, words)) or (words and is_codes(cells[0])):
+            spaced = [row for row in self._head.split(" ") if row.line >= line]
+            if usual_width(spaced) > 1 and not words_over_values(cells, below):
+                delimiter, records = " ", spaced
+        elif numbers_are_names(cells, below):
+            if words_over_values(cells, below) or any(map(is_number, cells)):
                 return
             further = self._head.split(delimiter, max(ROWS, _CELLS_FOR_REPEATS // len(cells)))
-            if not evidence.is_like_its_columns(cells, further[place + 1 :]):
+            if not is_like_its_columns(cells, further[place + 1 :]):
                 return
-        advice = calls_for([row.cells for row in records], delimiter, self._stated.delimiter)
-        if place == 1 and delimiter == "," and all(_is_cut_real(row.cells) for row in records):
-            advice += ', or fl.Csv(delimiter=";") for one column with decimal commas'
-        first = records[0].cells
-        named = list(filter(None, first))
-        usable = len(set(named)) == len(named) and len({len(row.cells) for row in records}) == 1
-        if usable and (not all(map(is_number, named)) or evidence.counts_up(first)):
-            stated = " " if blanks else self._stated.delimiter
-            option = f", delimiter={_literal(stated)}" if stated else ""
-            advice += f". If this line does name the columns, pass fl.Csv(header=True{option})"
+        calls = calls_without_header(records, delimiter, given)
+        if place == 1 and delimiter == "," and all(is_number(",".join(r.cells)) for r in records):
+            calls.append('fl.Csv(delimiter=";") for one column with decimal commas')
+        names = list(filter(None, records[0].cells))
+        regular = len({len(row.cells) for row in records}) == 1
+        if regular and len(set(names)) == len(names) and not _are_scattered_numbers(names):
+            call = csv_call(header=True, delimiter=" " if delimiter == " " else given)
+            calls.append(f"{call} if this line does name the columns")
+        advice = f"Pass {', or '.join(calls)}" if calls else "The lines do not form a table"
         reason = f"expected a header, but {shown(self._head.line(line))} looks like a record"
-        raise FormatError(f"{reason}. Pass {advice}.", self._path, line)
+        raise MissingHeader(f"{reason}. {advice}.", self._path, line)
 
     def _refuse_missing_name(self, place: int) -> None:
-        """R gives its row names no name, and a spreadsheet pads a title to two cells."""
-        (line, cells), below = self.rows[place], self.rows[place + 1 :]
-        names = without_padding(cells)
-        if len(below) < 2 or any(len(row.cells) != len(names) + 1 for row in below):
-            return
-        if not below[0].cells[-1]:
-            return
-        given = self._stated.delimiter
-        option = f", delimiter={_literal(given)}" if given else ""
+        header, below = self.rows[place], self.rows[place + 1 :]
+        count = len(without_padding(header.cells))
+        if len(below) > 1 and below[0].cells[-1] and {len(r.cells) for r in below} == {count + 1}:
+            calls = calls_for_missing_name(header, below[0], self._stated.delimiter)
+            reason = f"the header has a name for {count} of the {count + 1} cells of each record"
+            raise FormatError(f"{reason}. Pass {', or '.join(calls)}.", self._path, header.line)
 
-        def call(wanted: list[str], header: str = "") -> str:
-            return f"fl.Csv(names={json.dumps(wanted, ensure_ascii=False)}{option}{header})"
-
-        if len(cells) == len(names):
-            advice = f"{call(['row', *names], ', header=True')} if the first cell names the row"
-        else:
-            advice = f"{call([*names, f'column_{len(cells)}'], ', header=True')} to name the last"
-            if len(names) == 1:
-                advice += f", or {call(below[0].cells)} if this line is a title"
-        raise FormatError(
-            f"the header has a name for {len(names)} of the {len(names) + 1} cells of each record. "
-            f"Pass {advice}.",
-            self._path,
-            line,
-        )
-
-    def _refuse_other_header(self, place: int, evident: int | None) -> None:
+    def _refuse_other_header(self, place: int, evident: bool) -> None:
         line, cells = self.rows[place]
         pairs = zip(cells, self._stated.names or (), strict=False)
-        same = [cell for cell, name in pairs if cell.casefold() == name.casefold()]
-        if evident is not None or (same and not any(map(is_number, cells)) and len(same) > 1):
+        same = sum(cell.casefold() == name.casefold() for cell, name in pairs)
+        if evident or (same > 1 and not any(map(is_number, cells))):
             raise FormatError(
                 f"{shown(self._head.line(line))} looks like a header, but does not spell names=. "
                 "Add header=True to replace it with the names, or header=False if it is a record.",
@@ -249,68 +248,61 @@ class _FirstRows:
                 line,
             )
 
-    def _with_header(self, place: int, spelled: bool) -> Layout:
-        (line, cells), below = self.rows[place], self.rows[place + 1 :]
-        last = line + sum(name.count("\n") for name in cells)
-        names = without_padding(cells)
-        if given := self._stated.names:
-            if spelled and not self._stated.rest:
-                by_key = {name.casefold(): name for name in given}
-                given = [name if name in given else by_key[name.casefold()] for name in names]
-            names = self._checked(given, below or self.rows[place:])
-        most = max(len(cells), self._padded_width(len(names), below))
-        return Layout(self.delimiter, names, line, True, last, self._titles(place), most, below)
+    def _doubt(self, advice: str) -> FormatError:
+        line = self.rows[0].line
+        reason = f"cannot tell whether {shown(self._head.line(line))} is a title or a header"
+        return FormatError(f"{reason}. {advice}.", self._path, line)
 
-    def _without_header(self, place: int) -> Layout:
-        records = self.rows[place:]
-        if self._stated.names:
-            names = self._checked(self._stated.names, records)
-        else:
-            names = [f"column_{n + 1}" for n in range(_filled_width(records))]
-        line, most = records[0].line, self._padded_width(len(names), records, least=1)
-        titles = self._titles(place)
-        return Layout(self.delimiter, names, line, False, line - 1, titles, most, records)
+    def _layout(self, place: int, has_header: bool, spelled: bool = False) -> Layout:
+        """The layout of a table that starts at `place`. A `spelled` header orders the names."""
+        (line, cells), records = self.rows[place], self.rows[place + has_header :]
+        names, given = without_padding(cells), self._stated.names
+        if given and self._stated.rest:
+            names = [*given[:-1], given[-1][1:]]
+        elif given and spelled:
+            by_key = {name.casefold(): name for name in given}
+            names = [name if name in given else by_key.get(name.casefold(), name) for name in names]
+        elif given:
+            names = self._fitting(given, records or self.rows[place:])
+        elif not has_header:
+            names = [f"column_{n + 1}" for n in range(filled_width(records))]
+        usual = [row.cells for row in records if len(row.cells) == self.width]
+        padded = len(usual) > has_header and not any(any(row[len(names) :]) for row in usual)
+        most = max(len(names), len(cells) * has_header, self.width * padded)
+        skipped = line + "".join(cells).count("\n") if has_header else line - 1
+        titles = self._head.preamble + [(n, self._head.line(n)) for n, _ in self.rows[:place]]
+        return Layout(self.delimiter, names, line, has_header, skipped, titles, most, records)
 
-    def _checked(self, names: Sequence[str], records: list[Row]) -> list[str]:
-        if self._stated.rest:
-            return [*names[:-1], names[-1][1:]]
+    def _fitting(self, names: Sequence[str], records: list[Row]) -> list[str]:
         if not any(len(without_padding(r.cells)) <= len(names) <= len(r.cells) for r in records):
             raise FormatError(
-                f"names has {len(names)} names, but the records have {_filled_width(records)} "
+                f"names has {len(names)} names, but the records have {filled_width(records)} "
                 'cells. Name each cell, end with a name such as "*rest", or pass delimiter=.',
                 self._path,
                 records[0].line,
             )
         return list(names)
 
-    def _padded_width(self, named: int, records: list[Row], least: int = 2) -> int:
-        usual = [row.cells for row in records if len(row.cells) == self.width]
-        padded = len(usual) >= least and not any(any(cells[named:]) for cells in usual)
-        return max(named, self.width * padded)
 
-    def _titles(self, place: int) -> list[tuple[int, str]]:
-        return self._head.hints + [
-            (row.line, self._head.line(row.line)) for row in self.rows[:place]
-        ]
-
-
-def _filled_width(rows: list[Row]) -> int:
+def filled_width(rows: Sequence[Row]) -> int:
+    """The usual number of cells in a row, without columns at the end that are all empty."""
     width = usual_width(rows)
     return max(len(without_padding(r.cells)) for r in rows if len(r.cells) == width or width == 1)
 
 
-def _filled(row: Row) -> int:  # pandas leaves the name of its index empty
+def _filled(row: Row) -> int:
+    """The number of cells that are not empty. The first counts anyway, as pandas' index."""
     return 1 + sum(map(bool, row.cells[1:]))
 
 
-def _is_broad(row: Row, below: list[Row]) -> bool:
-    """Whether a row has names for most of the columns below it, as a padded title has not."""
-    return 2 * _filled(row) > min(map(_filled, below[:5]))
+def _is_numeric(row: Row) -> bool:
+    words = [is_word(cell) for cell in row.cells if cell]
+    return is_number(row.cells[0]) or (len(words) > 1 and not mostly(words))
 
 
-def _is_cut_real(cells: list[str]) -> bool:
-    return len(cells) <= 2 and is_number(",".join(cells))
-
-
-def _literal(delimiter: str) -> str:
-    return '"\\t"' if delimiter == "\t" else f'"{delimiter}"'
+def _are_scattered_numbers(cells: list[str]) -> bool:
+    """True for numbers that nobody would use as names, since they do not count up."""
+    if not all(map(is_number, cells)):
+        return False
+    first = int(cells[0]) if cells[0].isdecimal() and len(cells[0]) < 9 else 0
+    return len(cells) == 1 or cells != [str(first + n) for n in range(len(cells))]

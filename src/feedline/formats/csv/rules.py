@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:[.,]\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d++,\d++")
 _LIST = re.compile(r"\d++([|;^ ])\d++(?:\1\d++)*+")
+_WHOLE = ("integers", "ids", "hex")
 _TIME = "datetime64[us]"
 
 
@@ -30,6 +32,8 @@ class CellRule(NamedTuple):
     `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals", "commas"
     (reals with decimal commas) or "times", which follow `pattern`. An `exact` rule takes no number
     that would lose digits before the point. `width` is the entries of each row of a `*rest`.
+    "ids" are integers that are not negative. With `expected`, gaps and text are bad cells, and
+    their error says that this was expected; "{}" in it stands for the column's name.
     """
 
     cells: str
@@ -37,6 +41,7 @@ class CellRule(NamedTuple):
     width: int = 0
     exact: bool = False
     pattern: str = ""
+    expected: str = ""
 
     @classmethod
     def of_type(cls, dtype: str) -> CellRule:
@@ -46,15 +51,15 @@ class CellRule(NamedTuple):
         return cls("text" if dtype == "text" else "integers" if whole else "reals", dtype)
 
     @classmethod
-    def of_times(cls, pattern: str, dtype: str = _TIME) -> CellRule:
-        return cls("times", dtype, pattern=pattern)
+    def of_times(cls, pattern: str) -> CellRule:
+        return cls("times", "datetime64[ns]" if pattern == "ns" else _TIME, pattern=pattern)
 
     @property
     def scanned_dtype(self) -> str:
         """That of the scanner's values, which are cast to `dtype`."""
-        if self.cells in ("integers", "hex"):
+        if self.cells in _WHOLE:
             return "uint64" if self.dtype == "uint64" else "int64"
-        return _TIME if self.cells == "times" else "f4" if self.dtype == "float32" else "f8"
+        return self.dtype if self.cells == "times" else "f4" if self.dtype == "float32" else "f8"
 
     def plan(self, place: int, between: str, rest: bool, undecided: bool) -> native.ColumnPlan:
         least = most = 0
@@ -62,14 +67,23 @@ class CellRule(NamedTuple):
             reading = Reading.float32 if self.dtype == "float32" else Reading.float64
             most = int(np.finfo(np.float16).max) if self.dtype == "float16" else 0
         else:
-            reading = Reading[self.cells]
+            reading = Reading.integers if self.cells == "ids" else Reading[self.cells]
         if self.dtype == "bool":
             most = 1
-        elif self.cells in ("integers", "hex"):
+        elif self.cells in _WHOLE:
             least, most = _range_of(self.dtype)
+            least = 0 if self.cells == "ids" else least
         limits = least, most, self.exact, self.cells == "commas"
         return native.ColumnPlan(
-            place, reading, between, rest, self.width, *limits, undecided, self.pattern
+            place,
+            reading,
+            between,
+            rest,
+            self.width,
+            *limits,
+            undecided,
+            self.pattern,
+            bool(self.expected),
         )
 
     def column_type(self, ragged: bool) -> ColumnType:
@@ -81,7 +95,11 @@ class CellRule(NamedTuple):
         if misfit == Misfit.width:
             return f"column {shown(name)} needs {self.width} entries in each row, as in the store"
         found, advice = f"{shown(cell)} in column {shown(name)}", ""
-        if misfit == Misfit.no_value:
+        if self.expected and (misfit == Misfit.no_value or (self.cells, cell[0]) == ("ids", "-")):
+            found = f"expected {self.expected.format(shown(name))}, "
+            found += f"found {shown(cell)}" if cell.strip() else "but that cell is empty"
+            advice = 'format="csv" reads gaps, text, and decimal commas beside any separator.'
+        elif misfit == Misfit.no_value:
             expected = {
                 "integers": "an integer",
                 "hex": "a token of at most 16 hex digits",
@@ -94,7 +112,7 @@ class CellRule(NamedTuple):
         elif self.cells == "gapped":
             found += " is too large for float64 to hold exactly, as integers with empty cells need"
             advice = 'Pass "text" for it in types=, or "float64" to round.'
-        elif self.cells in ("integers", "hex"):
+        elif self.cells in _WHOLE:
             found += f" does not fit {self.dtype}"
             advice = "Pass another id_dtype, or its type in types."
         elif misfit == Misfit.inexact:
@@ -114,8 +132,7 @@ class Tally(NamedTuple):
     numbers: int = 0
     texts: int = 0
     spellings: tuple[bytes, ...] = ()  # the first different ones of text
-    first_text: int = 0  # rows of the block
-    first_group: int = 0
+    first_rows: Sequence[tuple[int, int]] = ()  # kinds, and the row of a block that first has them
     # Of a `*rest`: its cells, and those up to the last that is not empty.
     least_cells: int = 2**64
     most_cells: int = 0
@@ -128,8 +145,7 @@ class Tally(NamedTuple):
             self.numbers + other.numbers,
             self.texts + other.texts,
             tuple(dict.fromkeys(self.spellings + other.spellings))[: native.MOST_SPELLINGS],
-            0,
-            0,
+            (),
             min(self.least_cells, other.least_cells),
             max(self.most_cells, other.most_cells),
             min(self.least_filled, other.least_filled),

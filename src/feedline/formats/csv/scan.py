@@ -6,24 +6,18 @@ came before a widening. For one that passes rows on, the first pass keeps nothin
 """
 
 import threading
-import warnings
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
-from feedline._native.scan import Kind
 from feedline.columns.chunks import empty_chunk
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.csv.blocks import BlockPlan, BlockReader, CsvBlock, Settings
+from feedline.formats.csv.doubts import Doubts
 from feedline.formats.csv.files import CsvFiles
-from feedline.formats.csv.rules import COMMAS, CellRule, Tally
+from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.text.driver import BlockScan, LinePosition
-from feedline.formats.text.first_lines import shown
-from feedline.runtime.errors import FormatError
-
-_GROUPS = Kind.point_group | Kind.comma_group | Kind.grouped
 
 
 class ColumnTypes:
@@ -75,13 +69,9 @@ class CsvScan:
         types: ColumnTypes,
         chosen: Iterable[str],
     ) -> None:
-        self._files, self._options, self._types, self._chosen = files, options, types, set(chosen)
+        self._files, self._options, self._types = files, options, types
         self._settings = settings._replace(rest=files.names[-1] if settings.stated.rest else None)
-        # For each column, the kinds of its cells so far, and the file and line of its first text
-        # and of its first group of digits.
-        self._kinds: dict[str, int] = defaultdict(int)
-        self._first_text: dict[str, tuple[str, int]] = {}
-        self._first_group: dict[str, tuple[str, int]] = {}
+        self._doubts = Doubts(set(chosen), settings.thousands)
 
     def pieces(self, after: Bookmark, path: str) -> Generator[Piece, None, None]:
         """The rows past `after`. If there are none, one empty piece bears `path`."""
@@ -107,9 +97,9 @@ class CsvScan:
             for block in chain(islice(blocks, stale), kept):
                 if block.rows or block.faults:
                     empty = False
-                    yield _piece(block, rules)
-        if not options.kept_whole:
-            self._refuse_doubtful_groups()  # in the columns that needed no first pass
+                    yield self._piece(block, rules)
+        if not options.kept_whole:  # for the columns that needed no first pass
+            self._doubts.refuse_groups(rules, self._files.decimal_marks)
         if empty:
             ragged = {*self._settings.lists, self._settings.rest}
             yield Piece(empty_chunk({n: rules[n].column_type(n in ragged) for n in rules}), path)
@@ -149,10 +139,8 @@ class CsvScan:
                     return kept
                 if not (keep or types.plan.watched) or (wanted is not None and seen >= wanted):
                     break
-        self._refuse_doubtful_groups()
-        for name, (path, line) in self._first_text.items():
-            if name not in types.given and (doubt := types.tallies[name].doubt(name)):
-                warnings.warn(f"{path}:{line}: {doubt}", stacklevel=2)
+        self._doubts.refuse_groups(types.plan.rules, self._files.decimal_marks)
+        self._doubts.warn_of_text({n: t for n, t in types.tallies.items() if n not in types.given})
         return kept
 
     def _blocks(
@@ -163,47 +151,10 @@ class CsvScan:
         scan = BlockScan(files.files, options, limit, files.start, reader.read, first)
         with closing(scan.blocks()) as blocks:
             for block in blocks:
-                for name, tally in block.tallies.items():
-                    self._kinds[name] |= tally.kinds
-                    if tally.texts and name not in self._first_text:
-                        self._first_text[name] = block.where(block.line_of(tally.first_text))
-                    if tally.kinds & _GROUPS and name not in self._first_group:
-                        self._first_group[name] = block.where(block.line_of(tally.first_group))
+                self._doubts.note(block)
                 yield block
 
-    def _refuse_doubtful_groups(self) -> None:
-        """Where a file has decimal commas, 1.200 may be twelve hundred; and the reverse."""
-        rules, thousands = self._types.plan.rules, self._settings.thousands
-        numeric = {name: self._kinds[name] for name in rules if rules[name].cells != "text"}
-        marks = set(self._files.decimal_marks)
-        marks.update("," for kinds in numeric.values() if kinds & COMMAS)
-        marks.update("." for kinds in numeric.values() if kinds & Kind.point_real)
-        plain_commas = any(kinds & Kind.comma_real for kinds in numeric.values())
-        for name, where in self._first_group.items():
-            kinds, column = numeric.get(name, 0), shown(name)
-            mixed = {".": Kind.point_real, ",": Kind.comma_real}.get(thousands, 0)
-            if kinds & Kind.grouped and kinds & mixed:
-                reason = (
-                    f'in column {column}, "{thousands}" marks thousands here but decimals '
-                    'elsewhere. Write the numbers alike, or pass "text" for it in types=.'
-                )
-                raise FormatError(reason, *where)
-            if thousands or name in self._chosen:
-                continue
-            if kinds & Kind.point_group and not kinds & Kind.point_real and "," in marks:
-                mark, other = ".", "commas"
-            elif kinds & Kind.comma_group and not plain_commas and "." in marks:
-                mark, other = ",", "points"
-            else:
-                continue
-            raise FormatError(
-                f'column {column} has "{mark}" before three digits, and the file has decimal '
-                f'{other}. Pass fl.Csv(thousands="{mark}") if it marks thousands, or '
-                f'fl.Csv(types={{{column}: "float64"}}) if it marks decimals too.',
-                *where,
-            )
-
-
-def _piece(block: CsvBlock, rules: dict[str, CellRule]) -> Piece:
-    bookmark = {"place": list(block.after), "rules": [[n, *rule] for n, rule in rules.items()]}
-    return block.piece()._replace(chunk={n: block.chunk[n] for n in rules}, bookmark=bookmark)
+    def _piece(self, block: CsvBlock, rules: dict[str, CellRule]) -> Piece:
+        bookmark = {"place": list(block.after), "rules": [[n, *rule] for n, rule in rules.items()]}
+        chunk, meanings = {n: block.chunk[n] for n in rules}, self._doubts.meanings(rules)
+        return block.piece()._replace(chunk=chunk, bookmark=bookmark, meanings=meanings)

@@ -1,9 +1,8 @@
-"""The options and the header rules that the formats with cells share."""
+"""The options that the formats with cells share."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from feedline.formats.text.lines import TextFormat
 from feedline.runtime.errors import WrongArgument
@@ -28,11 +27,12 @@ class Delimited(TextFormat):
             )
 
 
-def checked_names(option: str, given: Any) -> tuple[str, ...]:
+def checked_names(option: str, given: object) -> tuple[str, ...]:
     """`given` as the distinct names of columns."""
-    listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    names = tuple(given) if listed else ()
-    if not (listed and all(isinstance(name, str) and name for name in names)):
+    names: tuple[object, ...] = (None,)
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        names = tuple(given)
+    if not all(isinstance(name, str) and name for name in names):
         raise WrongArgument(f"{option} must be a list of column names, not {given!r}")
     if len(set(names)) < len(names):
         raise WrongArgument(f"{option} names a column twice: {list(names)}")

@@ -14,7 +14,6 @@ REAL = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf|infinity)"
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _QUOTED = re.compile(r'"[^"]*"')
-_LINES = 2000
 
 
 class Row(NamedTuple):
@@ -22,13 +21,6 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
-
-
-def lines_of(head: bytes) -> list[str]:
-    """The first lines as text. Bytes that are no UTF-8 are left for the scan to report."""
-    lines = head.splitlines()
-    del lines[len(head[: len(head) - len(head.lstrip())].splitlines()) + _LINES :]
-    return [line.decode(errors="surrogateescape") for line in lines]
 
 
 def shown(text: str) -> str:
