@@ -79,9 +79,8 @@ def test_summaries_of_parts_merge(data, pipeline):
             part.add(chunk)
         whole.merge(pickle.loads(pickle.dumps(part.export())))
     [chunk] = table_of(data).chunks()
-    assert as_dict(fitting.FittedPipeline(whole.finish(1))(chunk)) == as_dict(
-        pipeline.transform(data)
-    )
+    merged = fitting.FittedPipeline(whole.run(lambda _: None, 1), data.schema)
+    assert as_dict(merged(chunk)) == as_dict(pipeline.transform(data))
 
 
 def test_the_rows_are_read_once_unless_a_step_waits_for_another(data, monkeypatch):
@@ -144,11 +143,11 @@ def test_a_failed_save_leaves_the_old_pipeline(data, pipeline, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved: saved.update(version=3), "format version 3.*Upgrade"),
+        (lambda saved: saved.update(version=4), "format version 4.*Upgrade"),
         (lambda saved: saved.pop("steps"), "damaged"),
         (lambda saved: saved.update(tables=["../pipeline.json"]), "damaged"),
         (lambda saved: saved["steps"][0].update(step="Pipeline"), "damaged"),
-        (lambda saved: saved["steps"][1].update(shape=[2**40]), "damaged"),
+        (lambda saved: saved["steps"][1]["inputs"][0].update(shape=[2**30]), "damaged"),
         (lambda saved: saved["steps"][1].update(table=0), "damaged"),
         (lambda saved: saved["steps"][4]["learned"].update(shifts=[1, 2, 3]), "damaged"),
     ],

@@ -4,28 +4,22 @@ An update only adds values at the end of each vocabulary. So the record is the v
 and a hash of the fit, and a later fit is an update if it has that hash when cut to those sizes.
 """
 
-import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from feedline.columns.column import text_bytes
-from feedline.features.fitting import FittedPipeline
-from feedline.features.vocabulary import FIRST_ID, entries_of
+from feedline.columns.ids import FIRST_ID
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.vocabulary import Vocabulary, bytes_of, entries_of
 from feedline.store.location import Folder
 from feedline.store.manifest import MANIFEST, read_manifest
 
-# The key of the record in the origin of a write.
 IDS = "ids"
 
 
 def record_of(fit: FittedPipeline) -> dict[str, Any]:
-    sizes = [fitted.learned.numbers["sizes"] for fitted in fit.steps if fitted.step._grows]
+    sizes = [fitted.state.numbers["sizes"] for fitted in fit.steps if fitted.step._grows]
     return {"sizes": sizes, "sha256": _hash_of(fit, sizes)}
 
 
@@ -47,28 +41,21 @@ def check_append(fit: FittedPipeline, store: Folder) -> bool:
     )
 
 
-def _hash_of(fit: FittedPipeline, sizes: Sequence[Sequence[int]]) -> str:
-    """Stores keep this, so it must never change for a fit that exists."""
-    described = [
-        [type(f.step).__name__, _chosen(f.step), f.learned.shape, f.learned.text]
-        + ([] if f.step._grows else [f.learned.numbers])
-        for f in fit.steps
-    ]
-    described.append([fit.stacking and _chosen(fit.stacking)])
+def _hash_of(fit: FittedPipeline, sizes: list[list[int]]) -> str:
+    """The hash that release 0.2 took of `fit` when its vocabularies had these `sizes`."""
+    described, vocabularies = [], []
+    for fitted in fit.steps[:-1] if fit.stacking else fit.steps:
+        step, state = fitted.step, fitted.state
+        shape, text = step._field_shape(state), state.first_input.text
+        described.append([type(step).__name__, step._chosen_options(), shape, text])
+        if isinstance(step, Vocabulary):
+            vocabularies.append(entries_of(state))
+        else:
+            described[-1].append(state.numbers)
+    described.append([fit.stacking and fit.stacking._chosen_options()])
     digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
-    for fitted, own in zip((f for f in fit.steps if f.step._grows), sizes, strict=True):
-        for entries, size in zip(entries_of(fitted.learned), own, strict=True):
-            values = entries.values[: size - FIRST_ID]
-            digest.update(len(values).to_bytes(8, "little"))
-            if isinstance(values, pa.Array):
-                characters, offsets = text_bytes(values)
-                digest.update(np.diff(offsets).data)
-                values = characters[offsets[0] : offsets[-1]]
-            digest.update(values.data)
+    for fields, own_sizes in zip(vocabularies, sizes, strict=True):
+        for field, size in zip(fields, own_sizes, strict=True):
+            for content in bytes_of(field.values[: size - FIRST_ID]):
+                digest.update(content)
     return digest.hexdigest()
-
-
-def _chosen(options: Any) -> dict[str, Any]:
-    """Without the defaults, so that an option of a later version changes nothing."""
-    values = {field: getattr(options, field.name) for field in dataclasses.fields(options)}
-    return {field.name: value for field, value in values.items() if value != field.default}

@@ -1,27 +1,26 @@
-"""What every step does: summarise values, learn from the summary, and change values.
+"""What every step does: summarise values, learn from the summary, and write columns.
 
-A step sees the innermost values of its column, whatever ragged axes lie above them. Each place on
+A step sees the innermost values of its columns, whatever ragged axes lie above them. Each place on
 their fixed axes is a field.
 """
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar, Protocol, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema
-from feedline.columns.column import TEXT, Array, Column, ColumnType, Ragged, blank_column, type_of
-from feedline.fields import Fields
-from feedline.layouts.entries import as_ragged
-from feedline.runtime.errors import UnknownColumn, WrongArgument
+from feedline.columns.column import Array, Column, ColumnType
+from feedline.columns.ids import Ids
+from feedline.runtime.errors import WrongArgument
 
-Change: TypeAlias = Callable[[Column], Array]
+# A thread-safe function from the innermost values of a route's inputs to those of its output.
+Change: TypeAlias = Callable[..., Array]
 
 MOST_FIELDS = 100_000
 
@@ -31,78 +30,67 @@ class Summary(Protocol):
 
     def add(self, values: Column) -> None: ...
 
-    def export(self) -> Any:
-        """All that was added, as a `pyarrow.Table`."""
+    def export(self) -> pa.Table: ...
 
-    def merge(self, exported: Any) -> None: ...
+    def merge(self, exported: pa.Table) -> None: ...
+
+
+class Route(NamedTuple):
+    """A column that a step writes, and the columns that it is made from."""
+
+    inputs: tuple[str, ...]
+    output: str
+
+
+class ValueKinds(NamedTuple):
+    """The values that a step takes, as NumPy's letters for kinds of dtype and in words."""
+
+    letters: str
+    words: str
+
+
+NUMBERS = ValueKinds("biuf", "numbers")
+CATEGORIES = ValueKinds("biufU", "text or whole numbers")
+TIMES = ValueKinds("M", "times (datetime64), as fl.Csv(times=...) reads them")
 
 
 @dataclass(frozen=True)
 class StepState:
-    """What a step learned: its column's kind, JSON `numbers`, and perhaps an Arrow `table`.
+    """What a step learned: the types of its `inputs`, JSON `numbers`, and perhaps a `table`."""
 
-    A step with one table for several columns has one field, and each column's own `shape` and
-    `ragged` in `forms`.
-    """
-
-    shape: tuple[int, ...]
-    text: bool
-    ragged: bool
+    inputs: Schema
     numbers: dict[str, Any] = field(default_factory=dict)
-    table: Any = None
-    forms: dict[str, tuple[tuple[int, ...], bool]] | None = None
+    table: pa.Table | None = None
 
     @property
-    def field_count(self) -> int:
-        return math.prod(self.shape)
+    def first_input(self) -> ColumnType:
+        return next(iter(self.inputs.values()))
 
 
 @dataclass(frozen=True)
 class Step:
-    """A step transforms columns. It holds only its options, which are all JSON values."""
+    """A step makes columns from others. It holds only its options, which are all JSON values."""
 
-    column: str | Sequence[str]
-    _: KW_ONLY
-    into: str | None = None
-
-    # Whether its values are categories. Such a step takes text, and a list of columns.
-    _takes_tokens: ClassVar[bool] = False
-    _takes_times: ClassVar[bool] = False
+    _takes: ClassVar[ValueKinds] = NUMBERS
     # Whether `Pipeline.update` lets it learn again, starting from what it learned before.
     _grows: ClassVar[bool] = False
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.into, str | None) or self.into in ("", self.column):
-            raise WrongArgument(f"into must be the name of a new column, not {self.into!r}")
-        if isinstance(self.column, str):
-            return
-        if not self._takes_tokens:
-            raise WrongArgument(f"this step takes one column's name, not {self.column!r}")
-        names = tuple(self.column) if isinstance(self.column, list | tuple) else ()
-        if not names or not all(isinstance(n, str) and names.count(n) == 1 for n in names):
-            raise WrongArgument(
-                f"a step takes a column's name or a list of different names, not {self.column!r}"
-            )
-        if self.into is not None:
-            raise WrongArgument("into is for a step of one column, and not for a list of them")
-        self._set("column", names)
-
     @property
-    def _one_table(self) -> bool:
-        return not isinstance(self.column, str)
+    def _routes(self) -> list[Route]:
+        raise NotImplementedError
 
     @property
     def _inputs(self) -> tuple[str, ...]:
-        return (self.column,) if isinstance(self.column, str) else tuple(self.column)
+        return tuple(dict.fromkeys(name for route in self._routes for name in route.inputs))
 
     @property
-    def _routes(self) -> list[tuple[str, str]]:
-        """The columns that it writes, each after the one that it is made from."""
-        return [(name, self.into or name) for name in self._inputs]
+    def _new_columns(self) -> list[str]:
+        """The outputs that replace no input, and that the data must therefore not have."""
+        return [route.output for route in self._routes if route.output not in route.inputs]
 
     @property
     def _title(self) -> str:
-        """Its columns, to stand between quotes in a message."""
+        """The names of the step's inputs, to stand between quotes in a message."""
         return '" or "'.join(self._inputs)
 
     @property
@@ -110,143 +98,121 @@ class Step:
         """Whether a [rows, k] array gets other ids than ragged rows of the same k values."""
         return False
 
-    def _set(self, option: str, value: Any) -> None:
+    def _set(self, option: str, value: object) -> None:
         object.__setattr__(self, option, value)
 
+    def _chosen_options(self) -> dict[str, object]:
+        """The options that are not their default, so that adding an option changes no hash."""
+        values = {option: getattr(self, option.name) for option in fields(self)}
+        return {option.name: value for option, value in values.items() if value != option.default}
+
     def _blank(self, schema: Schema) -> StepState:
-        """What is known before any row is seen, or a ValueError if a column does not suit."""
-        forms = {name: self._form(name, schema[name]) for name in self._inputs}
-        first, text = self._inputs[0], schema[self._inputs[0]].text
-        if not self._one_table:
-            return StepState(forms[first][0], text, forms[first][1])
-        if other := next((name for name in forms if schema[name].text != text), None):
-            raise ValueError(
-                f'one table holds text or numbers, but "{first}" is {schema[first]!r} and '
-                f'"{other}" is {schema[other]!r}. Write both as text in the data, or for a CSV '
-                "read them so with types=."
-            )
-        return StepState((), text, False, forms=forms)
+        """The state before any row is seen. Raises if a column does not suit the step."""
+        for name in self._inputs:
+            kind = schema[name]
+            if 0 in kind.shape or kind.dtype.kind not in self._takes.letters:
+                step = type(self).__name__
+                raise ValueError(f'{step} takes {self._takes.words}, but "{name}" is {kind!r}')
+            if math.prod(fixed_shape(kind)) > MOST_FIELDS:
+                raise ValueError(f'"{name}" is {kind!r}, past {MOST_FIELDS:,} fields')
+        return StepState({name: schema[name] for name in self._inputs})
 
-    def _form(self, name: str, kind: ColumnType) -> tuple[tuple[int, ...], bool]:
-        shape = tuple(size for size in kind.shape if size is not None)
-        kinds, wanted = "biuf", "numbers"
-        if self._takes_tokens:
-            kinds, wanted = "biufU", "text or whole numbers"
-        elif self._takes_times:
-            kinds, wanted = "M", "times (datetime64), as fl.Csv(times=...) reads them"
-        if 0 in shape or kind.dtype.kind not in kinds:
-            raise ValueError(f'{type(self).__name__} takes {wanted}, but "{name}" is {kind!r}')
-        if math.prod(shape) > MOST_FIELDS:
-            raise ValueError(f'"{name}" is {kind!r}, past {MOST_FIELDS:,} fields')
-        return shape, kind.ragged
+    def _field_shape(self, state: StepState) -> tuple[int, ...]:
+        """The shape of the fields that are fitted apart, or () for one field."""
+        return ()
 
-    def _summary(self, start: StepState) -> Summary | None:
+    def _field_count(self, state: StepState) -> int:
+        return math.prod(self._field_shape(state))
+
+    def _summary(self, state: StepState) -> Summary | None:
         """An empty summary, or None if the step needs no rows."""
         return None
 
-    def _learn(self, start: StepState, summary: Any, threads: int) -> StepState:
-        return start
+    def _learn(self, state: StepState, summary: Any, threads: int) -> StepState:
+        return state
 
-    def _grow(self, earlier: FittedStep, summary: Any, threads: int) -> StepState:
-        """What it has learned after some more rows, if it `_grows`."""
+    def _grow(self, state: StepState, change: Any, summary: Any, threads: int) -> StepState:
+        """The state after more rows, if the step `_grows`. `change` was made from `state`."""
         raise NotImplementedError
 
-    def _change(self, learned: StepState) -> Change:
-        """A thread-safe function from innermost values to a new array of their shape."""
+    def _learned_bytes(self, state: StepState) -> Iterable[bytes | memoryview]:
+        """All of `state` that decides the step's results, for a hash."""
+        return [json.dumps(state.numbers, sort_keys=True).encode()]
+
+    def _changes(self, state: StepState) -> list[Change]:
+        """The function that makes each route's output."""
         raise NotImplementedError
 
-    def _changes(self, learned: StepState) -> list[Change]:
-        """One for each route."""
-        return [self._change(learned)] * len(self._routes)
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        """The fields of the route's output, which has none unless it holds ids."""
+        return Ids(())
 
-    def _fields(self, learned: StepState) -> dict[str, Fields]:
-        """For each column that it fills with ids."""
-        return {}
+    def _result(self, chunk: Chunk, written: Chunk) -> Chunk:
+        """The columns that go on to the next step. `chunk` may be changed in place."""
+        chunk |= written
+        return chunk
 
 
 @dataclass(frozen=True)
-class FittedStep:
-    """A step together with what it learned. Calling it on a chunk gives the columns it writes."""
+class ValueStep(Step):
+    """A step that changes each value of `column` by itself, in place or `into` a new column.
 
-    step: Step
-    learned: StepState
+    A step of categories also takes a list of columns, which then share one field.
+    """
 
-    def __call__(self, chunk: Chunk) -> Chunk:
-        written = {}
-        for (name, output), change in zip(self.step._routes, self.changes, strict=True):
-            if name not in chunk:
-                raise UnknownColumn(name, chunk)
-            if output != name and output in chunk:
-                raise taken(self.step, output)
-            column, (shape, ragged) = chunk[name], self.form(name)
-            if ragged and getattr(column, "ndim", 1) > 1 + len(shape):
-                column = Ragged(*as_ragged(column, len(column)))  # lists of one length, by chance
-            written[output] = _with_innermost(column, change(self.values(name, column)))
-        return written
+    column: str | Sequence[str]
+    _: KW_ONLY
+    into: str | None = None
 
-    def form(self, name: str) -> tuple[tuple[int, ...], bool]:
-        """The fixed shape that a column had in the fit, and whether it was ragged."""
-        learned = self.learned
-        return learned.forms[name] if learned.forms else (learned.shape, learned.ragged)
+    def __post_init__(self) -> None:
+        if not isinstance(self.into, str | None) or self.into in ("", self.column):
+            raise WrongArgument(f"into must be the name of a new column, not {self.into!r}")
+        if not self._one_table:
+            return
+        if self._takes is not CATEGORIES:
+            raise WrongArgument(f"this step takes one column's name, not {self.column!r}")
+        self._set("column", column_list(self.column, "a column's name or a list"))
+        if self.into is not None:
+            raise WrongArgument("into is for a step of one column, and not for a list of them")
 
     @property
-    def schema(self) -> Schema:
-        """Columns that it takes, with the widest dtype and at most one ragged axis."""
-        dtype = (
-            TEXT if self.learned.text else np.dtype("M8[us]" if self.step._takes_times else "f8")
-        )
-        forms = {name: self.form(name) for name in self.step._inputs}
-        return {
-            n: ColumnType(dtype, (None,) * ragged + shape) for n, (shape, ragged) in forms.items()
-        }
+    def _one_table(self) -> bool:
+        return not isinstance(self.column, str)
 
-    def values(self, name: str, column: Column) -> Column:
-        """The innermost values of a column, which must be of the kind that was fitted."""
-        values, shape, text = innermost(column), self.form(name)[0], self.learned.text
-        if isinstance(values, pa.Array):
-            if text:
-                return values
-        elif text or (self.step._takes_times and values.dtype.kind != "M"):
-            # Text or times that are empty, or all None, arrive as floats.
-            if values.ndim == 1 and values.dtype.kind == "f" and np.isnan(values).all():
-                blanks = blank_column(ColumnType(TEXT, ()), len(values))
-                return blanks if text else np.full(len(values), "NaT", "M8[s]")
-        elif values.dtype.kind in ("M" if self.step._takes_times else "biuf") and (
-            not shape or values.shape[1:][-len(shape) :] == shape
-        ):
-            return values
-        held = "text" if text else "times" if self.step._takes_times else "numbers"
-        remedy = "for a CSV, give the column's type with types="
-        if shape:
-            held += f" of shape {list(shape)}"
-            remedy = "lists that are all of one length count as fields, unless they are a Ragged"
-        elif self.step._takes_times:
-            remedy = "pass datetime or datetime64 values, and for a CSV name the column in times="
-        raise ValueError(
-            f'"{name}" held {held} when it was fitted, but now holds {type_of(values)!r}. '
-            f"Read both alike: {remedy}."
-        )
+    @property
+    def _routes(self) -> list[Route]:
+        names = [self.column] if isinstance(self.column, str) else self.column
+        return [Route((name,), self.into or name) for name in names]
 
-    @cached_property
-    def changes(self) -> list[Change]:
-        return self.step._changes(self.learned)
+    def _blank(self, schema: Schema) -> StepState:
+        blank, first = super()._blank(schema), self._inputs[0]
+        for name, kind in blank.inputs.items():
+            if kind.text != schema[first].text:
+                raise ValueError(
+                    f'one table holds text or numbers, but "{first}" is {schema[first]!r} and '
+                    f'"{name}" is {kind!r}. Write both as text in the data, or for a CSV read '
+                    "them so with types=."
+                )
+        return blank
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FittedStep, (self.step, self.learned)
+    def _field_shape(self, state: StepState) -> tuple[int, ...]:
+        return () if self._one_table else fixed_shape(state.first_input)
+
+    def _change(self, state: StepState) -> Change:
+        """The function that all routes share. It gives a new array of the shape of its input."""
+        raise NotImplementedError
+
+    def _changes(self, state: StepState) -> list[Change]:
+        return [self._change(state)] * len(self._routes)
 
 
-def taken(step: Step, output: str) -> ValueError:
-    return ValueError(
-        f'{type(step).__name__} writes the new column "{output}", but the data has one already. '
-        "Give the step another into=, or leave that column out."
-    )
+def column_list(given: object, wanted: str = "a list") -> tuple[str, ...]:
+    """The checked names of a step's columns."""
+    names = tuple(given) if isinstance(given, list | tuple) else ()
+    if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
+        raise WrongArgument(f"a step takes {wanted} of different names, not {given!r}")
+    return names
 
 
-def _with_innermost(column: Column, values: Column) -> Column:
-    if isinstance(column, Ragged):
-        return Ragged(_with_innermost(column.values, values), column.offsets)
-    return values
-
-
-def innermost(column: Column) -> Column:
-    return innermost(column.values) if isinstance(column, Ragged) else column
+def fixed_shape(kind: ColumnType) -> tuple[int, ...]:
+    return tuple(size for size in kind.shape if size is not None)

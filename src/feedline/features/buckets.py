@@ -47,24 +47,24 @@ class Bucketize(IdStep):
         if (np.diff(self.boundaries) <= 0).any():
             raise WrongArgument(f"boundaries must rise, but are {self.boundaries}")
 
-    def _summary(self, start: StepState) -> _RoundedCounts | None:
+    def _summary(self, state: StepState) -> _RoundedCounts | None:
         if not isinstance(self.boundaries, int):
             return None
-        return _RoundedCounts(self._title, start.field_count, np.dtype(np.int64))
+        return _RoundedCounts(self._title, self._field_count(state), np.dtype(np.int64))
 
-    def _learn(self, start: StepState, summary: _RoundedCounts, threads: int) -> StepState:
+    def _learn(self, state: StepState, summary: _RoundedCounts, threads: int) -> StepState:
         if isinstance(self.boundaries, int):
             found = summary.quantiles(self.boundaries, threads)
         else:
-            found = [list(self.boundaries)] * start.field_count
-        return replace(start, numbers={"boundaries": found})
+            found = [list(self.boundaries)] * self._field_count(state)
+        return replace(state, numbers={"boundaries": found})
 
-    def _sizes(self, learned: StepState) -> Sequence[int]:
-        return [len(boundaries) + 2 for boundaries in learned.numbers["boundaries"]]
+    def _sizes(self, state: StepState) -> Sequence[int]:
+        return [len(boundaries) + 2 for boundaries in state.numbers["boundaries"]]
 
-    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
+    def _lookup(self, state: StepState) -> Callable[[Column, Array], None]:
         # NumPy sorts NaN last, so only a missing value reaches this last boundary.
-        by_field = [np.array([*bounds, np.nan]) for bounds in learned.numbers["boundaries"]]
+        by_field = [np.array([*bounds, np.nan]) for bounds in state.numbers["boundaries"]]
 
         def lookup(values: Column, ids: Array) -> None:
             # In the column's dtype, float32(0.7) reaches the boundary 0.7.

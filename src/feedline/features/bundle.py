@@ -11,8 +11,8 @@ import pyarrow as pa
 from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
 
-# Version 2 added one table for several columns, `into`, times, and the columns that the fit saw.
-VERSION = 2
+# features/upgrading.py says how the earlier versions differ.
+VERSION = 3
 
 
 def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) -> None:

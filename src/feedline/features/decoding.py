@@ -1,6 +1,7 @@
 """From a vocabulary's ids back to its values and their counts."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +9,11 @@ import pyarrow as pa
 from feedline.columns.arrow import to_arrow_array
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Column, Int64Array, Ragged, offsets_from
-from feedline.features.fitting import FittedPipeline
-from feedline.features.vocabulary import FIRST_ID, FieldEntries, Vocabulary, entries_of
+from feedline.columns.ids import FIRST_ID
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitted_step import FittedStep
+from feedline.features.stacking import Stacking
+from feedline.features.vocabulary import FieldEntries, Vocabulary, entries_of
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
@@ -27,12 +31,12 @@ class IdRange(NamedTuple):
         ]
         return np.concatenate(parts, dtype=np.int64)
 
-    def decode(self, ids: Any) -> Any:
+    def decode(self, ids: object) -> pa.Array:
         if isinstance(ids, int | np.integer) or getattr(ids, "ndim", None) == 0:
-            ids = [int(ids)]
+            ids = [int(ids)]  # type: ignore[call-overload]
         return self._decoded(to_chunk({"ids": ids})["ids"])
 
-    def _decoded(self, ids: Column) -> Any:
+    def _decoded(self, ids: Column) -> pa.Array:
         if isinstance(ids, Ragged):
             offsets = to_arrow_array(ids.offsets)
             return pa.LargeListArray.from_arrays(offsets, self._decoded(ids.values))
@@ -45,7 +49,7 @@ class IdRange(NamedTuple):
             values = pa.Array.from_buffers(kind, rows, [None], children=[values])
         return values
 
-    def _values(self, ids: Column) -> Any:
+    def _values(self, ids: Column) -> pa.Array:
         starts = self.first + offsets_from([FIRST_ID + len(own.counts) for own in self.fields])
         if (wrong := (ids < self.first) | (ids >= int(starts[-1]))).any():
             raise ValueError(
@@ -62,8 +66,7 @@ class IdRange(NamedTuple):
 
 def id_range(fit: FittedPipeline, column: str, field: int | str | None) -> IdRange:
     """The ids that `fit` gives in one field of `column`, or in all if they share one range."""
-    stacked = fit.stacking.sparse if fit.stacking else []
-    if column in stacked and field is None:
+    if fit.stacking and column in fit.stacking.sparse and field is None:
         column, field = "sparse", column
     if column not in fit.fields:
         raise ValueError(
@@ -76,12 +79,9 @@ def id_range(fit: FittedPipeline, column: str, field: int | str | None) -> IdRan
             f'"{column}" has {len(fields)} fields, each with ids of its own. Pass field=, as a '
             f'number from 0 or a name such as "{fields.names[0]}".'
         )
-    chosen = range(len(fields)) if field is None else [_field_number(fields, field)]
-    if stacked and column == "sparse":
-        entries = [_entries(fit, stacked[number])[0] for number in chosen]
-    else:
-        entries = _entries(fit, column)[chosen[0] : chosen[-1] + 1]
-    return IdRange(0 if apart else fields.offsets[chosen[0]], entries)
+    first = 0 if field is None else _field_number(fields, field)
+    chosen = range(first, len(fields) if field is None else first + 1)
+    return IdRange(0 if apart else fields.offsets[first], _entries(fit.steps, column, chosen))
 
 
 def _field_number(fields: Fields, field: int | str) -> int:
@@ -92,11 +92,18 @@ def _field_number(fields: Fields, field: int | str) -> int:
     return fields.names.index(field)
 
 
-def _entries(fit: FittedPipeline, column: str) -> list[FieldEntries]:
-    last = next(f for f in reversed(fit.steps) if any(column == to for _, to in f.step._routes))
-    if not isinstance(last.step, Vocabulary):
-        raise ValueError(
-            f'the ids of "{column}" come from {type(last.step).__name__}, but only a Vocabulary '
-            "keeps values and counts"
-        )
-    return entries_of(last.learned)
+def _entries(steps: Sequence[FittedStep], column: str, fields: range) -> list[FieldEntries]:
+    """The vocabularies of some fields of a column, which may be a stack of other columns."""
+    routes = [(n, route) for n, fitted in enumerate(steps) for route in fitted.step._routes]
+    writers = [(n, route) for n, route in routes if route.output == column]
+    if not writers:
+        raise ValueError(f'the ids of "{column}" come from another pipeline. Decode with that one.')
+    number, route = writers[-1]
+    if isinstance(step := steps[number].step, Vocabulary):
+        return entries_of(steps[number].state)[fields.start : fields.stop]
+    if isinstance(step, Stacking):
+        return [_entries(steps[:number], route.inputs[field], range(1))[0] for field in fields]
+    raise ValueError(
+        f'the ids of "{column}" come from {type(step).__name__}, but only a Vocabulary keeps '
+        "values and counts"
+    )

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from feedline._native import features as native
 from feedline.columns.column import Array, Column
-from feedline.features.base import StepState
+from feedline.features.base import CATEGORIES, StepState
 from feedline.features.ids import IdStep
 from feedline.features.tokens import tokens_of
 from feedline.runtime.arguments import boolean, whole_number
@@ -35,7 +35,7 @@ class Hash(IdStep):
     prefix: str | Sequence[str] | None = None
     hex: bool | None = None
 
-    _takes_tokens = True
+    _takes = CATEGORIES
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,11 +50,11 @@ class Hash(IdStep):
     def _tells_fields_apart(self) -> bool:
         return not self._one_table and (self.shared or self.prefix is None or self.hex is None)
 
-    def _sizes(self, learned: StepState) -> Sequence[int]:
-        return [self.buckets] * learned.field_count
+    def _sizes(self, state: StepState) -> Sequence[int]:
+        return [self.buckets] * self._field_count(state)
 
-    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
-        count, several = learned.field_count, bool(learned.shape)
+    def _lookup(self, state: StepState) -> Callable[[Column, Array], None]:
+        count, several = self._field_count(state), bool(self._field_shape(state))
         if self.prefix is None:
             prefixes = [str(FIRST_CRITEO_TOKEN + i) if several else "" for i in range(count)]
         else:

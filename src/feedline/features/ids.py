@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from feedline.columns.column import Array, Column, offsets_from
-from feedline.features.base import Change, Step, StepState
-from feedline.fields import Fields, PositionalFields
+from feedline.columns.ids import Ids
+from feedline.features.base import Change, Route, StepState, ValueStep
 from feedline.runtime.arguments import boolean, one_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class IdStep(Step):
+class IdStep(ValueStep):
     """A step that gives ids: from 0 in each field, or with `shared` in one range for all."""
 
     shared: bool = False
     dtype: str = "int64"
+
+    # Whether each field keeps its first ids for padding, missing and unknown.
+    _reserves: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,24 +34,23 @@ class IdStep(Step):
     def _tells_fields_apart(self) -> bool:
         return self.shared and not self._one_table
 
-    def _sizes(self, learned: StepState) -> Sequence[int]:
+    def _sizes(self, state: StepState) -> Sequence[int]:
         raise NotImplementedError
 
-    def _lookup(self, learned: StepState) -> Callable[[Column, Array], None]:
+    def _lookup(self, state: StepState) -> Callable[[Column, Array], None]:
         """A function that writes the ids of values, from 0 in each field, to flat uint32."""
         raise NotImplementedError
 
-    def _fields(self, learned: StepState) -> dict[str, Fields]:
-        sizes = self._sizes(learned)
-        return {output: self._named(output, learned, sizes) for _, output in self._routes}
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        return self._ids_of(route.output, state, self._sizes(state))
 
-    def _named(self, output: str, learned: StepState, sizes: Sequence[int]) -> Fields:
-        names = [f"{output}_{field}" for field in range(len(sizes))] if learned.shape else [output]
-        one_range = self.shared or self._one_table
-        return (Fields if one_range else PositionalFields)(dict(zip(names, sizes, strict=True)))
+    def _ids_of(self, output: str, state: StepState, sizes: Sequence[int]) -> Ids:
+        numbered = bool(self._field_shape(state))
+        fields = tuple((f"{output}_{n}" if numbered else output, s) for n, s in enumerate(sizes))
+        return Ids((), fields, reserved=self._reserves, shared=self.shared or self._one_table)
 
-    def _change(self, learned: StepState) -> Change:
-        return self._as_ids(self._lookup(learned), self._sizes(learned))
+    def _change(self, state: StepState) -> Change:
+        return self._as_ids(self._lookup(state), self._sizes(state))
 
     def _as_ids(self, lookup: Callable[[Column, Array], None], sizes: Sequence[int]) -> Change:
         self._check_sizes(sizes)

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Int64Array
 from feedline.dataset import Dataset, stored, table_of
 from feedline.features.appending import check_append
-from feedline.features.base import FittedStep, Step
+from feedline.features.base import Step
 from feedline.features.decoding import id_range
-from feedline.features.fitting import FitPass, FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitting import FitPass, fit_steps, update_steps
 from feedline.features.requests import RequestServer, request_columns
 from feedline.features.saving import load_pipeline, save_pipeline
 from feedline.features.transformed import Transformed, small_pieces
@@ -22,12 +23,14 @@ from feedline.fields import Fields
 from feedline.layouts.base import Columns
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.threads import map_in_order, thread_count
+from feedline.sampling.base import TypedTransform
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location, folder_at
+from feedline.tables.chunked import Chunked
 
 
-class Pipeline:
+class Pipeline(TypedTransform):
     """A list of `steps` that each replace or add columns. Once fitted, it is thread-safe.
 
     >>> import feedline as fl
@@ -56,12 +59,15 @@ class Pipeline:
         Only a step that learns from the output of another that learns needs a further pass.
         `threads` is by default all cores.
         """
-        schema = table_of(data).schema
-        fitting = FitPass(self._steps, schema)
-        if fitting.columns and not len(data):
-            raise ValueError("there are no rows to fit on")
-        fit = FittedPipeline(_learned(fitting, data, thread_count(threads)), None, schema)
-        fit.build_tables(thread_count(threads))
+        count, schema = thread_count(threads), table_of(data).schema
+
+        def add_rows(fitting: FitPass) -> None:
+            if not len(data):
+                raise ValueError("there are no rows to fit on")
+            _add_rows(data, count, fitting)
+
+        fit = fit_steps(self._steps, schema, add_rows, count)
+        fit.build_tables(count)
         fit(empty_chunk(schema))  # options that do not suit a column show now
         self._fit = fit
         return self
@@ -79,9 +85,8 @@ class Pipeline:
         >>> pipeline({"item": [7, 9, 5]})["item"].tolist(), pipeline.counts("item").tolist()
         ([3, 4, 5], [0, 0, 0, 1, 2, 2])
         """
-        fit = self._fitted()
-        steps = _learned(fit.growing(table_of(data).schema), data, thread_count(threads))
-        self._fit = FittedPipeline(steps, fit.stacking, fit.seen)
+        count, schema = thread_count(threads), table_of(data).schema
+        self._fit = update_steps(self._fitted(), schema, partial(_add_rows, data, count), count)
         return self
 
     def transform(
@@ -99,12 +104,16 @@ class Pipeline:
         last wrote to it or an update of that, and returns all its rows. `threads` is by default
         all cores.
         """
-        fit, if_exists = self._fit_for(table_of(data).schema), if_exists_from(overwrite, append)
-        rows = Transformed(partial(small_pieces, "Transforming", data), fit, thread_count(threads))
+        table, if_exists = table_of(data), if_exists_from(overwrite, append)
+        fit, pieces = self._fit_for(table.schema), partial(small_pieces, "Transforming", data)
+        rows = Transformed(pieces, table.schema, fit, thread_count(threads))
         if dest is None:
             if append:
                 raise WrongArgument("append=True needs dest=, the store to add to")
-            return data._with(rows.collect()[0])
+            done = list(rows.pieces())
+            result = Chunked([piece.chunk for piece in done], done[0].meanings)
+            result.appended_at = table.appended_at
+            return data._with(result)
         if append and not check_append(fit, folder_at(dest)):
             warnings.warn(
                 f"{folder_at(dest)} has no record of the fit that made its ids, so make sure that "
@@ -184,9 +193,7 @@ class Pipeline:
         return f"Pipeline({list(self._steps)}{', fitted' if self._fit else ''})"
 
     def _fitted(self) -> FittedPipeline:
-        if self._fit is None:
-            raise ValueError("this pipeline is not fitted. Call fit(train) first.")
-        return self._fit
+        return self._fit or self._refuse_unfitted()
 
     def _refuse_unclear_lists(self, given: Mapping[str, Any], chunk: Chunk) -> None:
         """Or one request's list would get other ids than the same list among longer ones."""
@@ -198,18 +205,18 @@ class Pipeline:
                     "and an fl.Ragged for ragged rows."
                 )
 
+    def _schema_for(self, schema: Schema) -> Schema:
+        return self._fit_for(schema).schema_for(schema)
+
     def _fit_for(self, schema: Schema) -> FittedPipeline:
         """Steps that learn nothing from rows need no call of `fit`."""
-        if self._fit is None and not (fitting := FitPass(self._steps, schema)).columns:
-            return FittedPipeline(fitting.finish(1))
-        return self._fitted()
+        return self._fit or fit_steps(self._steps, schema, self._refuse_unfitted)
+
+    def _refuse_unfitted(self, _: object = None) -> NoReturn:
+        raise ValueError("this pipeline is not fitted. Call fit(train) first.")
 
 
-def _learned(fitting: FitPass, data: Dataset, threads: int) -> list[FittedStep | None]:
-    """The steps after as many passes over `data` as they need."""
-    while fitting.columns:
-        with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:
-            for _ in map_in_order(fitting.add, (piece.chunk for piece in pieces), threads):
-                pass
-        fitting = fitting.next_pass(threads)
-    return fitting.finish(threads)
+def _add_rows(data: Dataset, threads: int, fitting: FitPass) -> None:
+    with closing(small_pieces("Fitting", data, 0, fitting.columns)) as pieces:
+        for _ in map_in_order(fitting.add, (piece.chunk for piece in pieces), threads):
+            pass

@@ -4,8 +4,7 @@ A few rows say little about their type: `[None]` may be text, a number or an emp
 may have been float32. So the columns that the fit saw decide.
 """
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,8 +14,9 @@ import pyarrow as pa
 from feedline.columns.chunks import Chunk, share_equal_offsets
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Column, ColumnType, Ragged, blank_column, row_count
-from feedline.features.base import FittedStep
-from feedline.features.fitting import FittedPipeline
+from feedline.features.base import CATEGORIES
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitted_step import FittedStep
 from feedline.features.vocabulary import IdLookup
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 
@@ -45,28 +45,30 @@ class RequestServer:
 
     def __init__(self, fit: FittedPipeline) -> None:
         self.fit = fit
-        uses = Counter(name for f in fit.steps for route in f.step._routes for name in set(route))
-        tokens = {name for f in fit.steps if f.step._takes_tokens for name in f.step._inputs}
+        used = fit.inputs
+        tokens = {name for f in fit.steps if f.step._takes is CATEGORIES for name in f.state.inputs}
         # Reals are rounded as they were in training. Other columns pass on as they are given.
         self._rounded = {
             name
             for name, kind in fit.seen.items()
             if kind.dtype in (np.float16, np.float32)
             and name not in tokens
-            and (name in uses or kind.ragged)
+            and (name in used or kind.ragged)
         }
-        # Columns of one value a row that nothing but a vocabulary touches, and the other steps.
-        self._lookups: dict[str, tuple[Any, np.dtype[Any], FittedStep]] = {}
+        # A vocabulary of single values goes first and straight from the request's list, unless an
+        # earlier step reads or writes its column.
+        self._lookups: dict[str, tuple[Callable[..., bool], np.dtype[np.generic], FittedStep]] = {}
         self._others = []
+        touched: set[str] = set()
         for fitted in fit.steps:
-            (name, output), *more = fitted.step._routes
-            lookup = fitted.changes[0]
-            alone = not more and name == output and uses[name] == 1
-            plain = alone and fitted.form(name) == ((), False)
-            if plain and isinstance(lookup, IdLookup) and lookup.takes_lists:
-                self._lookups[name] = lookup.table.find_listed, lookup.dtype, fitted
+            columns = {*fitted.state.inputs, *fitted.step._new_columns}
+            alone = len(columns) == 1 and not columns & touched
+            lookup = fitted.first_change if alone and not fitted.state.first_input.shape else None
+            if isinstance(lookup, IdLookup) and lookup.takes_lists:
+                self._lookups[min(columns)] = lookup.table.find_listed, lookup.dtype, fitted
             else:
                 self._others.append(fitted)
+            touched |= columns
 
     def __call__(self, rows: Any) -> Chunk:
         no_rows = isinstance(rows, list | tuple) and not rows
@@ -91,8 +93,8 @@ class RequestServer:
         if found < len(chunk):
             share_equal_offsets(chunk)
         for fitted in self._others:
-            chunk |= fitted(chunk)
-        return self.fit.stacked(chunk)
+            chunk = fitted.step._result(chunk, fitted(chunk))
+        return chunk
 
     def _column(self, name: str, given: Any) -> Column:
         if (kind := self.fit.seen.get(name)) is None:
@@ -158,7 +160,7 @@ def _is_gap(value: Any) -> bool:
     return type(value).__name__ in ("NAType", "NaTType")  # those of pandas
 
 
-def _as_reals(column: Column, dtype: np.dtype[Any]) -> Column:
+def _as_reals(column: Column, dtype: np.dtype[np.generic]) -> Column:
     if isinstance(column, Ragged):
         return Ragged(_as_reals(column.values, dtype), column.offsets)
     numbers = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"

@@ -4,75 +4,71 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from feedline.columns.chunks import empty_chunk
 from feedline.columns.serialization import schema_from_json, schema_to_json
-from feedline.features.base import MOST_FIELDS, FittedStep, StepState
+from feedline.features.base import Step, StepState
 from feedline.features.buckets import Bucketize
 from feedline.features.bundle import damaged, read_description, read_tables, save_bundle
-from feedline.features.fitting import FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitted_step import FittedStep
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, MinMax, Standardize
 from feedline.features.stacking import Stacking
 from feedline.features.times import TimeParts
+from feedline.features.upgrading import upgraded_pipeline
 from feedline.features.vocabulary import Vocabulary, saved_table
 from feedline.store.location import Folder
 
 KIND = "pipeline"
-STEPS = {
+STEPS: dict[str, type[Step]] = {
     step.__name__: step
-    for step in (Vocabulary, Hash, Log1p, MinMax, Standardize, Bucketize, TimeParts)
+    for step in (Vocabulary, Hash, Log1p, MinMax, Standardize, Bucketize, TimeParts, Stacking)
 }
 
 
-def save_pipeline(folder: Folder, fit: FittedPipeline, origin: Any = None) -> None:
-    described = []
-    tables: list[Any] = []
+def save_pipeline(folder: Folder, fit: FittedPipeline, origin: object = None) -> None:
+    """`origin` is the JSON in which `feedline prepare` records what it fitted on."""
+    steps, tables = [], list[pa.Table]()
     for fitted in fit.steps:
-        learned = fitted.learned
-        described.append(
+        state = fitted.state
+        steps.append(
             {
                 "step": type(fitted.step).__name__,
                 "options": dataclasses.asdict(fitted.step),
-                "shape": learned.shape,
-                "text": learned.text,
-                "ragged": learned.ragged,
-                "forms": learned.forms,
-                "learned": learned.numbers,
-                "table": None if learned.table is None else len(tables),
+                "inputs": schema_to_json(state.inputs),
+                "learned": state.numbers,
+                "earlier_fits": fitted.earlier_fits,
+                "table": None if state.table is None else len(tables),
             }
         )
-        tables += [] if learned.table is None else [saved_table(learned)]
-    stacked = fit.stacking and dataclasses.asdict(fit.stacking)
-    content = {"steps": described, "stacking": stacked, "columns": schema_to_json(fit.seen)}
+        tables += [] if state.table is None else [saved_table(state)]
+    content = {"steps": steps, "columns": schema_to_json(fit.seen)}
     save_bundle(folder, KIND, content | {"origin": origin}, tables)
 
 
 def load_pipeline(folder: Folder) -> FittedPipeline:
     if (described := read_description(folder, KIND)) is None:
         raise FileNotFoundError(
-            f"{folder} has no {KIND}.json, so it is no saved pipeline. That of "
-            f"feedline prepare is in its subfolder {KIND}."
+            f"{folder} has no {KIND}.json, so it is no saved pipeline. feedline prepare saves its "
+            f"pipeline in the subfolder {KIND}."
         )
     try:
         tables = read_tables(folder, KIND, described)
+        described = upgraded_pipeline(described)
         steps = [_fitted(step, tables) for step in described["steps"]]
-        stacking = described["stacking"] and Stacking(**described["stacking"])
-        seen = schema_from_json(described["columns"]) if described["version"] > 1 else None
-        return FittedPipeline(steps, stacking, seen)
+        return FittedPipeline(steps, schema_from_json(described["columns"]))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise damaged(folder, KIND, repr(error)) from None
 
 
-def _fitted(described: Any, tables: Sequence[Any]) -> FittedStep:
+def _fitted(described: dict[str, Any], tables: Sequence[pa.Table]) -> FittedStep:
+    step = STEPS[described["step"]](**described["options"])
+    inputs = Step._blank(step, schema_from_json(described["inputs"])).inputs
     table = None if described["table"] is None else tables[described["table"]]
-    kind = tuple(described["shape"]), described["text"], described["ragged"]
-    forms = {
-        n: (tuple(shape), ragged) for n, (shape, ragged) in (described.get("forms") or {}).items()
-    }
-    learned = StepState(*kind, described["learned"], table, forms or None)
-    if not 0 < learned.field_count <= MOST_FIELDS:
-        raise ValueError(f"a column has the shape {learned.shape}")
-    fitted = FittedStep(STEPS[described["step"]](**described["options"]), learned)
+    earlier_fits = tuple(map(str, described["earlier_fits"]))
+    fitted = FittedStep(step, StepState(inputs, described["learned"], table), earlier_fits)
     # Whatever does not fit together shows now, and the first request finds the tables built.
-    fitted(empty_chunk(fitted.schema))
+    fitted(empty_chunk(inputs))
     return fitted

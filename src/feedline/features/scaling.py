@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from feedline._native import features as native
 from feedline.columns.column import Array, Column
-from feedline.features.base import Change, Step, StepState
+from feedline.features.base import Change, StepState, ValueStep
 from feedline.features.statistics import Extremes, Moments, as_reals
 from feedline.runtime.errors import WrongArgument
 
 
 @dataclass(frozen=True)
-class Log1p(Step):
+class Log1p(ValueStep):
     """A step that replaces each count in `column` by log(1 + count), or 0 if missing or negative.
 
     `into` names a new column for the result.
@@ -26,7 +25,7 @@ class Log1p(Step):
     array([0.6931472, 0.       , 0.       ], dtype=float32)
     """
 
-    def _change(self, learned: StepState) -> Change:
+    def _change(self, state: StepState) -> Change:
         def change(values: Column) -> Array:
             logs = np.empty(values.shape, np.float32)
             reals = values if values.dtype == np.float32 else as_reals(values, 1)
@@ -36,14 +35,15 @@ class Log1p(Step):
         return change
 
 
-class _LinearStep(Step):
+class _LinearStep(ValueStep):
     """A step that subtracts a learned shift from each field, and divides by a learned scale."""
 
-    def _change(self, learned: StepState) -> Change:
-        shifts, scales = (np.array(learned.numbers[key], float) for key in ("shifts", "scales"))
+    def _change(self, state: StepState) -> Change:
+        shifts, scales = (np.array(state.numbers[key], float) for key in ("shifts", "scales"))
+        count = self._field_count(state)
 
         def change(values: Column) -> Array:
-            scaled = as_reals(values, learned.field_count) - shifts
+            scaled = as_reals(values, count) - shifts
             scaled /= scales
             return np.where(np.isnan(scaled), 0, scaled.astype(np.float32)).reshape(values.shape)
 
@@ -74,21 +74,21 @@ class MinMax(_LinearStep):
         if self.ranges is not None and np.min(self.ranges) <= 0:
             raise WrongArgument(f"ranges must be above 0, not {self.ranges}")
 
-    def _summary(self, start: StepState) -> Extremes | None:
-        count = start.field_count
+    def _summary(self, state: StepState) -> Extremes | None:
+        count = self._field_count(state)
         for option, given in ("minima", self.minima), ("ranges", self.ranges):
             if isinstance(given, tuple) and len(given) != count:
                 raise ValueError(f'"{self.column}" has {count} fields, but {len(given)} {option}')
         return Extremes(count) if self.minima is None or self.ranges is None else None
 
-    def _learn(self, start: StepState, summary: Extremes, threads: int) -> StepState:
-        zeros = np.zeros(start.field_count)
+    def _learn(self, state: StepState, summary: Extremes, threads: int) -> StepState:
+        zeros = np.zeros(self._field_count(state))
         if self.minima is None:
             minima = np.where(np.isfinite(summary.least), summary.least, 0)
         else:
             minima = zeros + self.minima
         ranges = summary.greatest - minima if self.ranges is None else zeros + self.ranges
-        return _linear(start, minima, ranges)
+        return _linear(state, minima, ranges)
 
 
 @dataclass(frozen=True)
@@ -104,22 +104,22 @@ class Standardize(_LinearStep):
     [-1.0, 1.0, 0.0]
     """
 
-    def _summary(self, start: StepState) -> Moments:
-        return Moments(start.field_count)
+    def _summary(self, state: StepState) -> Moments:
+        return Moments(self._field_count(state))
 
-    def _learn(self, start: StepState, summary: Moments, threads: int) -> StepState:
-        moments = np.array([summary.mean_and_deviation(i) for i in range(start.field_count)])
-        return _linear(start, *moments.T)
+    def _learn(self, state: StepState, summary: Moments, threads: int) -> StepState:
+        moments = np.array([summary.mean_and_deviation(i) for i in range(self._field_count(state))])
+        return _linear(state, *moments.T)
 
 
-def finite_numbers(option: str, given: Any) -> float | tuple[float, ...]:
+def finite_numbers(option: str, given: object) -> float | tuple[float, ...]:
     numbers = np.asarray(given)
     if not (numbers.dtype.kind in "iuf" and numbers.ndim < 2 and np.isfinite(numbers).all()):
         raise WrongArgument(f"{option} must be finite numbers, not {given!r}")
     return tuple(map(float, numbers)) if numbers.ndim else float(numbers)
 
 
-def _linear(start: StepState, shifts: Array, scales: Array) -> StepState:
+def _linear(state: StepState, shifts: Array, scales: Array) -> StepState:
     """A field that is constant, or has no values, is only shifted."""
     scales = np.where(scales > 0, scales, 1.0)
-    return replace(start, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})
+    return replace(state, numbers={"shifts": shifts.tolist(), "scales": scales.tolist()})

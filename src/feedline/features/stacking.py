@@ -1,17 +1,18 @@
 """A table's many columns as the few that a click model takes: `label`, `dense` and `sparse`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedline.columns.chunks import Chunk
-from feedline.columns.column import Column
-from feedline.fields import Fields, PositionalFields
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import Array, offsets_from
+from feedline.columns.ids import Ids
+from feedline.features.base import Change, Route, Step, StepState
 
 
 @dataclass(frozen=True)
-class Stacking:
+class Stacking(Step):
     """The last step of a prepared table's pipeline, which stacks columns and drops the rest."""
 
     label: str
@@ -21,27 +22,55 @@ class Stacking:
     apart: list[str]
     shared: bool
 
-    def fields(self, by_column: Mapping[str, Fields]) -> dict[str, Fields]:
-        fields = {name: by_column[name] for name in self.apart if name in by_column}
-        if not self.sparse:
-            return fields
-        sizes = {name: by_column[name].width for name in self.sparse}
-        return {"sparse": (Fields if self.shared else PositionalFields)(sizes)} | fields
+    @property
+    def _routes(self) -> list[Route]:
+        stacks = {"dense": self.dense, "sparse": self.sparse}
+        return [Route(tuple(names), output) for output, names in stacks.items() if names]
 
-    def apply(self, chunk: Chunk, fields: Mapping[str, Fields]) -> Chunk:
-        stacked = {}
-        if self.label in chunk:
-            stacked["label"] = self._label(chunk[self.label])
-        for name, parts in ("dense", self.dense), ("sparse", self.sparse):
-            if parts:
-                stacked[name] = np.stack([chunk[part] for part in parts], axis=-1)
-        if self.sparse and self.shared:
-            if (width := fields["sparse"].width) > np.iinfo(stacked["sparse"].dtype).max:
-                raise ValueError(f"{width:,} ids are too many for {stacked['sparse'].dtype}")
-            stacked["sparse"] += np.array(fields["sparse"].offsets, stacked["sparse"].dtype)
-        return stacked | {name: chunk[name] for name in self.apart if name in chunk}
+    @property
+    def _new_columns(self) -> list[str]:
+        return []
 
-    def _label(self, column: Column) -> Column:
-        if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf":
+    def _blank(self, schema: Schema) -> StepState:
+        blank = super()._blank(schema)
+        if not (self.shared and self.sparse):
+            return blank
+        ids = stacked_ids(self.sparse, [schema[name].meaning.ids for name in self.sparse])
+        *offsets, width = offsets_from([size for _, size in ids.fields]).tolist()
+        if width > np.iinfo(np.int32).max:
+            raise ValueError(f"{width:,} ids are too many for int32")
+        return replace(blank, numbers={"offsets": offsets})
+
+    def _changes(self, state: StepState) -> list[Change]:
+        offsets = np.array(state.numbers.get("offsets", ()), np.int32)
+
+        def stacked(*columns: Array) -> Array:
+            return np.stack(columns, axis=-1)
+
+        def shifted(*columns: Array) -> Array:
+            ids = stacked(*columns)
+            ids += offsets
+            return ids
+
+        return [shifted if self.shared and r.output == "sparse" else stacked for r in self._routes]
+
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        return replace(stacked_ids(route.inputs, inputs), shared=self.shared)
+
+    def _result(self, chunk: Chunk, written: Chunk) -> Chunk:
+        apart = {name: chunk[name] for name in self.apart if name in chunk}
+        if self.label not in chunk:
+            return written | apart
+        label = chunk[self.label]
+        if not isinstance(label, np.ndarray) or label.dtype.kind not in "biuf":
             raise ValueError(f'the label "{self.label}" must hold numbers')
-        return column.astype(np.float32)
+        return {"label": label.astype(np.float32)} | written | apart
+
+
+def stacked_ids(names: Sequence[str], inputs: Sequence[Ids | None]) -> Ids:
+    """A stack has a field for each column, if each of them holds the ids of one field."""
+    own = [ids for ids in inputs if ids and len(ids.fields) == 1]
+    if len(own) < len(names):
+        return Ids(())
+    fields = tuple((name, ids.fields[0][1]) for name, ids in zip(names, own, strict=True))
+    return Ids((), fields, reserved=all(ids.reserved for ids in own))

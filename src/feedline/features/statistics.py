@@ -3,7 +3,6 @@
 import math
 import threading
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,10 +32,10 @@ class Extremes:
         greatest = np.where(finite, reals, -np.inf).max(axis=0, initial=-np.inf)
         self.merge({"least": least, "greatest": greatest})
 
-    def export(self) -> Any:
+    def export(self) -> pa.Table:
         return pa.table({"least": self.least, "greatest": self.greatest})
 
-    def merge(self, exported: Any) -> None:
+    def merge(self, exported: pa.Table) -> None:
         with self._lock:  # adding 0 turns -0.0, which either order could pick, into 0.0
             self.least = np.minimum(self.least, np.asarray(exported["least"])) + 0.0
             self.greatest = np.maximum(self.greatest, np.asarray(exported["greatest"])) + 0.0
@@ -55,11 +54,11 @@ class Moments:
         native.add_exactly(reals.reshape(-1), digits.reshape(-1))
         self._add(np.isfinite(reals).sum(axis=0), digits)
 
-    def export(self) -> Any:
+    def export(self) -> pa.Table:
         digits = pa.FixedSizeListArray.from_arrays(self._digits.flatten(), 2 * native.DIGITS)
         return pa.table({"count": self._counts.copy(), "digits": digits})
 
-    def merge(self, exported: Any) -> None:
+    def merge(self, exported: pa.Table) -> None:
         digits = exported["digits"].combine_chunks().flatten().to_numpy()
         self._add(exported["count"].to_numpy(), digits.reshape(self._digits.shape))
 

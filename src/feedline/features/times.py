@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from feedline.columns.column import Array, Column
-from feedline.features.base import Change, StepState
+from feedline.columns.ids import Ids
+from feedline.features.base import TIMES, Change, Route, StepState
 from feedline.features.ids import IdStep
-from feedline.fields import Fields
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument
 
@@ -40,7 +40,7 @@ class TimeParts(IdStep):
 
     parts: str | Sequence[str]
 
-    _takes_times = True
+    _takes = TIMES
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,22 +51,19 @@ class TimeParts(IdStep):
         self._set("parts", parts)
 
     @property
-    def _routes(self) -> list[tuple[str, str]]:
-        [name] = self._inputs
-        return [(name, f"{self.into or name}_{part}") for part in self.parts]
+    def _routes(self) -> list[Route]:
+        [(inputs, stem)] = super()._routes
+        return [Route(inputs, f"{stem}_{part}") for part in self.parts]
 
-    def _fields(self, learned: StepState) -> dict[str, Fields]:
-        return {
-            output: self._named(output, learned, _sizes_of(part, learned))
-            for (_, output), part in zip(self._routes, self.parts, strict=True)
-        }
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        part = self.parts[self._routes.index(route)]
+        return self._ids_of(route.output, state, self._sizes_of(part, state))
 
-    def _changes(self, learned: StepState) -> list[Change]:
-        return [self._as_ids(partial(_look_up, p), _sizes_of(p, learned)) for p in self.parts]
+    def _changes(self, state: StepState) -> list[Change]:
+        return [self._as_ids(partial(_look_up, p), self._sizes_of(p, state)) for p in self.parts]
 
-
-def _sizes_of(part: str, learned: StepState) -> list[int]:
-    return [_PARTS[part][0] + 1] * learned.field_count
+    def _sizes_of(self, part: str, state: StepState) -> list[int]:
+        return [_PARTS[part][0] + 1] * self._field_count(state)
 
 
 def _look_up(part: str, values: Column, ids: Array) -> None:

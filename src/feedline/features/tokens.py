@@ -45,14 +45,14 @@ def bits_of(name: str, values: Column) -> Int64Array:
     return values.astype(np.int64, copy=False).ravel()
 
 
-def values_of(array: Any) -> Column:
+def values_of(array: pa.Array | pa.ChunkedArray) -> Column:
     """The column `value` of a table, as text or NumPy's integers."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array if array.type == pa.large_string() else to_numpy(array)
 
 
-def _missing_value(dtype: np.dtype[Any]) -> Column:
+def _missing_value(dtype: np.dtype[np.generic]) -> Column:
     """A column of one gap."""
     return blank_column(ColumnType(TEXT, ()), 1) if dtype == TEXT else np.array([-1], np.int64)
 
@@ -63,7 +63,7 @@ class Counts:
     `dtype` is text, int64 or uint64, which has no missing value.
     """
 
-    def __init__(self, name: str, fields: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, name: str, fields: int, dtype: np.dtype[np.generic]) -> None:
         self.fields = fields
         self._name = name
         self._dtype = dtype
@@ -89,7 +89,7 @@ class Counts:
             known = own[own >= 0]
             self._dictionary.add(field, tokens_of(self._name, known), np.ones_like(known))
 
-    def export(self) -> Any:
+    def export(self) -> pa.Table:
         batches = []
         for field in range(self.fields):
             parts = [self.ranked(field)]
@@ -100,7 +100,7 @@ class Counts:
                 batches.append(to_record_batch({"field": fields, "value": values, "count": counts}))
         return pa.Table.from_batches(batches).combine_chunks()
 
-    def merge(self, exported: Any) -> None:
+    def merge(self, exported: pa.Table) -> None:
         for batch in exported.to_batches():
             starts = np.searchsorted(to_numpy(batch["field"]), np.arange(self.fields + 1)).tolist()
             values, counts = values_of(batch["value"]), to_numpy(batch["count"])
@@ -113,7 +113,9 @@ class Counts:
         """How many values all fields have."""
         return len(self._dictionary)
 
-    def withdraw(self, field: int, ids: Any, counts: Int64Array) -> None:
+    def withdraw(
+        self, field: int, ids: native.TextIds | native.NumberIds, counts: Int64Array
+    ) -> None:
         """Move the counts of the values that the native table `ids` has into `counts`."""
         self._dictionary.withdraw(field, ids, counts)
 

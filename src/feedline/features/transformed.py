@@ -6,10 +6,17 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import Any
 
-from feedline.columns.chunks import chunk_bytes, chunk_rows, empty_chunk, slice_chunk
+from feedline.columns.chunks import (
+    Schema,
+    chunk_bytes,
+    chunk_rows,
+    empty_chunk,
+    meanings_of,
+    slice_chunk,
+)
 from feedline.dataset import Dataset, table_of
 from feedline.features.appending import IDS, record_of
-from feedline.features.fitting import FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order
@@ -23,10 +30,13 @@ Pieces = Callable[[Bookmark], Generator[Piece, None, None]]
 
 
 class Transformed(RowSource):
-    """The rows that `pieces_after` gives, with `fit` applied on `threads` threads."""
+    """The rows of `schema` that `pieces_after` gives, with `fit` applied on `threads` threads."""
 
-    def __init__(self, pieces_after: Pieces, fit: FittedPipeline, threads: int) -> None:
-        self._pieces_after, self._fit, self._threads = pieces_after, fit, threads
+    def __init__(
+        self, pieces_after: Pieces, schema: Schema, fit: FittedPipeline, threads: int
+    ) -> None:
+        self._pieces_after, self._schema = pieces_after, schema
+        self._fit, self._threads = fit, threads
 
     @property
     def threads(self) -> int:
@@ -36,10 +46,12 @@ class Transformed(RowSource):
         return {IDS: record_of(self._fit)}
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        def transformed(piece: Piece) -> Piece:
-            return piece._replace(chunk=self._fit(piece.chunk))
-
         self._fit.build_tables(self._threads)
+        meanings = meanings_of(self._fit.schema_for(self._schema))
+
+        def transformed(piece: Piece) -> Piece:
+            return piece._replace(chunk=self._fit(piece.chunk), meanings=meanings)
+
         with closing(self._pieces_after(after)) as pieces:
             yield from map_in_order(transformed, pieces, self._threads)
 

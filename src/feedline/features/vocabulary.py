@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,19 +22,17 @@ from feedline.columns.column import (
     blank_column,
     join_columns,
     offsets_from,
+    text_bytes,
+    type_of,
 )
-from feedline.features.base import Change, FittedStep, StepState
+from feedline.columns.ids import FIRST_ID
+from feedline.features.base import CATEGORIES, Change, StepState
 from feedline.features.ids import IdStep
-from feedline.features.tokens import (
-    Counts,
-    bits_of,
-    tokens_of,
-    values_of,
-)
+from feedline.features.tokens import Counts, bits_of, tokens_of, values_of
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.threads import map_in_order
 
-MISSING, UNKNOWN, FIRST_ID = 1, 2, 3
+MISSING, UNKNOWN = 1, 2
 # Fewer values than this are sorted sooner than threads start.
 _WORTH_THREADS = 50_000
 
@@ -59,7 +57,8 @@ class Vocabulary(IdStep):
     min_count: int = 1
     max_size: int | None = None
 
-    _takes_tokens = _grows = True
+    _takes = CATEGORIES
+    _grows = _reserves = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,21 +69,21 @@ class Vocabulary(IdStep):
     def _blank(self, schema: Schema) -> StepState:
         blank = super()._blank(schema)
         unsigned = any(schema[name].dtype == np.uint64 for name in self._inputs)
-        dtype = TEXT if blank.text else np.dtype(np.uint64 if unsigned else np.int64)
+        dtype = TEXT if blank.first_input.text else np.dtype(np.uint64 if unsigned else np.int64)
         table = _table_of([blank_column(ColumnType(dtype, ()))], [np.zeros(0, np.int64)])
-        zeros = [0] * blank.field_count
+        zeros = [0] * self._field_count(blank)
         numbers = {"sizes": [FIRST_ID] * len(zeros), "missing": zeros, "unknown": zeros}
         return replace(blank, numbers=numbers, table=table)
 
-    def _summary(self, start: StepState) -> Counts:
-        return Counts(self._title, start.field_count, _value_dtype(start))
+    def _summary(self, state: StepState) -> Counts:
+        return Counts(self._title, self._field_count(state), _value_dtype(state))
 
-    def _learn(self, start: StepState, summary: Counts, threads: int) -> StepState:
-        return self._grow(FittedStep(self, start), summary, threads)
+    def _learn(self, state: StepState, summary: Counts, threads: int) -> StepState:
+        return self._grow(state, self._change(state), summary, threads)
 
-    def _grow(self, earlier: FittedStep, summary: Counts, threads: int) -> StepState:
+    def _grow(self, state: StepState, change: IdLookup, summary: Counts, threads: int) -> StepState:
         most = min(self.max_size or 2**32, 2**32) - FIRST_ID
-        before, known = entries_of(earlier.learned), cast(IdLookup, earlier.changes[0]).table
+        before, known = entries_of(state), change.table
 
         def grown(field: int) -> tuple[Int64Array, FieldEntries]:
             """The counts of the old values, and the new entries."""
@@ -108,27 +107,32 @@ class Vocabulary(IdStep):
             numbers["missing"].append(new.missing)
             numbers["unknown"].append(new.unknown)
         self._check_sizes(numbers["sizes"])
-        return replace(earlier.learned, numbers=numbers, table=_table_of(values, counts))
+        return replace(state, numbers=numbers, table=_table_of(values, counts))
 
-    def _sizes(self, learned: StepState) -> Sequence[int]:
-        return learned.numbers["sizes"]
+    def _learned_bytes(self, state: StepState) -> Iterator[bytes | memoryview]:
+        for field in entries_of(state):
+            yield from bytes_of(field.values)
 
-    def _change(self, learned: StepState) -> Change:
-        unsigned, title = _value_dtype(learned) == np.uint64, self._title
-        known = tokens_of(title, values_of(learned.table["value"]))
-        starts = offsets_from(np.array(self._sizes(learned)) - FIRST_ID)
-        table = (native.TextIds if learned.text else native.NumberIds)(known, starts, not unsigned)
+    def _sizes(self, state: StepState) -> Sequence[int]:
+        return state.numbers["sizes"]
+
+    def _change(self, state: StepState) -> IdLookup:
+        unsigned, title = _value_dtype(state) == np.uint64, self._title
+        known, text = tokens_of(title, _stored(state, "value")), state.first_input.text
+        starts = offsets_from(np.array(self._sizes(state)) - FIRST_ID)
+        table = (native.TextIds if text else native.NumberIds)(known, starts, not unsigned)
 
         def lookup(values: Column, ids: Array) -> None:
             table.find(tokens_of(title, values), ids)
-            if not learned.text and unsigned != (values.dtype == np.uint64):
+            if not text and unsigned != (values.dtype == np.uint64):
                 # A negative number has the bits of a very large one.
                 bits = bits_of(title, values)
                 ids[bits < 0] = UNKNOWN
                 ids[unsigned & (bits == -1)] = MISSING
 
-        change = self._as_ids(lookup, self._sizes(learned))
-        return IdLookup(change, table, np.dtype(self.dtype), not unsigned and not learned.shape)
+        change = self._as_ids(lookup, self._sizes(state))
+        takes_lists = not unsigned and not self._field_shape(state)
+        return IdLookup(change, table, np.dtype(self.dtype), takes_lists)
 
 
 @dataclass(frozen=True)
@@ -136,8 +140,8 @@ class IdLookup:
     """A vocabulary's change, and the native `table` behind it."""
 
     change: Change
-    table: Any
-    dtype: np.dtype[Any]
+    table: native.TextIds | native.NumberIds
+    dtype: np.dtype[np.generic]
     # Whether `table.find_listed` gives the same ids from a request's list, with no column made.
     takes_lists: bool
 
@@ -154,35 +158,48 @@ class FieldEntries(NamedTuple):
     unknown: int
 
 
-def entries_of(learned: StepState) -> list[FieldEntries]:
-    """Those of each field, without a copy."""
-    values, counts = values_of(learned.table["value"]), values_of(learned.table["count"])
-    sizes = learned.numbers["sizes"]
+def entries_of(state: StepState) -> list[FieldEntries]:
+    """The entries of each field of a vocabulary, without a copy."""
+    values, counts = _stored(state, "value"), _stored(state, "count")
+    sizes = state.numbers["sizes"]
     bounds = pairwise(accumulate((size - FIRST_ID for size in sizes), initial=0))
-    # Version 1 of the saved form did not count these.
-    reserved = (learned.numbers.get(key, [0] * len(sizes)) for key in ("missing", "unknown"))
+    reserved = state.numbers["missing"], state.numbers["unknown"]
     return [
         FieldEntries(values[start:stop], counts[start:stop], missing, unknown)
         for (start, stop), missing, unknown in zip(bounds, *reserved, strict=True)
     ]
 
 
-def saved_table(learned: StepState) -> Any:
+def bytes_of(values: Column) -> list[bytes | memoryview]:
+    """The values of one field, for a hash."""
+    count = len(values).to_bytes(8, "little")
+    if not isinstance(values, pa.Array):
+        return [count, values.data]
+    characters, offsets = text_bytes(values)
+    return [count, np.diff(offsets).data, characters[offsets[0] : offsets[-1]].data]
+
+
+def saved_table(state: StepState) -> pa.Table:
     """The values and counts with their field and id, for other programs to read."""
-    sizes = learned.numbers["sizes"]
+    sizes = state.numbers["sizes"]
     columns = {
         "field": np.repeat(np.arange(len(sizes), dtype=np.int32), np.array(sizes) - FIRST_ID),
-        **{name: values_of(learned.table[name]) for name in ("value", "count")},
+        **{name: _stored(state, name) for name in ("value", "count")},
         "id": np.concatenate([np.arange(FIRST_ID, size, dtype=np.int64) for size in sizes]),
     }
     return pa.Table.from_batches([to_record_batch(columns)])
 
 
-def _table_of(values: list[Column], counts: list[Int64Array]) -> Any:
+def _table_of(values: list[Column], counts: list[Int64Array]) -> pa.Table:
     columns = {"value": join_columns(values), "count": np.concatenate(counts)}
     return pa.Table.from_batches([to_record_batch(columns)])
 
 
-def _value_dtype(learned: StepState) -> np.dtype[Any]:
-    unsigned = learned.table.schema.field("value").type == pa.uint64()
-    return TEXT if learned.text else np.dtype(np.uint64 if unsigned else np.int64)
+def _stored(state: StepState, name: str) -> Column:
+    assert state.table is not None
+    return values_of(state.table[name])
+
+
+def _value_dtype(state: StepState) -> np.dtype[np.generic]:
+    """Text, int64 or uint64."""
+    return type_of(_stored(state, "value")).dtype

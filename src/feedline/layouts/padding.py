@@ -13,7 +13,7 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_count
+from feedline.columns.column import Array, Int64Array, Ragged, row_count
 from feedline.layouts.base import (
     BuiltInLayout,
     Columns,
@@ -184,7 +184,7 @@ class PadMembers(BuiltInLayout):
     padding: _PadOptions
 
     def reads(self, schema: Schema) -> list[str]:
-        members = {n: ColumnType(k.dtype, k.shape[1:]) for n, k in schema.items() if k.shape}
+        members = {n: replace(k, shape=k.shape[1:]) for n, k in schema.items() if k.shape}
         ragged = [name for name, kind in schema.items() if kind.ragged]
         names = self.layout.reads(members) if isinstance(self.layout, BuiltInLayout) else ragged
         names = names or ragged[:1]

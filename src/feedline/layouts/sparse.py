@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
+from feedline.columns.chunks import Schema
 from feedline.columns.column import Array
 from feedline.layouts.base import Columns, Layout, as_columns
 from feedline.layouts.entries import MAX_WIDTH, Entries, SparseLayout
@@ -83,6 +84,18 @@ class _MatrixLayout(SparseLayout):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "width", whole_number(self.option, self.width, most=MAX_WIDTH))
+
+    def reads(self, schema: Schema) -> list[str]:
+        names = super().reads(schema)
+        ids = schema[self.ids].meaning.ids
+        if ids and len(ids.fields) > 1 and not ids.shared:
+            raise ValueError(
+                f'the ids of "{self.ids}" count from 0 in each of its {len(ids.fields)} fields, so '
+                "the fields would share columns of the matrix. Make them with shared=True (or "
+                f'--shared), or use fl.by_field(pipeline.fields["{self.ids}"], fl.csr, '
+                f'ids="{self.ids}") for a matrix a field.'
+            )
+        return names
 
     def entries(self, columns: Columns) -> Entries:
         entries = super().entries(columns)

@@ -8,7 +8,7 @@ import numpy as np
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Ragged, row_count
 from feedline.layouts.base import Columns, Outputs, needed_columns
-from feedline.sampling.base import BuiltInTransform, RowSeeds
+from feedline.sampling.base import BuiltInTransform, RowSeeds, TypedTransform
 
 Step: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
 Transform: TypeAlias = Step | Sequence[Step]
@@ -30,10 +30,14 @@ def gathered_columns(steps: Sequence[Step], outputs: Outputs | None, schema: Sch
     """The columns that `steps` and `outputs` may read. A user's function may read any."""
     needed: set[str] = set()
     for step in steps:
-        if not isinstance(step, BuiltInTransform):
-            return set(schema)
-        needed.update(step.reads)
-        schema = {**schema, **step.adds(schema)}
+        if isinstance(step, BuiltInTransform):
+            needed.update(step.reads)
+            schema = {**schema, **step.adds(schema)}
+        elif isinstance(step, TypedTransform) and outputs is not None:
+            needed.update(schema)
+            schema = {**schema, **step._schema_for(schema)}
+        else:
+            return needed.union(schema)
     return needed.union(needed_columns(outputs, schema))
 
 

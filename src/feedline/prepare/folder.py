@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from feedline.features import saving
 from feedline.features.bundle import damaged, read_description
-from feedline.features.fitting import FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.prepare.inputs import PrepareInput
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.store.cache import entry_path

@@ -9,8 +9,9 @@ from typing import Any
 
 from feedline.columns.chunks import Schema
 from feedline.dataset import Dataset, stored, table_of
-from feedline.features.base import innermost
-from feedline.features.fitting import FitPass, FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitted_step import innermost
+from feedline.features.fitting import FitPass
 from feedline.features.transformed import Transformed, small_pieces
 from feedline.formats.base import Bookmark, Piece
 from feedline.formats.criteo import Criteo
@@ -60,7 +61,7 @@ class PrepareInput:
         return add_all(fitting, pieces, checkpoints, origin, self._threads)
 
     def transformed(self, fit: FittedPipeline) -> RowSource:
-        return Transformed(partial(self._pieces, "Transforming"), fit, self._threads)
+        return Transformed(partial(self._pieces, "Transforming"), self.schema, fit, self._threads)
 
     def _pieces(self, task: str, after: Bookmark) -> Generator[Piece, None, None]:
         if not self._direct:

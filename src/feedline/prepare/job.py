@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from feedline.dataset import Dataset, stored
 from feedline.features.appending import IDS, record_of
-from feedline.features.fitting import FitPass, FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitting import FitPass, fit_steps
 from feedline.ingest.origin import same_input
 from feedline.ingest.scanning import Scan, warn_of_skipped
 from feedline.prepare.days import describe_day
@@ -99,12 +100,14 @@ def _fit(
     files = describe_day(train.source, train.origin, folder.threads)["files"]
     origin = FitOrigin(train.origin, settings, files)
     schema = plan.fitted_types(train.schema, train.values_of)
-    steps, stacking = plan.steps(schema, train.values_of)
-    check_whole([step for step in steps if step._one_table], schema, train.values_of)
-    fitting = FitPass(steps, schema)
-    if fitting.columns and not train.summarise(fitting, folder.checkpoints, origin.first_fit):
-        raise ValueError("the training data has no rows to fit on")
-    fit = FittedPipeline(fitting.finish(folder.threads), stacking, schema)
+    steps = plan.steps(schema, train.values_of)
+    check_whole([step for step in steps if len(step._inputs) > 1], schema, train.values_of)
+
+    def add_rows(fitting: FitPass) -> None:
+        if not train.summarise(fitting, folder.checkpoints, origin.first_fit):
+            raise ValueError("the training data has no rows to fit on")
+
+    fit = fit_steps(steps, schema, add_rows, folder.threads)
     folder.remove_results()
     folder.save(fit, origin)
     return fit, origin

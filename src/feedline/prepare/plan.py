@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import TEXT, ColumnType
-from feedline.features.base import Step
+from feedline.features.base import CATEGORIES, Step
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, Standardize
 from feedline.features.stacking import Stacking
@@ -57,9 +57,7 @@ class Plan:
                         types[name] = ColumnType(TEXT, schema[name].shape)
         return types
 
-    def steps(
-        self, schema: Schema, values_of: Callable[[str], Iterator[Any]]
-    ) -> tuple[list[Step], Stacking | None]:
+    def steps(self, schema: Schema, values_of: Callable[[str], Iterator[Any]]) -> list[Step]:
         """`values_of` gives a column's parts, to tell integers with gaps from reals."""
         for name in self.named_columns():
             if name not in schema:
@@ -69,7 +67,7 @@ class Plan:
                 raise WrongArgument(
                     "--label, --counts, --keep, --drop and --one-table are not for Criteo"
                 )
-            return [Log1p("dense"), self._ids("sparse", None, self.shared)], None
+            return [Log1p("dense"), self._ids("sparse", None, self.shared)]
         label = self._label(schema)
         warn_of_unlabelled(label, schema, values_of)
         steps: list[Step] = []
@@ -103,7 +101,7 @@ class Plan:
         for name, parts in ("label", [label]), ("dense", dense), ("sparse", sparse):
             if parts and name in apart:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
-        for name in (name for step in steps if step._takes_tokens for name in step._inputs):
+        for name in (name for step in steps if step._takes is CATEGORIES for name in step._inputs):
             if _is_empty(schema[name], values_of, name):
                 warnings.warn(
                     f'"{name}" is empty in the training files, so later files can have only whole '
@@ -111,7 +109,7 @@ class Plan:
                     f"a CSV --types {name}=text or --types {name}=float32.",
                     stacklevel=1,
                 )
-        return steps, Stacking(label, dense, sparse, apart, self.shared)
+        return [*steps, Stacking(label, dense, sparse, apart, self.shared)]
 
     def differences(self, earlier: Mapping[str, Any]) -> list[str]:
         """The settings that an `earlier` plan had otherwise. Those that it lacks were not given."""
@@ -167,7 +165,7 @@ def check_whole(
 ) -> None:
     """Refuse fractions in a field of ids, with what the command can do about them."""
     for step in steps:
-        for name in step._inputs if step._takes_tokens else ():
+        for name in step._inputs if step._takes is CATEGORIES else ():
             if name not in schema or schema[name].dtype.kind != "f":
                 continue
             for part in values_of(name):
@@ -178,7 +176,7 @@ def check_whole(
                     "with --overwrite and without --update. If only test files have fractions, add "
                     f"--counts {name}, or for a CSV --types {name}=float32."
                 )
-                if step._one_table:
+                if len(step._inputs) > 1:
                     advice = "--one-table names it. Mend the data, or prepare again without that."
                 raise ValueError(f'"{name}" holds {wrong[0]!s}, but is a field of ids, as {advice}')
 

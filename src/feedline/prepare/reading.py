@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from feedline.columns.chunks import Schema
-from feedline.features.base import innermost
-from feedline.features.fitting import FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitted_step import innermost
 from feedline.formats.criteo import Criteo
 from feedline.formats.csv.evidence import is_gap
 from feedline.formats.csv.files import first_layout
@@ -48,7 +48,7 @@ def for_transforming(source: RowSource, fit: FittedPipeline) -> RowSource:
         used = fit.inputs
         source = source.with_options(earlier_names=tuple(names))
         source = _without_absent(source, [name for name in names if name not in used])
-    texts = [name for fitted in fit.steps if fitted.learned.text for name in fitted.step._inputs]
+    texts = [n for fitted in fit.steps for n, kind in fitted.state.inputs.items() if kind.text]
     source = _with_types(source, dict.fromkeys(texts, "text"))
     if isinstance(source, Scan) and isinstance(source.format, Csv) and source.repeatable:
         return _with_types(source, dict.fromkeys(_only_gaps(source, source.format, fit), "float64"))

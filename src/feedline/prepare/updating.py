@@ -12,7 +12,8 @@ from typing import Any
 
 from feedline.columns.chunks import describe_schema, empty_chunk, schema_of
 from feedline.features.appending import IDS, check_append, record_of
-from feedline.features.fitting import FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitting import FitPass, update_steps
 from feedline.formats.base import Bookmark, Piece
 from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.days import describe_day, known_files
@@ -47,10 +48,12 @@ def add_day(
     if fit.stacking:
         warn_of_unlabelled(fit.stacking.label, rows.schema, rows.values_of)
     if not _is_among(day, origin.updates, "an unfinished update has counted"):
-        fitting = fit.growing(rows.schema)
-        if fitting.columns:
-            rows.summarise(fitting, folder.checkpoints, [rows.origin, record_of(fit)])
-        fit = FittedPipeline(fitting.finish(folder.threads), fit.stacking, fit.seen)
+        key = [rows.origin, record_of(fit)]
+
+        def add_rows(fitting: FitPass) -> None:
+            rows.summarise(fitting, folder.checkpoints, key)
+
+        fit = update_steps(fit, rows.schema, add_rows, folder.threads)
         origin = origin._replace(updates=[*origin.updates, day])
     appended = _BeforeCommit(rows.transformed(fit), lambda: folder.save(fit, origin))
     made_from = day | {IDS: record_of(fit)}

@@ -8,7 +8,8 @@ from typing import Any
 
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
 from feedline.dataset import table_of
-from feedline.features.fitting import FitPass, FittedPipeline
+from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.fitting import FitPass
 from feedline.features.pipeline import Pipeline
 from feedline.features.transformed import Transformed
 from feedline.formats.base import Format, Piece
@@ -145,7 +146,7 @@ class _TransformedOnRay(Transformed):
     """Transformed rows whose shards the workers write."""
 
     def __init__(self, rows: _RayInput, fit: FittedPipeline) -> None:
-        super().__init__(partial(rows._pieces, "Transforming"), fit, 1)
+        super().__init__(partial(rows._pieces, "Transforming"), rows.schema, fit, 1)
         self._rows, self.bookmark_kind = rows, tasks.bookmark_kind()
 
     def fill(self, writer: StoreWriter) -> None:

@@ -40,6 +40,13 @@ class RowSeeds:
         return native.derive(key, self._streams[fixed]), numbers
 
 
+class TypedTransform(ABC):
+    """A transform that can tell its result's schema, so that a Loader checks its outputs early."""
+
+    @abstractmethod
+    def _schema_for(self, schema: Schema) -> Schema: ...
+
+
 class BuiltInTransform(ABC):
     """A transform that knows which columns it reads and adds, so that no others are gathered."""
 
