@@ -14,6 +14,8 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
+from feedline.columns.meaning import Meaning
+from feedline.formats.tasks import cut_into_tasks
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import SourceChanged
 from feedline.sources import blocks
@@ -178,3 +180,17 @@ def test_head_shows_accents_under_an_ascii_locale(tmp_path):
     command = [sys.executable, "-m", "feedline", "head", path]
     shown = subprocess.run(command, env=ascii_only, capture_output=True, check=True).stdout
     assert rb"caf\xe9  'Z\xfcrich'" in shown
+
+
+def test_chosen_columns_and_tasks_keep_their_meanings(tmp_path):
+    class Zoned(fl.Libsvm):
+        def _scan_between(self, *arguments):
+            for piece in super()._scan_between(*arguments):
+                yield piece._replace(meanings=dict.fromkeys(piece.chunk, Meaning(zone="UTC")))
+
+    (tmp_path / "a").write_text("1 2:3\n" * 100)
+    scan = Scan.of(tmp_path / "a", Zoned(), columns="label")
+    tasks = cut_into_tasks(scan.format, scan.files, "utf-8", 100)
+    pieces = [*scan.pieces(), *(piece for task in tasks for piece in task.pieces(scan.options))]
+    assert len(tasks) > 1
+    assert all(piece.meanings == {"label": Meaning(zone="UTC")} for piece in pieces)

@@ -79,3 +79,15 @@ def test_an_abandoned_scan_leaves_no_thread_and_no_open_file(tmp_path, monkeypat
     pieces.close()
     assert threading.active_count() <= threads
     assert len(os.listdir("/dev/fd")) <= files
+
+
+def test_a_file_with_the_bom_of_utf8_is_utf8_beside_files_of_another_encoding(tmp_path):
+    for encoding in ("utf-8-sig", "cp1252"):
+        (tmp_path / encoding).write_text("name,n\né,1\n", encoding=encoding)
+    assert fl.read(tmp_path, "csv", encoding="cp1252")["name"].to_pylist() == ["é", "é"]
+
+
+@pytest.mark.parametrize("lines", [1, 100_000])
+def test_text_that_ends_within_a_character(lines):
+    with pytest.raises(fl.FormatError, match='does not fit encoding="utf-16"'):
+        fl.read(io.BytesIO(("1 2:3\n" * lines).encode("utf-16")[:-1]), "libsvm", encoding="utf-16")

@@ -106,7 +106,10 @@ class Format:
         return []
 
     def _scan_part(self, part: Part, options: ScanOptions) -> Generator[Piece, None, int]:
-        """The rows between two cuts. Errors count lines from the first, and so does the result."""
+        """Yields the rows between two cuts, and returns their count of lines.
+
+        Errors count lines from the first cut.
+        """
         raise NotImplementedError
 
     def _shared_options(

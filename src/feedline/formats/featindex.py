@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import warnings
 from contextlib import closing
-from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,8 +20,8 @@ _MAX_LINE_BYTES = 4 << 20
 _LINE = r'^"?(?P<field>[^:]*?)(?P<value>:.*)?"?[{0}] *"?(?P<id>[0-9]+)"?(?P<rest>[^{0}]*)$'
 
 
-def read_featindex(path: Any, encoding: str) -> tuple[list[str], Int64Array, Int64Array]:
-    """The fields' names in order of first appearance, and by rising id, its field and that id."""
+def read_featindex(path: object, encoding: str) -> tuple[list[str], Int64Array, Int64Array]:
+    """Gives the fields' names in order of appearance, each id's field, and the sorted ids."""
     name, text = _text_of(path, encoding)
     lines = pc.utf8_trim(pc.split_pattern(pa.array([text], pa.large_string()), "\n").values, " \t")
     numbers = 1 + np.flatnonzero(pc.match_substring_regex(lines, r'[^ \t,;"]'))
@@ -31,7 +31,7 @@ def read_featindex(path: Any, encoding: str) -> tuple[list[str], Int64Array, Int
     separator = next((mark for mark in "\t;," if mark in lines[0].as_py()), " ")
     cells = pc.extract_regex(pc.utf8_rtrim(lines, f" {separator}"), _LINE.format(separator))
 
-    def refuse(wrong: Any, reason: str) -> None:
+    def refuse(wrong: npt.ArrayLike, reason: str) -> None:
         if len(found := np.flatnonzero(wrong)):
             shown = lines[found[0]].as_py()[:80]
             raise FormatError(f"{reason}, found {shown!r}", name, int(numbers[found[0]]))
@@ -65,7 +65,8 @@ def read_featindex(path: Any, encoding: str) -> tuple[list[str], Int64Array, Int
     )
 
 
-def _text_of(path: Any, encoding: str) -> tuple[str, str]:
+def _text_of(path: object, encoding: str) -> tuple[str, str]:
+    """The name and the whole text of the one file that `path` names."""
     file, *others = resolve(path, None)
     if others:
         raise ValueError(f"a featindex is one file, but {path} names {1 + len(others)}")

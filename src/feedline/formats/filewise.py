@@ -18,7 +18,7 @@ class Filewise(Format):
     _scans_apart = True
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
-        """At least one piece of a file that is not empty, cut at the same rows every time."""
+        """Yields at least one piece, cut at the same rows every time. The file is not empty."""
         raise NotImplementedError
 
     def _nothing(self) -> Chunk:
@@ -44,7 +44,7 @@ class Filewise(Format):
     def _numbered(
         self, files: Sequence[File], options: ScanOptions, first: int, done: int
     ) -> Generator[Piece, None, None]:
-        """The pieces after `done` of the file `first`. A bookmark is such a pair of numbers."""
+        """The pieces from the file numbered `first` on, without its first `done` pieces."""
         for index, file in enumerate(files[first:], first):
             if file.head(1):
                 with closing(self._pieces(file, options)) as pieces, blamed_on(file.name):

@@ -1,7 +1,7 @@
 """iPinYou's bidding logs with a price: `click price id:1 ...`."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from feedline._native import scan as native
 from feedline.formats.text.lines import LineFormat
@@ -21,5 +21,5 @@ class Ipinyou(LineFormat):
 
     name: ClassVar[str] = "ipinyou"
 
-    def _scanner(self, dialect: Any) -> native.Scanner:
+    def _scanner(self, dialect: None) -> native.Scanner:
         return native.ipinyou_scanner(*self._types)

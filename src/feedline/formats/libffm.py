@@ -1,7 +1,7 @@
 """libffm: `label field:id:value ...`."""
 
 from dataclasses import dataclass
-from typing import Any, BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar
 
 from feedline._native import scan as native
 from feedline.formats.text.lines import LineFormat
@@ -23,7 +23,7 @@ class Libffm(LineFormat):
 
     name: ClassVar[str] = "libffm"
 
-    def _scanner(self, dialect: Any) -> native.Scanner:
+    def _scanner(self, dialect: None) -> native.Scanner:
         return native.libffm_scanner(*self._types)
 
     def _write(self, table: Table, out: BinaryIO) -> None:

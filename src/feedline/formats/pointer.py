@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar
 
 import numpy as np
 
@@ -42,9 +42,10 @@ class Pointer(LineFormat):
         one_of("task", self.task, ("tsp", "hull"))
 
     def _start(self, head: bytes, path: str) -> Start:
+        """The dialect says whether the file has tours."""
         return Start(b"output" in head)
 
-    def _scanner(self, dialect: Any) -> native.Scanner:
+    def _scanner(self, dialect: bool) -> native.Scanner:
         tours = native.TourCheck[self.task if self._checks_tours else "unchecked"]
         return native.pointer_scanner(*self._types, tours, dialect)
 

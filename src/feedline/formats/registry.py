@@ -1,4 +1,4 @@
-"""The formats by name, and the one that a call means."""
+"""Finds a format by its name, or by the content of the files."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from feedline.formats.base import Format
 from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import WrongArgument
 
 if TYPE_CHECKING:
     from feedline.sources.files import File
@@ -44,7 +45,8 @@ def given_format(format: str | Format) -> Format:
     if isinstance(format, Format):
         return format
     if isinstance(format, type) and issubclass(format, Format):
-        raise ValueError(f"format must be a name or options: call it, as in fl.{format.__name__}()")
+        call = f"fl.{format.__name__}()"
+        raise WrongArgument(f"format must be a name or options: call it, as in {call}")
     name = format.lower() if isinstance(format, str) else format
     return FORMATS[one_of("format", name, FORMATS)]()
 
@@ -52,7 +54,7 @@ def given_format(format: str | Format) -> Format:
 def resolve_format(
     format: str | Format | None, files: Sequence[File], encoding: str = "utf-8"
 ) -> Format:
-    """As `given_format`, and for None the format that the content of `files` shows."""
+    """The format that was asked for or, if none was, the one that the files' content shows."""
     if format is None:
         from feedline.formats.recognition import recognise
 

@@ -42,7 +42,7 @@ def selected(
 def wanted_types(
     format: Format, files: Sequence[File], options: ScanOptions, at_hand: Iterable[Piece] = ()
 ) -> dict[str, ColumnType]:
-    """The first type of each wanted column. If `at_hand` lacks some, the files are searched."""
+    """The type with which each wanted column first appears, in `at_hand` or else in the files."""
     wanted = options.columns or ()
     again = not any(isinstance(file, Stream) for file in files)
     quiet = replace(options, kept_whole=False, wanted_rows=None, advance=lambda count: None)
@@ -75,7 +75,7 @@ def wanted_types(
 
 
 def may_lack(format: Format, schema: Schema, found: Schema) -> bool:
-    """Whether the format has a value for the columns of `schema` that `found` lacks."""
+    """True if the format can fill in the columns of `schema` that `found` lacks."""
     try:
         return format._widen(schema, found).keys() == schema.keys()
     except ValueError:

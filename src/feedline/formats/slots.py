@@ -14,6 +14,7 @@ from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.reals import as_reals, wider_type
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 
 WIDEST = 1 << 24
@@ -63,12 +64,12 @@ class Slots(LineFormat):
             self._set("fill", whole_number("fill", self.fill, most=np.iinfo(self.id_dtype).max))
         names = [slot.name for slot in self._listed]
         if len(names) > native.MOST_SLOTS:
-            raise ValueError(f"{len(names):,} slots are listed, but 10,000 is the limit")
+            raise WrongArgument(f"{len(names):,} slots are listed, but 10,000 is the limit")
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
-            raise ValueError(f'the slot "{twice}" is listed twice')
+            raise WrongArgument(f'the slot "{twice}" is listed twice')
         if self.counted and (self.value_first or not names):
-            raise ValueError("counted=True needs the slots listed, and excludes value_first")
+            raise WrongArgument("counted=True needs the slots listed, and excludes value_first")
 
     @property
     def _listed(self) -> list[_Slot]:
@@ -78,7 +79,7 @@ class Slots(LineFormat):
             for entry in entries
         ]
 
-    def _scanner(self, dialect: Any) -> native.Scanner:
+    def _scanner(self, dialect: None) -> native.Scanner:
         listed = self._listed
         return native.slots_scanner(*self._types, listed, self.fill, self.value_first, self.counted)
 
@@ -139,26 +140,29 @@ class Slots(LineFormat):
         return parts
 
 
-def _in_listed_order(option: str, given: Any) -> tuple[Any, ...]:
-    """Names, and pairs of name and width: unlike a dict, that is frozen and compares by order."""
+def _in_listed_order(option: str, given: Any) -> tuple[str | tuple[str, int], ...]:
+    """The slots as names, or pairs of name and width. Unlike a dict's, a tuple's order counts."""
     if isinstance(given, Mapping):
         given = given.items()
     elif given is None or isinstance(given, str):
         given = [given] if given else []
     elif isinstance(given, set | frozenset | bytes) or not isinstance(given, Iterable):
-        raise ValueError(f"{option} must be a list of names or a mapping to widths, not {given!r}")
-    entries: list[Any] = []
+        raise WrongArgument(
+            f"{option} must be a list of names or a mapping to widths, not {given!r}"
+        )
+    entries: list[str | tuple[str, int]] = []
     for entry in given:
         paired = isinstance(entry, tuple | list) and len(entry) == 2
         name, width = entry if paired else (entry, None)
-        name = _checked_name(str(name) if isinstance(name, numbers.Integral) else name)
+        name = str(name) if isinstance(name, numbers.Integral) else name
+        _checked_name(name, WrongArgument)
         if width is not None:
             width = whole_number(f'the width of "{name}"', width, least=1, most=WIDEST)
         entries.append(name if width is None else (name, width))
     return tuple(entries)
 
 
-def _checked_name(name: Any) -> str:
+def _checked_name(name: object, error: type[ValueError] = ValueError) -> str:
     if not (isinstance(name, str) and name and name.isprintable()) or {" ", ":"} & {*name}:
-        raise ValueError(f"a slot's name is text without blanks and colons, not {name!r}")
+        raise error(f"a slot's name is text without blanks and colons, not {name!r}")
     return name

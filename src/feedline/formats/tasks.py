@@ -28,7 +28,7 @@ class Task:
     lines: int = 0
 
     def pieces(self, options: ScanOptions) -> Iterator[Piece]:
-        """At least one piece. One without rows says nothing about the columns."""
+        """Yields at least one piece. A piece without rows says nothing about the columns."""
         format = reading_for_store(self.format, options.stored_schema)
         with closing(self._scanned(format, options)) as scanned:
             chosen = selected(scanned, format, self.files, options)
@@ -62,7 +62,8 @@ def cut_into_tasks(
     format: Format, files: Sequence[File], encoding: str, task_bytes: int
 ) -> list[Task]:
     """Plain files of lines are cut about every `task_bytes`, and small files are put together."""
-    if not format._scans_apart or format._side_files(files):  # these count the rows of all files
+    # A side file, such as one of group sizes, counts the rows of all files.
+    if not format._scans_apart or format._side_files(files):
         return [Task(format, files)]
     tasks: list[Task] = []
     together: list[File] = []

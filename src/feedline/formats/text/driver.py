@@ -208,13 +208,13 @@ class BlockScan(Generic[Scanned]):
 
 def with_rows(pieces: Iterable[Piece], from_start: bool) -> Iterator[Piece]:
     """Joins leading pieces without rows to the next, since they say nothing about the columns."""
-    skipped: list[Any] = []
+    skipped: list[FormatError] = []
     schema = waiting = None
     for piece in pieces:
         skipped += piece.skipped
         waiting = piece._replace(skipped=skipped)
         many = from_start and schema is None and len(skipped) >= MOST_BAD_LINES
-        if many and not skipped[MOST_BAD_LINES - 1].row:
+        if many and not getattr(skipped[MOST_BAD_LINES - 1], "row", 0):
             raise skipped[0]  # the format is wrong, and its faults would fill the memory
         if chunk_rows(piece.chunk):
             schema = schema_of(piece.chunk)

@@ -51,7 +51,7 @@ class TextFormat(Format):
 
     @property
     def _types(self) -> tuple[native.Type, native.Type]:
-        """Of reals and of ids, as scanners take them."""
+        """The types of reals and of ids, as scanners take them."""
         return native.Type[self.dtype or "float64"], native.Type[self.id_dtype]
 
 
@@ -62,7 +62,7 @@ class LineFormat(TextFormat):
     _scans_apart = True
 
     def _start(self, head: bytes, path: str) -> Start:
-        """Look at a file's first 256 KB of whole lines, in UTF-8. `head` may be empty."""
+        """Reads a file's header from `head`: its first 256 KB of whole lines, in UTF-8."""
         return Start()
 
     def _scanner(self, dialect: Any) -> native.Scanner:

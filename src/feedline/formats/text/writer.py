@@ -37,13 +37,13 @@ class RowSlice(NamedTuple):
     first: int
 
     def numbers(self, name: str) -> Array:
-        """One number a row."""
+        """The column as one number a row."""
         entries = self.entries(name)
         self.refuse(entries.lengths != 1, f'must have one number in "{name}"')
         return entries.values
 
     def integers(self, name: str) -> Array:
-        """One integer a row, within int64."""
+        """The column as one integer a row, within int64."""
         numbers = self.numbers(name)
         if numbers.dtype.kind == "f":
             self._fail(name, "integers")
@@ -51,7 +51,7 @@ class RowSlice(NamedTuple):
         return numbers
 
     def entries(self, name: str, width: int | None = None) -> Ragged:
-        """Any count of numbers a row, or with `width` any count of that many."""
+        """The column as ragged rows of numbers or, with `width`, of groups of that many."""
         column = self.chunk[name]
         kind = type_of(column)
         dtype, shape = kind.dtype, kind.shape
@@ -65,7 +65,7 @@ class RowSlice(NamedTuple):
         return Ragged(values, column.offsets)
 
     def ids(self, name: str) -> Ragged:
-        """Any count of integers of at least 0 a row."""
+        """The column as ragged rows of integers, none of them negative."""
         entries = self.entries(name)
         if entries.values.dtype.kind == "f" and len(entries.values):
             self._fail(name, "integers")
@@ -73,13 +73,13 @@ class RowSlice(NamedTuple):
         return entries
 
     def beside(self, name: str, ids: Ragged) -> Array:
-        """A number for each of `ids`."""
+        """The column as one number for each entry of `ids`."""
         entries = self.entries(name)
         self.refuse(entries.lengths != ids.lengths, f'has not as many "{name}" as ids')
         return entries.values
 
     def refuse(self, wrong: Array, reason: str, offsets: Int64Array | None = None) -> None:
-        """Raise for the first wrong row, or with `offsets` for that of the first wrong entry."""
+        """Raises for the first `wrong` row. With `offsets`, `wrong` marks entries and not rows."""
         if wrong.any():
             row = wrong.argmax()
             if offsets is not None:
