@@ -262,8 +262,7 @@ def test_names_on_a_table_with_text_among_its_numbers(run):
     files(half="1,a\n0,007\n", few="1,7\n0,007\n1,a\n")
     run("half --out out --names click,item")
     assert fl.read("out/train")["sparse"].tolist() == [[4], [3]]
-    assert "add --format csv" in run("few --out other --names click,item", 1)
-    run("few --out other --names click,item --format csv")
+    run("few --out other --names click,item")
     assert fl.read("other/train")["sparse"].tolist() == [[4], [3], [5]]
 
 

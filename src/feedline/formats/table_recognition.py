@@ -1,4 +1,4 @@
-"""The recognition of tables, which only lines that fit no sparse format have to import."""
+"""Recognises tables. It is imported only for lines that fit no sparse format."""
 
 import io
 import json
@@ -29,7 +29,7 @@ _JSON_LIST = re.compile(r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|
 def kind_of_table(
     lines: list[str], records: Sequence[str], numbers: Sequence[int], path: str
 ) -> str:
-    """Criteo or CSV. `records` are the first lines that are no comments, and `numbers` theirs."""
+    """Gives "criteo" or "csv". `records` are the lines that are no comments, with `numbers`."""
     lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
     _refuse_other_tools(records, numbers, path)
     if holds_criteo(lines) and not _has_header_of_criteo(lines, path):
@@ -54,13 +54,14 @@ def _formats_that_read(lines: list[str]) -> list[str]:
     from feedline.formats.ratings import Ratings
 
     widths = {len(_NUMBER.findall(line)) for line in lines} - {0}
-    candidates: dict[str, Format] = {}
-    if max(widths, default=0) > 2:
-        candidates = {
-            'format="ratings" for ids and a rating': Ratings(),
-            'format="orders" for boxes to pack': Orders(),
-            'format="pointer" for cities without tours': Pointer(),
-        }
+    if max(widths, default=0) < 3:
+        return []
+    candidates: dict[str, Format] = {
+        'format="ratings" for ids and a rating': Ratings(),
+        'format="orders" for boxes to pack': Orders(),
+    }
+    if any("." in line for line in lines):
+        candidates['format="pointer" for cities without tours'] = Pointer()
     if len(widths) > 1:
         candidates["fl.Libsvm(binary=True) for a label and bare ids"] = Libsvm(binary=True)
     text, calls = "\n".join(lines).encode(errors="replace"), []
@@ -93,7 +94,7 @@ def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: st
 
 
 def _has_header_of_criteo(lines: list[str], path: str) -> bool:
-    """As opposed to a title, or a first record that only resembles a header."""
+    """True for a real header, and not for a title or a first record that resembles one."""
     try:
         layout = find_layout("\n".join(lines), path, Stated())
     except FormatError:

@@ -65,5 +65,4 @@ def _has_mixed_column(rows: list[list[str]], ragged: bool) -> bool:
         columns = [[cells[0] for cells in rows], [cell for cells in rows for cell in cells[1:]]]
     else:
         columns = [list(column) for column in zip(*rows, strict=False)]
-    kinds = ([is_value(cell) for cell in column if not is_gap(cell)] for column in columns)
-    return any(0.1 * len(values) < sum(values) < 0.9 * len(values) for values in kinds)
+    return any(len({is_value(c) for c in column if not is_gap(c)}) > 1 for column in columns)
