@@ -70,14 +70,14 @@ def half_way(monkeypatch):
     """Runs a function once, when a reader is past the first 250 KB of a file."""
 
     def arrange(change):
-        fill, pending = on_disk._CheckedFile.fill, [change]
+        fill, pending = on_disk.OnDisk.read_checked, [change]
 
-        def interrupted(file, view, start):
+        def interrupted(file, descriptor, view, start):
             if start > 250_000 and pending:
                 pending.pop()()
-            return fill(file, view, start)
+            return fill(file, descriptor, view, start)
 
-        monkeypatch.setattr(on_disk._CheckedFile, "fill", interrupted)
+        monkeypatch.setattr(on_disk.OnDisk, "read_checked", interrupted)
         return pending
 
     return arrange

@@ -93,13 +93,13 @@ next(pieces)"""
 
 def test_the_caller_reads_little_of_a_plain_file(tmp_path, monkeypatch):
     (tmp_path / "a").write_bytes(b"1 2:3 4:5\n" * 1_000_000)
-    fill, counts = on_disk._CheckedFile.fill, []
+    fill, counts = on_disk.OnDisk.read_checked, []
 
-    def counted(file, view, start):
+    def counted(file, descriptor, view, start):
         counts.append(len(view) * (threading.current_thread() is threading.main_thread()))
-        return fill(file, view, start)
+        return fill(file, descriptor, view, start)
 
-    monkeypatch.setattr(on_disk._CheckedFile, "fill", counted)
+    monkeypatch.setattr(on_disk.OnDisk, "read_checked", counted)
     advanced = []
     options = ScanOptions(threads=2, advance=advanced.append)
     scan = fl.Libsvm()._scan(resolve(tmp_path), options)

@@ -1,7 +1,6 @@
 """The row groups of one Parquet file, each of which any thread can decode."""
 
 import base64
-import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -128,7 +127,7 @@ class ParquetPart:
             check_unchanged([file])
             opening = pa.OSFile(os.fsencode(file.local_path))
         else:
-            opening, remote = _RangeRequests(file), True
+            opening, remote = file.ranges(), True
         try:
             with opening as stream, blamed_on(file.name), damage_reported(file.name, "Parquet"):
                 yield pq.ParquetFile(
@@ -176,28 +175,6 @@ def _runs_of_groups(metadata: Any) -> list[_GroupRun]:
         else:
             runs.append(run)
     return runs
-
-
-class _RangeRequests(io.RawIOBase):
-    """A remote file as a stream that fetches just the bytes asked for, and nothing ahead."""
-
-    def __init__(self, file: File) -> None:
-        self._file, self._place = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._place = offset + (0, self._place, self._file.size or 0)[whence]
-        return self._place
-
-    def read(self, count: int = -1) -> bytes:
-        start, size = self._place, self._file.size or 0
-        self._place = size if count < 0 else min(start + count, size)
-        return self._file.between(start, self._place) if start < self._place else b""
 
 
 def _may_be_bad_text(array: Any) -> bool:

@@ -4,15 +4,14 @@ import math
 import numbers
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from feedline.runtime.errors import WrongArgument
 
 
-def whole_number(name: str, value: Any, *, least: int = 0, most: int | None = None) -> int:
-    """`value` as an int, or a ValueError that gives the valid range."""
+def whole_number(name: str, value: object, *, least: int = 0, most: int | None = None) -> int:
+    """`value` as an int, or a WrongArgument that gives the valid range."""
     if (
         isinstance(value, numbers.Integral)
         and not isinstance(value, bool)
@@ -24,23 +23,23 @@ def whole_number(name: str, value: Any, *, least: int = 0, most: int | None = No
     raise WrongArgument(f"{name} must be a whole number {valid}, not {value!r}")
 
 
-def is_finite(number: Any) -> bool:
+def is_finite(number: object) -> bool:
     with suppress(OverflowError):
         return isinstance(number, numbers.Real) and math.isfinite(number)
     return False
 
 
-def boolean(name: str, value: Any, error: type[ValueError] = WrongArgument) -> bool:
+def boolean(name: str, value: object, error: type[ValueError] = WrongArgument) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise error(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
-def checked_seed(seed: Any) -> int:
+def checked_seed(seed: object) -> int:
     return whole_number("seed", seed, most=2**64 - 1)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(f'"{choice}"' for choice in choices)

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.EACCES)
 
 
 @contextmanager
@@ -33,13 +34,7 @@ def write_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         sync_to_disk(final.parent)
     except OSError as error:  # Some network and FUSE mounts cannot do this for a folder.
-        if error.errno not in (
-            errno.EINVAL,
-            errno.ENOTSUP,
-            errno.ENOSYS,
-            errno.EBADF,
-            errno.EACCES,
-        ):
+        if error.errno not in _UNSUPPORTED:
             raise
 
 
@@ -55,7 +50,7 @@ def sync_to_disk(path: Path) -> None:
 
 @contextmanager
 def writing_to(path: str | os.PathLike[str]) -> Iterator[None]:
-    """A write to a full disk fails without the name of the file. This adds it."""
+    """Add `path` to the error of a full disk, which comes without the name of the file."""
     try:
         yield
     except OSError as error:

@@ -6,7 +6,6 @@ not suit the call is a plain `ValueError`.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 from feedline.runtime.urls import without_secrets
 
@@ -34,7 +33,7 @@ class FormatError(ValueError):
         self.path = path
         self.line = line
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.reason, self.path, self.line)
 
 
@@ -43,7 +42,7 @@ class StoreError(Exception):
 
 
 class UnknownColumn(KeyError, ValueError):
-    """A wrong key and a wrong argument alike."""
+    """A name that is no column. It can be caught as a KeyError or as a ValueError."""
 
     def __init__(self, name: object, columns: Iterable[str]) -> None:
         super().__init__(name, list(columns))
@@ -55,7 +54,7 @@ class UnknownColumn(KeyError, ValueError):
 
 
 class NoSuchRow(IndexError, ValueError):
-    """A wrong index and a wrong argument alike."""
+    """A row number out of range. It can be caught as an IndexError or as a ValueError."""
 
 
 class DestinationExists(FileExistsError, ValueError):

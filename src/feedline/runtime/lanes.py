@@ -2,17 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import cycle
-from queue import Empty, SimpleQueue
-from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from feedline.runtime.threads import ThreadPool
+from feedline.runtime.threads import ThreadPool, result_of
 
 Item = TypeVar("Item")
 
-# So many items of a generator may wait in the form that it gave them.
+# A generator rests once this many of its items wait without having been finished.
 MOST_UNFINISHED = 4
 
 
@@ -25,14 +24,13 @@ def chain_ahead(
     """The items of all generators in order, with `threads` of them under way. Errors keep order.
 
     An item whose generator's turn has not come is offered to `finish`, on that generator's thread.
-    This gives its replacement and that one's bytes, or None. A generator rests at `room` bytes.
+    `finish` gives a replacement and its bytes, or None. A generator rests at `room` such bytes.
     """
     pools = [ThreadPool(1) for _ in range(threads)]
     lanes: deque[_Lane[Item]] = deque()
     try:
         for items, pool in zip(generators, cycle(pools)):
-            lanes.append(_Lane(items, pool, finish, room, its_turn=not lanes))
-            lanes[-1].wake()
+            lanes.append(_Lane(items, pool, finish, room, early=bool(lanes)))
             if len(lanes) == threads:
                 yield from lanes[0].drained()
                 lanes.popleft()
@@ -41,18 +39,18 @@ def chain_ahead(
             lanes.popleft()
     finally:
         for lane in lanes:
-            lane.stopped = True
-        for wait in (False, True):
+            lane.early = False
+        for joined in (False, True):
             for pool in pools:
-                pool.shutdown(wait, cancel_futures=True)
+                pool.shutdown(joined, cancel_futures=True)
         for lane in lanes:
             lane.items.close()
 
 
 class _Lane(Generic[Item]):
-    """One generator and its waiting items. Its job ends when they fill the room, and starts anew.
+    """One generator, which a thread runs ahead until its turn comes or its room is full.
 
-    A thread that waited for room would keep a program from exiting that has left a scan half read.
+    No job waits for room, since that would keep a program with a half-read scan from exiting.
     """
 
     def __init__(
@@ -61,58 +59,32 @@ class _Lane(Generic[Item]):
         pool: ThreadPool,
         finish: Callable[[Item], tuple[Item, int] | None],
         room: float,
-        its_turn: bool,
+        early: bool,
     ) -> None:
-        self.items, self.stopped = items, False
-        self._pool, self._finish, self._room, self._its_turn = pool, finish, room, its_turn
-        # Items, each with whether it is finished, and at last the exception that ended them.
-        self._ready: SimpleQueue[Any] = SimpleQueue()
-        self._unfinished = 0
-        self._running = False
-        self._lock = Lock()
-
-    def wake(self) -> None:
-        with self._lock:
-            if self._running or not self._has_room():
-                return
-            self._running = True
-        self._pool.submit(self._fill)
+        self.items, self.early = items, early
+        self._pool, self._finish, self._room, self._unfinished = pool, finish, room, 0
+        self._ready: deque[Item] = deque()
+        self._jobs = deque([pool.submit(self._advance, None)])
 
     def drained(self) -> Generator[Item, None, None]:
-        self._its_turn = True
-        self.wake()
-        while not isinstance(entry := self._next(), BaseException):
-            with self._lock:
-                self._unfinished -= not entry[1]
-            self.wake()
-            yield entry[0]
-        if not isinstance(entry, StopIteration):
-            raise entry
-
-    def _next(self) -> Any:
+        self.early = False
         while True:
-            with suppress(Empty):  # in short waits, which Ctrl-C ends
-                return self._ready.get(timeout=0.1)
+            while len(self._jobs) <= MOST_UNFINISHED:
+                self._jobs.append(self._pool.submit(self._advance, self._jobs[-1]))
+            with suppress(Exception):  # it is raised below, after the items that came before it
+                result_of(self._jobs[0])
+            while self._ready:
+                yield self._ready.popleft()
+            if not self._jobs.popleft().result():
+                return
 
-    def _has_room(self) -> bool:
-        wanted = self._its_turn or self._room > 0
-        return wanted and not self.stopped and self._unfinished < MOST_UNFINISHED
-
-    def _fill(self) -> None:
-        try:
-            while True:
-                with self._lock:
-                    self._running = self._has_room()
-                    if not self._running:
-                        return
-                item = next(self.items)
-                finished = None if self._its_turn else self._finish(item)
-                item, size = finished or (item, 0)
-                with self._lock:
-                    self._room -= size
-                    self._unfinished += not finished
-                self._ready.put((item, bool(finished)))
-        except StopIteration:
-            self._ready.put(StopIteration())  # without a traceback, which would hold this lane
-        except BaseException as error:
-            self._ready.put(error)
+    def _advance(self, before: Future[bool] | None) -> bool:
+        """Make one item, or all that have room while the lane is early. False at the end."""
+        for item in self.items if before is None or before.result() else ():
+            finished = self._finish(item) if self.early else None
+            self._ready.append(finished[0] if finished else item)
+            self._room -= finished[1] if finished else 0
+            self._unfinished += not finished
+            if not self.early or self._room <= 0 or self._unfinished >= MOST_UNFINISHED:
+                return True
+        return False

@@ -27,7 +27,7 @@ def folder_lock(folder: Path, *, wait: bool) -> Iterator[bool]:
 
 
 def _try_to_lock(folder: Path, held: ExitStack) -> bool | None:
-    """None if the folder went away meanwhile, so that its lock would keep nobody out."""
+    """Whether the lock was taken, or None if the folder went away and it must be tried again."""
     import filelock
 
     try:

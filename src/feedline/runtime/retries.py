@@ -5,10 +5,13 @@ import random
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from feedline.runtime.threads import pause, stop_if_given_up
 from feedline.runtime.urls import causes, status_of, translate_errors
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
 
 ATTEMPTS = 8
 FIRST_WAIT_SECONDS = 0.25
@@ -52,11 +55,11 @@ def _may_pass(error: BaseException, reached: bool) -> bool:
     return bool(kinds & _BROKEN) or getattr(error, "errno", None) == errno.EBUSY
 
 
-def _seconds_to_wait(state: Any) -> float:
+def _seconds_to_wait(state: "RetryCallState") -> float:
     """Twice as long each time, with jitter so that ranks drift apart, or what the server asks."""
     seconds = FIRST_WAIT_SECONDS * 2 ** (state.attempt_number - 1)
     seconds *= random.SystemRandom().uniform(0.75, 1.25)  # leaves the user's seed alone
-    for cause in causes(state.outcome.exception()):
+    for cause in causes(state.outcome.exception() if state.outcome else None):
         headers = getattr(getattr(cause, "response", cause), "headers", None) or {}
         if (asked := headers.get("Retry-After", "")).isdecimal():
             seconds = max(seconds, int(asked))
@@ -64,7 +67,7 @@ def _seconds_to_wait(state: Any) -> float:
 
 
 def _interruptibly(call: Callable[[], Result]) -> Result:
-    """No client's call can be ended from outside, so it runs on a thread that can be left."""
+    """Run `call` on a thread that can be abandoned, since no client's call can be stopped."""
     outcome: Future[Result] = Future()
 
     def run() -> None:

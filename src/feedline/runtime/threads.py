@@ -3,22 +3,23 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event, Timer, get_ident, local
-from typing import Any, TypeVar
+from threading import Event, Timer, local
+from typing import ParamSpec, TypeVar
 
 from feedline.runtime.arguments import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+P = ParamSpec("P")
 
 # After Ctrl-C, an upload that is under way gets this long to finish.
 GRACE_SECONDS = 3
 CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 
-# On a pool's thread, `given_up` has an event for that pool and for each that it works for.
+# On a pool's thread, `given_up` lists the events of the pools that it works for, its own last.
 _of_thread = local()
 
 
@@ -26,20 +27,14 @@ class ThreadPool(ThreadPoolExecutor):
     """A pool of up to `count` threads. With none, `submit` does the work in the caller."""
 
     def __init__(self, count: int) -> None:
+        self._has_threads, self._given_up = count > 0, Event()
         # The threads must not refer to the pool, or dropping it would not end them.
-        members: set[int] = set()
-        self._given_up = Event()
-        given_up = (*getattr(_of_thread, "given_up", ()), self._given_up)
+        events = (*_given_up_events(), self._given_up)
+        super().__init__(max(count, 1), "feedline", setattr, (_of_thread, "given_up", events))
 
-        def join() -> None:
-            members.add(get_ident())
-            _of_thread.given_up = given_up
-
-        super().__init__(max(count, 1), "feedline", join)
-        self._members = members
-        self._has_threads = count > 0
-
-    def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+    def submit(
+        self, work: Callable[P, Result], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Future[Result]:
         if self._has_threads:
             with suppress(RuntimeError):  # A pool takes no work once the main thread has ended.
                 return super().submit(work, *args, **kwargs)
@@ -48,7 +43,7 @@ class ThreadPool(ThreadPoolExecutor):
         return done
 
     def includes_caller(self) -> bool:
-        return get_ident() in self._members
+        return self._given_up in _given_up_events()[-1:]
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """With `cancel_futures`, work that waits for a server or a lock ends too."""
@@ -56,7 +51,7 @@ class ThreadPool(ThreadPoolExecutor):
             self._given_up.set()
         super().shutdown(wait, cancel_futures=cancel_futures)
 
-    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is KeyboardInterrupt:
             limit = Timer(GRACE_SECONDS, self._given_up.set)
             limit.daemon = True
@@ -64,9 +59,13 @@ class ThreadPool(ThreadPoolExecutor):
         self.shutdown()
 
 
+def _given_up_events() -> tuple[Event, ...]:
+    return getattr(_of_thread, "given_up", ())
+
+
 def stop_if_given_up() -> None:
     """Call this in a long wait. It raises once nobody wants this thread's result any more."""
-    if any(event.is_set() for event in getattr(_of_thread, "given_up", ())):
+    if any(event.is_set() for event in _given_up_events()):
         raise CancelledError
 
 
@@ -82,14 +81,13 @@ def thread_count(threads: int | None) -> int:
     """The `threads` argument as a number: by default, the cores that this process may use."""
     if threads is not None:
         return whole_number("threads", threads, least=1)
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-        # A container's quota does not show in the mask. Without one, the file says "max".
-        with suppress(OSError, ValueError), open(CPU_QUOTA) as quota:
-            allowed, period = map(int, quota.read().split())
-            cores = min(cores, -(-allowed // period))
-        return cores
-    return os.cpu_count() or 1
+    has_mask = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_mask else os.cpu_count() or 1
+    # A container's quota does not show in the mask. Without one, the file says "max".
+    with suppress(OSError, ValueError), open(CPU_QUOTA) as quota:
+        allowed, period = map(int, quota.read().split())
+        cores = min(cores, -(-allowed // period))
+    return cores
 
 
 def result_of(future: Future[Result]) -> Result:
@@ -118,18 +116,18 @@ def map_in_order(
         return
     pool = ThreadPool(threads)
     pending: deque[Future[Result]] = deque()
-    remaining = iter(items)
+
+    def submitted() -> Iterator[Future[Result]]:
+        try:
+            yield from (pool.submit(work, item) for item in items)
+        except Exception as error:
+            failed: Future[Result] = Future()
+            failed.set_exception(error)
+            yield failed
+
     try:
-        while True:
-            try:
-                item = next(remaining)
-            except StopIteration:
-                break
-            except Exception as error:
-                pending.append(Future())
-                pending[-1].set_exception(error)
-                break
-            pending.append(pool.submit(work, item))
+        for future in submitted():
+            pending.append(future)
             if len(pending) >= 2 * threads:
                 yield result_of(pending.popleft())
         while pending:

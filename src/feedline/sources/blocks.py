@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from feedline._native.scan import PADDING
 from feedline.runtime.errors import FormatError
-from feedline.sources.files import Advance, File
-from feedline.sources.stored import ReadAt
+from feedline.sources.files import File
+from feedline.sources.streams import Advance, ReadAt
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 256 << 10

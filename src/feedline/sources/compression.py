@@ -1,7 +1,5 @@
 """Compressed streams and zip archives, told by their first bytes and unpacked as they are read."""
 
-from __future__ import annotations
-
 import bz2
 import io
 import lzma
@@ -11,13 +9,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import IO, cast
 
-import numpy as np
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from feedline.runtime.errors import FormatError
+from feedline.sources.streams import STEP_BYTES, Readable, read_into, stream_of
 
 MAGIC_BYTES = 10
 _MAGIC = {
@@ -27,8 +25,6 @@ _MAGIC = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable one
     "zip": rb"PK\x03\x04|PK\x05\x06",
 }
-_STEP = 1 << 18
-_GUNZIP_STEP = 1 << 20
 _OF_CODECS = (OSError, igzip.BadGzipFile)
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
@@ -43,19 +39,6 @@ if sys.version_info >= (3, 14):  # whose zip files may hold zstd
 def packing_of(start: bytes) -> str | None:
     """How a file that begins with these `MAGIC_BYTES` is packed, if it is."""
     return next((kind for kind, magic in _MAGIC.items() if re.match(magic, start, re.S)), None)
-
-
-class FunctionStream(io.RawIOBase):
-    """A raw stream that reads by calling a `readinto` function."""
-
-    def __init__(self, fill: Callable[[Any], int]) -> None:
-        self._fill = fill
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._fill(buffer)
 
 
 @contextmanager
@@ -79,18 +62,18 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
         ) from None
 
 
-def decompressed(stored: Any, kind: str, name: str) -> io.BufferedReader[Any]:
+def decompressed(stored: Readable, kind: str, name: str) -> io.BufferedReader:
     """The content of one or more compressed streams, one after another."""
-    if kind == "gzip":
-        return _checked(_Gunzipped(stored), kind, name)
-    # Arrow lacks xz, and stumbles between some bzip2 streams.
-    codecs = {"bz2": bz2.BZ2Decompressor, "xz": lzma.LZMADecompressor}
-    if kind in codecs:
-        return _checked(_JoinedStreams(stored, codecs[kind]), kind, name)
-    return _checked(pa.CompressedInputStream(pa.PythonFile(stored, "r"), kind), kind, name)
+    if kind == "gzip":  # ISA-L is twice as fast as zlib
+        return _checked(igzip.IGzipFile(fileobj=stored, mode="rb"), kind, name)
+    if kind == "zstd":
+        frames = pa.CompressedInputStream(pa.PythonFile(stored, "r"), kind)
+        return _checked(io.BufferedReader(frames), kind, name)
+    codec = bz2.BZ2Decompressor if kind == "bz2" else lzma.LZMADecompressor
+    return _checked(_JoinedStreams(stored, codec), kind, name)
 
 
-def open_zip(stored: Any, name: str) -> zipfile.ZipFile:
+def open_zip(stored: IO[bytes], name: str) -> zipfile.ZipFile:
     with damage_reported(name, "zip"):
         try:
             return zipfile.ZipFile(stored)
@@ -98,7 +81,7 @@ def open_zip(stored: Any, name: str) -> zipfile.ZipFile:
             raise zipfile.BadZipFile(error) from None
 
 
-def unzipped(archive: zipfile.ZipFile, member: str, name: str) -> io.BufferedReader[Any]:
+def unzipped(archive: zipfile.ZipFile, member: str, name: str) -> io.BufferedReader:
     with damage_reported(name, "zip"):
         if archive.getinfo(member).header_offset < 0:
             raise zipfile.BadZipFile("a member starts before the file does")
@@ -110,46 +93,32 @@ def unzipped(archive: zipfile.ZipFile, member: str, name: str) -> io.BufferedRea
             raise FormatError(f"cannot unpack {member} ({error}). Unzip it first.", name) from None
 
 
-def _checked(stream: Any, kind: str, name: str) -> io.BufferedReader[Any]:
-    def fill(buffer: Any) -> int:
+def _checked(content: Readable, kind: str, name: str) -> io.BufferedReader:
+    def fill(view: memoryview) -> int:
         with damage_reported(name, kind):
-            return stream.readinto(buffer)
+            return read_into(content, view)
 
-    return io.BufferedReader(FunctionStream(fill))
-
-
-class _Gunzipped:
-    """Unpacks gzip through ISA-L, which is twice as fast as zlib."""
-
-    def __init__(self, stored: Any) -> None:
-        self._content = igzip.IGzipFile(fileobj=stored, mode="rb")
-
-    def readinto(self, buffer: Any) -> int:
-        # Its own `readinto` would hold the GIL while it copies.
-        content = np.frombuffer(self._content.read(min(len(buffer), _GUNZIP_STEP)), np.uint8)
-        np.frombuffer(buffer, np.uint8, len(content))[:] = content
-        return len(content)
+    return stream_of(fill)
 
 
 class _JoinedStreams:
     """Unpacks joined and padded streams. `bz2.open` and `lzma.open` stop silently at a bad one."""
 
-    def __init__(self, stored: Any, new_codec: Callable[[], Any]) -> None:
-        self._stored = stored
-        self._new_codec = new_codec
-        self._codec = new_codec()
+    def __init__(
+        self, stored: Readable, new_codec: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]
+    ) -> None:
+        self._stored, self._new_codec, self._codec = stored, new_codec, new_codec()
 
-    def readinto(self, buffer: Any) -> int:
+    def read(self, count: int) -> bytes:
         while True:
             data = b""
             if self._codec.eof:
                 data = self._codec.unused_data
                 while not (data := data.lstrip(b"\0")):
-                    if not (data := self._stored.read(_STEP)):
-                        return 0
+                    if not (data := self._stored.read(STEP_BYTES)):
+                        return b""
                 self._codec = self._new_codec()
-            elif self._codec.needs_input and not (data := self._stored.read(_STEP)):
+            elif self._codec.needs_input and not (data := self._stored.read(STEP_BYTES)):
                 raise EOFError("it ends early")
-            if content := self._codec.decompress(data, len(buffer)):
-                buffer[: len(content)] = content
-                return len(content)
+            if content := self._codec.decompress(data, count):
+                return content

@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import PurePath
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 import pyarrow as pa
 
@@ -23,17 +23,20 @@ from feedline.runtime.urls import file_system_of, is_url, translate_errors, with
 
 
 @contextmanager
-def open_destination(dest: Any) -> Iterator[BinaryIO]:
+def open_destination(dest: object) -> Iterator[BinaryIO]:
     """A stream to write to. A path or URL gets all that was written, or is left as it was."""
     if isinstance(dest, str) and dest == "-":
         sys.stdout.flush()
         dest = sys.stdout.buffer
     if isinstance(dest, str | os.PathLike):
         name = os.fsdecode(dest)
-        with _whole(name) as stored, _compressing(_Sink(stored), PurePath(name)) as out:
+        with (
+            _whole(name) as stored,
+            _compressing(_Sink(stored), PurePath(name)) as out,
+        ):
             yield cast(BinaryIO, _Sink(out))
     elif hasattr(dest, "write") and not isinstance(dest, io.TextIOBase):
-        yield cast(BinaryIO, _Sink(dest))
+        yield cast(BinaryIO, _Sink(cast(BinaryIO, dest)))
         if hasattr(dest, "flush"):
             dest.flush()
     else:
@@ -49,52 +52,39 @@ def refuse_existing(dest: str) -> None:
         with translate_errors(dest):
             exists = system.exists(path)
     else:
-        stream = dest == "-" or dest.startswith(("/dev/std", "/dev/fd/"))
-        exists = not stream and os.path.isfile(os.path.expanduser(dest))
+        exists = dest != "-" and os.path.isfile(os.path.expanduser(dest)) and not _is_device(dest)
     if exists:
         raise DestinationExists(f"{without_secrets(dest)} exists. Pass --overwrite to replace it.")
 
 
-def _whole(name: str) -> AbstractContextManager[Any]:
-    if is_url(name):
-        # A transaction belongs to its file system, so this one must be ours alone.
-        system, name = file_system_of(name, skip_instance_cache=True)
-        if "hf" in system.protocol:
-            return _by_upload(system, name)
-        if "local" not in system.protocol:
-            return _in_transaction(system, name)
-    name = os.path.expanduser(name)
-    if os.path.isdir(name) or name.endswith(os.sep) or not name:
-        raise IsADirectoryError(errno.EISDIR, "dest must name a file, not a folder", name)
-    is_device_or_pipe = os.path.exists(name) and not os.path.isfile(name)
-    if is_device_or_pipe or os.path.abspath(name).startswith(("/dev/std", "/dev/fd/")):
-        return _appending(name)
-    return write_whole(name)
-
-
 @contextmanager
-def _in_transaction(system: Any, path: str) -> Iterator[Any]:
-    with system.transaction:
-        with translate_errors(system.unstrip_protocol(path)):
-            out = system.open(path, "wb")
-        with out:
+def _whole(url: str) -> Iterator[IO[bytes]]:
+    """A stream whose bytes take the place of the file at a path or URL if the block succeeds."""
+    # A transaction belongs to its file system, so this one must be ours alone.
+    system, path = file_system_of(url, skip_instance_cache=True) if is_url(url) else (None, url)
+    if system is None or "local" in system.protocol:
+        path = os.path.expanduser(path)
+        if os.path.isdir(path) or path.endswith(os.sep) or not path:
+            raise IsADirectoryError(errno.EISDIR, "dest must name a file, not a folder", path)
+        with writing_to(path), open(path, "ab") if _is_device(path) else write_whole(path) as out:
             yield out
+    elif "hf" in system.protocol:  # The Hub has no transactions, but takes a file in one commit.
+        with tempfile.NamedTemporaryFile(prefix="feedline-") as copy, writing_to(copy.name):
+            yield copy
+            copy.flush()
+            with_retries(url, lambda: system.put_file(copy.name, path))
+    else:
+        with system.transaction:
+            with translate_errors(url):
+                remote = system.open(path, "wb")
+            with remote:
+                yield remote
 
 
-@contextmanager
-def _by_upload(system: Any, path: str) -> Iterator[Any]:
-    """The Hugging Face Hub has no transactions, but takes a whole file in one commit."""
-    with tempfile.NamedTemporaryFile(prefix="feedline-") as out:
-        with writing_to(out.name):
-            yield out
-            out.flush()
-        with_retries(system.unstrip_protocol(path), lambda: system.put_file(out.name, path))
-
-
-@contextmanager
-def _appending(name: str) -> Iterator[Any]:
-    with writing_to(name), open(name, "ab") as out:
-        yield out
+def _is_device(path: str) -> bool:
+    """Whether `path` is a device, a pipe or an open stream, which is written and not replaced."""
+    is_special = os.path.exists(path) and not os.path.isfile(path)
+    return is_special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
 
 
 def _compressing(out: Any, name: PurePath) -> AbstractContextManager[Any]:
@@ -113,7 +103,7 @@ def _compressing(out: Any, name: PurePath) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def _zipping(out: Any, member: str) -> Iterator[Any]:
+def _zipping(out: BinaryIO, member: str) -> Iterator[IO[bytes]]:
     info = zipfile.ZipInfo(member)
     info.compress_type = zipfile.ZIP_DEFLATED
     with zipfile.ZipFile(out, "w") as archive, archive.open(info, "w", force_zip64=True) as inner:
@@ -123,9 +113,8 @@ def _zipping(out: Any, member: str) -> Iterator[Any]:
 class _Sink(io.RawIOBase):
     """A write-only view of a stream, through which a writer can neither seek nor close it."""
 
-    def __init__(self, out: Any) -> None:
-        self._out = out
-        self._written = 0
+    def __init__(self, out: IO[bytes]) -> None:
+        self._out, self._written = out, 0
 
     def writable(self) -> bool:
         return True

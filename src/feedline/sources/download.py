@@ -1,157 +1,225 @@
-"""The body of an HTTP response as a stream that outlasts cut connections."""
+"""Files that come as the body of an HTTP response, in downloads that outlast cut connections."""
 
+from __future__ import annotations
+
+import hashlib
 import io
 import re
-import zlib
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, BinaryIO
+
+from isal.isal_zlib import crc32
 
 from feedline.runtime.retries import with_retries
+from feedline.sources.behind_url import BehindUrl, Info
+from feedline.sources.compression import decompressed
+from feedline.sources.streams import STEP_BYTES, Advance, Readable, read_into, stream_of
 
-STEP_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+    from fsspec import AbstractFileSystem
+
+# The parts of a query that sign a URL for AWS, Google or Azure, and differ from link to link.
+_SIGNING = re.compile(
+    r"(x-amz-.*|x-goog-.*|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid"
+    r"|token|sig|s[eprtv]|spr|sk[a-z]+)(=.*)?|",
+    re.IGNORECASE,
+)
 
 
-@dataclass
-class Expected:
-    """What is known of a file from earlier answers, which every later one must match."""
+class OnTheWeb(BehindUrl):
+    """A file on a web server. It is read in one request, since not all answer for a range."""
 
-    size: int | None = None
-    etag: str | None = None
-    modified: str | None = None
-    # Of a whole download. It stands in for the ETag of a server that gives none.
-    crc32: int | None = None
+    def __init__(self, system: AbstractFileSystem, path: str, info: Info) -> None:
+        super().__init__(system, path, info)
+        self.seekable = False
+        # The size, version and checksum as they were first seen. Some servers' HEAD says size 0.
+        self._seen: dict[str, object] = {"size": self.size or None}
+        self._seen |= {"ETag": _bare(info.get("ETag")), "Last-Modified": info.get("Last-Modified")}
+
+    @contextmanager
+    def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
+        with closing(_Download(self)) as download:
+            yield stream_of(partial(read_into, download), advance)
+
+    def locate(self) -> tuple[str, str | None]:
+        query = self._url.partition("?")[2].split("&")
+        naming = "&".join(part for part in query if not _SIGNING.fullmatch(part))
+        # As a digest, since an unknown part may be a secret too.
+        suffix = naming and "#" + hashlib.sha256(naming.encode()).hexdigest()[:16]
+        return self.name + suffix, self._version(self._facts)
+
+    def check(self) -> None:
+        if self._facts:
+            super().check()
+
+    def _confirm(self, fact: str, now: object) -> None:
+        """Note a fact of the file, or raise SourceChanged if it has been seen to be otherwise."""
+        if self._seen.get(fact) not in (None, now):
+            raise self.changed(f"got another {fact}")
+        self._seen[fact] = now
+
+    async def _get(self, headers: dict[str, str]) -> ClientResponse:
+        session, options = await self._system.set_session(), self._system.kwargs
+        # Sizes and ranges count the file's own bytes only without compression on the way.
+        headers = {**options.get("headers", {}), **headers, "Accept-Encoding": "identity"}
+        options = options | {"headers": headers, "auto_decompress": False}
+        return await session.get(self._system.encode_url(self._path), **options)
 
 
-class Download(io.RawIOBase):
-    """A file from its start. After a cut it goes on by range, or else reads past what it has.
+class GzipEncodedOnGcs(OnTheWeb):
+    """An object with `Content-Encoding: gzip`, whose content has no known size and no ranges."""
 
-    `get(headers)` sends a request on the event loop of `system`. `changed(how)` makes the error.
-    """
+    def __init__(self, system: AbstractFileSystem, path: str, info: Info) -> None:
+        super().__init__(system, path, info)
+        self.size, self._seen = None, {}
 
-    def __init__(
-        self,
-        url: str,
-        system: Any,
-        get: Callable[[dict[str, str]], Coroutine[Any, Any, Any]],
-        expected: Expected,
-        changed: Callable[[str], Exception],
-    ) -> None:
-        self._url, self._loop, self._get = url, system.loop, get
-        self._expected, self._changed = expected, changed
-        self._response: Any = None
-        self._size = expected.size or None  # some servers answer every HEAD with 0
+    async def _get(self, headers: dict[str, str]) -> ClientResponse:
+        """Ask directly: gcsfs would ask for as many bytes as are stored, or hold the whole."""
+        from feedline.runtime.web import on_silence
+
+        system, headers = self._system, {"Accept-Encoding": "gzip"}
+        system.credentials.apply(headers)
+        query = {"generation": self._facts.get("generation")}
+        if payer := system.requester_pays:
+            query["userProject"] = payer if isinstance(payer, str) else system.project
+        return await system.session.get(
+            system.url(self._path),
+            params={key: value for key, value in query.items() if value},
+            headers=headers,
+            timeout=on_silence(),
+            auto_decompress=False,
+        )
+
+
+class _Download:
+    """A file from its start. After a cut it goes on by range, or else reads past what it has."""
+
+    def __init__(self, file: OnTheWeb) -> None:
+        self._file = file
+        self._body: _Body | None = None
         self._by_range = False
-        self._delivered = 0
-        self._crc32 = 0
+        self._delivered = self._crc32 = 0
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._next(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return b"".join(iter(partial(self._next, STEP_BYTES), b""))
-
-    def close(self) -> None:
-        if self._response is not None and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._response.close)
-        super().close()
-
-    def _next(self, count: int) -> bytes:
-        from fsspec.asyn import sync
-
-        data = with_retries(self._url, partial(sync, self._loop, self._receive, count))
+    def read(self, count: int) -> bytes:
+        data = with_retries(self._file._url, partial(self._receive, count))
         self._delivered += len(data)
-        if self._size is not None and self._delivered > self._size:
-            raise self._changed("grew")
-        if not self._expected.etag:
-            self._crc32 = zlib.crc32(data, self._crc32)
-            if not data:
-                if self._expected.crc32 not in (None, self._crc32):
-                    raise self._changed("was rewritten")
-                self._expected.crc32 = self._crc32
+        self._crc32 = crc32(data, self._crc32)
+        if not data:
+            self._file._confirm("size", self._delivered)
+            self._file._confirm("checksum", self._crc32)
         return data
 
-    async def _receive(self, count: int) -> bytes:
-        if self._response is None and self._delivered == self._size:
+    def close(self) -> None:
+        if self._body:
+            self._body.close()
+        self._body = None
+
+    def _receive(self, count: int) -> bytes:
+        size = self._file._seen.get("size")
+        if not self._body and self._delivered == size:
             return b""
-        parts: list[bytes] = []
         try:
-            if self._response is None:
-                await self._connect()
-            while count and (part := await self._response.content.read(count)):
-                parts.append(part)
-                count -= len(part)
-            if not parts and self._delivered < (self._size or 0):
+            data = (self._body or self._connect()).content.read(count)
+            if not data and isinstance(size, int) and self._delivered < size:
                 raise ConnectionError(
-                    f"the download was cut after {self._delivered:,} of {self._size:,} bytes"
+                    f"the download was cut after {self._delivered:,} of {size:,} bytes"
                 )
         except Exception:
-            if self._response is not None:
-                self._response.close()
-            self._response = None
-            if not parts:  # else the next call goes on after them
-                raise
-        return b"".join(parts)
+            self.close()
+            raise
+        return data
 
-    async def _connect(self) -> None:
-        # Sizes and ranges count the file's own bytes only without compression on the way.
-        headers = {"Accept-Encoding": "identity"}
-        if self._by_range and self._delivered:
-            headers["Range"] = f"bytes={self._delivered}-"
-        self._response = response = await self._get(headers)
+    def _connect(self) -> _Body:
+        """Send a request, and give its body from the first byte that is still to be delivered."""
+        by_range, self._by_range = self._by_range and self._delivered > 0, False
+        headers = {"Range": f"bytes={self._delivered}-"} if by_range else {}
+        self._body = body = _Body(self._file, headers)
+        response = body.response
         if response.status == 416:
-            raise self._changed("was cut")
+            raise self._file.changed("was cut")
         response.raise_for_status()
+        if response.status not in (200, 203, 206):
+            raise OSError(f"the server answered {response.status} {response.reason}, and no file")
         start, size = 0, response.content_length
         if response.status == 206:
             told = re.match(r"bytes (\d+)-\d+/(\d+)?", response.headers.get("Content-Range", ""))
-            if not told or int(told[1]) not in (0, self._delivered):
-                self._by_range = False
-                raise ConnectionError("the server sent another range than was asked for")
-            start, size = int(told[1]), int(told[2]) if told[2] else None
-        encoded = response.headers.get("Content-Encoding", "") not in ("", "identity")
+            start, size = (int(told[1]), int(told[2]) if told[2] else None) if told else (-1, None)
+        encoded = body.content is not body
         if size is not None and not encoded:
-            if self._size not in (None, size):
-                raise self._changed(f"went from {self._size:,} to {size:,} bytes")
-            self._size = size
-        self._by_range = self._same_version(response.headers) and not encoded
-        if start and not self._by_range:
-            raise ConnectionError("the server sent a range, but not its version")
-        await self._skip(self._delivered - start)
+            self._file._confirm("size", size)
+        exact = self._confirm_version(response) and not encoded
+        if start and not (exact and start == self._delivered):
+            raise ConnectionError("the server sent a range that cannot be joined to what it sent")
+        self._by_range = exact
+        if not start:
+            self._read_past_delivered(body.content)
+        return body
 
-    def _same_version(self, headers: Any) -> bool:
-        """Raises if it is another one. False if that cannot be told."""
-        if self._expected.etag and (etag := headers.get("ETag")):
-            if _bare(etag) != _bare(self._expected.etag):
-                raise self._changed("was replaced")
-            return True
-        if self._expected.etag and self._delivered:
-            raise OSError("the download was cut, and the server no longer tells the version")
-        now = headers.get("Last-Modified")
-        if not now or now == headers.get("Date"):  # some servers date all things now
+    def _confirm_version(self, response: ClientResponse) -> bool:
+        """Raise if the answer is of another version. True if the version pins every byte."""
+        if etag := response.headers.get("ETag"):
+            self._file._confirm("ETag", _bare(etag))
+            return not etag.startswith("W/")
+        modified = response.headers.get("Last-Modified")
+        if modified in (None, response.headers.get("Date")):  # some servers date all things now
             return False
-        if not (self._expected.modified or self._delivered):  # older fsspec does not tell it
-            self._expected.modified = now
-        if self._expected.modified not in (None, now):
-            raise self._changed("was replaced")
-        return self._expected.modified == now
+        self._file._confirm("Last-Modified", modified)
+        return not self._file._seen.get("ETag")
 
-    async def _skip(self, count: int) -> None:
-        left, crc32 = count, 0
-        while left:
-            if not (data := await self._response.content.read(min(left, STEP_BYTES))):
-                raise ConnectionError(f"the download was cut after {count - left:,} bytes")
-            left, crc32 = left - len(data), zlib.crc32(data, crc32)
-        if count and not self._expected.etag and crc32 != self._crc32:
-            raise self._changed("was rewritten")
+    def _read_past_delivered(self, content: Readable) -> None:
+        count = checksum = 0
+        while count < self._delivered:
+            if not (data := content.read(min(self._delivered - count, STEP_BYTES))):
+                raise ConnectionError(f"the download was cut after {count:,} bytes")
+            count, checksum = count + len(data), crc32(data, checksum)
+        if checksum != self._crc32:
+            raise self._file.changed("was rewritten")
 
 
-def _bare(etag: str) -> str:
-    """Without the marks that servers add to a version when they compress it."""
-    return etag.removeprefix("W/").strip('"').removesuffix("-gzip")
+class _Body:
+    """One answer. `read` gives its bytes as they were sent, and `content` those of the file."""
+
+    def __init__(self, file: OnTheWeb, headers: dict[str, str]) -> None:
+        from fsspec.asyn import sync
+
+        self._loop = file._system.loop
+        self._run = partial(sync, self._loop)
+        self._first = io.BytesIO()
+        self.response: ClientResponse = self._run(self._request, file, headers)
+        self.content: Readable = self
+        # aiohttp's own decoding would not notice a cut.
+        if self.response.headers.get("Content-Encoding", "") not in ("", "identity"):
+            self.content = decompressed(stream_of(partial(read_into, self)), "gzip", file.name)
+
+    def read(self, count: int) -> bytes:
+        return self._first.read(count) or self._run(self._read, count)
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self.response.close)
+
+    async def _request(self, file: OnTheWeb, headers: dict[str, str]) -> ClientResponse:
+        response = await file._get(headers)
+        # aiohttp drops what it holds once it sees a cut. The next read raises the error again.
+        with suppress(Exception):
+            self._first = io.BytesIO(await response.content.readany())
+        return response
+
+    async def _read(self, count: int) -> bytes:
+        parts = []
+        try:
+            while count and (part := await self.response.content.read(count)):
+                parts.append(part)
+                count -= len(part)
+        except Exception:
+            if not parts:  # else the next call raises it
+                raise
+        return b"".join(parts)
+
+
+def _bare(etag: str | None) -> str | None:
+    """An ETag without the marks that servers add to it when they compress."""
+    return etag and etag.removeprefix("W/").strip('"').removesuffix("-gzip")

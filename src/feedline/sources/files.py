@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import xxhash
+
 from feedline.runtime.errors import FormatError, SourceChanged, WrongArgument
-from feedline.sources.compression import (
-    MAGIC_BYTES,
-    FunctionStream,
-    decompressed,
-    open_zip,
-    packing_of,
-    unzipped,
-)
+from feedline.sources.compression import MAGIC_BYTES, decompressed, open_zip, packing_of, unzipped
 from feedline.sources.identity import FileIdentity
 from feedline.sources.names import choose_members, data_members, listed
-from feedline.sources.on_disk import COARSE_SECONDS
-from feedline.sources.places import InMemory, Pipe, byte_sources_of, rejoined
-from feedline.sources.stored import ByteSource, ReadAt
-
-Advance = Callable[[int], None]
+from feedline.sources.on_disk import watched
+from feedline.sources.places import byte_sources_of
+from feedline.sources.stored import ByteSource, InMemory, Pipe
+from feedline.sources.streams import STEP_BYTES, Advance, RangeStream, ReadAt
 
 
 class File:
@@ -38,16 +29,16 @@ class File:
     `name` is for messages. `size` counts the stored bytes, and is None where it is not known.
     """
 
-    def __init__(
-        self, source: ByteSource, member: str | None = None, size: int | None = None
-    ) -> None:
+    def __init__(self, source: ByteSource) -> None:
+        self.name, self.size = source.name, source.size
+        self._place = source
+        # Where the bytes are read. A zip that cannot be read by range is held in memory.
         self._source = source
-        self._member = member
-        self.name = source.name if member is None else f"{source.name}/{member}"
-        self.size = source.size if member is None else size
-        self._inspected = member is not None
-        self._packing = None if member is None else "zip"
-        self._listing: dict[str, int] | None = None
+        self._member: str | None = None
+        self._inspected = False
+        self._packing: str | None = None
+        self._listing: dict[str, int] = {}
+        self._located: tuple[str, str | None] | None = None
         self._hashes: dict[int, tuple[int, str]] = {}
 
     def __repr__(self) -> str:
@@ -64,61 +55,46 @@ class File:
         return self._inspect() is None and self._source.seekable
 
     def identity(self) -> dict[str, Any] | None:
-        """JSON values that change when the content does, or None where there are none."""
-        known = self._source.identity()
-        return None if known is None else {**known, "member": self._member}
+        path, version = self._locate()
+        if self._place.is_on_this_machine():
+            facts = getattr(self._place, "_archive", self._place)._found  # type: ignore[union-attr]
+            if not self.local_path:
+                return {"path": path, "version": str(facts.st_ctime_ns), "member": self._member}
+            times = {"mtime_ns": facts.st_mtime_ns, "ctime_ns": facts.st_ctime_ns}
+            known = {"size": facts.st_size, "inode": facts.st_ino, **times}
+            return {"path": path, **known, "member": self._member}
+        return {"path": path, "version": version, "member": self._member} if version else None
 
     @property
     def repeatable(self) -> bool:
         """Whether a later call can tell if the file has changed, without downloading it again."""
-        return self._source.identity() is not None
+        return self._place.is_on_this_machine() or bool(self._locate()[1])
 
     def identify(self, *, hashed: bool = False) -> FileIdentity:
         """What to record of this file. `hashed` reads all of it, so that copies are recognised.
 
         A local file that is too new to have a version is always hashed, and a stream never is.
         """
-        known = self._source.identity() or {"path": self._source.name}
-        version = f"{known['size']}-{known['version']}" if "version" in known else None
-        if "inode" in known:
-            changed = max(known["mtime_ns"], known["ctime_ns"]) / 1e9
-            if changed < time.time() - COARSE_SECONDS:
-                version = "{size}-{inode}-{mtime_ns}-{ctime_ns}".format(**known)
-            hashed |= version is None
-        size, digest = self._hash() if hashed and self._source.reopens else (None, None)
-        return FileIdentity(known["path"], self._member, version, size, digest)
+        path, version = self._locate()
+        hashed = (hashed or (self.repeatable and not version)) and self._reopens
+        return FileIdentity(path, self._member, version, *self._hash() if hashed else ())
 
     def is_same_as(self, earlier: FileIdentity) -> bool:
         """Whether this is the `earlier` file unchanged, or a copy of it under any name.
 
         The file is read only if its version does not settle that, and its size fits.
         """
-        now = self.identify()
-        if now.version and now == replace(earlier, size=now.size, digest=now.digest):
+        at_its_place = (self._locate(), self._member)
+        if earlier.version and at_its_place == ((earlier.path, earlier.version), earlier.member):
             return True
-        if not (earlier.digest and self._source.reopens):
-            return False
-        size_fits = self._member or self.size in (None, earlier.size)
-        return bool(size_fits) and self._hash() == (earlier.size, earlier.digest)
+        may_be = earlier.digest and self._reopens and self._hashed_size() == earlier.size
+        return bool(may_be) and self._hash()[1] == earlier.digest
 
     def has_grown_from(self, earlier: FileIdentity) -> bool:
-        """Whether this file starts with all of the hashed `earlier` one, and then goes on.
-
-        This reads as many bytes as `earlier` had.
-        """
-        if not (earlier.size and self._source.reopens):
+        """Whether this file starts with all bytes of the hashed `earlier` one, and goes on."""
+        if not (earlier.size and self._reopens and self._hashed_size() > earlier.size):
             return False
-        size = self._hash()[0] if self._member or self.size is None else self.size
-        return size > earlier.size and self._hash(earlier.size)[1] == earlier.digest
-
-    def _hash(self, most: int = sys.maxsize) -> tuple[int, str]:
-        """The count and the hash of the first stored bytes, or of those of a zip's member."""
-        if most not in self._hashes:
-            with self.open() if self._member else self._source.open() as stream:
-                start = _Start(stream, most)
-                digest = hashlib.file_digest(start, "sha256").hexdigest()
-            self._hashes[most] = start.count, digest
-        return self._hashes[most]
+        return self._hash(earlier.size)[1] == earlier.digest
 
     def changed(self, how: str) -> SourceChanged:
         return self._source.changed(how)
@@ -126,30 +102,34 @@ class File:
     def head(self, count: int) -> bytes:
         """The first `count` bytes of the content, or all if there are fewer."""
         if self._inspect() is None:
-            return self._source.start(count)
+            return self._source.head(count)
         with self.open() as stream:
             return stream.read(count)
 
+    def ranges(self) -> RangeStream:
+        """A `seekable` file as a stream that does not read ahead."""
+        return self._source.ranges()
+
     def between(self, start: int, stop: int) -> bytes:
-        """Some bytes of a `seekable` file, without the read-ahead of an open one."""
-        return self._source.between(start, stop)
+        """Some bytes of a `seekable` file."""
+        with self.ranges() as stream:
+            stream.seek(start)
+            return stream.read(stop - start)
 
     def shared_reader(self) -> ReadAt | None:
         """For a plain file on this machine, a reader that many threads may use at once."""
-        return self._source.shared_reader() if self.seekable else None
+        return self._source.reader() if self.local_path and self.seekable else None
 
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
         """The content, whose reads fall short only at the end. `advance` counts stored bytes."""
         packing = self._inspect()
-        with self._source.open() as stored:
-            stream: Any = io.BufferedReader(_CountingStream(stored, advance)) if advance else stored
+        with self._source.open(advance) as stream:
             if packing == "zip":
                 member = self._member or self._only_member()
                 stream = unzipped(open_zip(stream, self.name), member, self.name)
-                if (inner := packing_of(stream.peek()[:MAGIC_BYTES])) not in (None, "zip"):
-                    stream = decompressed(stream, str(inner), self.name)
-            elif packing:
+                packing = packing_of(stream.peek()[:MAGIC_BYTES])
+            if packing and packing != "zip":
                 stream = decompressed(stream, packing, self.name)
             yield stream
 
@@ -161,17 +141,22 @@ class File:
 
     def members(self, wanted: Sequence[str]) -> list[File]:
         """The members of this zip that the names and patterns of `wanted` choose."""
-        self._inspect()
-        if self._listing is None:
+        if self._inspect() != "zip" and not self._listing:
             raise WrongArgument(f"member= picks from a zip archive, and {self.name} is none")
         names = list(self._listing)
         chosen = [name for pattern in wanted for name in choose_members(names, pattern, self.name)]
-        return [File(self._source, name, self._listing[name]) for name in chosen]
+        return [self._as_member(name) for name in chosen]
+
+    def _as_member(self, name: str) -> File:
+        file = File(self._place)
+        file.name, file.size, file._member = f"{self.name}/{name}", self._listing[name], name
+        file._source, file._packing, file._inspected = self._source, "zip", True
+        return file
 
     def _inspect(self) -> str | None:
         """How the content is packed. Found on first use, so that threads share the waiting."""
         if not self._inspected:
-            packing = packing_of(self._source.start(MAGIC_BYTES))
+            packing = packing_of(self._source.head(MAGIC_BYTES))
             if packing == "zip":
                 self._listing = self._stored_sizes()
                 if self._listing and all(name.endswith(".npy") for name in self._listing):
@@ -182,13 +167,12 @@ class File:
     def _stored_sizes(self) -> dict[str, int]:
         if not self._source.seekable:  # a zip's table of contents comes last
             with self._source.open() as stored:
-                original = self._source if self._source.reopens else None
-                self._source = InMemory(self._source.name, stored.read(), original)
+                self._source = InMemory(self.name, stored.read())
         with self._source.open() as stored, open_zip(stored, self.name) as archive:
             return {n: archive.getinfo(n).compress_size for n in data_members(archive.namelist())}
 
     def _only_member(self) -> str:
-        names = list(self._listing or ())
+        names = list(self._listing)
         if "xl/workbook.xml" in names:
             raise FormatError("this is an Excel workbook. Save it as CSV.", self.name)
         if len(names) != 1:
@@ -196,50 +180,55 @@ class File:
             raise FormatError(f"this archive holds {listed(names)}.{remedy}", self.name)
         return names[0]
 
+    @property
+    def _reopens(self) -> bool:
+        return not isinstance(self._place, Pipe)
+
+    def _locate(self) -> tuple[str, str | None]:
+        self._located = self._located or self._place.locate()  # which may ask a server
+        return self._located
+
+    def _hashed_size(self) -> int:
+        return self._hash()[0] if self._member or not self.size else self.size
+
+    def _hash(self, most: int = sys.maxsize) -> tuple[int, str]:
+        """The count and the hash of the first stored bytes, or of those of a zip's member."""
+        if most not in self._hashes:
+            digest, count = xxhash.xxh3_128(), 0
+            with self.open() if self._member else self._source.open() as stream:
+                while data := stream.read(min(STEP_BYTES, most - count)):
+                    digest.update(data)
+                    count += len(data)
+            self._hashes[most] = count, digest.hexdigest()
+        return self._hashes[most]
+
 
 class Stream(File):
     """A file object or a pipe. It opens once, and what `head` has seen is delivered again."""
 
-    def __init__(self, source: ByteSource) -> None:
+    def __init__(self, source: Pipe) -> None:
         super().__init__(source)
-        self._seen = b""
-        self._opened = False
-        self._stream: Any = None
-        self._advance: Advance = lambda count: None
-        self._resources = ExitStack()
+        self._content = Pipe(self.name, super().open)
 
     @property
     def seekable(self) -> bool:
         return False
 
     def head(self, count: int) -> bytes:
-        if len(self._seen) < count and not self._opened:
-            self._seen += self._content.read(count - len(self._seen))
-        return self._seen[:count]
+        return self._content.head(count)
 
     @contextmanager
     def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
-        if self._opened:
-            raise WrongArgument(f"{self.name} is a stream, which can be read only once")
-        self._opened = True
-        self._advance = advance or self._advance
-        with self._resources:
-            yield rejoined(self._seen, self._content)
-
-    @property
-    def _content(self) -> Any:
-        if self._stream is None:
-            opening = super().open(lambda count: self._advance(count))
-            self._stream = self._resources.enter_context(opening)
-        return self._stream
+        with self._content.open(advance) as stream:
+            yield stream
 
 
-def resolve(source: Any, member: str | Sequence[str] | None = None) -> list[File]:
+def resolve(source: object, member: str | Sequence[str] | None = None) -> list[File]:
     """The files of a path, glob, folder, URL, binary file object, "-", or a list of these."""
     wanted: list[Any] = list(member) if isinstance(member, list | tuple) else [member]
     if member is not None and not (wanted and all(isinstance(name, str) for name in wanted)):
         raise WrongArgument(f"member must be a name, a pattern or a list of them, not {member!r}")
-    files = [File(found) if found.reopens else Stream(found) for found in _byte_sources(source)]
+    files = [Stream(one) if isinstance(one, Pipe) else File(one) for one in _byte_sources(source)]
     if not files:
         raise WrongArgument("the list of sources is empty")
     return files if member is None else [found for f in files for found in f.members(wanted)]
@@ -256,7 +245,7 @@ def check_unchanged(files: Iterable[File]) -> None:
 
 def _byte_sources(source: Any) -> Iterator[ByteSource]:
     if isinstance(source, str) and source == "-":
-        yield Pipe("<stdin>", lambda: nullcontext(sys.stdin.buffer))
+        yield Pipe("<stdin>", lambda: nullcontext(watched("<stdin>", sys.stdin.buffer)))
     elif isinstance(source, str | os.PathLike):
         yield from byte_sources_of(os.fsdecode(source))
     elif hasattr(source, "read"):
@@ -265,9 +254,8 @@ def _byte_sources(source: Any) -> Iterator[ByteSource]:
                 'this file object gives text. Open it with mode "rb", or use BytesIO.'
             )
         name = getattr(source, "name", None)
-        yield Pipe(
-            name if isinstance(name, str) and name else "<stream>", lambda: nullcontext(source)
-        )
+        shown = name if isinstance(name, str) and name else "<stream>"
+        yield Pipe(shown, lambda: nullcontext(watched(shown, source)))
     elif len(getattr(source, "shape", ())) > 1:
         raise WrongArgument(
             f"this {type(source).__name__} is no file. Pass it to fl.Dataset.from_arrow or "
@@ -281,41 +269,3 @@ def _byte_sources(source: Any) -> Iterator[ByteSource]:
             "a source is a path, a URL, a binary file object or a list of them, not "
             f"{type(source).__name__}. Wrap bytes in io.BytesIO, and sort a set."
         )
-
-
-class _CountingStream(FunctionStream):
-    """A stream that reports the number of bytes of each read to `advance`."""
-
-    def __init__(self, stored: Any, advance: Advance) -> None:
-        super().__init__(stored.readinto)
-        self._stored = stored
-        self._advance = advance
-
-    def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer)
-        self._advance(count)
-        return count
-
-    def seekable(self) -> bool:
-        return self._stored.seekable()
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._stored.seek(offset, whence)
-
-    def tell(self) -> int:
-        return self._stored.tell()
-
-
-class _Start(io.RawIOBase):
-    """The first `most` bytes of a stream. `count` says how many were read."""
-
-    def __init__(self, stream: Any, most: int) -> None:
-        self._stream, self._most, self.count = stream, most, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(memoryview(buffer)[: self._most - self.count])
-        self.count += count
-        return count

@@ -30,7 +30,7 @@ def expanded(pattern: str) -> Iterator[str]:
 
 
 def each_once(paths: Iterable[str]) -> list[str]:
-    """In natural order. Of several paths to one file, that with the fewest links stays."""
+    """`paths` in natural order. Of several that lead to one file, the most direct one is kept."""
     real_folder = cache(os.path.realpath)
     ordered = in_natural_order(set(paths))
     chosen: dict[str, str] = {}

@@ -1,7 +1,5 @@
 """Which names in a folder or an archive are data, and in what order they are read."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence

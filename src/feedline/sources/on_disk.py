@@ -4,15 +4,14 @@ import io
 import os
 import stat
 import time
+import weakref
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from feedline.runtime.errors import SourceChanged
 from feedline.sources.compression import MAGIC_BYTES, packing_of
-from feedline.sources.stored import ByteSource, ReadAt, SizedStream
+from feedline.sources.stored import ByteSource
+from feedline.sources.streams import RangeStream, Readable, ReadAt
 
 # Only a file that was written this lately is sampled, and so can be told to have only grown.
 LOG_SECONDS = 24 * 3600
@@ -34,39 +33,45 @@ class OnDisk(ByteSource):
         self._found = facts
         self._by_name = descriptor is None
         self._machine = os.uname().nodename
-        age = time.time() - facts.st_mtime
-        self._times_tell = age > COARSE_SECONDS
+        self._is_new = time.time() - max(facts.st_mtime, facts.st_ctime) < COARSE_SECONDS
         self._sample = None
-        if age < LOG_SECONDS:
+        if self._is_new or time.time() - facts.st_mtime < LOG_SECONDS:
             target = name if descriptor is None else descriptor
             with open(target, "rb", buffering=0, closefd=self._by_name) as file:
                 self._sample = self._sampled(file.fileno())
 
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        with self._opened() as file:
-            self.check_open(file.fileno())
-            yield io.BufferedReader(_CheckedFile(self, file))
+    def reader(self) -> ReadAt:
+        """Many threads may use the reader at once."""
+        file = self._opened()
 
-    def shared_reader(self) -> ReadAt:
-        return _SharedFile(self, self._opened()).read_at
+        def read_at(view: memoryview, start: int) -> None:
+            self.read_checked(file.fileno(), view, start)
 
-    def identity(self) -> dict[str, Any]:
-        return {
-            "path": os.path.realpath(self.local_path),
-            "size": self.size,
-            "inode": self._found.st_ino,
-            "mtime_ns": self._found.st_mtime_ns,
-            "ctime_ns": self._found.st_ctime_ns,
-        }
+        weakref.finalize(read_at, file.close)
+        self._check_start(file.fileno())
+        return read_at
+
+    def read_checked(self, descriptor: int, view: memoryview, start: int) -> None:
+        """Fill `view`, and return only once the file is seen to be unchanged."""
+        while view:
+            count = os.preadv(descriptor, [view], start)
+            self._check_start(descriptor)
+            if not count:
+                raise self.changed(f"ended after {start:,} of its {self.size:,} bytes")
+            view, start = view[count:], start + count
+
+    def locate(self) -> tuple[str, str | None]:
+        facts = self._found
+        version = f"{self.size}-{facts.st_ino}-{facts.st_mtime_ns}-{facts.st_ctime_ns}"
+        return os.path.realpath(self.local_path), None if self._is_new else version
 
     def check(self) -> None:
         with self._opened() as file:
-            self.check_open(file.fileno())
+            self._check_start(file.fileno())
             if os.fstat(file.fileno()).st_size > self.size:
                 raise self.changed("grew")
 
-    def check_open(self, descriptor: int, *, midway: bool = False) -> None:
+    def _check_start(self, descriptor: int) -> None:
         """Raises SourceChanged unless the first `size` bytes are what they were."""
         now = os.fstat(descriptor)
         if self._machine != os.uname().nodename:
@@ -84,8 +89,8 @@ class OnDisk(ByteSource):
                 raise self.changed("was rewritten" if self._sample is not None else "grew")
             if not self._ended_whole(descriptor):
                 raise self.changed("had half a line at its end, and grew")
-        elif _written(self._found, now) or not (
-            self._times_tell or midway or self._sample == self._sampled(descriptor)
+        elif _written(self._found, now) or (
+            self._is_new and self._sample != self._sampled(descriptor)
         ):
             raise self.changed("was rewritten")
 
@@ -98,7 +103,7 @@ class OnDisk(ByteSource):
             raise self.changed("was removed") from None
 
     def _adopt(self, now: os.stat_result) -> None:
-        """Another node may number the file differently, or have a copy with a coarser time."""
+        """Accept this node's view of the file, which may have another inode and coarser times."""
         same = now.st_size == self.size and int(now.st_mtime) == int(self._found.st_mtime)
         if not same and now.st_size <= self.size:
             raise self._not_shared()
@@ -119,69 +124,38 @@ class OnDisk(ByteSource):
         return zlib.crc32(b"".join(os.pread(descriptor, SAMPLE_BYTES, at) for at in places))
 
     def _ended_whole(self, descriptor: int) -> bool:
-        """Half a line would pass for a record. A codec sees for itself whether it was cut."""
+        """Whether `size` falls on a line end. A compressed file's codec finds a cut itself."""
         if not self.size or packing_of(os.pread(descriptor, MAGIC_BYTES, 0)):
             return True
         around = os.pread(descriptor, 2, self.size - 1)
         return b"\n" in around or b"\r" in around
 
 
-def watched(name: str, stream: Any) -> Any:
+def watched(name: str, stream: Readable) -> Readable:
     """A user's `stream`, with the same checks if it is a plain file that is open for reading."""
-    if type(stream.raw if type(stream) is io.BufferedReader else stream) is not io.FileIO:
+    if not isinstance(stream, io.BufferedReader | io.FileIO):
         return stream
-    descriptor = stream.fileno()
-    facts = os.fstat(descriptor)
+    if not isinstance(getattr(stream, "raw", stream), io.FileIO):  # such as a member of a tar
+        return stream
+    facts = os.fstat(stream.fileno())
     if not (stat.S_ISREG(facts.st_mode) and facts.st_size):
         return stream
-    checked = _CheckedFile(OnDisk(name, facts, descriptor), stream)
+    source = OnDisk(name, facts, stream.fileno())
+
+    def read_at(view: memoryview, start: int) -> None:
+        source.read_checked(stream.fileno(), view, start)
+        stream.seek(start + len(view))  # the user may go on from there
+
+    checked = RangeStream(read_at, source.size)
     checked.seek(stream.tell())
-    return io.BufferedReader(checked, 1)  # without reading ahead, as the user may go on with it
+    return io.BufferedReader(checked, 1)  # without reading ahead
 
 
 def _written(then: os.stat_result, now: os.stat_result) -> bool:
-    """A writer can set mtime back, but not ctime. That also moves with chmod, chown and links."""
+    """Whether the times show a write. ctime cannot be set back, but chmod and links move it."""
     if then.st_mtime_ns != now.st_mtime_ns:
         return True
     return then.st_ctime_ns != now.st_ctime_ns and all(
         getattr(then, fact) == getattr(now, fact)
         for fact in ("st_mode", "st_uid", "st_gid", "st_nlink")
     )
-
-
-class _CheckedFile(SizedStream):
-    """An open file whose bytes are handed on only once it is seen to be unchanged."""
-
-    def __init__(self, source: OnDisk, file: io.FileIO) -> None:
-        super().__init__(source.size)
-        self._source = source
-        self._file = file
-
-    def fill(self, view: memoryview, start: int) -> int:
-        count, midway = self._read(view, start)
-        self._source.check_open(self._file.fileno(), midway=midway)
-        if not count:
-            raise self._source.changed(f"ended after {start:,} of its {self._size:,} bytes")
-        return count
-
-    def _read(self, view: memoryview, start: int) -> tuple[int, bool]:
-        """The count of bytes, and whether a later read will check the file again."""
-        self._file.seek(start)
-        count = self._file.readinto(view)
-        return count, start + count < self._size
-
-
-class _SharedFile(_CheckedFile):
-    """A checked file that threads read in any order, and that closes when the last lets go."""
-
-    def read_at(self, view: memoryview, start: int) -> None:
-        while view:
-            count = self.fill(view, start)
-            view, start = view[count:], start + count
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
-
-    def _read(self, view: memoryview, start: int) -> tuple[int, bool]:
-        return os.preadv(self._file.fileno(), [view], start), False

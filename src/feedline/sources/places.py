@@ -1,83 +1,26 @@
-"""Where stored bytes lie: on this machine, behind a URL, in a pipe or in memory."""
+"""The files that a path, folder, glob or URL names."""
+
+from __future__ import annotations
 
 import errno
 import glob
-import io
 import os
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_url, is_web, without_secrets
-from feedline.sources.behind_url import source_at
-from feedline.sources.compression import FunctionStream
+from feedline.sources.behind_url import BehindUrl, InArchive, Info
+from feedline.sources.download import GzipEncodedOnGcs, OnTheWeb
 from feedline.sources.folders import each_once, expanded, files_under
 from feedline.sources.names import in_natural_order, is_litter, without_side_files
-from feedline.sources.on_disk import OnDisk, watched
-from feedline.sources.stored import ByteSource
+from feedline.sources.on_disk import OnDisk
+from feedline.sources.stored import ByteSource, Pipe
 
-
-class InMemory(ByteSource):
-    """A file whose bytes are held in memory. `original` is where they were read from."""
-
-    def __init__(self, name: str, content: bytes, original: ByteSource | None = None) -> None:
-        self.name, self.size, self._content = name, len(content), content
-        self._original = original
-
-    def identity(self) -> dict[str, Any] | None:
-        return self._original.identity() if self._original else None
-
-    def open(self) -> AbstractContextManager[Any]:
-        return io.BytesIO(self._content)
-
-
-class Pipe(ByteSource):
-    """A source that can be read only once. A user's file object is not rewound or closed."""
-
-    seekable = False
-    reopens = False
-
-    def __init__(self, name: str, connect: Callable[[], AbstractContextManager[Any]]) -> None:
-        self.name, self._connect = name, connect
-        self._resources = ExitStack()
-        self._start = b""
-        self._connected: Any = None
-
-    @property
-    def _source(self) -> Any:
-        if self._connected is None:
-            self._connected = watched(self.name, self._resources.enter_context(self._connect()))
-        return self._connected
-
-    def start(self, count: int) -> bytes:
-        while len(self._start) < count and (more := self._source.read(count - len(self._start))):
-            self._start += more
-        return self._start[:count]
-
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        with self._resources:
-            yield rejoined(self._start, self._source)
-
-
-def rejoined(start: bytes, rest: Any) -> "io.BufferedReader[Any]":
-    """A stream of `start`, and then of all that `rest` gives."""
-    first = io.BytesIO(start)
-    return io.BufferedReader(
-        FunctionStream(lambda into: first.readinto(into) or _read_into(rest, into))
-    )
-
-
-def _read_into(source: Any, buffer: Any) -> int:
-    """`source` need have no method but `read`."""
-    if type(source) in (io.BufferedReader, io.BytesIO):  # spares a copy
-        return source.readinto1(buffer)  # one system call, so that Ctrl-C is seen before the next
-    data = source.read(len(buffer))
-    buffer[: len(data)] = data
-    return len(data)
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 
 def byte_sources_of(text: str) -> list[ByteSource]:
@@ -123,11 +66,22 @@ def _behind_url(url: str) -> list[ByteSource]:
     archive = byte_sources_of(outer)[0] if outer and not system.async_impl else None
     found = with_retries(url, partial(_on_file_system, system, path), reached=False)
     names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
-    return [source_at(system, name, found[name], archive) for name in names]
+
+    def source_at(name: str, info: Info) -> ByteSource:
+        if archive:
+            return InArchive(system, name, info, archive)
+        if is_web(name):  # a page of links tells neither sizes nor versions
+            told = info if name == path else with_retries(name, partial(system.info, name))
+            return OnTheWeb(system, name, told)
+        if "gs" in system.protocol and info.get("contentEncoding") == "gzip":
+            return GzipEncodedOnGcs(system, name, info)
+        return BehindUrl(system, name, info)
+
+    return [source_at(name, found[name]) for name in names]
 
 
-def _on_file_system(system: Any, path: str) -> dict[str, Any]:
-    """What the file system says of each file."""
+def _on_file_system(system: AbstractFileSystem, path: str) -> dict[str, Info]:
+    """What the file system says of each file that `path` names."""
     is_pattern = "*" in path.partition("?")[0] if is_web(path) else glob.has_magic(path)
     try:
         matches = {path: system.info(path)}
@@ -135,7 +89,7 @@ def _on_file_system(system: Any, path: str) -> dict[str, Any]:
         if not is_pattern:
             raise
         matches = system.glob(path, detail=True)
-    found: dict[str, Any] = {}
+    found: dict[str, Info] = {}
     for match, info in matches.items():
         if info["type"] == "directory":
             found |= system.find(match, detail=True)
@@ -144,8 +98,8 @@ def _on_file_system(system: Any, path: str) -> dict[str, Any]:
     return {name: info for name, info in found.items() if not name.endswith("/") or is_web(name)}
 
 
-def _hidden_by(system: Any, path: str, info: Any) -> dict[str, Any]:
-    """Some tools mark a folder of an object store with an empty object of its name."""
+def _hidden_by(system: AbstractFileSystem, path: str, info: Info) -> dict[str, Info]:
+    """The files below `path`, if it is an empty object with which some tool marked a folder."""
     if info.get("size") != 0 or is_web(path) or not system.async_impl:
         return {}
     system.invalidate_cache()

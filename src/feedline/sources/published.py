@@ -1,12 +1,8 @@
 """The data files of "Pointer Networks" (Vinyals et al. 2015), downloaded once into the cache."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable
-from contextlib import ExitStack
+import sys
 from pathlib import Path
-from typing import BinaryIO
 
 from feedline.runtime.arguments import one_of
 from feedline.runtime.atomic import PARTIAL_SUFFIX, write_whole
@@ -14,10 +10,10 @@ from feedline.runtime.cache_folder import cache_folder
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.extras import import_extra
 from feedline.runtime.locks import folder_lock
-from feedline.runtime.progress import progress
 from feedline.sources.compression import open_zip
 from feedline.sources.files import resolve
 from feedline.sources.names import data_members, listed
+from feedline.sources.streams import read_through
 
 DRIVE_IDS = {
     "tsp5_train.zip": "0B2fg8yPGn2TCSW1pNTJMXzFPYTg",
@@ -93,7 +89,7 @@ def published_tours(cities: int | tuple[int, int], split: str) -> tuple[Path, li
 
 
 def _members(path: Path) -> list[str]:
-    with open_zip(path, str(path)) as archive:
+    with path.open("rb") as stored, open_zip(stored, str(path)) as archive:
         return data_members(archive.namelist())
 
 
@@ -103,12 +99,11 @@ def _download(name: str, path: Path) -> None:
         killed.unlink()
     url = _URL.format(DRIVE_IDS[name])
     try:
-        with write_whole(path) as out, ExitStack() as bar:
-            report = _reporter(bar, name)
-            gdown.download(
-                url, out, quiet=True, use_cookies=False, progress=report, timeout=_SILENCE_SECONDS
-            )
-            _check_complete(out, zipped=path.suffix == ".zip")
+        with write_whole(path) as out:
+            quiet = not (sys.stderr and sys.stderr.isatty())
+            gdown.download(url, out, quiet=quiet, use_cookies=False, timeout=_SILENCE_SECONDS)
+            out.flush()
+            _check_complete(Path(out.name), zipped=path.suffix == ".zip")
     except (gdown.exceptions.DownloadError, OSError, FormatError) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the network's
             raise
@@ -119,32 +114,16 @@ def _download(name: str, path: Path) -> None:
         ) from error
 
 
-def _reporter(bar: ExitStack, name: str) -> Callable[[int, int | None], None]:
-    """Opens the bar with the first bytes, when the total is known."""
-    advance, shown = None, 0
-
-    def report(received: int, total: int | None) -> None:
-        nonlocal advance, shown
-        advance = advance or bar.enter_context(progress(f"Downloading {name}", total))
-        advance(received - shown)
-        shown = received
-
-    return report
-
-
-def _check_complete(out: BinaryIO, *, zipped: bool) -> None:
-    """The files have no published checksums, and Drive sends its refusals as web pages."""
-    out.flush()
-    with open(out.name, "rb") as received:
-        if received.read(512).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+def _check_complete(path: Path, *, zipped: bool) -> None:
+    """Check the content itself, since no checksums are published."""
+    with path.open("rb") as received:
+        if b"<html" in received.read(512).lower():  # which is how Drive refuses
             raise ConnectionError("the server sent a web page in its place")
     if zipped:
-        for member in resolve(out.name, _members(Path(out.name)) or None):
+        for member in resolve(path, _members(path) or None):
             with member.open() as stream:
-                while stream.read(1 << 20):  # to its checksum
-                    pass
+                read_through(stream)
         return
-    last_line = Path(out.name).read_bytes().rstrip().rpartition(b"\n")[2]
-    points, _, tour = last_line.partition(b"output")
+    points, _, tour = path.read_bytes().rstrip().rpartition(b"\n")[2].partition(b"output")
     if not 0 < len(points.split()) <= 2 * len(tour.split()):
         raise ConnectionError("what the server sent does not end with a whole tour")

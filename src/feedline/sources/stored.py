@@ -1,97 +1,97 @@
-"""What every place that holds a file's bytes offers."""
+"""What every place that holds a file's bytes offers, and the two that need no file system."""
 
 import io
-import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
-from feedline.runtime.errors import SourceChanged
-
-# Fills a view with the bytes from a place on, which the file must have.
-ReadAt = Callable[[memoryview, int], None]
+from feedline.runtime.errors import SourceChanged, WrongArgument
+from feedline.sources.streams import Advance, RangeStream, Readable, ReadAt, read_into, stream_of
 
 
-class ByteSource(ABC):
+class ByteSource:
     """The base class for where a file's stored, possibly compressed, bytes come from.
 
-    It gives only bytes of the file as it was when it was found, or raises SourceChanged.
+    It gives only bytes of the file as it was when it was found, or raises SourceChanged. A
+    `seekable` subclass implements `reader`, and any other overrides `open`.
     """
 
     name: str
     size: int | None = None
     local_path: Path | None = None
     seekable = True
-    reopens = True
+    read_ahead = io.DEFAULT_BUFFER_SIZE
 
-    @abstractmethod
-    def open(self) -> AbstractContextManager[Any]:
-        """The stored bytes as a buffered binary stream."""
+    def reader(self) -> ReadAt:
+        """A function that reads by range. Dropping it closes what it has opened."""
+        raise NotImplementedError
 
-    def start(self, count: int) -> bytes:
-        """The first stored bytes, without the read-ahead of a whole block."""
-        with self.open() as stored:
-            return stored.read(count)
+    def ranges(self, advance: Advance | None = None) -> RangeStream:
+        return RangeStream(self.reader(), self.size or 0, advance)
 
-    def between(self, start: int, stop: int) -> bytes:
-        with self.open() as stored:
-            stored.seek(start)
-            return stored.read(stop - start)
+    def open(self, advance: Advance | None = None) -> AbstractContextManager[BinaryIO]:
+        return io.BufferedReader(self.ranges(advance), self.read_ahead)
 
-    def shared_reader(self) -> ReadAt | None:
-        """A reader for many threads at once, where small reads are cheap. Dropping it closes it."""
-        return None
+    def head(self, count: int) -> bytes:
+        """The first stored bytes, without reading ahead."""
+        with self.ranges() if self.seekable else self.open() as stored:
+            return stored.read(count) or b""
 
-    def identity(self) -> dict[str, Any] | None:
-        return None
+    def locate(self) -> tuple[str, str | None]:
+        """The `path` and `version` of the file's FileIdentity."""
+        return self.name, None
+
+    def is_on_this_machine(self) -> bool:
+        """Whether the bytes lie on a disk here, so that hashing them is cheap."""
+        return self.local_path is not None
 
     def check(self) -> None:
         """Raises SourceChanged unless the file is just what it was when it was found."""
-        return
 
     def changed(self, how: str) -> SourceChanged:
         reason = f"the file {how} while it was read. Run again when nothing writes to it"
         return SourceChanged(f"{reason}, or read a copy.", self.name)
 
 
-class SizedStream(io.RawIOBase):
-    """A raw stream of `size` bytes. A subclass implements `fill`."""
+class InMemory(ByteSource):
+    """A file whose bytes are held in memory."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._place = 0
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.size, self._content = name, len(content), content
 
-    def fill(self, view: memoryview, start: int) -> int:
-        """Put at least one of the bytes from `start` on into `view`, and say how many."""
-        raise NotImplementedError
+    def reader(self) -> ReadAt:
+        def read_at(view: memoryview, start: int) -> None:
+            view[:] = memoryview(self._content)[start : start + len(view)]
 
-    def readable(self) -> bool:
-        return True
+        return read_at
 
-    def seekable(self) -> bool:
-        return True
 
-    def tell(self) -> int:
-        return self._place
+class Pipe(ByteSource):
+    """A source that opens only once. What `head` has seen is then delivered again."""
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        place = offset + (0, self._place, self._size)[whence]
-        if place < 0:
-            raise OSError("a place before the start of the file was asked for")
-        self._place = place
-        return place
+    seekable = False
 
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")[: max(self._size - self._place, 0)]
-        count = self.fill(view, self._place) if view else 0
-        self._place += count
-        return count
+    def __init__(self, name: str, connect: Callable[[], AbstractContextManager[Readable]]) -> None:
+        self.name = name
+        self._resources = resources = ExitStack()
+        self._stream = cache(lambda: resources.enter_context(connect()))
+        self._seen = b""
+        self._opened = False
 
-    def readall(self) -> bytes:
-        """In one request, where the default makes one for every few kilobytes."""
-        parts = []
-        while self._place < self._size:
-            parts.append(self.read(self._size - self._place))
-        return b"".join(parts)
+    def head(self, count: int) -> bytes:
+        while len(self._seen) < count and not self._opened:
+            if not (more := self._stream().read(count - len(self._seen))):
+                break
+            self._seen += more
+        return self._seen[:count]
+
+    @contextmanager
+    def open(self, advance: Advance | None = None) -> Iterator[BinaryIO]:
+        if self._opened:
+            raise WrongArgument(f"{self.name} is a stream, which can be read only once")
+        self._opened, seen = True, io.BytesIO(self._seen)
+        with self._resources:
+            rest = partial(read_into, self._stream())
+            yield stream_of(lambda view: seen.readinto(view) or rest(view), advance)

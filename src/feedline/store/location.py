@@ -15,7 +15,7 @@ from feedline.runtime.locks import LOCK as LOCK
 from feedline.runtime.locks import folder_lock
 from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_web, without_secrets
-from feedline.sources.behind_url import OnTheWeb
+from feedline.sources.download import OnTheWeb
 
 Location: TypeAlias = str | os.PathLike[str]
 Result = TypeVar("Result")

@@ -23,7 +23,7 @@ from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import thread_count
 from feedline.sources.files import File, resolve
-from feedline.sources.places import InMemory
+from feedline.sources.stored import InMemory
 from feedline.svmlight.parameters import InvalidParameter, is_count, require
 
 
