@@ -71,6 +71,25 @@ def test_spark_times_reach_the_year_9999(tmp_path):
     assert parts(tmp_path, near, far, **spark)["c"].tolist() == near + far
 
 
+def times(unit, zone=None, count=1):
+    return pa.array([datetime(2024, 1, 2, 3, 4, 5)] * count, pa.timestamp(unit, zone))
+
+
+@pytest.mark.parametrize("units", [("ms", "ns"), ("ns", "us"), ("s", "us", "ms")])
+def test_units_of_time_mix_and_the_finest_wins(tmp_path, units):
+    (tmp_path / "in").mkdir()
+    finest = np.result_type(*(f"M8[{unit}]" for unit in units))
+    read = parts(tmp_path / "in", *map(times, units))
+    for data in read, fl.convert(tmp_path / "in", tmp_path / "store"):
+        assert data["c"].dtype == finest
+        assert (data["c"] == np.datetime64("2024-01-02T03:04:05")).all()
+
+
+def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tmp_path):
+    with pytest.raises(ValueError, match="cannot hold the far times"):
+        parts(tmp_path, times("ns"), [datetime(9999, 12, 31)])
+
+
 def test_decimals_equal_their_text():
     cents = [Decimal(n) / 100 for n in range(1000)]
     data = fl.read(written(pa.table({"c": pa.array(cents, pa.decimal128(10, 2))})))

@@ -1,7 +1,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import os
 import pickle
@@ -199,17 +198,6 @@ def test_npz_is_not_unpacked(placed):
     out = io.BytesIO()
     np.savez(out, x=np.arange(3), y=np.arange(3))
     assert contents(placed(out.getvalue())) == [out.getvalue()]
-
-
-def test_identity_follows_the_content(tmp_path):
-    for url in (str(tmp_path / "data"), f"memory://{tmp_path}/data"):
-        found = []
-        for content in (b"1", b"22"):
-            with fsspec.open(url, "wb") as out:
-                out.write(content)
-            found.append(json.dumps(resolve(url)[0].identity()))
-        assert found[0] != found[1] == json.dumps(resolve(url)[0].identity())
-    assert resolve(io.BytesIO(TEXT))[0].identity() is None
 
 
 def test_a_file_object_is_read_from_where_it_stands_and_left_open():

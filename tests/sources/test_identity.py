@@ -72,6 +72,15 @@ def test_the_members_of_a_zip_are_files_of_their_own(day):
     assert not grown.is_same_as(same.identify())
 
 
+def test_the_version_of_a_remote_file_follows_its_content(tmp_path):
+    url = f"memory://{tmp_path}/data"
+    fsspec.filesystem("memory").pipe(url, b"1")
+    earlier = file_at(url).identify()
+    assert file_at(url).is_same_as(earlier)
+    fsspec.filesystem("memory").pipe(url, b"22")
+    assert not file_at(url).is_same_as(earlier)
+
+
 def test_a_stream_is_like_nothing_and_is_left_unread(day):
     stream = file_at(io.BytesIO(TEXT))
     assert not stream.repeatable

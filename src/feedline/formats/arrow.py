@@ -6,12 +6,13 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import (
+    arrow_meanings,
     empty_batch,
     from_arrow_array,
     from_arrow_leaves,
@@ -19,8 +20,8 @@ from feedline.columns.arrow import (
     to_record_batch,
 )
 from feedline.columns.casting import Misfit, cast_chunk
-from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
-from feedline.columns.column import ColumnType, type_of
+from feedline.columns.chunks import Chunk, Schema, empty_chunk, meanings_of, schema_of
+from feedline.columns.column import Column, ColumnType, type_of
 from feedline.columns.structs import leaf_types, leaves
 from feedline.formats.base import Bookmark, Format, Part, Piece, ScanOptions, Spread
 from feedline.formats.filewise import Filewise
@@ -37,7 +38,10 @@ STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 @dataclass(frozen=True, kw_only=True)
 class ArrowTypes(Format):
-    """A format whose columns come from Arrow. An integer column with any null becomes float64."""
+    """A format whose columns come from Arrow.
+
+    Between parts, an integer column with any null becomes float64, and times take the finest unit.
+    """
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         def beside(own: Schema, other: Schema) -> Schema:
@@ -54,7 +58,7 @@ class ArrowTypes(Format):
 class ArrowBatches(ArrowTypes, Filewise):
     """A format whose files hold an Arrow schema and record batches."""
 
-    def _schema(self, file: File) -> Any:
+    def _schema(self, file: File) -> pa.Schema:
         raise NotImplementedError
 
     def _scan(
@@ -70,7 +74,10 @@ class ArrowBatches(ArrowTypes, Filewise):
         return replace(options, column_types=self._column_types(files, options))
 
     def _column_types(self, files: Sequence[File], options: ScanOptions) -> Schema:
-        """The types for parts that hold only nulls or empty lists. Mostly one file tells them."""
+        """The type of each column, for parts that hold only nulls or empty lists in it.
+
+        Files are looked at until every column has a type, which the first one mostly gives.
+        """
 
         def types_in(file: File) -> tuple[Schema, set[str]]:
             with suppress(ValueError, OSError):  # its scan raises this again, in its turn
@@ -98,7 +105,7 @@ class Arrow(ArrowBatches):
 
     name = "arrow"
 
-    def _schema(self, file: File) -> Any:
+    def _schema(self, file: File) -> pa.Schema:
         with _opened(file, ScanOptions()) as (schema, _):
             return schema
 
@@ -108,7 +115,7 @@ class Arrow(ArrowBatches):
                 if batch.num_rows:
                     check_wanted(schema, options, file.name)
                 arrays = _checked_leaves(batch, wanted_leaves(schema, options))
-                yield Piece(from_arrow_leaves(arrays, types_elsewhere(options)), file.name)
+                yield arrow_piece(list(arrays), file, options)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         with pa.ipc.new_file(out, arrow_schema(table)) as writer:
@@ -116,24 +123,25 @@ class Arrow(ArrowBatches):
                 writer.write_batch(batch)
 
 
-def arrow_schema(table: Table) -> Any:
-    return to_record_batch(empty_chunk(table.schema)).schema
+def arrow_schema(table: Table) -> pa.Schema:
+    return to_record_batch(empty_chunk(table.schema), meanings_of(table.schema)).schema
 
 
-def batches_of(table: Table) -> Iterator[Any]:
+def batches_of(table: Table) -> Iterator[pa.RecordBatch]:
+    meanings = meanings_of(table.schema)
     with progress("Writing", table.rows) as advance:
-        for batch in map(to_record_batch, table.stream()):
-            yield batch
+        for chunk in table.stream():
+            yield (batch := to_record_batch(chunk, meanings))
             advance(batch.num_rows)
 
 
-def at_least_one(batches: Iterable[Any], schema: Any) -> Iterator[Any]:
+def at_least_one(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     batches = iter(batches)
     yield next(batches, empty_batch(schema))
     yield from batches
 
 
-def wanted_leaves(schema: Any, options: ScanOptions) -> set[str] | None:
+def wanted_leaves(schema: pa.Schema, options: ScanOptions) -> set[str] | None:
     """The flat columns to read, or None for all. If none is wanted, one counts the rows."""
     if options.columns is None:
         return None
@@ -142,8 +150,8 @@ def wanted_leaves(schema: Any, options: ScanOptions) -> set[str] | None:
     return kinds.keys() & options.columns or set(plain[:1])
 
 
-def check_wanted(schema: Any, options: ScanOptions, path: str) -> None:
-    """Refuse a wanted name that is no column, with all the names, and not just the read ones."""
+def check_wanted(schema: pa.Schema, options: ScanOptions, path: str) -> None:
+    """Refuse a wanted name that is no column. The error lists all of the file's columns."""
     if options.columns is not None:
         names = [*(name for name, _ in leaf_types(schema)), *options.partitions.get(path, ())]
         for name in set(options.columns).difference(names):
@@ -151,12 +159,17 @@ def check_wanted(schema: Any, options: ScanOptions, path: str) -> None:
             raise FormatError(str(error), path) if name in (options.column_types or ()) else error
 
 
-def types_elsewhere(options: ScanOptions) -> Schema:
-    return {**(options.column_types or {}), **(options.stored_schema or {})}
+def arrow_piece(arrays: Sequence[tuple[str, pa.Array]], file: File, options: ScanOptions) -> Piece:
+    """The rows of some named flat arrays, with the zones of their times."""
+    types_elsewhere = {**(options.column_types or {}), **(options.stored_schema or {})}
+    chunk = from_arrow_leaves(arrays, types_elsewhere)
+    return Piece(chunk, file.name, meanings=arrow_meanings(arrays))
 
 
 @contextmanager
-def _opened(file: File, options: ScanOptions) -> Iterator[tuple[Any, Iterable[Any]]]:
+def _opened(
+    file: File, options: ScanOptions
+) -> Iterator[tuple[pa.Schema, Iterable[pa.RecordBatch]]]:
     """A file's whole schema, and its batches, which may lack the fields that are not wanted."""
     start = file.head(len(FILE_MAGIC))
     if not start.startswith((FILE_MAGIC, STREAM_MAGIC)):
@@ -176,13 +189,17 @@ def _opened(file: File, options: ScanOptions) -> Iterator[tuple[Any, Iterable[An
         yield schema, map(reader.get_batch, range(reader.num_record_batches))
 
 
-def _until_the_end(reader: Any, stream: BinaryIO, file: File) -> Iterator[Any]:
+def _until_the_end(
+    reader: pa.RecordBatchReader, stream: BinaryIO, file: File
+) -> Iterator[pa.RecordBatch]:
     yield from reader
     if stream.read(1):
         raise FormatError("more follows the end of this Arrow stream", file.name)
 
 
-def _checked_leaves(batch: Any, wanted: set[str] | None) -> Iterator[tuple[str, Any]]:
+def _checked_leaves(
+    batch: pa.RecordBatch, wanted: set[str] | None
+) -> Iterator[tuple[str, pa.Array]]:
     for field, array in zip(batch.schema, batch.columns, strict=True):
         if wanted is None or wanted & dict(leaf_types([field])).keys():
             array.validate(full=True)  # offsets from a file may point anywhere
@@ -193,13 +210,12 @@ def _checked_leaves(batch: Any, wanted: set[str] | None) -> Iterator[tuple[str, 
 def _wider(kind: ColumnType, other: ColumnType | None) -> ColumnType:
     if other is None or other.shape != kind.shape:
         return kind
-    as_reals = other.dtype == "float64" and kind.dtype.kind in "biu"
-    # Spark's times are read in microseconds from a part with dates that nanoseconds cannot hold.
-    as_micros = (kind.dtype, other.dtype) == (np.dtype("M8[ns]"), np.dtype("M8[us]"))
-    return other if as_reals or as_micros else kind
+    if kind.dtype.kind == other.dtype.kind and kind.dtype.kind in "Mm":
+        return replace(kind, dtype=np.promote_types(kind.dtype, other.dtype))
+    return other if other.dtype == "float64" and kind.dtype.kind in "biu" else kind
 
 
-def _widened(name: str, column: Any, kind: ColumnType) -> Any:
+def _widened(name: str, column: Column, kind: ColumnType) -> Column:
     if type_of(column) == kind:
         return column
     if kind.dtype.kind == "f":
@@ -208,6 +224,6 @@ def _widened(name: str, column: Any, kind: ColumnType) -> Any:
         return cast_chunk({name: column}, {name: kind})[name]
     except Misfit:
         raise ValueError(
-            f'column "{name}" has nanoseconds in one part, and microseconds in another. Read such '
-            "files apart."
+            f'column "{name}" is {kind.dtype} in one part, which cannot hold the far times of '
+            "another part. Read such files apart."
         ) from None

@@ -4,20 +4,20 @@ import warnings
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from feedline.columns.chunks import chunk_bytes
+from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.partitions import varying_keys
-from feedline.formats.row_groups import ParquetPart, RowGroup
+from feedline.formats.row_groups import MICROSECONDS, ParquetPart, RowGroup
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import ThreadPool, map_in_order, result_of
-from feedline.sources.files import File
+from feedline.sources.files import File, Stream
 from feedline.tables.base import Table
 
 MAGIC = b"PAR1"
@@ -51,8 +51,24 @@ class Parquet(ArrowBatches):
                 keys.clear()
                 yield piece
 
-    def _schema(self, file: File) -> Any:
+    def _schema(self, file: File) -> pa.Schema:
         return ParquetPart(file, ScanOptions()).schema
+
+    def _column_types(self, files: Sequence[File], options: ScanOptions) -> Schema:
+        """Spark's times are in microseconds in all parts, if one part needs that for far dates."""
+        known = dict(super()._column_types(files, options))
+        parts = [file for file in files if file.size != 0 and not isinstance(file, Stream)]
+
+        def far_times(file: File) -> Iterable[str]:
+            part = ParquetPart(file, options)
+            return part.spark_times if part.has_far_times() else ()
+
+        may_be = not options.wanted_rows and any(t.dtype == "M8[ns]" for t in known.values())
+        with suppress(ValueError, OSError):  # the scan raises this again, in its turn
+            if may_be and ParquetPart(parts[0], options).spark_times:
+                far = set[str]().union(*map_in_order(far_times, parts, options.threads))
+                known |= {n: replace(known[n], dtype=MICROSECONDS) for n in far & known.keys()}
+        return known
 
     def _numbered(
         self, files: Sequence[File], options: ScanOptions, first: int, done: int
@@ -140,7 +156,7 @@ def _decoded(
         pool.shutdown(cancel_futures=True)
 
 
-def _row_groups(table: Table) -> Iterator[list[Any]]:
+def _row_groups(table: Table) -> Iterator[list[pa.RecordBatch]]:
     group, size = [], 0
     for batch in batches_of(table):
         group.append(batch)

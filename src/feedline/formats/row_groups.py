@@ -1,24 +1,31 @@
 """The row groups of one Parquet file, each of which any thread can decode."""
 
+from __future__ import annotations
+
 import base64
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import empty_batch, from_arrow_leaves
+from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
-from feedline.formats.arrow import check_wanted, types_elsewhere, wanted_leaves
+from feedline.formats.arrow import arrow_piece, check_wanted, wanted_leaves
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import blamed_on
 from feedline.sources.compression import damage_reported
 from feedline.sources.files import File, check_unchanged
 
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
+
+MICROSECONDS = np.dtype("M8[us]")
 _VALUES_A_BATCH = 4 << 20
 # Text from a dictionary can be far larger than the footer suggests.
 _ROWS_A_BATCH = 64 << 10
@@ -42,8 +49,10 @@ class ParquetPart:
     def __init__(self, file: File, options: ScanOptions) -> None:
         self._file, self._options = file, options
         self._content: bytes | None = None
-        self._metadata: Any = None
+        self._metadata: pq.FileMetaData = None
         self._paths: list[str] | None = None
+        # The names and paths of the wanted columns of INT96, in which Spark writes times.
+        self.spark_times: dict[str, str] = {}
         self._unit = "ns"
         if not file.seekable:
             with file.open() as stream:
@@ -51,6 +60,7 @@ class ParquetPart:
         with self._reader() as reader:
             self._metadata, self.schema = reader.metadata, _schema_as_written(reader)
             self._wanted = wanted_leaves(self.schema, options)
+            self._choose_columns(reader)
             self._as_written = {}
             if self.schema != reader.schema_arrow:
                 written = leaves(empty_batch(self.schema))
@@ -59,13 +69,13 @@ class ParquetPart:
     def row_groups(self, file_number: int, files: int) -> list[RowGroup]:
         """At least one, so that a file without rows gives its columns."""
         metadata, options = self._metadata, self._options
-        with self._reader() as reader:
-            if not metadata.num_row_groups:
+        if not metadata.num_row_groups:
+            with blamed_on(self._file.name):
                 piece = self._piece(empty_batch(self.schema))
-                return [RowGroup(file_number, 0, False, lambda threaded: iter([piece]))]
-            if metadata.num_rows:
-                check_wanted(self.schema, options, self._file.name)
-            self._choose_columns(reader)
+            return [RowGroup(file_number, 0, False, lambda threaded: iter([piece]))]
+        if metadata.num_rows:
+            check_wanted(self.schema, options, self._file.name)
+        self._unit = "us" if self.has_far_times() else "ns"
         runs = _runs_of_groups(metadata)
         few = files * len(runs) < 2 * options.threads
         has_text = not all(pa.types.is_primitive(kind) for _, kind in leaf_types(self.schema))
@@ -78,18 +88,24 @@ class ParquetPart:
             groups.append(RowGroup(file_number, size, few, pieces))
         return groups
 
-    def _choose_columns(self, reader: Any) -> None:
+    def has_far_times(self) -> bool:
+        """Whether a time of INT96, such as the year 9999, would wrap around as nanoseconds."""
+        if not self.spark_times:
+            return False
+        with self._reader("us") as reader:
+            return any(map(_is_far, reader.iter_batches(columns=[*self.spark_times.values()])))
+
+    def _choose_columns(self, reader: pq.ParquetFile) -> None:
         """Parquet stores one column for each leaf of the Arrow schema, in their order."""
         names = [name for name, kind in leaf_types(self.schema) for _ in range(_stored_as(kind))]
         stored = [reader.schema.column(number) for number in range(len(reader.schema))]
-        if self._wanted is not None and len(names) == len(stored):
-            stored = [c for name, c in zip(names, stored, strict=True) if name in self._wanted]
-            self._paths = [column.path for column in stored]
-        if times := [column.path for column in stored if column.physical_type == "INT96"]:
-            self._unit = "us"
-            with self._reader() as in_micros:
-                if not any(map(_has_far_dates, in_micros.iter_batches(columns=times))):
-                    self._unit = "ns"
+        named = [(column.path, column) for column in stored]
+        if len(names) == len(stored):
+            named = list(zip(names, stored, strict=True))
+            if self._wanted is not None:
+                named = [(name, column) for name, column in named if name in self._wanted]
+                self._paths = [column.path for _, column in named]
+        self.spark_times = {name: c.path for name, c in named if c.physical_type == "INT96"}
 
     def _pieces(self, run: range, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
         found = 0
@@ -103,7 +119,7 @@ class ParquetPart:
                 yield self._piece(empty_batch(self.schema))
         self._options.advance((self._file.size or 0) * rows // max(self._metadata.num_rows, 1))
 
-    def _piece(self, batch: Any) -> Piece:
+    def _piece(self, batch: pa.RecordBatch) -> Piece:
         # pyarrow has made the offsets itself, but takes the file's word that text is UTF-8.
         batch.validate()
         arrays = []
@@ -112,15 +128,20 @@ class ParquetPart:
                 array.validate(full=True)
             written = self._as_written.get(name)
             arrays.append((name, array.cast(written) if "timestamp[s" in str(written) else array))
-        return Piece(from_arrow_leaves(arrays, types_elsewhere(self._options)), self._file.name)
+        piece = arrow_piece(arrays, self._file, self._options)
+        # Where another part needs microseconds, this one has them too, unless that loses digits.
+        known = (self._options.column_types or {}).items()
+        micros = {n: t for n, t in known if n in self.spark_times and t.dtype == MICROSECONDS}
+        with suppress(Misfit):
+            piece = piece._replace(chunk=cast_chunk(piece.chunk, micros))
+        return piece
 
     @contextmanager
-    def _reader(self) -> Iterator[Any]:
+    def _reader(self, unit: str | None = None) -> Iterator[pq.ParquetFile]:
         """A reader of its own for the calling thread."""
         import pyarrow.parquet as pq
 
         file, remote = self._file, False
-        opening: Any
         if self._content is not None:
             opening = pa.BufferReader(self._content)
         elif file.local_path:  # pyarrow reads it without the GIL
@@ -136,7 +157,7 @@ class ParquetPart:
                     pre_buffer=remote,  # which joins the requests for neighbouring columns
                     buffer_size=0 if remote or self._options.kept_whole else 1 << 20,
                     page_checksum_verification=True,
-                    coerce_int96_timestamp_unit=self._unit,
+                    coerce_int96_timestamp_unit=unit or self._unit,
                 )
         finally:
             if file.local_path:
@@ -154,16 +175,16 @@ class _GroupRun(NamedTuple):
 
     @property
     def values(self) -> int:
-        """An estimate, for lists. Asking each column aborts the process on a damaged footer."""
+        """An estimate. Asking each column for its count aborts the process on a damaged footer."""
         return max(self.cells, self.stored_bytes)
 
-    def then(self, later: "_GroupRun") -> "_GroupRun":
+    def then(self, later: _GroupRun) -> _GroupRun:
         sizes = (ours + theirs for ours, theirs in zip(self[2:], later[2:], strict=True))
         return _GroupRun(self.first, later.stop, *sizes)
 
 
-def _runs_of_groups(metadata: Any) -> list[_GroupRun]:
-    """Small groups are joined up to one batch, since starting on one costs more than its rows."""
+def _runs_of_groups(metadata: pq.FileMetaData) -> list[_GroupRun]:
+    """Join small groups into runs of one batch: starting a group costs more than its rows."""
     runs: list[_GroupRun] = []
     for index in range(metadata.num_row_groups):
         group = metadata.row_group(index)
@@ -177,21 +198,20 @@ def _runs_of_groups(metadata: Any) -> list[_GroupRun]:
     return runs
 
 
-def _may_be_bad_text(array: Any) -> bool:
-    """ASCII is told apart much faster than each text is validated."""
+def _may_be_bad_text(array: pa.Array) -> bool:
+    """False for numbers and for ASCII, which is recognised much faster than UTF-8 is checked."""
     kind = innermost_type(array.type)
     if kind in (pa.string(), pa.large_string()):
         return bool(np.frombuffer(array.buffers()[-1] or b"", np.uint8).max(initial=0) > 127)
     return not pa.types.is_primitive(kind)
 
 
-def _stored_as(kind: Any) -> int:
+def _stored_as(kind: pa.DataType) -> int:
     """The number of Parquet columns that an Arrow type takes."""
     return sum(_stored_as(kind.field(number).type) for number in range(kind.num_fields)) or 1
 
 
-def _has_far_dates(batch: Any) -> bool:
-    """Whether times in microseconds, such as the year 9999, would wrap around as nanoseconds."""
+def _is_far(batch: pa.RecordBatch) -> bool:
     for times in from_arrow_leaves(leaves(batch)).values():
         while isinstance(times, Ragged):
             times = times.values
@@ -201,7 +221,7 @@ def _has_far_dates(batch: Any) -> bool:
     return False
 
 
-def _schema_as_written(reader: Any) -> Any:
+def _schema_as_written(reader: pq.ParquetFile) -> pa.Schema:
     """Parquet has no unit of whole seconds, but Arrow notes the schema that it was given."""
     schema = reader.schema_arrow
     if noted := (reader.metadata.metadata or {}).get(b"ARROW:schema"):

@@ -64,12 +64,15 @@ class _FunctionStream(io.RawIOBase):
         return b"".join(iter(partial(self.read, STEP_BYTES), b""))
 
 
-class RangeStream(_FunctionStream):
+class RangeStream(io.RawIOBase):
     """A raw, seekable stream of `size` bytes, which reads just what it is asked for."""
 
     def __init__(self, read_at: ReadAt, size: int, advance: Advance | None = None) -> None:
         self._read_at, self._size, self._advance = read_at, size, advance
         self._place = 0
+
+    def readable(self) -> bool:
+        return True
 
     def seekable(self) -> bool:
         return True
