@@ -8,7 +8,7 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
-from feedline.formats.tsplib.distances import COORDINATE_METRICS, distance_matrix
+from feedline.formats.tsplib.distances import METRICS, distance_matrix
 from feedline.sources import blocks
 
 COORDINATES = """NAME : three
@@ -72,7 +72,7 @@ def test_halves_round_up_and_degrees_are_truncated():
         distance_matrix("ATT", [[0, 0], [np.nan, 1e300]])
 
 
-@pytest.mark.parametrize("metric", COORDINATE_METRICS)
+@pytest.mark.parametrize("metric", METRICS[:-1])
 def test_distances_equal_the_twin(metric):
     points = np.random.default_rng(0).uniform(-80, 80, (40, 2)).round(1).tolist()
     wanted = [[0 if a is b else twin_distance(metric, a, b) for b in points] for a in points]

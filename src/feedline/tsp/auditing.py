@@ -1,18 +1,17 @@
 """How far a dataset's tours are from the shortest ones."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, Int64Array, slice_column
+from feedline.columns.column import Array, Int64Array
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
 from feedline.tables.base import Table
-from feedline.tsp.inputs import instance_columns, instances_in
-from feedline.tsp.lengths import measure, plain_tours
-from feedline.tsp.solver import TIME_LIMIT, Budget, groups_of, solve_rows
+from feedline.tsp.inputs import instance_columns
+from feedline.tsp.lengths import measure_rows, plain_tours
+from feedline.tsp.solver import TIME_LIMIT, Budget, solve_rows
 
 TOLERANCE = 1e-9
 
@@ -21,7 +20,7 @@ TOLERANCE = 1e-9
 class Audit:
     """An audit compares a dataset's labels with the shortest tours. Arrays have one entry a row.
 
-    `lengths` are the labels' and `gaps` are label / shortest - 1, both NaN for an invalid label.
+    `lengths` are those of the labels and `gaps` is label / shortest - 1; NaN for an invalid label.
     `optimal` says that a lower bound meets the label, and `proved` that the shortest tour is known;
     without it a gap may be too small. `relabelled` is the data with the best known tours.
     """
@@ -40,16 +39,17 @@ class Audit:
     @property
     def optimal_share(self) -> float:
         """The share of all rows, invalid ones included, whose label is optimal."""
-        return _or_nan(np.mean, self.optimal)
+        return _mean(self.optimal)
 
     @property
     def mean_gap(self) -> float:
         """The mean gap of the valid labels."""
-        return _or_nan(np.mean, self.gaps[~np.isnan(self.gaps)])
+        return _mean(self.gaps[~np.isnan(self.gaps)])
 
     @property
     def worst_gap(self) -> float:
-        return _or_nan(np.max, self.gaps[~np.isnan(self.gaps)])
+        """The largest gap of the valid labels."""
+        return float(np.fmax.reduce(self.gaps, initial=np.nan))
 
     def __repr__(self) -> str:
         return (
@@ -83,35 +83,24 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
 
 
 def label_lengths(table: Table) -> Array:
-    """The length of each row's "tour", and NaN where that is no tour."""
-    names = instance_columns(table.schema)
+    """The length of each row's "tour", or NaN for an invalid one."""
     kind = table.schema.get("tour")
     if kind is None:
+        instance_columns(table.schema)
         raise ValueError('the data has no column "tour", so there are no labels to check')
-    if kind.text or len(kind.shape) != 1:
-        raise ValueError(f'each row of "tour" must be a list of cities, not {kind!r}')
-    lengths = [np.zeros(0)]
-    for chunk, first_row in groups_of(table, [*names, "tour"], lambda cities: 65536):
-        tours, row = plain_tours(as_rows(chunk["tour"])), 0
-        for instances in instances_in(chunk, first_row):
-            count = len(instances.offsets) - 1
-            lengths.append(measure(instances, slice_column(tours, row, row + count)))
-            row += count
-    return np.concatenate(lengths)
+    if kind.text or len(kind.shape) != 1 or kind.dtype.kind not in "iu":
+        raise ValueError(f'each row of "tour" must be a list of whole numbers, not {kind!r}')
+    return measure_rows(table, [plain_tours(as_rows(table.column("tour")))])[0][:, 0]
 
 
 def keep_shorter_labels(data: Dataset, lengths: Array, solved: Chunk) -> None:
-    """Where nothing is proved, a label of `data` may be the best tour known. Put it in `solved`."""
+    """Replace each unproved tour of `solved` by the label in `data`, if the label is shorter."""
     for row in np.flatnonzero(~solved["proved"] & (lengths < solved["length"])):
         label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
-        solved["tour"].row(row)[:] = _from_city_one(label)
+        label = np.roll(label, -label.argmin())  # from city 1 to its smaller neighbour
+        solved["tour"].row(row)[:] = label if label[1] < label[-1] else np.roll(label[::-1], 1)
         solved["length"][row] = lengths[row]
 
 
-def _from_city_one(tour: Array) -> Array:
-    tour = np.roll(tour, -tour.argmin())
-    return tour if tour[1] < tour[-1] else np.roll(tour[::-1], 1)
-
-
-def _or_nan(summary: Any, values: Array) -> float:
-    return float(summary(values)) if len(values) else float("nan")
+def _mean(values: Array) -> float:
+    return float(values.mean()) if len(values) else np.nan

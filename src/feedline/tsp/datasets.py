@@ -6,13 +6,8 @@ from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import WrongArgument
 from feedline.store.cache import cached_store, entry_path
 from feedline.tsp.auditing import keep_shorter_labels, label_lengths
-from feedline.tsp.drawing import SPLITS, DrawnInstances, InstanceSettings, checked_cities
-from feedline.tsp.generation import (
-    LABELS,
-    GeneratedTours,
-    TourSettings,
-    warn_of_unproved,
-)
+from feedline.tsp.drawing import SPLITS, Cities, DrawnInstances, InstanceSettings, checked_cities
+from feedline.tsp.generation import LABELS, GeneratedTours, TourSettings, warn_of_unproved
 from feedline.tsp.solver import Budget, on_threads, solve_rows
 
 USUAL_COUNTS = {"train": 1_000_000, "test": 1_000}
@@ -47,7 +42,7 @@ def label(
 
 def generate(
     count: int,
-    cities: int | tuple[int, int],
+    cities: Cities,
     *,
     seed: int,
     distribution: str = "uniform",
@@ -58,7 +53,7 @@ def generate(
     """`count` labelled instances in memory, their float32 points in the unit square.
 
     `cities` is a number, or the fewest and the most. `distribution` is "uniform", "clustered" or
-    "gaussian". Instance *i* depends on nothing but these two, `seed` and *i*. `threads`,
+    "gaussian". Instance *i* depends only on those two, on `seed` and on *i*. `threads`,
     `time_limit` and `effort` are those of `label`.
 
     >>> generate(3, (5, 10), seed=0)
@@ -71,9 +66,7 @@ def generate(
     return Dataset(table)
 
 
-def instances(
-    count: int, cities: int | tuple[int, int], *, seed: int, distribution: str = "uniform"
-) -> Dataset:
+def instances(count: int, cities: Cities, *, seed: int, distribution: str = "uniform") -> Dataset:
     """The `points` that `generate` gives for `cities`, `seed` and `distribution`, unlabelled.
 
     Rows are drawn when they are asked for, so `count` costs no memory.
@@ -86,7 +79,7 @@ def instances(
 
 
 def load(
-    cities: int | tuple[int, int],
+    cities: Cities,
     split: str,
     *,
     count: int | None = None,

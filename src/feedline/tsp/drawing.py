@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from feedline.runtime.arguments import checked_seed, one_of, whole_number
 from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 
+# A number of cities, or the fewest and the most.
+Cities: TypeAlias = int | tuple[int, int]
+
 SPLITS = ("train", "test")
 DISTRIBUTIONS = ("uniform", "clustered", "gaussian")
 POINTS = {"points": ColumnType(np.dtype(np.float32), (None, 2))}
@@ -23,7 +26,7 @@ POINTS = {"points": ColumnType(np.dtype(np.float32), (None, 2))}
 
 @dataclass(frozen=True)
 class InstanceSettings:
-    """All that the points of a generated dataset depend on."""
+    """The settings that determine the points of a generated dataset."""
 
     count: int
     fewest: int
@@ -34,7 +37,12 @@ class InstanceSettings:
 
     @classmethod
     def checked(
-        cls, count: Any, cities: Any, seed: Any, split: str = "train", distribution: str = "uniform"
+        cls,
+        count: int,
+        cities: Cities,
+        seed: int,
+        split: str = "train",
+        distribution: str = "uniform",
     ) -> InstanceSettings:
         fewest, most = checked_cities(cities)
         count = whole_number("count", count, most=2**56)
@@ -47,7 +55,9 @@ class InstanceSettings:
         key = self.seed
         for part in (SPLITS.index(self.split), self.fewest, self.most):
             key = derive(key, part)
-        if self.distribution != "uniform":  # a stream of its own, below a number no instance has
+        if (
+            self.distribution != "uniform"
+        ):  # No instance has so large a number, so no stream is shared.
             key = derive(key, 2**63 + DISTRIBUTIONS.index(self.distribution))
         distribution = native.Distribution[self.distribution]
         xy, offsets = native.draw(key, numbers, self.fewest, self.most, distribution)
@@ -65,7 +75,7 @@ class DrawnInstances(Table):
         return {name: self._settings.draw(rows) for name in names}
 
 
-def checked_cities(cities: Any) -> tuple[int, int]:
+def checked_cities(cities: Cities) -> tuple[int, int]:
     sizes = cities if isinstance(cities, tuple | list) else (cities, cities)
     if len(sizes) != 2:
         raise WrongArgument(f"cities must be a number or (fewest, most), not {cities!r}")

@@ -18,13 +18,7 @@ from feedline.store.source import RowSource
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tsp.drawing import POINTS, InstanceSettings
-from feedline.tsp.solver import (
-    SOLVED,
-    Budget,
-    OrderedMap,
-    group_size,
-    solve_chunk,
-)
+from feedline.tsp.solver import SOLVED, Budget, OrderedMap, group_size, solve_chunk
 
 # Rises whenever the same settings would give other points.
 VERSION = 1
@@ -34,23 +28,21 @@ SCHEMA = POINTS | {name: SOLVED[name] for name in LABELS}
 
 @dataclass(frozen=True)
 class TourSettings:
-    """All that a generated dataset depends on. It pickles, and so does its method `make`."""
+    """The settings that determine a generated dataset. They pickle, so Ray can call `make`."""
 
     instances: InstanceSettings
     budget: Budget
 
     def make(self, numbers: range, stop: Event | None = None) -> Chunk:
-        """The labelled instances with these consecutive numbers, of which there is at least one."""
-        chunk = {
-            "points": self.instances.draw(np.arange(numbers.start, numbers.stop, dtype=np.int64))
-        }
+        """Draw and solve the instances of a range of numbers, which must not be empty."""
+        chunk = {"points": self.instances.draw(np.arange(numbers.start, numbers.stop))}
         solved = solve_chunk(chunk, numbers.start, self.budget, stop)
         chunk |= {name: solved[name] for name in LABELS}
         return share_offsets(chunk, [("points", "tour")])
 
 
 class GeneratedTours(RowSource):
-    """The instances of `settings`, solved by `ordered_map`. `solved` counts those it has given."""
+    """A source of random instances and their tours. `solved` counts the rows made in this run."""
 
     checkpoint_seconds = 5.0
     repeatable = True

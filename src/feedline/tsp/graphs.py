@@ -1,19 +1,19 @@
 """A batch of instances as one graph of nearest neighbours."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from feedline._native import graphs as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Int64Array, Ragged
+from feedline.columns.column import Array, Int64Array, Ragged
 from feedline.layouts.base import BuiltInLayout, Columns, Layout, as_columns, numeric_type
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.numeric import as_rows
 from feedline.runtime.arguments import whole_number
 from feedline.tsp.inputs import instance_columns, points_in
-from feedline.tsp.lengths import fault_of, plain_tours
+from feedline.tsp.lengths import broken_rule, plain_tours
 
 # Squares of distances must not overflow.
 LARGEST_COORDINATE = 1e150
@@ -22,12 +22,12 @@ LARGEST_COORDINATE = 1e150
 class Graph(NamedTuple):
     """The instances of a batch as one graph, numbered as PyTorch Geometric numbers a batch."""
 
-    edge_index: Any
-    edge_length: Any
-    edge_label: Any
-    points: Any
-    batch: Any
-    ptr: Any
+    edge_index: Int64Array
+    edge_length: Array
+    edge_label: Array | None
+    points: Array
+    batch: Int64Array
+    ptr: Int64Array
 
 
 def knn(k: int) -> Layout:
@@ -68,7 +68,7 @@ class _NeighbourLayout(BuiltInLayout):
             faulty = np.append(batch[~finite], sizes.argmin())
             raise ValueError(
                 f"knn needs points with finite coordinates, but row {columns.rows[faulty[0]]} has "
-                "none, or others. Leave such rows out with filter."
+                "no points, or infinite or huge ones. Leave such rows out with filter."
             )
         edges = int((sizes * np.minimum(sizes - 1, self.k)).sum())
         if 16 * edges > MAX_OUTPUT_BYTES:
@@ -83,7 +83,7 @@ class _NeighbourLayout(BuiltInLayout):
 
 
 def _tours(columns: Columns, cities: Ragged, batch: Int64Array) -> Int64Array:
-    """The cities of all tours, each of which names the cities of its row once."""
+    """All tours of a batch in one flat array, or an error for the first invalid one."""
     tours, sizes = plain_tours(as_rows(columns["tour"])), cities.lengths
     wrong = np.flatnonzero(tours.lengths != sizes)
     if not len(wrong):
@@ -92,8 +92,6 @@ def _tours(columns: Columns, cities: Ragged, batch: Int64Array) -> Int64Array:
         seen[(tours.values - 1 + cities.offsets[batch])[within]] = True
         wrong = batch[~seen]
     for row in wrong[:1]:
-        raise ValueError(
-            f"the tour of row {columns.rows[row]} must name each city from 1 to {sizes[row]} once, "
-            f'but {fault_of(tours.row(row), sizes[row])}. Leave the row or "tour" out.'
-        )
+        rule = broken_rule(tours.row(row), sizes[row])
+        raise ValueError(f'the tour of row {columns.rows[row]} {rule}. Leave it or "tour" out.')
     return tours.values

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from feedline._native.tsp import MOST_CITIES
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, describe_schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged, slice_column
-from feedline.formats.tsplib.distances import COORDINATE_METRICS, distance_matrix
+from feedline.formats.tsplib.distances import check_metric, distance_matrix
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows
-from feedline.runtime.arguments import one_of
+from feedline.tables.base import Table
 
 EXACT, EXPLICIT = "EXACT", "EXPLICIT"
 LARGEST = 1e300
@@ -29,7 +29,7 @@ class Instances(NamedTuple):
 
 
 def points_in(column: Column) -> Ragged:
-    """Each row's points [cities, 2], of any batch of them."""
+    """A batch of points in any form as a Ragged whose rows are [cities, 2]."""
     batch = as_batch("points", column)
     values = batch.values if isinstance(batch, Ragged) else batch
     entry = values.shape[1 if isinstance(batch, Ragged) else 2 :]
@@ -57,7 +57,7 @@ def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = Non
     return Instances(metric, values, offsets)
 
 
-def from_matrix(given: Any, row: int | None = None) -> Instances:
+def from_matrix(given: object, row: int | None = None) -> Instances:
     """Check a distance matrix, whose diagonal is ignored."""
     where, matrix = _where(row, 0), as_numbers("distances", given)
     _check_size(len(matrix) if matrix.ndim else 1, where)
@@ -99,7 +99,7 @@ def instance_columns(schema: Schema) -> list[str]:
 
 
 def city_counts(chunk: Chunk) -> Int64Array:
-    """About how many cities each row has, before any check."""
+    """Each row's number of cities. The rows are not checked yet, so a bad one's is a guess."""
     counts = np.zeros(chunk_rows(chunk), np.int64)
     if "points" in chunk:
         counts += as_rows(chunk["points"]).lengths
@@ -110,15 +110,24 @@ def city_counts(chunk: Chunk) -> Int64Array:
     return counts.astype(np.int64)
 
 
+def instances_of(table: Table) -> Iterator[tuple[int, int, Instances]]:
+    """Yield a table's instances in runs, each with its first row and the row after its last."""
+    stop = 0
+    for chunk in table.stream(instance_columns(table.schema)):
+        for instances in instances_in(chunk, stop):
+            start, stop = stop, stop + len(instances.offsets) - 1
+            yield start, stop, instances
+
+
 def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
-    """All rows of plain points at once; others one by one, as each may need a matrix."""
+    """Yield a chunk's instances: Euclidean ones at once, others one by one to bound memory."""
     if "metric" not in chunk and "distances" not in chunk:
         yield from_points(points_in(chunk["points"]), EXACT, first_row)
         return
     for row in range(chunk_rows(chunk)):
         number = first_row + row
         metric = chunk["metric"][row].as_py() if "metric" in chunk else EXPLICIT
-        one_of(f"the metric of row {number}", metric, (*COORDINATE_METRICS, EXPLICIT))
+        check_metric(metric, f"the metric of row {number}")
         name = "distances" if metric == EXPLICIT else "points"
         if name not in chunk:
             raise ValueError(f'row {number} is {metric}, which needs a column "{name}"')
@@ -133,7 +142,7 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
 
 
 def _symmetric(values: Array, matrix: Array, where: str) -> Array:
-    """The mean of both directions, if no more than rounding sets them apart."""
+    """The mean of both directions, or an error if they differ by more than rounding."""
     if (unequal := ~_equal_but_for_rounding(values, matrix.dtype)).any():
         a, b = _first(unequal)
         raise ValueError(
@@ -143,21 +152,21 @@ def _symmetric(values: Array, matrix: Array, where: str) -> Array:
     return (values + values.T) / 2
 
 
-def _equal_but_for_rounding(values: Array, dtype: np.dtype[Any]) -> Array:
+def _equal_but_for_rounding(values: Array, dtype: np.dtype[np.generic]) -> Array:
     if dtype.kind != "f" or (values == np.floor(values)).all():
         return np.asarray(values == values.T)
     # A list or a cast hides that the numbers were once float32.
     with np.errstate(over="ignore"):
         single = (values.astype(np.float32) == values).all()
     summed = np.finfo(np.float32 if single else np.float64).eps
-    gap, total = np.abs(values - values.T), values + values.T
+    difference, total = np.abs(values - values.T), values + values.T
     # Distances that come from |x|² + |y|² - 2xy, as torch.cdist's do, have errors in their squares
     # that follow the extent of all points. Far longer distances may mark forbidden edges.
     longest = values.max(where=values < values.max(), initial=0)
     extent = max(min(longest, 2 * _farthest_by_any_path(total / 2)), np.finfo(float).tiny)
     with np.errstate(over="ignore"):
-        squares_agree = (gap / extent) * (total / extent) <= 64 * summed
-    return np.asarray(squares_agree | (gap <= total * max(summed, np.finfo(dtype).eps)))
+        squares_agree = (difference / extent) * (total / extent) <= 64 * summed
+    return np.asarray(squares_agree | (difference <= total * max(summed, np.finfo(dtype).eps)))
 
 
 def _farthest_by_any_path(values: Array) -> float:
@@ -170,7 +179,7 @@ def _farthest_by_any_path(values: Array) -> float:
     return float(reach.max())
 
 
-def _square(entries: Column) -> Any:
+def _square(entries: Column) -> Array | list[Array]:
     if isinstance(entries, Ragged):
         return np.split(entries.values, entries.offsets[1:-1])
     side = math.isqrt(entries.size)

@@ -1,29 +1,32 @@
 """The lengths of given tours."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from feedline._native import tsp as native
-from feedline.columns.column import Array, Ragged, row_count, slice_column
+from feedline.columns.column import Array, Int64Array, Ragged, row_count, slice_column
 from feedline.dataset import Dataset, table_of
 from feedline.formats.tsplib.distances import distances
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
+from feedline.layouts.padding import Padded
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 from feedline.tsp.inputs import (
     EXACT,
     EXPLICIT,
     Instances,
     from_points,
-    instance_columns,
-    instances_in,
+    instances_of,
     points_in,
 )
 
 
-def tour_length(points: Any, tour: Any) -> Any:
-    """The closed length of a tour, whose cities count from 1; or a new float64 [rows] of them.
+def tour_length(
+    points: ArrayLike | Ragged | Padded | Dataset, tour: ArrayLike | Ragged | Padded
+) -> Array:
+    """The length of a closed tour whose cities count from 1, or of each in a batch (float64).
 
     One instance is `points` [cities, 2] and `tour` [cities]. In a batch, each is a Ragged, a
     Padded or an array with one more axis. `points` may also be a Dataset, whose rows are measured
@@ -51,45 +54,46 @@ def tour_length(points: Any, tour: Any) -> Any:
         cities = _without_filling(points, tours.lengths)
     lengths = measure(from_points(cities, EXACT, None if lone else 0), tours)
     for row in np.flatnonzero(np.isnan(lengths))[:1]:
-        raise ValueError(
-            f"the tour{'' if lone else f' of row {row}'} must name each city from 1 to "
-            f"{cities.lengths[row]} once, but {fault_of(tours.row(row), cities.lengths[row])}"
-        )
+        subject = "the tour" if lone else f"the tour of row {row}"
+        raise ValueError(f"{subject} {broken_rule(tours.row(row), cities.lengths[row])}")
     return lengths[0] if lone else lengths
 
 
 def lengths_in(
     table: Table, samples: Sequence[Ragged], noun: str = "the tour", advice: str = "", base: int = 1
 ) -> Array:
-    """[rows, samples] lengths, in each row's metric. Each sample has a tour for every row.
+    """The lengths that `measure_rows` gives, or an error for the first invalid tour.
 
-    The tours count from 1. An error names cities as its reader does, from `base`.
+    The tours count from 1, but the error counts cities from `base`, as the user did.
     """
     samples = list(map(plain_tours, samples))
+    lengths, cities = measure_rows(table, samples)
+    for row, sample in np.argwhere(np.isnan(lengths))[:1]:
+        which = f", sample {sample}," if len(samples) > 1 else ""
+        rule = broken_rule(samples[sample].row(row), cities[row], base)
+        raise ValueError(f"{noun} of row {row}{which} {rule}.{advice}")
+    return lengths
+
+
+def measure_rows(table: Table, samples: Sequence[Ragged]) -> tuple[Array, Int64Array]:
+    """The lengths [rows, samples] of plain tours in each row's metric, and each row's city count.
+
+    Each sample has a tour for every row. An invalid tour has the length NaN.
+    """
     for count in {row_count(tours) for tours in samples} - {table.rows}:
         raise ValueError(f"there are {count} tours for {table.rows} instances")
-    lengths, row = np.empty((table.rows, len(samples))), 0
-    for chunk in table.stream(instance_columns(table.schema)):
-        for instances in instances_in(chunk, row):
-            sizes = np.diff(instances.offsets)
-            own = lengths[row : row + len(sizes)]
-            for sample, tours in enumerate(samples):
-                own[:, sample] = measure(instances, slice_column(tours, row, row + len(sizes)))
-            for place, sample in np.argwhere(np.isnan(own))[:1]:
-                which = f", sample {sample}," if len(samples) > 1 else ""
-                fault = fault_of(samples[sample].row(row + place), sizes[place], base)
-                raise ValueError(
-                    f"{noun} of row {row + place}{which} must name each city from {base} to "
-                    f"{sizes[place] - 1 + base} once, but {fault}.{advice}"
-                )
-            row += len(sizes)
-    return lengths
+    lengths, cities = np.empty((table.rows, len(samples))), np.empty(table.rows, np.int64)
+    for start, stop, instances in instances_of(table):
+        cities[start:stop] = np.diff(instances.offsets)
+        for sample, tours in enumerate(samples):
+            lengths[start:stop, sample] = measure(instances, slice_column(tours, start, stop))
+    return lengths, cities
 
 
 def plain_tours(tours: Ragged) -> Ragged:
     """Tours as int64, without zeros and without a closing repeat of the first city."""
     if tours.values.dtype.kind not in "iu" and tours.values.size:
-        raise ValueError(f"a tour must be whole numbers, not {tours.values.dtype}")
+        raise WrongArgument(f"a tour must be whole numbers, not {tours.values.dtype}")
     values, offsets = keep_entries(
         Ragged(tours.values.astype(np.int64), tours.offsets), tours.values != 0
     )
@@ -101,7 +105,7 @@ def plain_tours(tours: Ragged) -> Ragged:
 
 
 def measure(instances: Instances, tours: Ragged) -> Array:
-    """The length of each of the plain `tours`, and NaN for what is no tour of its instance."""
+    """The length of each of the plain `tours`, or NaN for an invalid one."""
     metric, values, offsets = instances
     if metric == EXACT:
         return native.measure(values.ravel(), offsets, tours.values, tours.offsets)
@@ -114,6 +118,12 @@ def measure(instances: Instances, tours: Ragged) -> Array:
     return distances(metric, values[order], values[following]).sum(keepdims=True, dtype=float)
 
 
+def broken_rule(tour: Array, cities: int, base: int = 1) -> str:
+    """The end of an error message about an invalid tour."""
+    last = cities - 1 + base
+    return f"must name each city from {base} to {last} once, but {fault_of(tour, cities, base)}"
+
+
 def fault_of(tour: Array, cities: int, base: int = 1) -> str:
     """Say why `tour` does not name each city once. The answer counts cities from `base`."""
     if base == 0:
@@ -124,17 +134,17 @@ def fault_of(tour: Array, cities: int, base: int = 1) -> str:
     return f"it {permutation_fault(tour, cities, 'city')}{hint}"
 
 
-def _tours_in(given: Any) -> Ragged:
+def _tours_in(given: object) -> Ragged:
     batch = as_batch("tour", given)
     if batch.values.ndim != 1 if isinstance(batch, Ragged) else batch.ndim != 2:
-        raise ValueError("each instance's tour must have the shape [cities]")
+        raise WrongArgument("each instance's tour must have the shape [cities]")
     return as_rows(batch)
 
 
 def _count_from_zero(tours: Ragged, cities: int) -> bool:
-    """Whether tours are 0 to `cities` - 1, closed or not, which could pass for padded ones.
+    """True if the tours count their cities from 0, which must not be taken for padding.
 
-    A full tour among them shows that they count from 1, unless a zero stands where no padding can.
+    One tour that is complete from 1 rules that out, unless another has a zero in its middle.
     """
     width = tours.lengths.max(initial=0)
     if not (cities and width in (cities, cities + 1) and (tours.lengths == width).all()):
@@ -147,13 +157,13 @@ def _count_from_zero(tours: Ragged, cities: int) -> bool:
     return bool(from_zero.all() or (rows[from_zero, 1:-1] == 0).any())
 
 
-def _without_filling(points: Array, named: Array) -> Ragged:
-    """Padded points as a Ragged, cut where each tour ends if only one fill value follows.
+def _without_filling(points: Array, tour_lengths: Array) -> Ragged:
+    """Padded points as a Ragged. A row ends after its tour's cities, if only fill follows them.
 
-    A positive value is not taken for fill: it may be a grid's corner, whose tour counts from 0.
+    Fill is NaN or one value of at most 0. A positive value may be a real city, left out by mistake.
     """
-    past = np.arange(points.shape[1]) >= named[:, None]
+    past = np.arange(points.shape[1]) >= tour_lengths[:, None]
     last = points[:, -1:, -1:]
     filling = ((points == last) & (last <= 0) | (points != points)).all(axis=2)
-    cut = (filling | ~past).all(axis=1, keepdims=True) & (named[:, None] > 0)
+    cut = (filling | ~past).all(axis=1, keepdims=True) & (tour_lengths[:, None] > 0)
     return keep_entries(as_rows(points), ~(past & cut).ravel())

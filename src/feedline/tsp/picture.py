@@ -1,24 +1,32 @@
 """Tours of one instance, drawn side by side."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from feedline.columns.column import Array, Ragged, row_count
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import new_figure
 from feedline.layouts.numeric import as_batch, as_rows
-from feedline.runtime.extras import import_extra
+from feedline.runtime.errors import WrongArgument
 from feedline.tsp.auditing import audit
 from feedline.tsp.inputs import from_points, instance_columns, points_in
 from feedline.tsp.lengths import fault_of, plain_tours, tour_length
 from feedline.tsp.solver import solve
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 SHARED, ONLY_LABEL, ONLY_SHORTEST = "#52606d", "#d55e00", "#0072b2"
 MOST_NUMBERED = 50
+Edges = set[tuple[int, int]]
 
 
-def plot(points: Any, *tours: Any) -> Any:
+def plot(points: ArrayLike | Ragged | Dataset, *tours: ArrayLike | Ragged) -> Figure:
     """A Matplotlib figure of `points` [cities, 2], or of a Dataset's one row, with its `tours`.
 
     Each tour, whose cities count from 1, gets a panel with its length. Edges that are not in all
@@ -43,17 +51,17 @@ def plot(points: Any, *tours: Any) -> Any:
     return _figure(cities, panels or [(np.zeros(0, int), SHARED, f"{len(cities):,} cities")])
 
 
-def _alone(name: str, given: Any, axes: int) -> Array:
-    """An array of `axes` axes, which may come as a batch of one row."""
+def _alone(name: str, given: object, axes: int) -> Array:
+    """One instance's array of `axes` axes. It may be given as a batch of one row."""
     batch = as_batch(name, given)
     if isinstance(batch, Ragged) or batch.ndim == axes + 1:
         if (count := row_count(batch)) != 1:
-            raise ValueError(f"plot draws one instance, but {name} has {count:,} rows. Pass one.")
+            raise WrongArgument(f"plot draws one instance, but {name} has {count:,} rows")
         batch = as_rows(batch).values
     return batch
 
 
-def draw(instance: Dataset, title: str, time_limit: float) -> Any:
+def draw(instance: Dataset, title: str, time_limit: float) -> Figure:
     """A Matplotlib figure of a dataset's one row. Edges that the tours do not share stand out."""
     points = _points(instance)
     label = plain_tours(as_rows(instance["tour"])).values if "tour" in instance else np.zeros(0)
@@ -77,8 +85,8 @@ def draw(instance: Dataset, title: str, time_limit: float) -> Any:
     return figure
 
 
-def _figure(points: Array, panels: list[tuple[Array, str, str]]) -> Any:
-    """Each panel is a tour, the colour of the edges that some other lacks, and a caption."""
+def _figure(points: Array, panels: list[tuple[Array, str, str]]) -> Figure:
+    """Draw the panels. Each is a tour, a colour for its unshared edges, and a caption."""
     edges = [_edges(tour, len(points)) for tour, _, _ in panels]
     figure = new_figure(5.5 * len(panels), 6)
     all_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
@@ -97,19 +105,18 @@ def _points(instance: Dataset) -> Array:
     return points[:, ::-1] if geographic else points  # latitude comes first there
 
 
-def _edges(tour: Array, cities: int) -> set[tuple[int, int]]:
+def _edges(tour: Array, cities: int) -> Edges:
     ends = np.sort([tour, np.roll(tour, -1)], axis=0) - 1
     return {(a, b) for a, b in ends.T.tolist() if 0 <= a < b < cities}
 
 
-def _draw_tour(
-    axes: Any, points: Array, edges: set[tuple[int, int]], others: set[tuple[int, int]], colour: str
-) -> None:
-    lines = import_extra("matplotlib.collections", "plot").LineCollection
+def _draw_tour(axes: Axes, points: Array, edges: Edges, shared: Edges, colour: str) -> None:
+    from matplotlib.collections import LineCollection as Lines
+
     scale = min(1.0, 12 / len(points) ** 0.5)
-    for chosen, shade, width in ((edges & others, SHARED, 1.2), (edges - others, colour, 2.4)):
+    for chosen, shade, width in ((shared, SHARED, 1.2), (edges - shared, colour, 2.4)):
         ends = np.array(sorted(chosen), int).reshape(-1, 2)
-        axes.add_collection(lines(points[ends], colors=shade, linewidths=width * scale**0.5))
+        axes.add_collection(Lines(points[ends], colors=shade, linewidths=width * scale**0.5))
     axes.scatter(*points.T, s=16 * scale**2, color="black", zorder=3)
     for number, point in enumerate(points if len(points) <= MOST_NUMBERED else (), 1):
         axes.annotate(number, point, (4, 4), textcoords="offset points", fontsize=8)

@@ -1,4 +1,4 @@
-"""Files of instances as the commands read them: with all their digits, and any labels."""
+"""How the tsp commands read files: in float64, and without refusing invalid tours."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ class _AnyTours(Pointer):
 
 
 def format_of(files: Sequence[File], encoding: str) -> Format:
-    """As recognised. Bare numbers, which could be other things too, are points here."""
+    """The recognised format of `files`. Bare numbers that fit no format are taken for points."""
     with suppress(FormatError):
         return resolve_format(None, files, encoding)
     start = files[0].head(1024).decode(encoding, "replace")
@@ -33,14 +33,14 @@ def format_of(files: Sequence[File], encoding: str) -> Format:
 
 
 def lenient(format: Format, dtype: str | None) -> Format:
-    """Pointer text keeps its invalid tours, to be counted and fixed, and is float64 by default."""
+    """Make a pointer format keep invalid tours for the audit, and read float64 by default."""
     if not isinstance(format, Pointer):
         return format
     return replace(_AnyTours(**asdict(format)), dtype=dtype or "float64")
 
 
 def as_instances(data: Dataset) -> Dataset:
-    """A table of one city a row, as `x y` or with the columns x and y, becomes one instance."""
+    """Turn a table of one city a row (`x y`) into one instance. Other data is left as it is."""
     names = {name.lower(): name for name in data.schema}
     if "points" not in names and all(n in names and not data.schema[names[n]].shape for n in "xy"):
         points = np.stack([data[names["x"]], data[names["y"]]], axis=1)

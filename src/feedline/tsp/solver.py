@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple, TypeAlias
@@ -16,9 +15,10 @@ import numpy.typing as npt
 
 from feedline._native import tsp as native
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_chunk
-from feedline.columns.column import ColumnType, Int64Array, Ragged
+from feedline.columns.column import Array, ColumnType, Int64Array, Ragged
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_numbers, as_rows
+from feedline.runtime.arguments import is_finite
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order, thread_count
@@ -31,6 +31,7 @@ from feedline.tsp.inputs import (
     from_points,
     instance_columns,
     instances_in,
+    instances_of,
 )
 
 TIME_LIMIT = 60.0
@@ -42,17 +43,15 @@ SOLVED = {
 }
 
 # Gives `work(item)` for each item, in order. `work` also takes a keyword `stop`.
-OrderedMap: TypeAlias = Callable[
-    [Callable[..., Chunk], Iterable[Any]], Generator[Chunk, None, None]
-]
+OrderedMap: TypeAlias = Callable[[Callable[..., Chunk], Iterable[Any]], "Generator[Chunk]"]
 
 
 class Solution(NamedTuple):
     """A solution is the best tour found for one instance, with a bound that may prove it.
 
     `tour` is a new int64 [cities], not closed, from city 1 to its smaller neighbour. No tour is
-    shorter than `lower_bound`. If `proved`, that meets `length`: exactly for whole distances, and
-    else within a relative 1e-9.
+    shorter than `lower_bound`. If `proved`, the bound is `length`: exactly for whole distances,
+    and else within a relative 1e-9.
     """
 
     tour: Int64Array
@@ -62,24 +61,20 @@ class Solution(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """What the solver may spend on one instance. Without `effort` it tries a proof."""
+    """The time and work that the solver may spend on an instance. Without `effort` it proves."""
 
     seconds: float
     effort: float | None
 
     @classmethod
-    def checked(cls, time_limit: Any = None, effort: Any = None) -> Budget:
-        if effort is not None and not (_is_above_zero(effort) and effort < math.inf):
-            raise WrongArgument(
-                f"effort must be a finite number above 0, such as 1, not {effort!r}"
-            )
+    def checked(cls, time_limit: float | None = None, effort: float | None = None) -> Budget:
+        if effort is not None and not _is_positive(effort):
+            raise WrongArgument(f"effort must be a finite number above 0, not {effort!r}")
         if time_limit is None:
             time_limit = TIME_LIMIT if effort is None else math.inf
-        if not _is_above_zero(time_limit):
-            raise WrongArgument(
-                f"time_limit must be a number of seconds above 0, not {time_limit!r}"
-            )
-        return cls(float(time_limit), None if effort is None else float(effort))
+        if not (_is_positive(time_limit) or time_limit == math.inf):
+            raise WrongArgument(f"time_limit must be seconds above 0, not {time_limit!r}")
+        return cls(float(time_limit), effort and float(effort))
 
 
 def solve(
@@ -110,10 +105,10 @@ def solve(
 
 
 def on_threads(threads: int | None) -> OrderedMap:
-    """An ordered map whose solves end at once when its results are no longer wanted."""
+    """An OrderedMap on threads. Closing its generator stops the solvers that are running."""
     count = thread_count(threads)
 
-    def mapped(work: Callable[..., Chunk], items: Iterable[Any]) -> Generator[Chunk, None, None]:
+    def mapped(work: Callable[..., Chunk], items: Iterable[object]) -> Generator[Chunk]:
         stop = Event()
         return map_in_order(partial(work, stop=stop), items, count, stop=stop)
 
@@ -126,7 +121,7 @@ def group_size(cities: int) -> int:
 
 
 def solve_chunk(chunk: Chunk, first_row: int, budget: Budget, stop: Event | None) -> Chunk:
-    """The columns of SOLVED for one or more rows."""
+    """Solve one or more rows, and return the columns that SOLVED lists."""
     parts = []
     for instances in instances_in(chunk, first_row):
         tours, *others = _solve(instances, budget, stop)
@@ -135,19 +130,12 @@ def solve_chunk(chunk: Chunk, first_row: int, budget: Budget, stop: Event | None
 
 
 def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
-    """The columns of SOLVED for all rows."""
+    """Solve all rows on threads, and return the columns that SOLVED lists."""
     ordered_map = on_threads(threads)
-    names = instance_columns(table.schema)
-
-    def work(group: tuple[Chunk, int], stop: Event) -> Chunk:
-        return solve_chunk(*group, budget, stop)
-
-    # A bad row should not come to light only after hours of solving.
-    for chunk, first_row in groups_of(table, names, lambda cities: 65536):
-        for _ in instances_in(chunk, first_row):
-            pass
+    for _ in instances_of(table):  # A bad row should not show only after hours of solving.
+        pass
     parts = [empty_chunk(SOLVED)]
-    solved = ordered_map(work, groups_of(table, names, group_size))
+    solved = ordered_map(lambda group, stop: solve_chunk(*group, budget, stop), _groups(table))
     with progress("Solving", table.rows) as advance, closing(solved):
         for part in solved:
             parts.append(part)
@@ -155,44 +143,38 @@ def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     return join_chunks(parts)
 
 
-def groups_of(
-    table: Table, names: list[str], size: Callable[[int], int]
-) -> Iterator[tuple[Chunk, int]]:
-    """Yield runs of at most `size(cities)` rows, each with the number of its first row."""
+def _groups(table: Table) -> Iterator[tuple[Chunk, int]]:
+    """Yield runs of at most `group_size` rows, each with the number of its first row."""
     first_row = 0
-    for chunk in table.stream(names):
+    for chunk in table.stream(instance_columns(table.schema)):
         counts, start = city_counts(chunk), 0
         while start < len(counts):
-            ahead = counts[start : start + size(int(counts[start]))]
-            stop = start + min(len(ahead), size(int(ahead.max())))
+            ahead = counts[start : start + group_size(int(counts[start]))]
+            stop = start + min(len(ahead), group_size(int(ahead.max())))
             yield slice_chunk(chunk, start, stop), first_row + start
             start = stop
         first_row += len(counts)
 
 
-def _is_above_zero(number: Any) -> bool:
-    if isinstance(number, numbers.Real) and not isinstance(number, bool):
-        with suppress(OverflowError):
-            return float(number) > 0
-    return False
+def _is_positive(number: float) -> bool:
+    return is_finite(number) and not isinstance(number, bool) and number > 0
 
 
-def _lone_instance(points: Any) -> Instances:
+def _lone_instance(points: npt.ArrayLike | Dataset) -> Instances:
     if isinstance(points, Dataset):
         if len(points) != 1:
             raise ValueError(f"solve takes one instance, not {len(points)}. Use label for many.")
-        table = table_of(points)
-        return next(instances_in(next(table.chunks(instance_columns(table.schema))), 0))
+        return next(instances_of(table_of(points)))[2]
     array = as_numbers("points", points)
     if array.shape != (0,) and array.shape[1:] != (2,):
-        raise ValueError(
+        raise WrongArgument(
             f"points must have the shape [cities, 2], not {list(array.shape)}. Pass a matrix as "
             "distances=, and many instances to label."
         )
     return from_points(as_rows(array.reshape(1, len(array), 2)))
 
 
-def _solve(instances: Instances, budget: Budget, stop: Event | None) -> tuple[Any, ...]:
+def _solve(instances: Instances, budget: Budget, stop: Event | None) -> tuple[Array, ...]:
     def poll() -> None:
         if stop and stop.is_set():
             raise CancelledError

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.chunks import Schema
-from feedline.columns.column import ColumnType, Ragged
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import Column, ColumnType, Ragged
 from feedline.layouts.base import numeric_type
 from feedline.sampling.base import BuiltInTransform
 from feedline.tsp.inputs import instance_columns, points_in
@@ -37,7 +37,7 @@ class _RandomSymmetry(BuiltInTransform):
         instance_columns({"points": (kind := numeric_type(schema, "points"))})
         return {} if kind.dtype.kind == "f" else {"points": ColumnType(np.dtype(float), kind.shape)}
 
-    def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
+    def __call__(self, columns: Mapping[str, Column], rng: Any) -> Chunk:
         given = columns["points"]
         points, offsets = cities = points_in(given)
         if getattr(seeds := getattr(rng, "row_seeds", rng), "rows", None) is None:

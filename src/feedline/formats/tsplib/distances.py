@@ -4,7 +4,6 @@ import numpy as np
 import numpy.typing as npt
 
 from feedline.columns.column import Array, Int64Array
-from feedline.runtime.arguments import one_of
 
 # The specification's own values: the published optima depend on this short pi.
 _PI = 3.141592
@@ -36,12 +35,18 @@ _DISTANCES = {
     "ATT": lambda a, b: np.ceil(np.sqrt(_squared(a, b) / 10.0)),
     "GEO": _geographic,
 }
-COORDINATE_METRICS = tuple(_DISTANCES)
+METRICS = (*_DISTANCES, "EXPLICIT")
+
+
+def check_metric(metric: str, subject: str) -> None:
+    """Raise if a row of the data names a metric that TSPLIB lacks."""
+    if metric not in METRICS:
+        raise ValueError(f"{subject} must be one of {', '.join(METRICS)}, not {metric!r}")
 
 
 def distances(metric: str, starts: npt.ArrayLike, ends: npt.ArrayLike) -> Int64Array:
     """The distance from each of `starts` [..., 2] to its point in `ends`, which broadcast."""
-    measure = _DISTANCES[one_of("metric", metric, _DISTANCES)]
+    measure = _DISTANCES[metric]
     with np.errstate(over="ignore", invalid="ignore"):
         found = measure(np.asarray(starts, np.float64), np.asarray(ends, np.float64))
     if not (found < 2.0**63).all():
@@ -56,8 +61,6 @@ def distance_matrix(metric: str, points: npt.ArrayLike) -> Int64Array:
     [[0, 3], [3, 0]]
     """
     cities = np.asarray(points, np.float64)
-    if cities.ndim != 2 or cities.shape[1] != 2:
-        raise ValueError(f"points must have the shape [cities, 2], not {list(cities.shape)}")
     matrix = np.empty((len(cities), len(cities)), np.int64)
     step = max(1, _PAIRS_AT_ONCE // max(len(cities), 1))
     for first in range(0, len(cities), step):

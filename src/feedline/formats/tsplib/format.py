@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
 from feedline.columns.column import TEXT, Array, ColumnType, Int64Array, Ragged, blank_column
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.filewise import Filewise
-from feedline.formats.tsplib.distances import COORDINATE_METRICS
+from feedline.formats.tsplib.distances import METRICS
 from feedline.formats.tsplib.sections import Document, Section
 from feedline.formats.tsplib.writer import write_instance
 from feedline.runtime.arguments import whole_number
@@ -26,7 +26,7 @@ from feedline.tables.base import Table
 _STEM = "{stem}"
 _ORDER = ("name", "metric", "points", "distances", "tour")
 _SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION", "TOUR_SECTION")
-# Whether a layout lists the upper triangle row by row, and whether with the diagonal.
+# For each EDGE_WEIGHT_FORMAT: whether it lists the upper triangle by rows, and the diagonal too.
 # In a symmetric matrix, one triangle by columns is the other by rows.
 _TRIANGLES = {
     f"{side}_{diagonal}{axis}": ((side == "UPPER") == (axis == "ROW"), bool(diagonal))
@@ -76,11 +76,12 @@ class Tsplib(Filewise):
         except FormatError as error:
             if not options.skip_errors:
                 raise
-            yield Piece(self._nothing(), file.name, [error])
+            texts = dict.fromkeys(["name"] * self.named + ["metric"], ColumnType(TEXT, ()))
+            yield Piece(empty_chunk(texts), file.name, [error])
 
     def _instance(self, document: Document, file: File, options: ScanOptions) -> Chunk:
         _check_problem(document)
-        metric = _choice(document, "EDGE_WEIGHT_TYPE", (*COORDINATE_METRICS, "EXPLICIT"))
+        metric = _choice(document, "EDGE_WEIGHT_TYPE", METRICS)
         cities = _dimension(document)
         texts = {"name": _stem(file), "metric": metric} if self.named else {"metric": metric}
         chunk = {name: pa.array([text], pa.large_string()) for name, text in texts.items()}
@@ -94,9 +95,6 @@ class Tsplib(Filewise):
         if tour_file or "TOUR_SECTION" in document.sections:
             chunk["tour"] = _one_row(_tour(document, cities))
         return chunk
-
-    def _nothing(self) -> Chunk:
-        return empty_chunk(dict.fromkeys(["name"] * self.named + ["metric"], ColumnType(TEXT, ())))
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         both = {**so_far, **found}
@@ -114,14 +112,14 @@ class Tsplib(Filewise):
         return found
 
     def _tour_path(self, file: File) -> str:
-        """A pattern without a folder names a file beside the instance."""
+        """The path of an instance's tour. A pattern without a folder looks beside the instance."""
         pattern = os.fspath(self.tour_file or "")
         if _STEM in pattern and "/" not in pattern:
             return os.path.join(os.path.dirname(file.name), pattern.replace(_STEM, _stem(file)))
         return pattern.replace(_STEM, _stem(file))
 
     def _tour_file_of(self, file: File) -> str | None:
-        """With a pattern, an instance may have none: TSPLIB publishes tours for only some."""
+        """An instance's tour file, or None. TSPLIB publishes tours for only some instances."""
         path = self._tour_path(file)
         with suppress(FileNotFoundError):
             if _STEM not in str(self.tour_file) or resolve(path):
@@ -180,7 +178,7 @@ def _section(document: Document, name: str) -> Section:
 
 
 def _numbers(document: Document, name: str, count: int, cities: int) -> Array:
-    """A section's numbers, whose count is checked before anything of that size is allocated."""
+    """A section's numbers, which must be `count`. So a false DIMENSION allocates nothing."""
     section = _section(document, name)
     if len(numbers := section.numbers()) != count:
         raise document.error(
@@ -208,10 +206,10 @@ def _check_each_once(document: Document, name: str, found: Array, wanted: range)
 
 
 def _matrix(document: Document, cities: int) -> Int64Array:
-    layout = _choice(document, "EDGE_WEIGHT_FORMAT", ("FULL_MATRIX", *_TRIANGLES))
-    upper, diagonal = _TRIANGLES.get(layout, (None, True))
+    arrangement = _choice(document, "EDGE_WEIGHT_FORMAT", ("FULL_MATRIX", *_TRIANGLES))
+    upper, diagonal = _TRIANGLES.get(arrangement, (None, True))
     count = cities**2 if upper is None else cities * (cities - 1) // 2 + cities * diagonal
-    numbers: Any = _numbers(document, "EDGE_WEIGHT_SECTION", count, cities)
+    numbers = _numbers(document, "EDGE_WEIGHT_SECTION", count, cities)
     line = document.sections["EDGE_WEIGHT_SECTION"].line
     if numbers.dtype.kind == "f":
         if len(odd := numbers[(numbers != np.floor(numbers)) | (np.abs(numbers) >= 2**53)]):

@@ -1,6 +1,7 @@
 """The syntax of a TSPLIB file: lines of `KEYWORD : value`, and sections of numbers."""
 
 import re
+from bisect import bisect_left
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,7 +25,7 @@ _ONE_INSTANCE = "A file holds one instance."
 class Setting(NamedTuple):
     """The value of one `KEYWORD : value` line, and its line number."""
 
-    word: str  # the first of its value, in capitals
+    word: str  # the value's first word, in capitals
     line: int
 
 
@@ -36,7 +37,7 @@ class Section:
     parts: list[Array] = field(default_factory=list)
 
     def numbers(self) -> Array:
-        """All of them: int64 if each was written as an integer, and else float64."""
+        """The section's numbers: int64 if each was written as an integer, and else float64."""
         self.parts[:] = [np.concatenate([np.empty(0, np.int64), *self.parts])]
         return self.parts[0]
 
@@ -132,11 +133,7 @@ def _finite_numbers(text: bytes) -> Array | None:
 
 
 def _first_bad(texts: list[bytes]) -> int:
-    low, high = 0, len(texts)
-    while high - low > 1:
-        middle = (low + high) // 2
-        if _finite_numbers(b" ".join(texts[low:middle])) is None:
-            high = middle
-        else:
-            low = middle
-    return low
+    """The index of the first text that holds anything but numbers."""
+    return bisect_left(
+        range(len(texts)), True, key=lambda i: _finite_numbers(b" ".join(texts[: i + 1])) is None
+    )

@@ -1,7 +1,5 @@
 """One row as a TSPLIB instance."""
 
-from __future__ import annotations
-
 import math
 import os
 from typing import BinaryIO
@@ -11,8 +9,7 @@ import numpy as np
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Ragged, offsets_from
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
-from feedline.formats.tsplib.distances import COORDINATE_METRICS
-from feedline.runtime.arguments import one_of
+from feedline.formats.tsplib.distances import check_metric
 from feedline.runtime.errors import printable
 from feedline.sources.destinations import open_destination
 from feedline.tables.base import Table
@@ -22,7 +19,7 @@ _NUMBERS_AT_ONCE = 1 << 20
 
 
 def write_instance(table: Table, out: BinaryIO, tour_file: str | os.PathLike[str] | None) -> None:
-    """A tour goes into `tour_file`, or else into the instance's own TOUR_SECTION."""
+    """Write a table's one row. Its tour goes into `tour_file`, or else into a TOUR_SECTION."""
     if table.rows != 1:
         raise ValueError(
             f"a TSPLIB file holds one instance, but the data has {table.rows} rows. "
@@ -35,7 +32,7 @@ def write_instance(table: Table, out: BinaryIO, tour_file: str | os.PathLike[str
             "distances are whole numbers, so scale points of the unit square up first."
         )
     check_columns("tsplib", table.schema, ["metric"], ["name", "points", "distances", "tour"])
-    metric = one_of("metric", row["metric"][0].as_py(), (*COORDINATE_METRICS, "EXPLICIT"))
+    check_metric(metric := row["metric"][0].as_py(), "metric")
     cities = _matrix(row) if metric == "EXPLICIT" else _points(row)
     unused = "points" if metric == "EXPLICIT" else "distances"
     if unused in row and _entries(row, unused).size:
