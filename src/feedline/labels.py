@@ -9,6 +9,7 @@ from feedline.columns.column import Array, Int64Array
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.numeric import as_numbers
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 
 __all__ = ["to_class", "to_classes", "to_one_hot"]
 
@@ -47,7 +48,7 @@ def to_one_hot(
             raise too_large(f"count={count} is too many", shape, size, "Pass out=")
         out = np.zeros(shape, dtype)
     elif not isinstance(out, np.ndarray) or out.shape != shape or not out.flags.writeable:
-        raise ValueError(
+        raise WrongArgument(
             f"out must be a writable NumPy array of shape {shape}, not a "
             f"{type(out).__name__} of shape {np.shape(out)}"
         )
@@ -92,13 +93,13 @@ def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
 def _numbers(name: str, given: npt.ArrayLike, wanted: str, ranks: tuple[int, ...]) -> Array:
     array = as_numbers(name, given, "biuf")
     if array.ndim not in ranks:
-        raise ValueError(f"{name} must be {wanted}, not of shape {array.shape}")
+        raise WrongArgument(f"{name} must be {wanted}, not of shape {array.shape}")
     return array
 
 
 def _passing(scores: Array, threshold: float) -> tuple[Array, str]:
     if not isinstance(threshold, numbers.Real) or threshold != threshold:
-        raise ValueError(f"threshold must be a number, not {threshold!r}")
+        raise WrongArgument(f"threshold must be a number, not {threshold!r}")
     if scores.dtype.kind != "f":
         return scores >= 1, "of at least 1"
     with np.errstate(over="ignore"):

@@ -1,6 +1,5 @@
 import copy
 import pickle
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
@@ -51,18 +50,22 @@ def test_a_look_after_a_resume_is_undone_to_the_resumed_place(loader):
     assert batches_of(loader) == epoch_of(loader, 0)[2:]
 
 
-def test_the_third_look_in_a_row_warns(loader):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(3):
-            next(iter(loader)), next(iter(loader)), list(loader)
-        for _ in loader.epochs(8):
-            next(iter(loader))
-        next(iter(loader)), next(iter(loader))
-        assert not caught
+def test_a_shuffled_loader_refuses_to_give_one_batch_for_ever(loader):
+    for _ in range(12):
+        next(iter(loader)), next(iter(loader)), list(loader)
+    for _ in loader.epochs(24):
         next(iter(loader))
-    (warning,) = caught
-    assert "loader.repeat()" in str(warning.message) and warning.filename == __file__
+    for _ in range(10):
+        next(iter(loader))
+    with pytest.raises(RuntimeError, match=r"loader\.repeat\(\)"):
+        iter(loader)
+    batches = loader.repeat()
+    assert [rows_of(next(batches)) for _ in range(len(loader))] == epoch_of(loader, 24)
+
+
+def test_a_loader_in_file_order_gives_its_first_batch_as_often_as_asked():
+    loader = fl.Loader(numbered(9), 2)
+    assert [rows_of(next(iter(loader))) for _ in range(20)] == [[0, 1]] * 20
 
 
 @pytest.mark.parametrize("clone", [copy.copy, lambda loader: pickle.loads(pickle.dumps(loader))])

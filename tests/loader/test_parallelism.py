@@ -7,7 +7,6 @@ from epochs import numbered
 
 import feedline as fl
 from feedline.loader import parallelism
-from feedline.loader.group_size import GroupSizer
 from feedline.loader.parallelism import Parallelism, cores_of_rank
 
 
@@ -68,10 +67,10 @@ def test_the_ranks_of_a_machine_share_its_cores(machine, usable, world_size, var
 )
 def test_threads_and_tasks_ahead(machine, threads, prefetch, seconds, megabytes, wanted):
     machine(16)
-    chosen, sizer = Parallelism(threads, prefetch), GroupSizer()
-    sizer.record(seconds, megabytes << 20)
+    chosen = Parallelism(threads, prefetch)
+    chosen.record(seconds, megabytes << 20)
     most = chosen.most_threads(1)
-    assert (most, chosen.depth(most, sizer)) == wanted
+    assert (most, chosen.depth(most)) == wanted
 
 
 @pytest.mark.parametrize("threads", [None, 6])

@@ -12,7 +12,7 @@ from epochs import numbered, sequence_of
 
 import feedline as fl
 from feedline.columns.column import Ragged
-from feedline.loader import group_size
+from feedline.loader import parallelism
 from feedline.store.mapped import Mapped
 
 
@@ -29,7 +29,7 @@ def loader(request):
 
 @pytest.fixture
 def large_groups(monkeypatch):
-    monkeypatch.setattr(group_size, "GROUP_SECONDS", 100)
+    monkeypatch.setattr(parallelism, "GROUP_SECONDS", 100)
 
 
 def test_threads_start_with_a_pass_and_end_with_its_last_batch(loader):
@@ -122,7 +122,7 @@ def test_large_batches_are_not_made_far_ahead():
 
     def large(columns):
         made.append(columns)
-        return {"nested": (np.empty(group_size.GROUP_BYTES, np.uint8),)}
+        return {"nested": (np.empty(parallelism.GROUP_BYTES, np.uint8),)}
 
     loader = fl.Loader(numbered(200), 2, outputs={"x": large}, prefetch=3)
     assert all(len(made) <= delivered + 3 for delivered, _ in enumerate(loader, 1))

@@ -85,7 +85,7 @@ def test_an_epoch_from_before_an_append_is_finished_on_the_old_rows(tmp_path, op
     advice = r"grown from 100 to 130 rows.*data\[:100\]"
     if version == 1:
         state |= {"version": 1, "fingerprint": state["fingerprint"].removesuffix("-100")}
-        advice = r"grown by an append.*data\[:n\]"
+        advice = "other data: the rows, their number"
     data[100:].save(path, append=True)
     grown = fl.Loader(fl.read(path), 8, **options)
     with pytest.raises(ValueError, match=advice):

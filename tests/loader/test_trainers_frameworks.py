@@ -1,6 +1,5 @@
 """In the real trainers, a run resumed from any checkpoint sees the batches of the unbroken run."""
 
-import warnings
 from itertools import islice
 
 import accelerate
@@ -151,13 +150,13 @@ def test_lightning_rewinds_a_used_loader_for_a_resume_but_not_for_a_new_run(tmp_
     assert model.seen == unbroken([0, 1, 2, 1, 2, 3])
 
 
-def test_lightning_starts_where_the_loader_was_set_and_warns_if_a_resume_loses_that(tmp_path):
+def test_lightning_starts_where_the_loader_was_set_and_refuses_a_resume_that_loses_that(tmp_path):
     whole, resumed = (Recorder(lambda: new_loader(epoch=5)) for _ in range(2))
     saved = list(fit(whole, tmp_path, limit_train_batches=2))
     assert whole.seen == unbroken([5, 6, 7], 2)
     fit(resumed, checkpoint=saved[1], limit_train_batches=2)
     assert resumed.seen == whole.seen[2:]
-    with pytest.warns(UserWarning, match="was set to epoch 5.*seed="):
+    with pytest.raises(ValueError, match=r"was set to epoch 5.*seed="):
         fit(resumed, checkpoint=saved[2], limit_train_batches=2)
 
 
@@ -168,11 +167,10 @@ def test_lightning_predicts_every_batch(wrap):
     assert new_trainer().predict(Recorder(None), loader) == wanted
 
 
-def test_lightnings_single_batches_are_not_taken_for_looks():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        fit(Validating(new_loader), val_check_interval=1, limit_val_batches=1, max_epochs=1)
-    assert not [warning for warning in caught if "repeat()" in str(warning.message)]
+def test_lightnings_single_batches_are_not_taken_for_peeks():
+    model = Validating(new_loader)
+    fit(model, val_check_interval=1, limit_val_batches=1)
+    assert len(model.validated) == 1 + 3 * STEPS
 
 
 class Model(torch.nn.Module):

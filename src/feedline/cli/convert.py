@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from feedline.cli.cluster import RayAddress, connected
-from feedline.cli.destination import To, deliver
+from feedline.cli.destination import To, deliver, output_kind
 from feedline.cli.output import JsonFlag
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.runtime.errors import WrongArgument
@@ -15,7 +15,7 @@ def convert(
     sources: Sources,
     dest: Annotated[str, typer.Argument(help="The store's folder or URL; with --to, a file or -.")],
     reading: ReadingFlags,
-    to: To = "store",
+    to: To = None,
     overwrite: Overwrite = False,
     append: Annotated[bool, typer.Option("--append", help="Add the rows to a store.")] = False,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle fully, on disk.")] = False,
@@ -24,7 +24,7 @@ def convert(
     json: JsonFlag = False,
 ) -> None:
     """Stream files into a store, or into another format. After a kill, run it again to go on."""
-    if_exists = if_exists_from(overwrite, append)
+    if_exists, to = if_exists_from(overwrite, append), output_kind(dest, to)
     if ray is not None and to != "store":
         raise WrongArgument("--ray writes a store. Convert that to a file in a second step.")
     source = reading.open(sources)

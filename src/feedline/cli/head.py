@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -28,7 +28,7 @@ def head(
             print_table((f"  {name}", _shortened(values[row])) for name, values in columns.items())
 
 
-def _shortened(value: Any) -> str:
+def _shortened(value: object) -> str:
     if not isinstance(value, list):
         return repr(value)
     rest = f", ... {len(value):,} in all" if len(value) > MOST_SHOWN else ""

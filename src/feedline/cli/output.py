@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -20,12 +20,12 @@ _KEYWORD = re.compile(
 
 
 def print_text(line: str) -> None:
-    """With escapes for the letters that standard output's encoding lacks."""
+    """Print a line, with escapes for the letters that standard output's encoding lacks."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(_finite(value), default=str))
 
 
@@ -45,7 +45,7 @@ def readable_size(count: float) -> str:
 
 
 def complain(kind: str, problem: object) -> None:
-    """One line on standard error. Where it names Python's keywords, the flags are added."""
+    """Print one line on standard error, with the flags for any Python keywords that it shows."""
     message = str(problem) or type(problem).__name__
     if isinstance(problem, OSError) and problem.strerror:
         message = (
@@ -63,7 +63,7 @@ def _as_flag(keyword: str, value: str) -> str:
     return f"--{flag}" if value in ("True", "") else f"--{flag} {value.strip(chr(34))}"
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no NaN or infinity: they become null and the texts "inf" and "-inf"."""
     if isinstance(value, dict):
         return {key: _finite(entry) for key, entry in value.items()}

@@ -1,12 +1,12 @@
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
 
 from feedline import packing
-from feedline.cli.destination import To, deliver
+from feedline.cli.destination import To, deliver, output_kind
 from feedline.cli.output import JsonFlag, print_json
 from feedline.cli.ranges import count_range
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
@@ -44,13 +44,13 @@ def generate(
     count: Annotated[int, typer.Option(help="The number of orders.")],
     seed: int = 0,
     sequence: Rule = "surface",
-    to: To = "store",
+    to: To = None,
     overwrite: Overwrite = False,
     threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
     json: JsonFlag = False,
 ) -> None:
     """Write random orders with their baselines."""
-    if_exists = if_exists_from(overwrite, False)
+    if_exists, to = if_exists_from(overwrite, False), output_kind(dest, to)
     check_free(dest, to, if_exists)
     data = packing.generate(count, count_range("--items", items), seed=seed, threads=threads)
     if sequence != "surface":
@@ -67,13 +67,13 @@ def solve(
     out: Annotated[
         str | None, typer.Option(help="Write the orders there with new baselines, and print none.")
     ] = None,
-    to: To = "store",
+    to: To = None,
     overwrite: Overwrite = False,
     json: Annotated[bool, typer.Option("--json", help="A line an order, with positions.")] = False,
 ) -> None:
     """Print each order's area, bin and sequence."""
     if out is not None:
-        if_exists = if_exists_from(overwrite, False)
+        if_exists, to = if_exists_from(overwrite, False), output_kind(out, to)
         check_free(out, to, if_exists)
         data = packing.label(_orders(reading, sources), sequence=sequence, threads=reading.threads)
         deliver(rows_of(data), out, to, if_exists, json)
@@ -112,7 +112,7 @@ def plot(
 
 
 def _orders(reading: ReadingFlags, sources: list[str]) -> Dataset:
-    """Text is read as orders, which recognition cannot tell from ratings."""
+    """Read the orders. Text is not left to recognition, which would take it for ratings."""
     opened = reading.open(sources, "orders")
     if isinstance(opened, Scan) and "format" not in reading.flags:
         with suppress(FormatError):
@@ -121,11 +121,11 @@ def _orders(reading: ReadingFlags, sources: list[str]) -> Dataset:
     return load(opened)
 
 
-def _names(data: Dataset, first_row: int = 0) -> Iterable[Any]:
+def _names(data: Dataset, first_row: int = 0) -> Iterable[object]:
     if "order" in data:
         return np.asarray(data["order"]).tolist()
     return range(first_row, first_row + len(data))
 
 
-def _title(name: Any) -> str:
+def _title(name: object) -> str:
     return printable(f"order {name}")

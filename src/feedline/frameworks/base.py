@@ -1,7 +1,5 @@
 """The base of the converters to each framework, and their shared walk over a batch."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -24,6 +22,8 @@ class HandOver:
 
     # Whether the batches of all ranks become one global batch, so that their shapes must agree.
     joins_ranks = False
+    # Whether the tensors lie in ordinary memory, so that a worker process may make them.
+    stays_on_cpu = True
 
     def send(self, batch: Batch) -> Any:
         """Start the conversion. A background thread may call this ahead of the training loop."""
@@ -39,9 +39,9 @@ class HandOver:
 
 def convert(
     batch: Batch,
-    dense: Callable[[Array], Any],
-    sparse: Callable[..., Any],
-    entries: Callable[[Array], Any] | None = None,
+    dense: Callable[[Array], object],
+    sparse: Callable[..., object],
+    entries: Callable[[Array], object] | None = None,
 ) -> Batch:
     """`batch` with `dense(array)` for each array, and `sparse(...)` for each SciPy matrix.
 
@@ -49,7 +49,7 @@ def convert(
     `entries` replaces `dense` in ragged and sparse values, whose first axis is not the rows.
     """
 
-    def walk(value: Any, dense: Callable[[Array], Any]) -> Any:
+    def walk(value: Any, dense: Callable[[Array], object]) -> object:
         if isinstance(value, np.ndarray):
             return dense(value.view(np.int64) if value.dtype.kind in "Mm" else value)
         if isinstance(value, _SEQUENCES):

@@ -1,44 +1,87 @@
-"""Batches as JAX arrays."""
+"""Batches as JAX arrays: on one device, or sharded over devices and processes."""
 
-from typing import Any
-
+import jax
 import numpy as np
 
 from feedline.columns.column import Array
 from feedline.frameworks.base import Batch, HandOver, convert
-from feedline.runtime.extras import import_extra
-
-jax = import_extra("jax", "jax")
+from feedline.runtime.errors import WrongArgument
 
 
 class ToJax(HandOver):
-    """A converter of batches to JAX arrays on one device."""
+    """A converter to JAX arrays. A sharding splits arrays by rows, and replicates ragged ones."""
 
-    def __init__(self, device: Any) -> None:
-        self._given = device
+    stays_on_cpu = False
+
+    def __init__(self, device: object, world_size: int) -> None:
+        self._arguments = device, world_size
         self._device = _named_device(device) if isinstance(device, str) else device
         if not isinstance(self._device, jax.Device | jax.sharding.Sharding | None):
-            raise ValueError(f"device must be a JAX device, its name or a sharding, not {device!r}")
+            raise WrongArgument(f"device must be a JAX device, name or sharding, not {device!r}")
+        mesh = getattr(device, "mesh", None)
+        self._replicated = jax.NamedSharding(mesh, jax.sharding.PartitionSpec()) if mesh else None
+        self._one_process = getattr(device, "is_fully_addressable", True)
+        # Each process holds only its own rows, and the arrays are global.
+        self.joins_ranks = world_size > 1 and not self._one_process
+        if self.joins_ranks and (shares := _shares_of_rows(device)) != world_size:
+            raise WrongArgument(
+                f"this sharding divides the rows of a batch among {shares} of the processes, but "
+                f"world_size={world_size}. Shard the first axis over the processes, or pass "
+                f"world_size={shares} and one rank to the processes that hold the same rows."
+            )
 
-    def send(self, batch: Batch) -> Any:
-        return convert(batch, self._array, as_bcsr)
+    def send(self, batch: Batch) -> Batch:
+        return convert(batch, self._by_rows, _bcsr, self._whole) if self._one_process else batch
 
-    def _array(self, array: Array) -> Any:
-        return jax.device_put(within_width(array), self._device)
+    def receive(self, sent: Batch) -> Batch:
+        # JAX may talk to the other processes here, which all must do in the same order.
+        return sent if self._one_process else convert(sent, self._by_rows, _bcsr, self._whole)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._given,)
+    def __reduce__(self) -> tuple[object, ...]:
+        return ToJax, self._arguments
+
+    def _by_rows(self, array: Array) -> jax.Array:
+        if array.ndim == 0:
+            return self._whole(array)
+        array = _within_width(array)
+        try:
+            if self.joins_ranks:
+                return jax.make_array_from_process_local_data(self._device, array)
+            return jax.device_put(array, self._device)
+        except ValueError as error:
+            raise ValueError(
+                f"its shape {array.shape} does not fit the sharding. Pass a batch_size that the "
+                f'devices divide, and tail="pad" or tail="drop". JAX says: {error}'
+            ) from None
+
+    def _whole(self, array: Array) -> jax.Array:
+        if self.joins_ranks:
+            raise ValueError(
+                "it does not have one entry for each row, so the processes cannot join theirs. "
+                "Lay it out with fl.pad(..., length=...) or fl.dense."
+            )
+        return jax.device_put(_within_width(array), self._replicated or self._device)
 
 
-def _named_device(name: str) -> Any:
+def _shares_of_rows(sharding: jax.sharding.Sharding) -> int:
+    """How many different parts of the first axis the processes hold."""
+    axes = max(len(getattr(sharding, "spec", ())), 1)
+    shape = (len(sharding.device_set),) * axes
+    starts: dict[int, set[int | None]] = {}
+    for device, index in sharding.devices_indices_map(shape).items():
+        starts.setdefault(device.process_index, set()).add(index[0].start)
+    return len(set(map(frozenset, starts.values())))
+
+
+def _named_device(name: str) -> jax.Device:
     platform, _, index = name.partition(":")
     try:
         return jax.local_devices(backend=platform)[int(index or 0)]
     except (RuntimeError, IndexError, ValueError):
-        raise ValueError(f"JAX has no device {name!r}, but {jax.local_devices()}") from None
+        raise WrongArgument(f"JAX has no device {name!r}, but {jax.local_devices()}") from None
 
 
-def within_width(array: Array) -> Array:
+def _within_width(array: Array) -> Array:
     """Cast 64-bit integers to 32 bits, and refuse those that JAX would silently wrap."""
     if array.itemsize < 8 or array.dtype.kind not in "iu" or jax.config.jax_enable_x64:
         return array
@@ -52,7 +95,7 @@ def within_width(array: Array) -> Array:
     return narrow
 
 
-def as_bcsr(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
+def _bcsr(offsets: jax.Array, ids: jax.Array, values: jax.Array, shape: tuple[int, ...]) -> object:
     from jax.experimental.sparse import BCSR
 
     return BCSR((values, ids, offsets), shape=shape, indices_sorted=True, unique_indices=True)

@@ -1,25 +1,24 @@
 """Batches as PyTorch tensors: without a copy on the CPU, and copied ahead to a GPU."""
 
-from __future__ import annotations
-
 from typing import Any
+
+import torch
+from torch import Tensor
 
 from feedline.columns.column import Array
 from feedline.frameworks.base import Batch, HandOver, convert
-from feedline.runtime.extras import import_extra
-
-torch = import_extra("torch", "torch")
+from feedline.runtime.errors import WrongArgument
 
 
-def to_torch(device: Any) -> HandOver:
+def to_torch(given: object) -> HandOver:
     try:
-        device = torch.device("cpu" if device is None else device)
+        device = torch.device("cpu" if given is None else given)
     except (RuntimeError, TypeError) as error:
-        raise ValueError(f"device={device!r} is not a device of PyTorch: {error}") from None
+        raise WrongArgument(f"device={given!r} is not a device of PyTorch: {error}") from None
     if device.type != "cuda":
-        return ToTorch(device) if device.type == "cpu" else ToOtherDevice(device)
+        return ToTorch() if device.type == "cpu" else ToOtherDevice(device)
     if (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(
+        raise WrongArgument(
             f'device="{device}" was asked for, but PyTorch sees {torch.cuda.device_count()} GPUs'
         )
     if device.index is None:  # each thread has a current device of its own
@@ -28,39 +27,38 @@ def to_torch(device: Any) -> HandOver:
 
 
 class ToTorch(HandOver):
-    """A converter of batches to PyTorch tensors, which on the CPU share the batch's memory."""
+    """A converter of batches to PyTorch tensors on the CPU, which share the batch's memory."""
 
-    def __init__(self, device: Any) -> None:
-        self._device = device
-
-    def send(self, batch: Batch) -> Any:
+    def send(self, batch: Batch) -> Batch:
         return convert(batch, _shared, _sparse)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+
+class ToOtherDevice(HandOver):
+    """A converter that copies in the caller's thread: MPS aborts if threads copy at once."""
+
+    stays_on_cpu = False
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    def receive(self, sent: Batch) -> Batch:
+        return convert(sent, lambda array: _shared(array).to(self._device), _sparse)
+
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._device,)
 
 
-class ToOtherDevice(ToTorch):
-    """A converter that copies in the caller's thread: MPS aborts if threads copy at once."""
-
-    def send(self, batch: Batch) -> Any:
-        return batch
-
-    def receive(self, sent: Any) -> Batch:
-        return convert(sent, lambda array: _shared(array).to(self._device), _sparse)
-
-
-class ToCuda(ToTorch):
+class ToCuda(ToOtherDevice):
     """A converter that copies batches to a GPU on its own stream, while the model runs."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: torch.device) -> None:
         super().__init__(device)
         self._stream = torch.cuda.Stream(device)
 
-    def send(self, batch: Batch) -> Any:
+    def send(self, batch: Batch) -> tuple[Batch, list[Tensor], torch.cuda.Event]:
         tensors = []
 
-        def start_copy(array: Array) -> Any:
+        def start_copy(array: Array) -> Tensor:
             # PyTorch does not reuse the pinned block until the copy from it has ended.
             tensors.append(_shared(array).pin_memory().to(self._device, non_blocking=True))
             return tensors[-1]
@@ -77,14 +75,14 @@ class ToCuda(ToTorch):
         return batch
 
 
-def _shared(array: Array) -> Any:
+def _shared(array: Array) -> Tensor:
     try:
         return torch.from_numpy(array if array.flags.writeable else array.copy())
     except ValueError:  # strides that PyTorch cannot express
         return torch.from_numpy(array.copy())
 
 
-def _sparse(offsets: Any, ids: Any, values: Any, shape: tuple[int, ...]) -> Any:
+def _sparse(offsets: Tensor, ids: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
     return torch.sparse_csr_tensor(
         offsets, ids, values, shape, device=values.device, check_invariants=False
     )

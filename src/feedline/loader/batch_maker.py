@@ -10,8 +10,7 @@ from feedline._native import order as native
 from feedline.columns.column import ColumnType
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs
-from feedline.loader.transforms import Transform as Transform
-from feedline.loader.transforms import checked_transforms, gathered_columns, transformed
+from feedline.loader.transforms import Transform, gathered_columns, transformed
 from feedline.order.base import Epoch, EpochOrder
 from feedline.order.steps import RankSplit, Steps, make_steps
 from feedline.sampling.base import RowSeeds
@@ -29,7 +28,7 @@ class Position(NamedTuple):
 
     seed: int
     epoch: int
-    # The rows delivered on all ranks together; batches, if the order cuts its own.
+    # The rows delivered on all ranks together, or the batches if a budget sizes them.
     units: int
     # The global batch size at the start of this epoch.
     global_batch: int
@@ -43,13 +42,13 @@ class BatchMaker:
         table: Table,
         order: EpochOrder,
         split: RankSplit,
-        transform: Transform | None,
+        transforms: list[Transform],
         outputs: Outputs | None,
     ) -> None:
         self.table = table
         self.order = order
         self.split = split
-        self._transforms = checked_transforms(transform)
+        self._transforms = transforms
         self._outputs = checked_outputs(outputs)
         self._added = ["sample_weight"] * order.weighted + ["valid"] * (split.tail == "pad")
         schema = {key: ADDED[key] for key in self._added} | dict(table.schema)
@@ -76,7 +75,7 @@ class BatchMaker:
         return next(self.batches(self.steps(start), range(step, step + 1)))
 
     def batches(self, steps: Steps, wanted: range) -> Iterator[Batch]:
-        """NumPy batches, gathered together and laid out one by one."""
+        """Yield the NumPy batches of the `wanted` steps, whose rows are gathered in one call."""
         rows, cuts, positions, weights, valid = steps.choose(wanted)
         try:
             chunks = self.table.take_batches(rows, cuts, self._names)

@@ -1,13 +1,12 @@
 """The position of a loader, and how iterating over it moves that position."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from feedline.loader.batch_maker import BatchMaker, Position
 
-LOOKS_TO_WARN = 3
+MOST_PEEKS = 10
 
 
 class EpochPass:
@@ -34,7 +33,7 @@ class EpochPass:
 
     @property
     def was_peek(self) -> bool:
-        """A pass that gave at most one batch does not count."""
+        """True if the pass gave at most one batch, as `next(iter(loader))` does. It is undone."""
         return self.delivered <= 1 + self.read_ahead and not (self.finished or self.raised)
 
 
@@ -46,8 +45,8 @@ class Cursor:
         self._start = maker.start_of(seed, 0)
         # The latest pass, which began at `_start`, until something else moves the cursor.
         self.latest: EpochPass | None = None
-        # Where the latest looks in a row began, and their number.
-        self._looks = self._start, 0
+        # The number of passes in a row that gave one batch and were undone.
+        self.peeks = 0
 
     @property
     def seed(self) -> int:
@@ -72,14 +71,22 @@ class Cursor:
         return self.position if goes_on else self._next_epoch()
 
     def detached(self) -> "Cursor":
-        """A cursor without a pass, which goes on where this one stands."""
-        looked = self.latest is not None and self.latest.was_peek and self.latest.dropped
+        """A copy of this cursor for a pickle: the same position, but no running pass."""
+        peeked = self.latest is not None and self.latest.was_peek and self.latest.dropped
         cursor = Cursor(self._maker, self.seed)
-        cursor._start = self._start if looked else self.position
+        cursor._start = self._start if peeked else self.position
         return cursor
 
     def begin(self) -> EpochPass:
+        latest = self.latest
+        self.peeks = self.peeks + bool(latest.delivered) if latest and latest.was_peek else 0
         self.move_to(self.upcoming)
+        if self.peeks == MOST_PEEKS and self._maker.order.shuffles:
+            raise RuntimeError(
+                f"next(iter(loader)) gave the same batch {MOST_PEEKS} times, since a pass of one "
+                "batch is undone. For a new batch each time, call batches = loader.repeat() once, "
+                "and then next(batches). For the same one, call loader.batch(0, 0)."
+            )
         self.latest = EpochPass(self._maker, self._start)
         return self.latest
 
@@ -91,20 +98,15 @@ class Cursor:
             yield
         except GeneratorExit:
             current.dropped = True
-            self._count_look(current)
             raise
         except BaseException:
             current.raised = os.getpid() == process  # A fork is no fault of the pass.
             raise
-        self.forget_looks()
-
-    def forget_looks(self) -> None:
-        self._looks = self._start, 0
 
     def move_to(self, position: Position) -> None:
         if position.units == 0:
             position = self._maker.start_of(position.seed, position.epoch)
-        elif self._maker.steps(position).count == 0:  # Larger steps than before drop the rest.
+        elif self._maker.steps(position).count == 0:  # Only a tail is left, which is dropped.
             position = self._maker.start_of(position.seed, position.epoch + 1)
         self._start, self.latest = position, None
 
@@ -146,18 +148,6 @@ class Cursor:
             raise RuntimeError(
                 "this iterator is out of date: its loader was iterated again, or moved by "
                 "set_epoch or load_state_dict. For two passes at once, make two loaders."
-            )
-
-    def _count_look(self, ended: EpochPass) -> None:
-        start, count = self._looks
-        count = (count * (start == ended.start) + 1) if ended.was_peek else 0
-        self._looks = ended.start, count
-        if count == LOOKS_TO_WARN:
-            warnings.warn(
-                f"next(iter(loader)) gave the same batch {count} times in a row, since a pass of "
-                "one batch is undone. For a new batch in each step, call batches = loader.repeat() "
-                "once, and then next(batches).",
-                stacklevel=5,
             )
 
     def _next_epoch(self) -> Position:

@@ -9,15 +9,23 @@ from feedline.dataset import Dataset, table_of
 from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Outputs
-from feedline.loader.batch_maker import BatchMaker, Transform
-from feedline.loader.parallelism import checked_parallelism
+from feedline.loader.batch_maker import BatchMaker
+from feedline.loader.parallelism import Parallelism
 from feedline.loader.ranks import checked_ranks, refuse_unequal_shapes
 from feedline.loader.source import BatchSource
+from feedline.loader.transforms import Transform, checked_transforms
 from feedline.order.base import EpochOrder, Order
 from feedline.order.plain import InFileOrder, Shuffled
 from feedline.order.steps import TAILS, RankSplit
 from feedline.runtime.arguments import boolean, checked_seed, one_of, whole_number
+from feedline.runtime.errors import WrongArgument
+from feedline.runtime.extras import import_extra
 from feedline.tables.base import Table
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+    from torch.utils.data import DataLoader
 
 # What Lightning and Hugging Face's Trainer look for on any loader, to resume it.
 DATALOADER_PARTS = ("sampler", "batch_sampler", "dataset", "collate_fn", "prefetch_factor")
@@ -56,31 +64,25 @@ class Loader:
         shuffle: bool = False,
         seed: int = 0,
         order: Order | None = None,
-        transform: Transform | None = None,
+        transform: Transform | Sequence[Transform] | None = None,
         outputs: Outputs | None = None,
         tail: str = "keep",
         rank: int | None = None,
         world_size: int | None = None,
         to: str = "numpy",
-        device: Any = None,
+        device: object = None,
         prefetch: int | None = None,
         threads: int | None = None,
     ) -> None:
         table = table_of(data)
         ranks, tail = checked_ranks(rank, world_size), one_of("tail", tail, TAILS)
         seed = checked_seed(seed)
-        parallelism = checked_parallelism(threads, prefetch)
+        parallelism = Parallelism(threads, prefetch)
         hand = hand_over(to, device, ranks[1])
         epoch_order = _epoch_order(table, order, shuffle)
         split = RankSplit(_units_per_rank(batch_size, epoch_order), *ranks, tail)
-        self._source = BatchSource(
-            BatchMaker(table, epoch_order, split, transform, outputs),
-            seed,
-            hand,
-            parallelism,
-            world_size_given=world_size is not None,
-            stays_on_cpu=to != "jax" and device is None,
-        )
+        maker = BatchMaker(table, epoch_order, split, checked_transforms(transform), outputs)
+        self._source = BatchSource(maker, seed, hand, parallelism, world_size is not None)
         if hand.joins_ranks:
             refuse_unequal_shapes(epoch_order, split, outputs)
         if len(self) == 0:
@@ -91,7 +93,7 @@ class Loader:
                 'or tail="pad".'
             )
         self._close_count = 0
-        self._dataloader: Any = None
+        self._dataloader: DataLoader | None = None
 
     @property
     def epoch(self) -> int:
@@ -154,28 +156,30 @@ class Loader:
         """
         self._source.load_state_dict(state_dict)
 
-    def as_dataloader(self, *, num_workers: int = 0, **options: Any) -> Any:
+    def as_dataloader(self, *, num_workers: int = 0, **options: object) -> "DataLoader":
         """A `torch.utils.data.DataLoader` of the same batches as tensors, for tools that want one.
 
         It moves this loader, and has its `state_dict` and `load_state_dict`. `num_workers` and
         `options`, such as `pin_memory`, go to the DataLoader. It gives only this rank's rows.
         """
+        import_extra("torch", "torch")
         from feedline.loader.adapters.for_torch import as_dataloader
 
         return as_dataloader(self._source, num_workers, options)
 
-    def as_tf_dataset(self) -> Any:
+    def as_tf_dataset(self) -> "tf.data.Dataset":
         """A `tf.data.Dataset` of the same batches. Each iteration is a pass over this loader.
 
         A `Ragged` becomes a `tf.RaggedTensor`, and `coo` and `csr` give a `tf.SparseTensor`.
         """
+        import_extra("tensorflow", "tensorflow")
         from feedline.loader.adapters.for_tensorflow import as_tf_dataset
 
         return as_tf_dataset(self._source)
 
     def as_keras_dataset(
-        self, *, x: str | Sequence[str] | None = None, y: str | None = "label", **options: Any
-    ) -> Any:
+        self, *, x: str | Sequence[str] | None = None, y: str | None = "label", **options: object
+    ) -> "keras.utils.PyDataset":
         """A `keras.utils.PyDataset` of `(inputs, batch[y], weights)`, with a new order each epoch.
 
         The inputs are `batch[x]`, a tuple for several keys, or by default a dict of all other
@@ -183,6 +187,7 @@ class Loader:
         neither. With `y=None` there are only inputs. `options` go to the PyDataset. `fit` gets
         the batches in the loader's order, whatever its `shuffle`.
         """
+        import_extra("keras", "tensorflow")
         from feedline.loader.adapters.for_keras import KerasBatches
 
         return KerasBatches(self._source, x, y, options)
@@ -198,13 +203,13 @@ class Loader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy must not share this loader's threads."""
         return self.__dict__ | {"_source": copy(self._source), "_dataloader": None}
 
     if not TYPE_CHECKING:  # or a type checker would accept any misspelled name
 
-        def __getattr__(self, name: str) -> Any:
+        def __getattr__(self, name: str) -> object:
             if name not in DATALOADER_PARTS or "torch" not in sys.modules:
                 return object.__getattribute__(self, name)
             if self._dataloader is None:
@@ -220,7 +225,7 @@ def _epoch_order(table: Table, order: Order | None, shuffle: bool) -> EpochOrder
     if order is None:
         return (Shuffled if shuffle else InFileOrder)(table.rows)
     if not isinstance(order, Order):
-        raise ValueError(
+        raise WrongArgument(
             "order must be what fl.by_length(...), fl.sample(...), fl.downsample(...), "
             f"fl.mix(...) or fl.by_block(...) returns, not {order!r}. For a sequence of your own, "
             "use data.take."
@@ -232,5 +237,5 @@ def _units_per_rank(batch_size: int | None, order: EpochOrder) -> int:
     if order.batch_edges is None:
         return whole_number("batch_size", batch_size, least=1, most=2**40)
     if batch_size is not None:
-        raise ValueError("a budget decides the rows of each batch, so pass batch_size=None")
+        raise WrongArgument("a budget decides the rows of each batch, so pass batch_size=None")
     return 1

@@ -3,70 +3,52 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from feedline.frameworks.base import Batch
+from feedline.frameworks.base import Batch, HandOver
 from feedline.loader.batch_maker import BatchMaker
-from feedline.loader.group_size import GroupSizer, bytes_of
-from feedline.loader.parallelism import Parallelism
+from feedline.loader.parallelism import Parallelism, bytes_of
 from feedline.loader.readahead import BLOCKS_AHEAD, ReadAhead
 from feedline.order.steps import Steps
 from feedline.runtime.threads import ThreadPool, result_of
 
 
 class BatchGroup(NamedTuple):
-    """The consecutive batches that one task made, and what each cost on average."""
+    """The consecutive batches that one task made, and the error that ended it early, if any."""
 
-    batches: deque[Any]
-    # The error that the next batch raised, which ended the group early.
+    batches: deque[Batch]
     error: BaseException | None
-    # Processor time, because waiting for the GIL must not make the groups smaller.
-    seconds_per_batch: float
-    bytes_per_batch: int
-
-
-Task: TypeAlias = tuple[range, Future[BatchGroup]]
 
 
 class Prefetcher:
     """Makes batches in background threads, some groups ahead of the training loop."""
 
     def __init__(
-        self,
-        maker: BatchMaker,
-        steps: Steps,
-        send: Callable[[Batch], Any],
-        parallelism: Parallelism,
-        sizer: GroupSizer,
+        self, maker: BatchMaker, steps: Steps, hand: HandOver, parallelism: Parallelism
     ) -> None:
-        self._maker = maker
-        self._steps = steps
-        self._send = send
-        self._parallelism = parallelism
+        self._maker, self._steps, self._hand, self._parallelism = maker, steps, hand, parallelism
         self._threads = parallelism.most_threads(steps.split.world_size)
-        self._sizer = sizer
         self._process = os.getpid()
         self._batch_threads = ThreadPool(self._threads)
         self._read_threads = ThreadPool(BLOCKS_AHEAD if self._threads else 0)
-        self._read_ahead = ReadAhead(maker.table, steps, self._read_threads.submit)
+        self._read_ahead = ReadAhead(maker.table, steps, self._read_threads)
         self._submitted = 0
         self._stopped = False
 
     def groups(self) -> Iterator[BatchGroup]:
         """Yield the groups in order, until `close`. The threads end before the last is yielded."""
-        pending: deque[Task] = deque()
+        pending: deque[tuple[range, Future[BatchGroup]]] = deque()
         while not self._stopped:
             if os.getpid() != self._process:
                 raise RuntimeError("an iterator does not survive a fork. Call iter(loader) again.")
             try:
-                self._fill(pending, max(self._depth(), 1))
+                self._fill(pending, max(self._parallelism.depth(self._threads), 1))
                 steps, made = pending.popleft()
                 group = result_of(made)
-                self._sizer.record(group.seconds_per_batch, group.bytes_per_batch)
-                self._fill(pending, 0 if group.error else self._depth())
+                self._fill(pending, 0 if group.error else self._parallelism.depth(self._threads))
             except Exception:
                 if self._stopped:  # by another thread, which cancelled the task
                     return
@@ -87,10 +69,7 @@ class Prefetcher:
             self._batch_threads.shutdown(wait, cancel_futures=True)
             self._read_ahead.release_all()
 
-    def _depth(self) -> int:
-        return self._parallelism.depth(self._threads, self._sizer)
-
-    def _fill(self, pending: deque[Task], depth: int) -> None:
+    def _fill(self, pending: deque[tuple[range, Future[BatchGroup]]], depth: int) -> None:
         while len(pending) < depth and self._submitted < self._steps.count:
             steps = range(self._submitted, self._steps.count)[: self._group_size()]
             reads = []
@@ -101,14 +80,14 @@ class Prefetcher:
             self._submitted = steps.stop
 
     def _group_size(self) -> int:
-        size = self._sizer.group_size(self._submitted) if self._threads else 1
+        size = self._parallelism.group_size(self._submitted) if self._threads else 1
         if block_rows := self._steps.order.block_rows:
             # All blocks of the groups under way stay in memory, so a group spans half a block.
             return max(1, min(size, block_rows // (self._steps.split.global_batch * 2)))
         return size
 
-    def _make(self, steps: range, reads: list[Future[Any]]) -> BatchGroup:
-        batches: deque[Any] = deque()
+    def _make(self, steps: range, reads: list[Future[None]]) -> BatchGroup:
+        batches: deque[Batch] = deque()
         start, size, error = time.thread_time(), 0, None
         try:
             for read in reads:
@@ -116,9 +95,11 @@ class Prefetcher:
                     read.result()
             for batch in self._maker.batches(self._steps, steps) if not self._stopped else ():
                 size = size or bytes_of(batch)
-                batches.append(self._send(batch))
+                batches.append(self._hand.send(batch))
                 if self._stopped:
                     break
         except BaseException as raised:
             error = raised
-        return BatchGroup(batches, error, (time.thread_time() - start) / len(steps), size)
+        # Processor time, because waiting for the GIL must not make the groups smaller.
+        self._parallelism.record((time.thread_time() - start) / len(steps), size)
+        return BatchGroup(batches, error)

@@ -7,17 +7,18 @@ from feedline.layouts.padding import PadColumn, PadMembers
 from feedline.order.base import EpochOrder
 from feedline.order.steps import RankSplit
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 
 
 def checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
     if world_size is None:
         refuse_hidden_ranks()
         if rank is not None:
-            raise ValueError(f"rank={rank!r} needs world_size, the number of ranks")
+            raise WrongArgument(f"rank={rank!r} needs world_size, the number of ranks")
         return 0, 1
     world_size = whole_number("world_size", world_size, least=1, most=2**20)
     if rank is None and world_size > 1:
-        raise ValueError(f"world_size={world_size} needs rank, from 0 to {world_size - 1}")
+        raise WrongArgument(f"world_size={world_size} needs rank, from 0 to {world_size - 1}")
     return whole_number("rank", 0 if rank is None else rank, most=world_size - 1), world_size
 
 
@@ -31,7 +32,7 @@ def running_ranks() -> int:
 def refuse_hidden_ranks() -> None:
     """Raise if torch.distributed runs several ranks: only the user knows if they share rows."""
     if running_ranks() > 1:
-        raise ValueError(
+        raise WrongArgument(
             f"torch.distributed runs {running_ranks()} ranks. To share the rows out, "
             "pass rank=torch.distributed.get_rank() and "
             "world_size=torch.distributed.get_world_size(). To give this rank every row, pass "
@@ -50,7 +51,7 @@ def refuse_unequal_shapes(order: EpochOrder, split: RankSplit, outputs: Outputs 
     if order.batch_edges is not None:
         remedy = "Pass a batch_size in place of a budget."
     if remedy:
-        raise ValueError(f"a sharding over processes needs one shape on all of them. {remedy}")
+        raise WrongArgument(f"a sharding over processes needs one shape on all of them. {remedy}")
 
 
 def refuse_dataloader_worker() -> None:

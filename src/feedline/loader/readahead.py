@@ -1,8 +1,6 @@
 """Keeps in memory the blocks that an order is about to use, and no others."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any
+from concurrent.futures import Executor, Future
 
 from feedline.order.steps import Steps
 from feedline.tables.base import Table
@@ -12,19 +10,19 @@ BLOCKS_AHEAD = 2
 
 
 class ReadAhead:
-    """Reads blocks before their steps and releases them after, in jobs given to `submit`."""
+    """Reads blocks before their steps and releases them after, on `threads`."""
 
-    def __init__(self, table: Table, steps: Steps, submit: Callable[..., Future[Any]]) -> None:
+    def __init__(self, table: Table, steps: Steps, threads: Executor) -> None:
         self._table = table
         self._steps = steps
-        self._submit = submit
-        self._held: dict[range, Future[Any]] = {}
-        self._leaving: dict[range, Future[Any]] = {}
+        self._submit = threads.submit
+        self._held: dict[range, Future[None]] = {}
+        self._leaving: dict[range, Future[None]] = {}
         self._rounds = range(0)
-        self._needed: list[Future[Any]] = []
+        self._needed: list[Future[None]] = []
 
-    def cover(self, steps: range) -> list[Future[Any]]:
-        """Hold the blocks of `steps` and the next few. Gives the reads that `steps` wait for."""
+    def cover(self, steps: range) -> list[Future[None]]:
+        """Hold the blocks of `steps` and the next few, and return the reads that `steps` need."""
         order, epoch = self._steps.order, self._steps.epoch
         block_rows = order.block_rows
         first = self._steps.start_of(steps.start)

@@ -9,7 +9,6 @@ from feedline.frameworks.base import Batch, HandOver
 from feedline.loader import state
 from feedline.loader.batch_maker import BatchMaker
 from feedline.loader.cursor import Cursor, EpochPass
-from feedline.loader.group_size import GroupSizer
 from feedline.loader.parallelism import Parallelism
 from feedline.loader.prefetch import Prefetcher
 from feedline.loader.ranks import refuse_dataloader_worker, refuse_hidden_ranks
@@ -27,19 +26,15 @@ class BatchSource:
         seed: int,
         hand_over: HandOver,
         parallelism: Parallelism,
-        *,
         world_size_given: bool,
-        stays_on_cpu: bool,
     ) -> None:
         self.maker = maker
         self.cursor = Cursor(maker, seed)
         self.trainer_epochs = TrainerEpochs(self.cursor)
         self.hand_over = hand_over
-        self.stays_on_cpu = stays_on_cpu
         self._parallelism = parallelism
         self._world_size_given = world_size_given
         self._length = maker.steps(self.cursor.position).count
-        self._sizer = GroupSizer()
         self._prefetcher: Prefetcher | None = None
 
     def __len__(self) -> int:
@@ -92,14 +87,11 @@ class BatchSource:
     def iterate(self, hand: HandOver) -> Iterator[Batch]:
         """Start a pass whose batches are made ahead in threads, and converted by `hand`."""
         current = self.begin_pass()
-        prefetcher = Prefetcher(
-            self.maker, current.steps, hand.send, self._parallelism, self._sizer
-        )
-        self._prefetcher = prefetcher
-        return self._deliver(current, prefetcher, hand)
+        self._prefetcher = Prefetcher(self.maker, current.steps, hand, self._parallelism)
+        return self._deliver(current, self._prefetcher, hand)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle has the data (a store as its path), the options and the position, no threads."""
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle has the data, the options and the position, but no threads."""
         cursor = self.cursor.detached()
         epochs = TrainerEpochs(cursor, self.trainer_epochs.offset)
         return self.__dict__ | {"_prefetcher": None, "cursor": cursor, "trainer_epochs": epochs}
@@ -115,7 +107,7 @@ class BatchSource:
             yield from self.iterate(hand)
             return
         with closing(made), self.cursor.watching(current):
-            for batches, error, *_ in made.groups():
+            for batches, error in made.groups():
                 while batches and self.cursor.latest is current and self._prefetcher is made:
                     batch = hand.receive(batches.popleft())
                     current.delivered += 1

@@ -12,12 +12,12 @@ from feedline.columns.column import Column, Ragged
 from feedline.loader.batch_maker import BatchMaker, Position
 from feedline.order.base import ORDER_VERSION, EpochOrder
 from feedline.runtime.arguments import checked_seed, whole_number
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 
 # torch.distributed.checkpoint loads only if the saved state has every key of a fresh one. So a new
 # version may add no key that is always there, and version 2 has the row count in its fingerprint.
 VERSIONS = {"version": 2, "order_version": ORDER_VERSION}
-READABLE = {"version": (1, 2), "order_version": (ORDER_VERSION,)}
 FINGERPRINT_ROWS = 64
 LAST_EPOCH = 2**63 - 1
 
@@ -29,11 +29,12 @@ def fingerprint(table: Table, order: EpochOrder) -> str:
 
 
 def _hash_of_first(count: int, table: Table) -> str:
+    """A hash of the schema, and of evenly spaced rows among the table's first `count`."""
     names = sorted(table.schema)
     schema = [(name, repr(table.schema[name])) for name in names]
     data = hashlib.sha256(json.dumps([count, schema]).encode())
-    gaps = FINGERPRINT_ROWS - 1
-    rows = np.array([i * (count - 1) // gaps for i in range(FINGERPRINT_ROWS)], np.int64)
+    last = FINGERPRINT_ROWS - 1
+    rows = np.array([i * (count - 1) // last for i in range(FINGERPRINT_ROWS)], np.int64)
     for column in table.take(rows, names).values():
         data.update(_bytes_of(column))
     return data.hexdigest()[:16]
@@ -47,17 +48,20 @@ def _bytes_of(column: Column) -> bytes:
     return column.tobytes()
 
 
-def to_state(position: Position, fingerprint: str, epoch_offset: int) -> dict[str, Any]:
+def to_state(position: Position, fingerprint: str, epoch_offset: int) -> dict[str, object]:
     state = {**VERSIONS, **position._asdict(), "fingerprint": fingerprint}
     return state | {"epoch_offset": epoch_offset} if epoch_offset else state
 
 
-def from_state(state: Any, fingerprint: str, maker: BatchMaker) -> tuple[Position, int]:
+def from_state(
+    state: Mapping[str, Any], fingerprint: str, maker: BatchMaker
+) -> tuple[Position, int]:
     """The position and the epoch offset in `state`, checked against the data and the order."""
     if not isinstance(state, Mapping):
-        raise ValueError(f"a state is the dict that state_dict() gave, not {type(state).__name__}")
+        raise WrongArgument(f"pass the dict of state_dict(), not {type(state).__name__}")
+    state = _upgraded(state, maker.table.rows)
     for key, version in VERSIONS.items():
-        if state.get(key, version) not in READABLE[key]:
+        if state.get(key, version) != version:
             raise ValueError(
                 f"this state has {key} {state[key]!r}, but this release of feedline reads "
                 f"{key} {version}. Upgrade feedline, or resume with the release that saved it."
@@ -76,29 +80,28 @@ def from_state(state: Any, fingerprint: str, maker: BatchMaker) -> tuple[Positio
     return position, whole_number("the state's epoch_offset", offset, most=LAST_EPOCH)
 
 
+def _upgraded(state: Mapping[str, Any], rows: int) -> Mapping[str, Any]:
+    """Version 1 lacks the row count. Assuming `rows` is safe: the data's hash covers the count."""
+    if state.get("version") != 1:
+        return state
+    return {**state, "version": 2, "fingerprint": f"{state.get('fingerprint')}-{rows}"}
+
+
 def _check_fingerprint(saved: str, own: str, table: Table) -> None:
-    data, order, rows, *_ = *saved.split("-"), "", ""
-    own_data, own_order, _ = own.split("-")
-    if (data, order) == (own_data, own_order):
+    if saved == own:
         return
-    remedy = "Make the loader as it was then, or start an epoch afresh with set_epoch."
-    if data == own_data:
+    data, count = saved.partition("-")[0], saved.rpartition("-")[2]
+    rows = int(count) if count.isdecimal() else 0
+    if 0 < rows < table.rows and _hash_of_first(rows, table) == data:
         raise ValueError(
-            f"this state was saved with another order: shuffle or order differ. {remedy}"
-        )
-    count = int(rows) if rows.isdecimal() else 0
-    if 0 < count < table.rows and _hash_of_first(count, table) == data:
-        raise ValueError(
-            f"the data has grown from {count:,} to {table.rows:,} rows since this state was saved. "
-            f"To finish the epoch on the old rows, load it into a loader of data[:{count}]. Then "
+            f"the data has grown from {rows:,} to {table.rows:,} rows since this state was saved. "
+            f"To finish the epoch on the old rows, load it into a loader of data[:{rows}]. Then "
             "go on with a loader of all the rows, and set_epoch to the next epoch."
         )
-    if not count:  # Version 1 does not tell.
-        remedy += (
-            " If the data has grown by an append, finish the epoch with a loader of data[:n], "
-            "where n is the number of rows that it had."
-        )
+    cause = "on other data: the rows, their number or the columns"
+    if data == own.partition("-")[0]:
+        cause = "with another order: shuffle or order"
     raise ValueError(
-        "this state was saved on other data: the rows, their number or the columns differ. "
-        + remedy
+        f"this state was saved {cause} differ. Make the loader as it was then, or start an epoch "
+        "afresh with set_epoch."
     )

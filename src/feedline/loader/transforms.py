@@ -6,60 +6,59 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema
-from feedline.columns.column import Ragged, row_count
+from feedline.columns.column import Column, Ragged, row_count
 from feedline.layouts.base import Columns, Outputs, needed_columns
+from feedline.runtime.errors import WrongArgument
 from feedline.sampling.base import BuiltInTransform, RowSeeds, TypedTransform
 
-Step: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Any] | None]
-Transform: TypeAlias = Step | Sequence[Step]
+Transform: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Column] | None]
 
 
-def checked_transforms(transform: Any) -> tuple[Step, ...]:
-    if transform is None:
-        return ()
-    steps = tuple(transform) if isinstance(transform, list | tuple) else (transform,)
-    for step in steps:
-        if not callable(step):
-            raise ValueError(
-                f"transform must be a function of (columns, rng), or a list of them, not {step!r}"
-            )
-    return steps
+def checked_transforms(given: object) -> list[Transform]:
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(map(callable, listed)):
+        raise WrongArgument(
+            f"transform must be a function of (columns, rng), or a list of them, not {given!r}"
+        )
+    return list(listed)
 
 
-def gathered_columns(steps: Sequence[Step], outputs: Outputs | None, schema: Schema) -> set[str]:
-    """The columns that `steps` and `outputs` may read. A user's function may read any."""
+def gathered_columns(
+    transforms: list[Transform], outputs: Outputs | None, schema: Schema
+) -> set[str]:
+    """The columns that `transforms` and `outputs` may read. A user's function may read any."""
     needed: set[str] = set()
-    for step in steps:
-        if isinstance(step, BuiltInTransform):
-            needed.update(step.reads)
-            schema = {**schema, **step.adds(schema)}
-        elif isinstance(step, TypedTransform) and outputs is not None:
+    for transform in transforms:
+        if isinstance(transform, BuiltInTransform):
+            needed.update(transform.reads)
+            schema = {**schema, **transform.adds(schema)}
+        elif isinstance(transform, TypedTransform) and outputs is not None:
             needed.update(schema)
-            schema = {**schema, **step._schema_for(schema)}
+            schema = {**schema, **transform._schema_for(schema)}
         else:
             return needed.union(schema)
     return needed.union(needed_columns(outputs, schema))
 
 
 def transformed(
-    steps: Sequence[Step], columns: Columns, seeds: RowSeeds, added: Sequence[str]
+    transforms: list[Transform], columns: Columns, seeds: RowSeeds, added: Sequence[str]
 ) -> Columns:
-    """The columns after each of `steps`. The columns named `added` stay, though left out."""
+    """Apply `transforms` in order. The `added` columns stay, even if a transform drops them."""
     rng: Any = seeds
     # Built-in transforms need no generator, which is slow to import and to seed.
-    if not all(isinstance(step, BuiltInTransform) for step in steps):
+    if not all(isinstance(transform, BuiltInTransform) for transform in transforms):
         from feedline.sampling.generator import BatchGenerator
 
         rng = BatchGenerator(seeds)
-    for step in steps:
+    for transform in transforms:
         kept = {name: columns[name] for name in added}
-        rows, columns = columns.rows, _completed(columns, step(columns, rng), kept)
+        rows, columns = columns.rows, _completed(columns, transform(columns, rng), kept)
         if columns.rows is not rows:
             seeds.rows = None
     return columns
 
 
-def _completed(given: Columns, result: Any, added: Chunk) -> Columns:
+def _completed(given: Columns, result: object, added: Chunk) -> Columns:
     """What a transform returned, with the `added` columns that it left out."""
     if result is None:
         result = given

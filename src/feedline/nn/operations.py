@@ -1,11 +1,12 @@
 """Activations by name, and two operations that PyTorch lacks."""
 
 from functools import partial
-from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
 
 from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.errors import WrongArgument
 
 ACTIVATIONS = {
     "sigmoid": torch.nn.Sigmoid,
@@ -26,7 +27,7 @@ def activation(name: str) -> torch.nn.Module:
     return ACTIVATIONS[one_of("the activation", name, ACTIVATIONS)]()
 
 
-def gather_nd(values: torch.Tensor, indices: Any) -> torch.Tensor:
+def gather_nd(values: torch.Tensor, indices: torch.Tensor | ArrayLike) -> torch.Tensor:
     """The entries or slices of `values` that the last axis of `indices` [..., k] points at.
 
     Gives [..., *values.shape[k:]]. A negative index counts from the end, as always in PyTorch.
@@ -36,9 +37,9 @@ def gather_nd(values: torch.Tensor, indices: Any) -> torch.Tensor:
     """
     index = torch.as_tensor(indices, device=values.device)
     if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
-        raise ValueError(f"indices must be whole numbers, not {index.dtype}")
+        raise WrongArgument(f"indices must be whole numbers, not {index.dtype}")
     if index.ndim == 0 or index.shape[-1] > values.ndim:
-        raise ValueError(
+        raise WrongArgument(
             f"indices must have the shape [..., k] with k at most {values.ndim}, the rank of "
             f"values, not {list(index.shape)}"
         )
@@ -57,7 +58,7 @@ def k_max_pool(values: torch.Tensor, k: int) -> torch.Tensor:
     tensor([[3, 5, 4]])
     """
     if values.ndim == 0:
-        raise ValueError("values must have an axis to pool over, not be a single number")
+        raise WrongArgument("values must have an axis to pool over, not be a single number")
     k = whole_number("k", k, most=values.shape[-1])
     largest = values.argsort(dim=-1, descending=True, stable=True)[..., :k]
     return values.gather(-1, largest.sort(dim=-1).values)

@@ -3,63 +3,15 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import WrongArgument
 
-Options = Mapping[str, Any]
-
-
-class SlotOptimizer(torch.optim.Optimizer):
-    """An optimiser that updates each weight on its own, so sparse gradients touch few rows.
-
-    A slot is a tensor of state with the shape of the weights, such as a sum of squares.
-    """
-
-    OPTIONS: ClassVar[dict[str, float]] = {}
-    # Each slot's first value, or the name of the option that gives it.
-    SLOTS: ClassVar[dict[str, float | str]] = {}
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        """Change `weights` and the slots in place."""
-        raise NotImplementedError
-
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        # A group may have extra keys, but another optimiser's option would be silently ignored.
-        for name in param_group.keys() & KNOWN_OPTIONS:
-            one_of("an option of a parameter group", name, ["lr", *self.OPTIONS])
-        for name in param_group.keys() & self.defaults.keys():
-            param_group[name] = _checked(name, param_group[name])
-        super().add_param_group(param_group)
-
-    @torch.no_grad()
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        with torch.enable_grad():
-            loss = closure() if closure else None
-        for options in self.param_groups:
-            for weights in options["params"]:
-                if weights.grad is not None:
-                    if not self.state[weights]:
-                        for name, first in self.SLOTS.items():
-                            value = options[first] if isinstance(first, str) else first
-                            self.state[weights][name] = torch.full_like(weights, value)
-                    self.apply(weights, weights.grad, options, self.state[weights])
-        return loss
-
-    def apply(self, weights: Tensor, grad: Tensor, options: Options, state: dict[str, Any]) -> None:
-        if not grad.is_sparse:
-            self.update(weights, grad, options, **state)
-            return
-        grad = grad.coalesce()
-        named = tuple(grad.indices())
-        rows, slots = weights[named], {name: slot[named] for name, slot in state.items()}
-        self.update(rows, grad.values(), options, **slots)
-        weights[named] = rows
-        for name, slot in slots.items():
-            state[name][named] = slot
+Options = Mapping[str, float]
 
 
 def _shrink(weights: Tensor, rate: Tensor | float, options: Options) -> None:
@@ -70,110 +22,136 @@ def _shrink(weights: Tensor, rate: Tensor | float, options: Options) -> None:
         weights.div_(1 + rate * options["l2"])
 
 
-class GradientDescent(SlotOptimizer):
+def _descent(weights: Tensor, grad: Tensor, options: Options) -> None:
     """Gradient descent moves each weight by `lr` times its gradient."""
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        _shrink(weights.sub_(grad, alpha=options["lr"]), options["lr"], options)
+    _shrink(weights.sub_(grad, alpha=options["lr"]), options["lr"], options)
 
 
-class ProximalGradientDescent(GradientDescent):
-    """This is gradient descent with L1 and L2 shrinkage after each step."""
-
-    OPTIONS: ClassVar = {"l1": 0.0, "l2": 0.0}
-
-
-class Adagrad(SlotOptimizer):
+def _adagrad(weights: Tensor, grad: Tensor, options: Options, squares: Tensor) -> None:
     """Adagrad divides the rate by the root of the sum of squared gradients."""
-
-    OPTIONS: ClassVar = {"initial_accumulator_value": 0.1}
-    SLOTS: ClassVar = {"squares": "initial_accumulator_value"}
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        rate = slots["squares"].addcmul_(grad, grad).rsqrt().mul_(options["lr"])
-        _shrink(weights.addcmul_(grad, rate, value=-1), rate, options)
+    rate = squares.addcmul_(grad, grad).rsqrt().mul_(options["lr"])
+    _shrink(weights.addcmul_(grad, rate, value=-1), rate, options)
 
 
-class ProximalAdagrad(Adagrad):
-    """This is Adagrad with L1 and L2 shrinkage after each step."""
-
-    OPTIONS: ClassVar = Adagrad.OPTIONS | ProximalGradientDescent.OPTIONS
-
-
-class Adadelta(SlotOptimizer):
+def _adadelta(
+    weights: Tensor, grad: Tensor, options: Options, squares: Tensor, squared_moves: Tensor
+) -> None:
     """Adadelta scales the gradient by running means of squared moves and squared gradients."""
-
-    OPTIONS: ClassVar = {"rho": 0.95, "epsilon": 1e-8}
-    SLOTS: ClassVar = {"squares": 0, "squared_moves": 0}
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        share, epsilon = 1 - options["rho"], options["epsilon"]
-        squares = slots["squares"].lerp_(grad.square(), share)
-        move = ((slots["squared_moves"] + epsilon) / (squares + epsilon)).sqrt_().mul_(grad)
-        slots["squared_moves"].lerp_(move.square(), share)
-        weights.sub_(move, alpha=options["lr"])
+    share, epsilon = 1 - options["rho"], options["epsilon"]
+    squares.lerp_(grad.square(), share)
+    move = ((squared_moves + epsilon) / (squares + epsilon)).sqrt_().mul_(grad)
+    squared_moves.lerp_(move.square(), share)
+    weights.sub_(move, alpha=options["lr"])
 
 
-class Adam(SlotOptimizer):
-    """This is Adam with `epsilon` added before the bias correction, as in TensorFlow 1."""
-
-    OPTIONS: ClassVar = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
-    SLOTS: ClassVar = {"mean": 0, "squares": 0}
-
-    def apply(self, weights: Tensor, grad: Tensor, options: Options, state: dict[str, Any]) -> None:
-        grad = grad.to_dense()  # momentum moves every row
-        beta1, beta2 = options["beta1"], options["beta2"]
-        step = state["step"] = state.get("step", 0) + 1
-        mean = state["mean"].lerp_(grad, 1 - beta1)
-        squares = state["squares"].mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
-        rate = options["lr"] * math.sqrt(1 - beta2**step) / (1 - beta1**step)
-        weights.addcdiv_(mean, squares.sqrt().add_(options["epsilon"]), value=-rate)
+def _adam(
+    weights: Tensor, grad: Tensor, options: Options, mean: Tensor, squares: Tensor, step: int
+) -> None:
+    """This Adam adds `epsilon` before the bias correction, as TensorFlow 1 does."""
+    beta1, beta2 = options["beta1"], options["beta2"]
+    mean.lerp_(grad, 1 - beta1)
+    squares.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+    rate = options["lr"] * math.sqrt(1 - beta2**step) / (1 - beta1**step)
+    weights.addcdiv_(mean, squares.sqrt().add_(options["epsilon"]), value=-rate)
 
 
-class RmsProp(SlotOptimizer):
-    """This is RMSProp with its mean square starting at 1, as in TensorFlow 1."""
-
-    OPTIONS: ClassVar = {"rho": 0.9, "epsilon": 1e-10}
-    SLOTS: ClassVar = {"squares": 1}
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        squares = slots["squares"].lerp_(grad.square(), 1 - options["rho"])
-        weights.addcdiv_(grad, (squares + options["epsilon"]).sqrt_(), value=-options["lr"])
+def _rmsprop(weights: Tensor, grad: Tensor, options: Options, squares: Tensor) -> None:
+    """RMSProp divides the rate by the root of a running mean of squared gradients."""
+    squares.lerp_(grad.square(), 1 - options["rho"])
+    weights.addcdiv_(grad, (squares + options["epsilon"]).sqrt_(), value=-options["lr"])
 
 
-class Ftrl(SlotOptimizer):
+def _ftrl(weights: Tensor, grad: Tensor, options: Options, squares: Tensor, linear: Tensor) -> None:
     """This is FTRL-Proximal with a learning rate power of -0.5."""
-
-    OPTIONS: ClassVar = ProximalAdagrad.OPTIONS
-    SLOTS: ClassVar = {"squares": "initial_accumulator_value", "linear": 0}
-
-    def update(self, weights: Tensor, grad: Tensor, options: Options, **slots: Tensor) -> None:
-        lr, l1 = options["lr"], options["l1"]
-        if not lr:  # a schedule's warm-up may start there, and the rule divides by it
-            return
-        before = slots["squares"].sqrt()
-        after = slots["squares"].addcmul_(grad, grad).sqrt()
-        linear = slots["linear"].add_(grad - weights * (after - before) / lr)
-        weights.copy_((linear.clamp(-l1, l1) - linear) / (after / lr + 2 * options["l2"]))
+    lr, l1 = options["lr"], options["l1"]
+    if not lr:  # a schedule's warm-up may start there, and the rule divides by it
+        return
+    before = squares.sqrt()
+    after = squares.addcmul_(grad, grad).sqrt()
+    linear.add_(grad - weights * (after - before) / lr)
+    weights.copy_((linear.clamp(-l1, l1) - linear) / (after / lr + 2 * options["l2"]))
 
 
-OPTIMIZERS: dict[str, type[SlotOptimizer]] = {
-    "gd": GradientDescent,
-    "pgd": ProximalGradientDescent,
-    "adagrad": Adagrad,
-    "padagrad": ProximalAdagrad,
-    "adadelta": Adadelta,
-    "adam": Adam,
-    "rmsprop": RmsProp,
-    "ftrl": Ftrl,
+class UpdateRule(NamedTuple):
+    """A function that changes weights and their slots in place, with its default options.
+
+    A slot is a tensor of state with the shape of the weights, such as a sum of squares. `slots`
+    has each one's first value, or the name of the option that gives it.
+    """
+
+    update: Callable[..., None]
+    options: Options
+    slots: Mapping[str, float | str]
+
+
+START = "initial_accumulator_value"
+RULES = {
+    "gd": UpdateRule(_descent, {}, {}),
+    "pgd": UpdateRule(_descent, {"l1": 0, "l2": 0}, {}),
+    "adagrad": UpdateRule(_adagrad, {START: 0.1}, {"squares": START}),
+    "padagrad": UpdateRule(_adagrad, {START: 0.1, "l1": 0, "l2": 0}, {"squares": START}),
+    "adadelta": UpdateRule(
+        _adadelta, {"rho": 0.95, "epsilon": 1e-8}, {"squares": 0, "squared_moves": 0}
+    ),
+    "adam": UpdateRule(
+        _adam, {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}, {"mean": 0, "squares": 0}
+    ),
+    "rmsprop": UpdateRule(_rmsprop, {"rho": 0.9, "epsilon": 1e-10}, {"squares": 1}),
+    "ftrl": UpdateRule(_ftrl, {START: 0.1, "l1": 0, "l2": 0}, {"squares": START, "linear": 0}),
 }
 KNOWN_OPTIONS = {"weight_decay", "momentum", "betas", "eps", "alpha", "lr_decay"}.union(
-    *(rule.OPTIONS for rule in OPTIMIZERS.values())
+    *(rule.options for rule in RULES.values())
 )
 
 
+class SlotOptimizer(torch.optim.Optimizer):
+    """An optimiser that updates each weight on its own, so sparse gradients touch few rows."""
+
+    def __init__(self, rule: UpdateRule, parameters: Iterable[object], defaults: Options) -> None:
+        self._rule = rule
+        super().__init__(parameters, defaults)
+
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"_rule": self._rule}
+
+    def add_param_group(self, param_group: dict[str, object]) -> None:
+        # A group may have extra keys, but another optimiser's option would be silently ignored.
+        for name in param_group.keys() & KNOWN_OPTIONS:
+            one_of("an option of a parameter group", name, ["lr", *self._rule.options])
+        for name in param_group.keys() & self.defaults.keys():
+            param_group[name] = _checked(name, param_group[name])
+        super().add_param_group(param_group)
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for options in self.param_groups:
+            for weights in options["params"]:
+                if weights.grad is not None:
+                    self._update(weights, weights.grad, options)
+        return loss
+
+    def _update(self, weights: Tensor, grad: Tensor, options: Options) -> None:
+        update, state = self._rule.update, self.state[weights]
+        for name, first in self._rule.slots.items() if not state else ():
+            state[name] = torch.full_like(weights, options[START] if first == START else first)
+        if update is _adam:  # Its momentum moves every row, and it counts its steps.
+            grad, state["step"] = grad.to_dense(), state.get("step", 0) + 1
+        if not grad.is_sparse:
+            update(weights, grad, options, **state)
+            return
+        grad = grad.coalesce()
+        named = tuple(grad.indices())
+        rows, slots = weights[named], {name: slot[named] for name, slot in state.items()}
+        update(rows, grad.values(), options, **slots)
+        weights[named] = rows
+        for name, slot in slots.items():
+            state[name][named] = slot
+
+
 def optimizer(
-    name: str, parameters: Iterable[Any], lr: float, **options: float
+    name: str, parameters: Iterable[object], lr: float, **options: float
 ) -> torch.optim.Optimizer:
     """A new optimiser with the learning rate `lr`, and `options` such as `l1` or `epsilon`.
 
@@ -187,21 +165,19 @@ def optimizer(
     >>> round(weight.item(), 5)
     0.38096
     """
-    rule = OPTIMIZERS[one_of("the optimiser", name, OPTIMIZERS)]
+    rule = RULES[one_of("the optimiser", name, RULES)]
     for option in options:
-        one_of(f'an option of "{name}"', option, ["lr", *rule.OPTIONS])
+        one_of(f'an option of "{name}"', option, ["lr", *rule.options])
     if isinstance(parameters, Mapping | torch.nn.ParameterDict):
         parameters = parameters.values()
-    given = {"lr": lr, **rule.OPTIONS, **options}
-    return rule(parameters, {option: _checked(option, value) for option, value in given.items()})
+    given = {"lr": lr, **rule.options, **options}
+    return SlotOptimizer(rule, parameters, {key: _checked(key, given[key]) for key in given})
 
 
-def _checked(name: str, value: Any) -> float:
-    positive = name in ("epsilon", "initial_accumulator_value")
+def _checked(name: str, value: object) -> float:
+    positive = name in ("epsilon", START)
     bound = 1 if name in ("rho", "beta1", "beta2") else math.inf
-    if not (isinstance(value, numbers.Real) and 0 <= float(value) < bound) or (
-        positive and not value
-    ):
-        valid = "above 0" if positive else "of at least 0" + " and below 1" * (bound == 1)
-        raise ValueError(f"{name} must be a number {valid}, not {value!r}")
-    return float(value)
+    if isinstance(value, numbers.Real) and 0 <= float(value) < bound and (value or not positive):
+        return float(value)
+    valid = "above 0" if positive else "of at least 0" + " and below 1" * (bound == 1)
+    raise WrongArgument(f"{name} must be a number {valid}, not {value!r}")

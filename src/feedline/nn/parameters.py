@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch.nn import init
 
-from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.arguments import is_finite, one_of, whole_number
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.extras import import_extra
 
@@ -20,7 +21,7 @@ def _methods(
     std: float, low: float, high: float, rng: torch.Generator | None
 ) -> dict[str, Callable[[torch.Tensor], torch.Tensor]]:
     def xavier(tensor: torch.Tensor) -> torch.Tensor:
-        # PyTorch's own needs two axes, and multiplies by any further ones.
+        # PyTorch's Xavier needs two axes, and multiplies the fans by any further axes.
         bound = math.sqrt(6 / max(sum(tensor.shape), 1))
         return init.uniform_(tensor, -bound, bound, rng)
 
@@ -37,7 +38,7 @@ def _methods(
 def init_parameters(
     specs: Iterable[Sequence[Any]],
     *,
-    weights: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    weights: Mapping[str, ArrayLike] | str | os.PathLike[str] | None = None,
     generator: torch.Generator | None = None,
     std: float = 0.001,
     low: float = -0.001,
@@ -53,8 +54,7 @@ def init_parameters(
     >>> list(made), made["b"].tolist()
     (['w', 'b'], [0.5, 0.5])
     """
-    finite = all(isinstance(n, numbers.Real) and math.isfinite(n) for n in (std, low, high))
-    if not (finite and std > 0 and low <= high):
+    if not (all(map(is_finite, (std, low, high))) and std > 0 and low <= high):
         raise WrongArgument(
             f"std must be above 0 and low at most high, but they are {std!r}, {low!r} and {high!r}"
         )
@@ -63,12 +63,12 @@ def init_parameters(
     parameters = torch.nn.ParameterDict()
     for spec in specs:
         if isinstance(spec, str) or len(spec) != 4:
-            raise ValueError(f"a spec must be (name, shape, method, dtype), not {spec!r}")
+            raise WrongArgument(f"a spec must be (name, shape, method, dtype), not {spec!r}")
         name, shape, method, dtype = spec
         if name in parameters:
-            raise ValueError(f'two parameters are named "{name}"')
+            raise WrongArgument(f'two parameters are named "{name}"')
         if not isinstance(name, str) or not name or "." in name or hasattr(parameters, name):
-            raise ValueError(f"PyTorch cannot name a parameter {name!r}. Choose another name.")
+            raise WrongArgument(f"PyTorch cannot name a parameter {name!r}. Choose another.")
         sizes = shape if isinstance(shape, Iterable) else [shape]
         sizes = [whole_number(f'each size of "{name}"', size) for size in sizes]
         tensor = torch.empty(sizes, dtype=_real_dtype(name, dtype))
@@ -82,14 +82,16 @@ def init_parameters(
     return parameters
 
 
-def _real_dtype(name: str, given: Any) -> torch.dtype:
+def _real_dtype(name: str, given: object) -> torch.dtype:
     spelled = str(getattr(given, "__name__", given)).removeprefix("torch.")
     known = ["float16", "bfloat16", "float32", "float64"]
     return getattr(torch, one_of(f'the dtype of "{name}"', spelled, known))
 
 
-def _copy(name: str, tensor: torch.Tensor, source: str, array: Any) -> None:
-    stored = array.detach() if torch.is_tensor(array) else torch.from_numpy(np.array(array))
+def _copy(name: str, tensor: torch.Tensor, source: str, array: torch.Tensor | ArrayLike) -> None:
+    stored = (
+        array.detach() if isinstance(array, torch.Tensor) else torch.from_numpy(np.array(array))
+    )
     if stored.shape != tensor.shape:
         raise ValueError(
             f'"{name}" has the shape {list(tensor.shape)}, but "{source}" in weights has '
@@ -98,7 +100,7 @@ def _copy(name: str, tensor: torch.Tensor, source: str, array: Any) -> None:
     tensor.copy_(stored)
 
 
-def _load(path: str | os.PathLike[str]) -> Mapping[str, Any]:
+def _load(path: str | os.PathLike[str]) -> Mapping[str, ArrayLike]:
     safetensors = import_extra("safetensors", "torch")
     try:
         if not zipfile.is_zipfile(path):

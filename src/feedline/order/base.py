@@ -5,9 +5,10 @@ permutation of `feedline._native.order` alone, and a change to it needs a new OR
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from feedline.columns.column import Array, Int64Array
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 
 ORDER_VERSION = 1
@@ -29,23 +30,24 @@ class EpochOrder(ABC):
 
     # The number of places in an epoch. Each place holds one row.
     size: int
-    # For an order that cuts its own batches: the first place of each, and then `size`.
+    # For an order that sizes batches by a budget: each one's first place, and then `size`.
     batch_edges: Int64Array | None = None
     # For an order that reads in blocks: the rows of one block.
     block_rows: int = 0
     weighted = False
+    shuffles = True
 
     @property
     def units(self) -> int:
-        """The rows of an epoch, or its batches if the order cuts its own."""
+        """The rows of an epoch, or its batches if a budget sizes them."""
         return self.size if self.batch_edges is None else len(self.batch_edges) - 1
 
     @abstractmethod
     def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, Array | None]:
-        """The rows at `places`, which may be overwritten, and their weights if `weighted`."""
+        """The rows at `places`, and their weights if `weighted`. It may overwrite `places`."""
 
     @abstractmethod
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         """The order's name and options as JSON values, for the fingerprint."""
 
     def blocks(self, places: range, epoch: Epoch) -> list[range]:
@@ -61,7 +63,7 @@ class Order(ABC):
         """Check the options against `table` and do the work that all epochs share."""
 
 
-def column_name(name: Any) -> str:
+def column_name(name: object) -> str:
     if not isinstance(name, str):
-        raise ValueError(f"column must be the name of a column, not {type(name).__name__}")
+        raise WrongArgument(f"column must be the name of a column, not {type(name).__name__}")
     return name

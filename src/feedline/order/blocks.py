@@ -1,7 +1,6 @@
 """A shuffle within a moving window of shuffled blocks, for stores larger than memory."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from feedline._native import order as native
 from feedline.columns.column import Int64Array
@@ -46,14 +45,12 @@ class ByBlock(Order):
 class _OneWindow(Shuffled):
     """The block order of data that fits into one window, which is a full shuffle."""
 
-    block_rows: int
-
     def __init__(self, order: ByBlock, rows: int) -> None:
         super().__init__(rows)
         self.block_rows = order.block_rows
         self._window_blocks = order.window_blocks
 
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         return ["by_block", self.block_rows, self._window_blocks]
 
     def blocks(self, places: range, epoch: Epoch) -> list[range]:

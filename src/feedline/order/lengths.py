@@ -6,7 +6,6 @@ list into batches and shuffles the batches, all as functions of the place: it so
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ class _Sorted(EpochOrder):
         self._class_longest = distinct[last]
 
     def _class_of(self, length: int) -> tuple[int, int]:
-        """No class spans two batch sizes, so a budget is used as fully as after an exact sort."""
+        """The class of a length. All its lengths fit a budget equally often, so none is wasted."""
         ignored_bits = max(length.bit_length() - CLASS_BITS, 0)
         return length >> ignored_bits << ignored_bits, (self._order.budget or 0) // max(length, 1)
 
@@ -80,14 +79,14 @@ class _Sorted(EpochOrder):
         native.permute_between(self._class_edges, native.derive(epoch.key, WITHIN_CLASSES), places)
         return self._rows[places], None
 
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         return ["by_length", self._order.column, self._order.budget]
 
 
 class _Bucketed(_Sorted):
     """A length order with a fixed batch size: shuffled steps, then the rows that fill no step.
 
-    Those are drawn from all rows, so `tail="drop"` favours no length.
+    The left-over rows are drawn from all lengths, so `tail="drop"` favours no length.
     """
 
     def choose(self, places: Int64Array, epoch: Epoch) -> tuple[Int64Array, None]:

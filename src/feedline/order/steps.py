@@ -1,6 +1,6 @@
 """Divides an epoch among steps and ranks.
 
-It is divided in units: rows, or whole batches if the order cuts its own. Every rank takes the same
+It is divided in units: rows, or whole batches if a budget sizes them. Every rank takes the same
 number of steps, and no batch is empty.
 """
 
@@ -38,7 +38,7 @@ class BatchRows(NamedTuple):
 
     rows: Int64Array
     cuts: list[int]
-    # The place of each batch's first row, which its other rows follow.
+    # The place in the epoch of each batch's first row.
     positions: list[int]
     weights: Array | None
     valid: Array | None
@@ -95,9 +95,9 @@ class Steps(ABC):
         return start, start + self.split.global_batch
 
     def _shorten_last_steps(self) -> None:
-        """From the end, let each step take units from the one before until all ranks have a row.
+        """Move units from earlier steps into the last ones, until each step has a row per rank.
 
-        Two steps always do for rows, unless each rank takes one. Batches of one row can need more.
+        That usually changes two steps. Under a budget, batches of one row can make it more.
         """
         ranks, stop = self.split.world_size, self.units
         for step in reversed(range(self.count)[-MOST_SHORTENED_STEPS:]):

@@ -1,7 +1,5 @@
 """Datasets of orders: random ones, and the baseline that a learned policy has to beat."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial

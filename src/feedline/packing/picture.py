@@ -5,14 +5,19 @@ visible ones. So each pixel is traced to the first box that it meets.
 """
 
 from itertools import combinations, product
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from feedline.columns.column import Array
 from feedline.frameworks.figures import new_figure
 from feedline.packing.solver import Packing
+from feedline.runtime.errors import WrongArgument
 from feedline.runtime.extras import import_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Directions towards the eye.
 VIEWS = {"front": (0.74, 0.52, 0.43), "back": (-0.74, -0.52, 0.43)}
@@ -21,17 +26,17 @@ PIXELS = 900
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
-def plot(packed: Packing) -> Any:
-    """A Matplotlib figure of what `pack` gave: `packed`, from the front and from the back.
+def plot(packed: Packing) -> "Figure":
+    """A Matplotlib figure of `packed`, a result of `pack`, from the front and from the back.
 
     It needs the `plot` extra.
     """
     if not isinstance(packed, Packing):
-        raise ValueError(f"plot takes what packing.pack gives, not {type(packed).__name__}")
+        raise WrongArgument(f"plot takes what packing.pack gives, not {type(packed).__name__}")
     return draw(packed, f"an order of {len(packed.sequence)}")
 
 
-def draw(packing: Packing, title: str) -> Any:
+def draw(packing: Packing, title: str) -> "Figure":
     """A Matplotlib figure of the bin, its items numbered from 1."""
     if not len(packing.sequence):
         raise ValueError(f"{title} has no items to draw")
@@ -46,7 +51,7 @@ def draw(packing: Packing, title: str) -> Any:
     return figure
 
 
-def _draw_view(axes: Any, packing: Packing, eye: Array) -> None:
+def _draw_view(axes: "Axes", packing: Packing, eye: Array) -> None:
     right = np.array([-eye[1], eye[0], 0]) / np.hypot(eye[0], eye[1])
     screen = np.stack([right, np.cross(eye, right)])
     outline = (CORNERS * packing.bin) @ screen.T
@@ -79,7 +84,7 @@ def _draw_view(axes: Any, packing: Packing, eye: Array) -> None:
 def _trace(
     packing: Packing, screen: Array, eye: Array, across: Array, up: Array
 ) -> tuple[Array, Array]:
-    """For each pixel the item that it shows, or -1, and the axis that its face looks along."""
+    """For each pixel, the item that it shows or -1, and the axis normal to the face shown."""
     items, faces = np.full((len(up), len(across)), -1), np.zeros((len(up), len(across)), int)
     nearest = np.full(items.shape, -np.inf)
     for item, (corner, size) in enumerate(zip(packing.positions, packing.sizes, strict=True)):

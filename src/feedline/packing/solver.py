@@ -1,18 +1,19 @@
 """Packings of one order, and the areas of many."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from feedline._native import packing as native
 from feedline.columns.column import Array, Int64Array, Ragged, slice_column
 from feedline.layouts.numeric import as_numbers
+from feedline.layouts.padding import Padded
 from feedline.packing.inputs import fault_of, flat_sequences, many_orders, one_order
 from feedline.runtime.arguments import one_of
+from feedline.runtime.errors import WrongArgument
 from feedline.runtime.threads import map_in_order, thread_count
 
 RULES = ("surface", "least_waste", "search")
@@ -38,7 +39,7 @@ class Packing(NamedTuple):
     area: float
 
 
-def pack(items: Any, *, sequence: Any = "surface") -> Packing:
+def pack(items: ArrayLike, *, sequence: ArrayLike | str = "surface") -> Packing:
     """Pack one order of up to 200 `items` [n, 3], each turned and placed for the least area.
 
     `sequence` is the items' numbers from 1, or a rule: "surface", "least_waste" or "search".
@@ -53,7 +54,7 @@ def pack(items: Any, *, sequence: Any = "surface") -> Packing:
     else:
         numbers = as_numbers("sequence", sequence, "iu").astype(np.int64)
         if numbers.ndim != 1:
-            raise ValueError(f"sequence must be a rule or a list of numbers, not {sequence!r}")
+            raise WrongArgument(f"sequence must be a rule or a list of numbers, not {sequence!r}")
         if fault := fault_of(numbers, len(order.values)):
             raise ValueError(f"the sequence {fault}")
         numbers = numbers[numbers != 0]
@@ -64,7 +65,12 @@ def pack(items: Any, *, sequence: Any = "surface") -> Packing:
     return Packing(numbers, positions, sizes, outer, area)
 
 
-def score(items: Any, sequences: Any, *, threads: int | None = None) -> Array:
+def score(
+    items: ArrayLike | Ragged | Padded,
+    sequences: ArrayLike | Ragged | Padded,
+    *,
+    threads: int | None = None,
+) -> Array:
     """The area of each proposed sequence, as a new float64 array [rows] or [rows, samples].
 
     `items` is a Ragged, a Padded, or [rows, n, 3] padded with zeros. `sequences` is [rows, n],
@@ -93,7 +99,7 @@ def score(items: Any, sequences: Any, *, threads: int | None = None) -> Array:
 
 
 def in_short_runs(orders: Ragged, rule: str) -> Iterator[Ragged]:
-    """Cut checked orders into runs so short that Ctrl-C is noticed between them."""
+    """Cut checked orders into runs of little work each, so that Ctrl-C is noticed soon."""
     counts = orders.lengths
     packings = 1 + _tries(rule, counts) + (counts // 8 if rule == "least_waste" else 0)
     for start, stop in _spans(packings * counts**2):

@@ -1,9 +1,9 @@
 """Ray's blocks as chunks. Ray infers each block's types by itself, so they may differ."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,10 @@ from feedline.columns.structs import leaves
 from feedline.formats.base import Bookmark, Format, Piece
 from feedline.store.source import RowSource
 
-# So many bytes of blocks may wait for one that shows the type of a column of nulls or empty lists.
+if TYPE_CHECKING:
+    import ray.data
+
+# A column of nulls or empty lists has no type. Blocks up to this size wait for one that shows it.
 MOST_UNTYPED_BYTES = 64 << 20
 
 
@@ -36,7 +39,7 @@ class RayRows(RowSource):
 
     format = _WideningBlocks()
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: "ray.data.Dataset") -> None:
         self._dataset = dataset
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
@@ -44,11 +47,11 @@ class RayRows(RowSource):
             yield from (Piece(chunk, "") for chunk in chunks)
 
 
-def chunks_of(dataset: Any) -> Generator[Chunk, None, None]:
-    """At least one chunk. Each has types that hold those before it."""
-    waiting: list[Any] = []
+def chunks_of(dataset: "ray.data.Dataset") -> Generator[Chunk, None, None]:
+    """Yield at least one chunk. A chunk's types are wide enough for all earlier chunks."""
+    waiting: list[pa.Table] = []
     waiting_bytes = 0
-    before: list[Any] = []
+    before: list[pa.Table] = []
     with closing(_blocks(dataset)) as blocks:
         for block in blocks:
             waiting.append(block)
@@ -64,7 +67,7 @@ def chunks_of(dataset: Any) -> Generator[Chunk, None, None]:
         yield from from_arrow_table(_joined([*before, *waiting]))
 
 
-def _blocks(dataset: Any) -> Generator[Any, None, None]:
+def _blocks(dataset: "ray.data.Dataset") -> Generator[pa.Table, None, None]:
     options = dataset.context.execution_options
     kept_order, options.preserve_order = options.preserve_order, True
     found = False
@@ -82,15 +85,15 @@ def _blocks(dataset: Any) -> Generator[Any, None, None]:
         yield pa.table({f.name: _lists(f.name, pa.nulls(0, f.type)) for f in fields})
 
 
-def _flat(block: Any) -> Any:
-    """The block without tensors and structs."""
+def _flat(block: pa.Table) -> pa.Table:
+    """The block with its tensors as lists, and each field of a struct as a column."""
     columns = zip(block.column_names, block.columns, strict=True)
     arrays = {name: _lists(name, column.combine_chunks()) for name, column in columns}
     names, flat = zip(*leaves(pa.record_batch(arrays)), strict=True)
     return pa.table(list(flat), list(names))
 
 
-def _lists(name: str, array: Any) -> Any:
+def _lists(name: str, array: pa.Array) -> pa.Array:
     """Tensors, Arrow's and Ray's own, as lists of lists."""
     kind = array.type
     if not isinstance(kind, pa.BaseExtensionType):
@@ -100,16 +103,13 @@ def _lists(name: str, array: Any) -> Any:
         return _ragged(name, storage)
     if getattr(kind, "shape", None) is None:
         return array
-    if storage.null_count or getattr(kind, "permutation", None) not in _unpermuted(kind):
+    axes = getattr(kind, "permutation", None) or []
+    if storage.null_count or axes != sorted(axes):
         raise ValueError(f'column "{name}" has null or transposed tensors. Fill or copy them.')
     return _fixed(storage.flatten(), len(storage), kind.shape)
 
 
-def _unpermuted(kind: Any) -> tuple[Any, ...]:
-    return None, list(range(len(kind.shape)))
-
-
-def _ragged(name: str, storage: Any) -> Any:
+def _ragged(name: str, storage: pa.StructArray) -> pa.Array:
     ranks = np.unique(storage.field("shape").value_lengths().fill_null(0).to_numpy())
     sizes = storage.field("shape").flatten().to_numpy()
     if not len(storage):
@@ -125,14 +125,14 @@ def _ragged(name: str, storage: Any) -> Any:
     return pa.LargeListArray.from_arrays(offsets, entries)
 
 
-def _fixed(values: Any, rows: int, shape: Any) -> Any:
+def _fixed(values: pa.Array, rows: int, shape: Sequence[int]) -> pa.Array:
     if not shape:
         return values
     inner = _fixed(values, rows * shape[0], shape[1:])
     return pa.Array.from_buffers(pa.list_(inner.type, shape[0]), rows, [None], children=[inner])
 
 
-def _joined(tables: list[Any]) -> Any:
+def _joined(tables: list[pa.Table]) -> pa.Table:
     if other := [t for t in tables if set(t.column_names) != set(tables[0].column_names)]:
         raise ValueError(
             f"some rows have the columns {tables[0].column_names}, and others "
@@ -144,9 +144,9 @@ def _joined(tables: list[Any]) -> Any:
         raise ValueError(f"the blocks differ in their types: {error}. Cast them first.") from None
 
 
-def _table(chunk: Chunk) -> Any:
+def _table(chunk: Chunk) -> pa.Table:
     return pa.Table.from_batches([to_record_batch(chunk)])
 
 
-def _untyped(kind: Any) -> bool:
+def _untyped(kind: pa.DataType) -> bool:
     return _untyped(kind.value_type) if hasattr(kind, "value_type") else pa.types.is_null(kind)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import to_arrow_array
 from feedline.columns.chunks import Chunk, empty_chunk
+from feedline.columns.column import Column
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ray.blocks import RayRows
 from feedline.ray.mapping import item_of, one_block_an_item, ray_data
@@ -19,8 +20,11 @@ from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 
+if TYPE_CHECKING:
+    import ray.data
 
-def to_ray(data: Dataset) -> Any:
+
+def to_ray(data: Dataset) -> ray.data.Dataset:
     """A lazy `ray.data.Dataset` of the rows of `data`, set to keep their order.
 
     Ragged axes become Arrow lists, and columns with fixed axes tensors. Workers read a store, or a
@@ -31,7 +35,7 @@ def to_ray(data: Dataset) -> Any:
         return ray_data().from_arrow(_block(empty_chunk(table.schema)))
     tasks, options = table_tasks(table)
 
-    def feedline_rows(batch: Any) -> Iterator[Any]:
+    def feedline_rows(batch: pa.Table) -> Iterator[pa.Table]:
         for piece in item_of(batch).pieces(options):
             yield _block(piece.chunk)
 
@@ -41,7 +45,11 @@ def to_ray(data: Dataset) -> Any:
 
 
 def from_ray(
-    dataset: Any, *, dest: Location | None = None, overwrite: bool = False, append: bool = False
+    dataset: ray.data.Dataset,
+    *,
+    dest: Location | None = None,
+    overwrite: bool = False,
+    append: bool = False,
 ) -> Dataset:
     """The rows of Ray's `dataset` in order: in memory, or streamed into the store `dest`.
 
@@ -59,12 +67,12 @@ def from_ray(
     return Dataset(RayRows(dataset).collect()[0])
 
 
-def _block(chunk: Chunk) -> Any:
+def _block(chunk: Chunk) -> pa.Table:
     return pa.table({name: _array(column) for name, column in chunk.items()})
 
 
-def _array(column: Any) -> Any:
-    """Ray gives a tensor column as one array a batch, but a list column as one array a row."""
+def _array(column: Column) -> pa.Array:
+    """A column in Arrow. Fixed axes make a tensor, which Ray hands out as one array a batch."""
     if not (isinstance(column, np.ndarray) and column.ndim > 1 and column.dtype.kind in "iuf"):
         return to_arrow_array(column)
     flat = to_arrow_array(column.reshape(len(column), int(np.prod(column.shape[1:]))))

@@ -3,12 +3,14 @@
 import errno
 import io
 import os
-from typing import Any
+from os.path import abspath, dirname
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from feedline.columns.chunks import Chunk
+from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Ragged
 from feedline.formats.text.writer import LinePart, RowSlice, write_lines
 from feedline.runtime.arguments import boolean
@@ -18,13 +20,13 @@ from feedline.tables.chunked import Chunked
 
 
 def dump_svmlight_file(
-    X: Any,
-    y: Any,
-    f: Any,
+    X: ArrayLike | sparse.sparray,
+    y: ArrayLike | sparse.sparray,
+    f: str | os.PathLike[str] | BinaryIO,
     *,
     zero_based: bool = True,
     comment: str | bytes | None = None,
-    query_id: Any = None,
+    query_id: ArrayLike | None = None,
     multilabel: bool = False,
 ) -> None:
     """Write `X` [rows, features], dense or sparse, and `y` [rows] to `f`, a path or binary file.
@@ -33,24 +35,18 @@ def dump_svmlight_file(
     0 where a row has the class. `query_id` is integers [rows]. `comment` goes above the rows. Reals
     take the shortest form that gives the same float64. A path gets the whole file or none.
     """
-    is_path = isinstance(f, str | os.PathLike)
-    require(is_path or hasattr(f, "write"), "f", f, "a path or a binary file object")
+    writable = isinstance(f, str | os.PathLike) or hasattr(f, "write")
+    require(writable, "f", f, "a path or a binary file object")
     require(isinstance(comment, str | bytes | None), "comment", comment, "text")
     boolean("zero_based", zero_based, InvalidParameter)
     boolean("multilabel", multilabel, InvalidParameter)
     heading = _heading(comment, zero_based)
-    X, y = _checked("X", X), _checked("y", y)
-    if X.ndim != 2:
-        raise ValueError(f"X must have the shape (n_samples, n_features), not {X.shape}")
-    if y.shape[1:] != (y.shape[-1:] if multilabel else (1,) * sparse.issparse(y)):
-        wanted = "(n_samples, n_classes)" if multilabel else "(n_samples,)"
-        raise ValueError(f"expected y of shape {wanted}, got {y.shape}")
-    if X.shape[0] != y.shape[0]:
-        raise ValueError(f"X has {X.shape[0]} rows, but y has {y.shape[0]}")
-    chunk = _labels(y, multilabel) | _entries(X, zero_based) | _queries(query_id, X.shape[0])
+    chunk = _entries(_checked("X", X), zero_based)
+    rows = chunk_rows(chunk)
+    chunk |= _labels(_checked("y", y), rows, multilabel) | _queries(query_id, rows)
     if isinstance(f, io.TextIOBase):
         raise TypeError('this file object takes text. Open it with mode "wb".')
-    if is_path and not os.path.exists(os.path.dirname(f := os.path.abspath(f))):
+    if isinstance(f, str | os.PathLike) and not os.path.exists(dirname(f := abspath(f))):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f)
     with open_destination(f) as out:
         out.write(heading)
@@ -68,8 +64,8 @@ def _heading(comment: str | bytes | None, zero_based: bool) -> bytes:
     return heading + b"".join(b"# %s\n" % line for line in text.splitlines())
 
 
-def _checked(name: str, given: Any) -> Any:
-    """A CSR matrix with sorted ids, or an array: of finite numbers, and not empty."""
+def _checked(name: str, given: Any) -> Array | sparse.csr_array:
+    """`given` as an array or a CSR matrix with sorted ids. It must be finite and not empty."""
     if sparse.issparse(given):
         array = given.tocsr()
         array = array if array.has_sorted_indices else array.sorted_indices()
@@ -91,21 +87,26 @@ def _widened(numbers: Array) -> Array:
     return numbers.astype(np.float64, copy=False) if numbers.dtype.kind == "f" else numbers
 
 
-def _labels(y: Any, multilabel: bool) -> Chunk:
+def _labels(y: Any, rows: int, multilabel: bool) -> Chunk:
+    if y.shape != (rows, *(y.shape[-1:] if multilabel else (1,) * sparse.issparse(y))):
+        wanted = f"({rows}, n_classes)" if multilabel else f"({rows},)"
+        raise ValueError(f"expected y of shape {wanted}, got {y.shape}")
     if not multilabel:
         return {"label": _widened(y.toarray()[:, 0] if sparse.issparse(y) else y)}
     classes = sparse.csr_array(y != 0)
     return {"label": Ragged(classes.indices, classes.indptr.astype(np.int64))}
 
 
-def _entries(X: Any, zero_based: bool) -> Chunk:
-    matrix = X if sparse.issparse(X) else sparse.csr_array(_widened(X))
+def _entries(X: Array | sparse.csr_array, zero_based: bool) -> Chunk:
+    if X.ndim != 2:
+        raise ValueError(f"X must have the shape (n_samples, n_features), not {X.shape}")
+    matrix = sparse.csr_array(_widened(X)) if isinstance(X, np.ndarray) else X
     offsets = matrix.indptr.astype(np.int64)
     ids = matrix.indices if zero_based else np.add(matrix.indices, 1, dtype=np.int64)
     return {"ids": Ragged(ids, offsets), "values": Ragged(matrix.data, offsets)}
 
 
-def _queries(query_id: Any, rows: int) -> Chunk:
+def _queries(query_id: ArrayLike | None, rows: int) -> Chunk:
     if query_id is None:
         return {}
     require(hasattr(query_id, "__len__"), "query_id", query_id, "an array")
@@ -117,7 +118,7 @@ def _queries(query_id: Any, rows: int) -> Chunk:
 
 
 def _parts(rows: RowSlice) -> list[LinePart]:
-    """The parts of a line as scikit-learn writes it, with its blank after a row without ids."""
+    """The parts of a line as scikit-learn writes it, which ends in a blank if it has no ids."""
     labels, ids = rows.entries("label"), rows.ids("ids")
     blank = " " if not isinstance(rows.chunk["label"], Ragged) else ""
     has_qid = "qid" in rows.chunk

@@ -5,13 +5,14 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from feedline.columns.chunks import Chunk, chunk_rows
@@ -20,18 +21,21 @@ from feedline.formats.base import ScanOptions
 from feedline.formats.libsvm import ABSENT, Libsvm
 from feedline.formats.text.driver import Start
 from feedline.runtime.arguments import boolean
-from feedline.runtime.errors import FormatError
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.threads import thread_count
 from feedline.sources.files import File, resolve
 from feedline.sources.stored import InMemory
 from feedline.svmlight.parameters import InvalidParameter, is_count, require
 
+# A path, a file descriptor or a binary file object.
+Readable: TypeAlias = str | os.PathLike[str] | int | BinaryIO
+
 
 def load_svmlight_file(
-    f: Any,
+    f: Readable,
     *,
     n_features: int | None = None,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     multilabel: bool = False,
     zero_based: bool | str = "auto",
     query_id: bool = False,
@@ -61,10 +65,10 @@ def load_svmlight_file(
 
 
 def load_svmlight_files(
-    files: Iterable[Any],
+    files: Iterable[Readable],
     *,
     n_features: int | None = None,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     multilabel: bool = False,
     zero_based: bool | str = "auto",
     query_id: bool = False,
@@ -88,7 +92,7 @@ def load_svmlight_files(
     if offset or length > 0:
         guess = False  # parts of one file must agree
         if n_features is None:
-            raise ValueError("n_features is required when offset or length is specified.")
+            raise WrongArgument("n_features is required when offset or length is specified.")
 
     loaded = []
     for f in files:
@@ -97,7 +101,7 @@ def load_svmlight_files(
         if not zero_based and loaded[-1].least_id == 0:
             raise ValueError("Invalid index 0 in a file read with zero_based=False.")
     if not loaded:
-        raise ValueError("files is empty")
+        raise WrongArgument("files is empty")
     base = int(not zero_based or (guess and all(rows.least_id for rows in loaded)))
     width = max(int(rows.ids.max(initial=base)) for rows in loaded) - base + 1
     if n_features is not None and n_features < width:
@@ -111,7 +115,7 @@ def load_svmlight_files(
 class _FileRows(NamedTuple):
     """The rows of one file, with their ids as written."""
 
-    labels: Any
+    labels: Array | list[tuple[float, ...]]
     ids: Int64Array
     values: Array
     offsets: Int64Array
@@ -127,7 +131,7 @@ class _HeaderlessLibsvm(Libsvm):
         return super()._start(b"", path)
 
 
-def _opened(f: Any, *, seeks: bool) -> AbstractContextManager[Any]:
+def _opened(f: Any, *, seeks: bool) -> AbstractContextManager[BinaryIO]:
     if hasattr(f, "read"):
         if isinstance(f.read(0), str):
             raise TypeError('this file object gives text. Open it with mode "rb".')
@@ -135,12 +139,12 @@ def _opened(f: Any, *, seeks: bool) -> AbstractContextManager[Any]:
     if isinstance(f, int):
         return open(f, "rb", closefd=False)
     # An offset counts the bytes after decompression.
-    openers: dict[Any, Any] = {".gz": gzip.open, ".bz2": bz2.open} if seeks else {}
+    openers: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open} if seeks else {}
     return openers.get(os.path.splitext(f)[1], open)(os.fspath(f), "rb")
 
 
 def _load(
-    stream: Any, dtype: np.dtype[Any], multilabel: bool, offset: int, length: int
+    stream: BinaryIO, dtype: DTypeLike, multilabel: bool, offset: int, length: int
 ) -> _FileRows:
     if offset:
         stream.seek(offset)
@@ -150,9 +154,7 @@ def _load(
     if length > 0:
         file = File(InMemory(name, _lines_until(stream, offset + length)))
     file.name = name
-    label_sets = None
-    if multilabel:
-        file, label_sets = _split_off_labels(file)
+    file, label_sets = _split_off_labels(file) if multilabel else (file, [])
 
     chunks: list[Chunk] = []
     scanned = 0
@@ -174,8 +176,8 @@ def _load(
     return _FileRows(labels, ids, values, offsets, qids, int(ids.min()) if len(ids) else None)
 
 
-def _lines_until(stream: Any, end: int) -> bytes:
-    """Up to and with the first record that ends past byte `end`."""
+def _lines_until(stream: BinaryIO, end: int) -> bytes:
+    """Read up to byte `end`, and on to the end of the first record that reaches past it."""
     parts = []
     while (left := end - stream.tell()) > 0 and (part := stream.read(min(left, 1 << 24))):
         parts.append(part)
@@ -187,7 +189,7 @@ def _lines_until(stream: Any, end: int) -> bytes:
 
 
 def _split_off_labels(file: File) -> tuple[File, list[tuple[float, ...]]]:
-    """The same lines with the label 0, and their labels, which may be any reals here."""
+    """A copy of `file` whose labels are all 0, and the true labels, which may be any reals."""
     rest, labels = io.BytesIO(), []
     with file.open() as stream:
         lines = stream.read().removeprefix(b"\xef\xbb\xbf").splitlines()
@@ -223,7 +225,7 @@ def _check(chunk: Chunk, name: str, first_row: int) -> None:
         )
 
 
-def _matrix(rows: _FileRows, base: int, width: int) -> Any:
+def _matrix(rows: _FileRows, base: int, width: int) -> sparse.csr_array | sparse.csr_matrix:
     if base:
         np.subtract(rows.ids, base, out=rows.ids)
     matrix = sparse.csr_array((rows.values, rows.ids, rows.offsets), (len(rows.offsets) - 1, width))

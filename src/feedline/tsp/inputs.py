@@ -143,7 +143,7 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
 
 def _symmetric(values: Array, matrix: Array, where: str) -> Array:
     """The mean of both directions, or an error if they differ by more than rounding."""
-    if (unequal := ~_equal_but_for_rounding(values, matrix.dtype)).any():
+    if (unequal := ~_equal_but_for_rounding(values, matrix)).any():
         a, b = _first(unequal)
         raise ValueError(
             f"{where}distances must be symmetric, but [{a}, {b}] is {matrix[a, b]} and "
@@ -152,8 +152,8 @@ def _symmetric(values: Array, matrix: Array, where: str) -> Array:
     return (values + values.T) / 2
 
 
-def _equal_but_for_rounding(values: Array, dtype: np.dtype[np.generic]) -> Array:
-    if dtype.kind != "f" or (values == np.floor(values)).all():
+def _equal_but_for_rounding(values: Array, matrix: Array) -> Array:
+    if matrix.dtype.kind != "f" or (values == np.floor(values)).all():
         return np.asarray(values == values.T)
     # A list or a cast hides that the numbers were once float32.
     with np.errstate(over="ignore"):
@@ -166,7 +166,9 @@ def _equal_but_for_rounding(values: Array, dtype: np.dtype[np.generic]) -> Array
     extent = max(min(longest, 2 * _farthest_by_any_path(total / 2)), np.finfo(float).tiny)
     with np.errstate(over="ignore"):
         squares_agree = (difference / extent) * (total / extent) <= 64 * summed
-    return np.asarray(squares_agree | (difference <= total * max(summed, np.finfo(dtype).eps)))
+    return np.asarray(
+        squares_agree | (difference <= total * max(summed, np.finfo(matrix.dtype).eps))
+    )
 
 
 def _farthest_by_any_path(values: Array) -> float:

@@ -135,7 +135,7 @@ def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     for _ in instances_of(table):  # A bad row should not show only after hours of solving.
         pass
     parts = [empty_chunk(SOLVED)]
-    solved = ordered_map(lambda group, stop: solve_chunk(*group, budget, stop), _groups(table))
+    solved = ordered_map(lambda run, stop: solve_chunk(run[0], run[1], budget, stop), _runs(table))
     with progress("Solving", table.rows) as advance, closing(solved):
         for part in solved:
             parts.append(part)
@@ -143,7 +143,7 @@ def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     return join_chunks(parts)
 
 
-def _groups(table: Table) -> Iterator[tuple[Chunk, int]]:
+def _runs(table: Table) -> Iterator[tuple[Chunk, int]]:
     """Yield runs of at most `group_size` rows, each with the number of its first row."""
     first_row = 0
     for chunk in table.stream(instance_columns(table.schema)):

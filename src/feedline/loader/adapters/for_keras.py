@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 import scipy.sparse
 
@@ -15,9 +16,6 @@ from feedline.loader.adapters.training_loops import (
 )
 from feedline.loader.batch_maker import Position
 from feedline.loader.source import BatchSource
-from feedline.runtime.extras import import_extra
-
-keras: Any = import_extra("keras", "tensorflow")
 
 WEIGHTS = ("sample_weight", "valid")
 
@@ -30,7 +28,7 @@ class KerasBatches(keras.utils.PyDataset):
         source: BatchSource,
         x: str | Sequence[str] | None,
         y: str | None,
-        options: Mapping[str, Any],
+        options: Mapping[str, object],
     ) -> None:
         super().__init__(**options)
         keys = list(source.numpy_batch(source.epoch, 0))
@@ -50,10 +48,10 @@ class KerasBatches(keras.utils.PyDataset):
     def __len__(self) -> int:
         return len(self._source)
 
-    def __getitem__(self, step: int) -> tuple[Any, ...]:
+    def __getitem__(self, step: int) -> tuple[object, ...]:
         batch = _with_sparse_tensors(self._batch(step))
         if self._x is None:
-            inputs: Any = {k: v for k, v in batch.items() if k not in (self._y, *WEIGHTS)}
+            inputs: object = {k: v for k, v in batch.items() if k not in (self._y, *WEIGHTS)}
         else:
             inputs = batch[self._x] if isinstance(self._x, str) else tuple(map(batch.get, self._x))
         if self._y is None:
@@ -90,7 +88,7 @@ class KerasBatches(keras.utils.PyDataset):
         return cursor.upcoming, steps
 
     def _batch(self, step: int) -> Batch:
-        """`fit` goes on from the loader's position, into the next epoch if need be."""
+        """The batch that Keras calls `step`. In `fit`, steps count from the loader's position."""
         source, fitting = self._source, self._fitting
         if fitting is None or not 0 <= step < len(self):
             return source.numpy_batch(source.epoch, step)
@@ -108,7 +106,9 @@ def _with_sparse_tensors(value: Any) -> Any:
     if not (isinstance(value, Coo) or scipy.sparse.issparse(value)):
         return value
     if keras.backend.backend() == "tensorflow":
-        from feedline.loader.adapters.for_tensorflow import as_coo, tf
+        import tensorflow as tf
+
+        from feedline.loader.adapters.for_tensorflow import as_coo
 
         return tf.SparseTensor(*as_coo(value))
     if isinstance(value, Coo):

@@ -4,39 +4,33 @@
 and ragged and sparse tensors are put together again in a `map`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+import tensorflow as tf
 
 from feedline.columns.column import Array, Ragged
 from feedline.frameworks.base import Batch, HandOver
 from feedline.layouts.padding import Padded
 from feedline.layouts.sparse import Coo
 from feedline.loader.source import BatchSource
-from feedline.runtime.extras import import_extra
-
-tf = import_extra("tensorflow", "tensorflow")
 
 # An axis has a static size if it is the same in this many batches, and padding did not choose it.
 PROBES = 8
 
 
-def as_tf_dataset(source: BatchSource) -> Any:
+def as_tf_dataset(source: BatchSource) -> tf.data.Dataset:
     steps = sorted({probe * (len(source) - 1) // (PROBES - 1) for probe in range(PROBES)})
     template = source.numpy_batch(source.epoch, steps[0])
     probes = [_specs(source.numpy_batch(source.epoch, step)) for step in steps]
     signature = tuple(
         first.most_specific_common_supertype(others) for first, *others in zip(*probes, strict=True)
     )
-
-    def flat_batches() -> Iterator[Any]:
-        return source.iterate(_FlatHandOver())
-
-    dataset = tf.data.Dataset.from_generator(flat_batches, output_signature=signature)
+    dataset = tf.data.Dataset.from_generator(
+        lambda: source.iterate(_FlatHandOver()), output_signature=signature
+    )
     rebuild = tf.autograph.experimental.do_not_convert(lambda *flat: _build(template, iter(flat)))
     dataset = dataset.map(rebuild)
     if source.cursor.upcoming.units == 0:  # A resumed epoch is shorter than the others.
@@ -48,7 +42,7 @@ def as_tf_dataset(source: BatchSource) -> Any:
     return dataset.with_options(options)
 
 
-def as_coo(matrix: Any) -> Coo:
+def as_coo(matrix: Coo | scipy.sparse.sparray) -> Coo:
     """A Coo or a SciPy matrix as the parts of a `tf.SparseTensor`."""
     if isinstance(matrix, Coo):
         return matrix
@@ -63,7 +57,7 @@ class _FlatHandOver(HandOver):
         return tuple(array for array, _ in _arrays(batch))
 
 
-def _specs(batch: Batch) -> list[Any]:
+def _specs(batch: Batch) -> list[tf.TensorSpec]:
     return [
         tf.TensorSpec(
             [None if axis < varying else size for axis, size in enumerate(array.shape)],
@@ -90,7 +84,7 @@ def _arrays(value: Any, varying: int = 1) -> Iterator[tuple[Array, int]]:
         yield array.view(np.int64) if array.dtype.kind in "Mm" else array, varying
 
 
-def _build(like: Any, flat: Iterator[Any]) -> Any:
+def _build(like: Any, flat: Iterator[tf.Tensor]) -> object:
     """The inverse of `_arrays`: a value with the structure of `like`, from flat tensors."""
     if isinstance(like, Coo) or scipy.sparse.issparse(like):
         indices, values, rows = next(flat), next(flat), next(flat)
@@ -101,13 +95,12 @@ def _build(like: Any, flat: Iterator[Any]) -> Any:
     if isinstance(like, dict):
         return {key: _build(part, flat) for key, part in like.items()}
     if _has_parts(like):
-        make: Callable[[Sequence[Any]], Any] = getattr(like, "_make", tuple)
-        return make([_build(part, flat) for part in like])
+        return getattr(like, "_make", tuple)([_build(part, flat) for part in like])
     return None if like is None else next(flat)
 
 
-def _has_parts(value: Any) -> bool:
-    """A list of numbers or of text is one tensor."""
+def _has_parts(value: object) -> bool:
+    """True for a tuple or a list of tensors. A list of numbers or of text is one tensor."""
     return isinstance(value, tuple) or (
         isinstance(value, list) and not all(map(np.isscalar, value))
     )

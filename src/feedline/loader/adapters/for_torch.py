@@ -7,23 +7,25 @@ keeps it, and asks the workers for each batch by the start of the pass and the s
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import torch.utils.data as torch_data
+
 from feedline.frameworks import hand_over
 from feedline.frameworks.base import Batch, HandOver
 from feedline.loader.adapters.for_torch_samplers import BatchKey, StepBatchSampler, StepSampler
 from feedline.loader.cursor import EpochPass
 from feedline.loader.source import BatchSource
 from feedline.runtime.arguments import whole_number
-from feedline.runtime.extras import import_extra
-
-torch_data: Any = import_extra("torch.utils.data", "torch")
+from feedline.runtime.errors import WrongArgument
 
 OWN_OPTIONS = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "in_order")
 
 
-def as_dataloader(source: BatchSource, num_workers: int, options: Mapping[str, Any]) -> Any:
+def as_dataloader(
+    source: BatchSource, num_workers: int, options: Mapping[str, Any]
+) -> "DataLoader":
     for name in OWN_OPTIONS:
         if name in options:
-            raise ValueError(f"as_dataloader takes no {name}: the Loader decides on the batches")
+            raise WrongArgument(f"as_dataloader takes no {name}: the Loader decides on the batches")
     workers = whole_number("num_workers", num_workers)
     sampler = StepSampler(source)
     loader = DataLoader(
@@ -45,8 +47,8 @@ class TorchBatches(torch_data.Dataset):
         self.sampler = sampler
         self._on_cpu = hand_over("torch")
         # A worker must not touch a GPU, nor start JAX.
-        self._in_worker = self._on_cpu if source.stays_on_cpu else HandOver()
-        self.in_parent = HandOver() if source.stays_on_cpu else source.hand_over
+        self._in_worker = self._on_cpu if source.hand_over.stays_on_cpu else HandOver()
+        self.in_parent = HandOver() if source.hand_over.stays_on_cpu else source.hand_over
 
     def __len__(self) -> int:
         return len(self.source)
@@ -57,13 +59,13 @@ class TorchBatches(torch_data.Dataset):
         batch = self.source.maker.batch(key.start, key.step)
         if key.own_dataloader:
             return self._in_worker(batch)
-        # Another tool's DataLoader leaves out our step in the parent.
-        if self.source.stays_on_cpu or torch_data.get_worker_info():
+        # Another tool's DataLoader never calls `in_parent`, so the conversion ends here.
+        if self.source.hand_over.stays_on_cpu or torch_data.get_worker_info():
             return self._on_cpu(batch)
         return self.source.hand_over(batch)
 
-    def __getitems__(self, keys: list[Any]) -> Any:
-        """A `collate_fn` gets the batch of the batch sampler's one key as it is, not in a list."""
+    def __getitems__(self, keys: list[BatchKey | int]) -> Batch | list[Batch]:
+        """Our batch sampler names one whole batch, which a `collate_fn` gets without a list."""
         batches = [self[key] for key in keys]
         return batches[0] if len(keys) == 1 and isinstance(keys[0], BatchKey) else batches
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from torch.utils.data import DistributedSampler
+
 from feedline.loader.adapters.training_loops import lightning_epoch_by_steps
 from feedline.loader.batch_maker import Position
 from feedline.loader.cursor import EpochPass
 from feedline.loader.ranks import running_ranks
 from feedline.loader.source import BatchSource
-from feedline.runtime.extras import import_extra
-
-torch_data: Any = import_extra("torch.utils.data", "torch")
 
 SHARDED_TWICE = (
     "this loader already gives only this rank's rows, and accelerator.prepare() would shard them "
@@ -27,7 +26,7 @@ class BatchKey(NamedTuple):
     own_dataloader: bool
 
 
-class StepSampler(torch_data.DistributedSampler):
+class StepSampler(DistributedSampler):
     """A sampler of the keys of one pass. Its base class keeps Lightning from sharding it again."""
 
     def __init__(self, source: BatchSource) -> None:

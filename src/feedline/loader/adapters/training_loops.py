@@ -1,6 +1,6 @@
-"""What the training loops of Keras and Lightning keep from a loader, read from the call stack.
+"""The state of Keras's and Lightning's training loops, read from the call stack.
 
-Neither has a hook for it, so all use of their internals is kept here.
+Neither tells a loader where it stands, so all use of their internals is kept here.
 """
 
 import inspect
@@ -46,7 +46,7 @@ def take_over_keras_epoch() -> KerasEpoch | None:
 
 
 def keras_is_resetting() -> bool:
-    """Whether Keras ends an epoch only to start again, as after a look to build the model."""
+    """Whether Keras ends an epoch only to start again, as after a peek to build the model."""
     return any(_calls(KERAS, "reset"))
 
 
