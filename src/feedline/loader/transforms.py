@@ -1,7 +1,7 @@
 """A Loader's `transform` argument: one function or a list of them, applied to each batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from feedline.sampling.base import BuiltInTransform, RowSeeds, TypedTransform
 Transform: TypeAlias = Callable[[Columns, "np.random.Generator"], Mapping[str, Column] | None]
 
 
-def checked_transforms(given: object) -> list[Transform]:
-    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    if not all(map(callable, listed)):
+def checked_transforms(given: Transform | Sequence[Transform] | None) -> list[Transform]:
+    if given is None:
+        return []
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if wrong := [transform for transform in listed if not callable(transform)]:
         raise WrongArgument(
-            f"transform must be a function of (columns, rng), or a list of them, not {given!r}"
+            f"transform must be a function of (columns, rng), or a list of them, not {wrong[0]!r}"
         )
-    return list(listed)
+    return cast(list[Transform], listed)
 
 
 def gathered_columns(

@@ -68,7 +68,7 @@ def init_parameters(
         if name in parameters:
             raise WrongArgument(f'two parameters are named "{name}"')
         if not isinstance(name, str) or not name or "." in name or hasattr(parameters, name):
-            raise WrongArgument(f"PyTorch cannot name a parameter {name!r}. Choose another.")
+            raise WrongArgument(f"PyTorch refuses the name {name!r}. Choose another name.")
         sizes = shape if isinstance(shape, Iterable) else [shape]
         sizes = [whole_number(f'each size of "{name}"', size) for size in sizes]
         tensor = torch.empty(sizes, dtype=_real_dtype(name, dtype))
