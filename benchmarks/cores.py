@@ -28,11 +28,11 @@ import feedline as fl
 from benchmarks.harness import Row, in_fresh_process
 from benchmarks.workloads import workload
 from feedline.features import Log1p, Pipeline, Vocabulary
-from feedline.ingest.origin import COARSE_NANOSECONDS
 from feedline.ingest.scanning import Scan
 from feedline.prepare.job import prepare
 from feedline.prepare.plan import Plan
 from feedline.runtime.threads import thread_count
+from feedline.sources.on_disk import COARSE_SECONDS
 
 JOBS = {
     "read": "read of one plain file",
@@ -72,7 +72,7 @@ def inputs(folder: Path, copies: int) -> Path:
         for _ in range(copies):
             writer.write_table(table, GROUP_ROWS)
     os.sync()
-    time.sleep(COARSE_NANOSECONDS / 1e9)  # a file that has only just changed would be hashed
+    time.sleep(COARSE_SECONDS)  # a file that has only just changed would be hashed
     new_pipeline().fit(fl.concat([data] * copies).save(made / "store")).save(made / "pipeline")
     return made
 

@@ -69,14 +69,14 @@ def test_the_cache_never_serves_rows_of_another_version(tmp_path, monkeypatch):
         return set(tmp_path.rglob("*.arrow"))
 
     with monkeypatch.context() as earlier:
-        earlier.setattr("feedline.ingest.scanning.__version__", "0.1.0")
+        earlier.setattr("feedline.store.cache.__version__", "0.1.0")
         old = shards()
         assert old and shards() == old
     assert not shards() & old
 
 
 def test_files_that_the_release_converted_are_noticed_when_appended(from_files):
-    with pytest.warns(UserWarning, match="these very files already"):
+    with pytest.warns(UserWarning, match="none added"):
         fl.convert("train.csv", "converted", append=True)
 
 

@@ -10,12 +10,13 @@ from plain import assert_same
 from records import libsvm_text
 
 import feedline as fl
-from feedline.ingest import origin
 from feedline.ingest.scanning import Scan
 from feedline.runtime.locks import LOCK
 from feedline.sources.files import File
 from feedline.store.cache import entries, remove_entry
 from feedline.store.location import LocalFolder
+
+COARSE = "feedline.sources.files.COARSE_SECONDS"
 
 
 @pytest.fixture
@@ -56,20 +57,20 @@ def test_a_changed_side_file_counts(clicks, tmp_path):
 
 
 def test_a_rewrite_that_coarse_times_hide(clicks, monkeypatch, cache_folder):
-    frozen = File.identity(fl.sources.files.resolve(clicks)[0])
-    monkeypatch.setattr(File, "identity", lambda file: dict(frozen))
+    status = clicks.stat()
     assert fl.read(clicks, cache=True)["label"][0] == 0
     clicks.write_text("7" + libsvm_text(400)[1:])
-    monkeypatch.setattr(origin, "COARSE_NANOSECONDS", -(10**12))  # and it is read much later
+    os.utime(clicks, ns=(status.st_atime_ns, status.st_mtime_ns))
+    monkeypatch.setattr(COARSE, -1000)  # and it is read much later
     assert fl.read(clicks, cache=True)["label"][0] == 7
     assert len(list(cache_folder.iterdir())) == 1
 
 
 def test_a_file_that_has_been_still_is_not_hashed_again(clicks, monkeypatch, builds):
     fl.read(clicks, cache=True)
-    monkeypatch.setattr(origin, "COARSE_NANOSECONDS", -(10**12))
+    monkeypatch.setattr(COARSE, -1000)
     fl.read(clicks, cache=True)
-    monkeypatch.setattr(origin, "_content_hash", None)
+    monkeypatch.setattr(File, "_hash", None)
     assert len(fl.read(clicks, cache=True)) == 400
     assert len(builds) == 1
 

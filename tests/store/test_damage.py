@@ -20,8 +20,7 @@ def rewrite(store, change):
     """Change the manifest and mend its checksum, so that the other checks are reached."""
     described = json.loads((store / "manifest.json").read_text())
     change(described)
-    keys = ("rows", "schema", "shared_offsets", "shards", "skipped")
-    described["crc32"] = manifest._checksum({key: described.get(key) for key in keys})
+    described["crc32"] = manifest._checksum(described)
     (store / "manifest.json").write_text(json.dumps(described))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from records import libsvm_text
+from writing import writing
 
 import feedline as fl
 from feedline.store import opening, shuffle
@@ -27,7 +28,7 @@ def test_ten_times_the_shards_write_ten_times_the_journal(tmp_path, monkeypatch)
 
     def journal_bytes(shards):
         written.clear()
-        with StoreWriter(tmp_path / str(shards), origin="same", restartable=True) as writer:
+        with writing(tmp_path / str(shards)) as writer:
             for number in range(shards):
                 writer.add({"x": np.arange(250)}, bookmark=number)
         assert len(written) >= shards
@@ -38,7 +39,7 @@ def test_ten_times_the_shards_write_ten_times_the_journal(tmp_path, monkeypatch)
 
 def test_a_write_goes_on_from_the_last_checkpoint_whose_shards_are_there(tmp_path):
     def write(until):
-        with StoreWriter(tmp_path / "store", origin="same", restartable=True) as writer:
+        with writing(tmp_path / "store") as writer:
             for number in range(first := writer.bookmark or 0, 12):
                 if number == until:
                     raise KeyboardInterrupt

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from plain import assert_same
 from records import libsvm_text
+from writing import writing
 
 import feedline as fl
 from feedline.store.location import RemoteFolder
@@ -111,7 +112,7 @@ def test_damage_is_found_on_fetching(s3, url, clicks):
 
 
 def test_of_two_writers_one_wins_whole(url, clicks):
-    with StoreWriter(url) as slower:
+    with writing(url) as slower:
         slower.add({"x": np.arange(1000)})
         with pytest.raises(fl.StoreError, match="unfinished"):
             fl.read(url)

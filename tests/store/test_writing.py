@@ -14,11 +14,11 @@ import pytest
 import scipy.stats
 from plain import as_dict, assert_same
 from records import dataset_of, libsvm_text, plain_rows
+from writing import writing
 
 import feedline as fl
 from feedline.columns.chunks import join_chunks
 from feedline.store.shard import write_shard
-from feedline.store.writer import StoreWriter
 
 
 def shards(store):
@@ -76,7 +76,7 @@ def test_overwrite_replaces_only_a_store(clicks, tmp_path):
     old = fl.convert(clicks, store)
     (store / "README").write_text("mine")
     with pytest.raises(FileExistsError, match="overwrite=True"):
-        fl.convert(clicks, store)
+        fl.convert(clicks, store, shuffle=True)
     before = set(shards(store))
     assert len(old[:3].save(store, overwrite=True)) == 3
     assert not before & set(shards(store))
@@ -94,7 +94,7 @@ def test_bad_data_leaves_the_old_store_or_nothing(clicks, tmp_path):
     store = tmp_path / "store"
     fl.convert(clicks, store)
     before = sorted(store.iterdir())
-    clicks.write_text(libsvm_text(400) + "1 2:x\n")
+    clicks.write_text(libsvm_text(400, 1) + "1 2:x\n")
     for dest, options in ((store, {"overwrite": True}), (store, {"append": True})):
         with pytest.raises(fl.FormatError, match=":401: "):
             fl.convert(clicks, dest, **options)
@@ -114,8 +114,8 @@ def test_append_leaves_readers_what_they_opened(clicks, tmp_path):
     assert grown["label"].tolist() == list(range(500))
     assert polars.read_ipc(store / "*.arrow")["label"].to_list() == list(range(500))
     assert len(opened) == len(pickle.loads(pickled)) == 400
-    with pytest.warns(UserWarning, match="these very files already"):
-        assert len(fl.convert(clicks, store, append=True)) == 900
+    with pytest.warns(UserWarning, match="none added"):
+        assert len(fl.convert(clicks, store, append=True)) == 500
     fl.convert(clicks, store, overwrite=True)
     with pytest.raises(fl.StoreError, match="replaced or removed after it was opened"):
         pickle.loads(pickled)["label"]
@@ -136,7 +136,7 @@ def test_append_refuses_another_schema(clicks, tmp_path, text, format):
 
 
 def test_a_second_writer_is_refused(clicks, tmp_path):
-    with StoreWriter(tmp_path / "store") as first:
+    with writing(tmp_path / "store") as first:
         with pytest.raises(fl.StoreError, match="another process is writing"):
             fl.convert(clicks, tmp_path / "store")
         with pytest.raises(fl.StoreError, match="unfinished"):
@@ -186,7 +186,7 @@ def test_shuffle_across_runs_makes_every_order_equally_likely(tmp_path, monkeypa
 @pytest.mark.parametrize("rows", [10, 140, 250, 600])
 def test_an_interrupted_write_keeps_a_bookmark_whatever_the_size_of_its_chunks(tmp_path, rows):
     def write(until):
-        with StoreWriter(tmp_path / "store", origin="same", restartable=True) as writer:
+        with writing(tmp_path / "store") as writer:
             first = writer.bookmark or 0
             for start in range(first, 4200, rows):
                 if start >= until:
@@ -270,7 +270,7 @@ def test_no_checkpoint_passes_a_shard_that_failed_after_later_ones_were_stored(
         return shard
 
     def write():
-        with StoreWriter(tmp_path, origin="same", restartable=True, threads=8) as writer:
+        with writing(tmp_path, threads=8) as writer:
             for number in range(first := writer.bookmark or 0, 7):
                 writer.add({"x": np.arange(250) + 250 * number}, bookmark=number + 1)
             writer.commit()

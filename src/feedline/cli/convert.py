@@ -6,6 +6,7 @@ from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.destination import To, deliver, output_kind
 from feedline.cli.output import JsonFlag
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
+from feedline.ingest.converting import reading_of
 from feedline.runtime.errors import WrongArgument
 from feedline.store.claim import if_exists_from
 
@@ -27,7 +28,7 @@ def convert(
     if_exists, to = if_exists_from(overwrite, append), output_kind(dest, to)
     if ray is not None and to != "store":
         raise WrongArgument("--ray writes a store. Convert that to a file in a second step.")
-    source = reading.open(sources)
+    source = reading.open(sources, like=reading_of(dest) if append and to == "store" else None)
     with connected(ray):
         if ray is not None:
             from feedline.ray.converting import on_ray

@@ -13,6 +13,7 @@ import typer
 
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format, resolve_format
+from feedline.formats.remembered import Reading
 from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import FormatError, WrongArgument
@@ -114,26 +115,21 @@ class ReadingFlags:
         return self.flags.get("threads")
 
     def open(
-        self, sources: str | Sequence[str], format: str | None = None, like: str | None = None
+        self, sources: str | Sequence[str], format: str | None = None, like: Reading | None = None
     ) -> RowSource:
         """A store's rows, or a scan that has not started. `format` is the command's default.
 
-        `like` is the format of earlier files, whose options the caller will add.
+        `like` says how earlier files were read, and gives the options that no flag does.
         """
         given = {n: flag.parse(self.flags[n]) for n, flag in _SCAN_FLAGS.items() if n in self.flags}
         if store_locations(sources):
             return open_source(sources, columns=given.get("columns"))
         named = given.pop("format", None) or format or self._only_format_with_options()
-        if not named and (like or self.flags.keys() & {"names", "delimiter"}):
+        if not (named or like) and self.flags.keys() & {"names", "delimiter"}:
             scan = Scan.of(sources, "csv", **given)
-            if like:
-                from feedline.prepare.reading import format_like
-
-                found = format_like(scan, like)
-            else:
-                found = "csv" if "names" in self.flags else _table_format(scan)
+            found = "csv" if "names" in self.flags else _table_format(scan)
             return scan.with_format(self.format(given_format(found)))
-        scan = Scan.of(sources, named and self.format(given_format(named)), **given)
+        scan = Scan.of(sources, named and self.format(given_format(named)), like=like, **given)
         return scan.with_format(self.format(scan.format))
 
     def format(self, plain: Format) -> Format:

@@ -15,15 +15,18 @@ from feedline.columns.column import (
 
 
 class Misfit(ValueError):
-    """A value, in the row numbered `row`, that a stored column cannot hold."""
+    """A value that a stored column cannot hold. It stands in `column`, at the number `row`."""
 
-    def __init__(self, reason: str, row: int) -> None:
+    def __init__(self, reason: str, column: str, row: int) -> None:
         super().__init__(reason)
-        self.row = row
+        self.column, self.row = column, row
 
 
 def cast_chunk(chunk: Chunk, schema: Schema) -> Chunk:
-    """`chunk` with the types that `schema` gives to its columns. Others stay as they are."""
+    """`chunk` with the types that `schema` gives to its columns. Others stay as they are.
+
+    So do times that need a finer unit than `schema` has, since the store then takes that unit.
+    """
     return {
         name: column
         if schema.get(name) in (None, type_of(column))
@@ -37,6 +40,7 @@ def _cast(name: str, column: Column, kind: ColumnType) -> Column:
         return Misfit(
             f'cannot append {found} to "{name}", which the store has as {kind!r}. Mend the '
             "input, or write another store.",
+            name,
             row,
         )
 
@@ -53,6 +57,8 @@ def _cast(name: str, column: Column, kind: ColumnType) -> Column:
             cast = values.astype(kind.dtype)
             changed = _changed(values, cast)
         if changed.any():
+            if kind.dtype.kind in "Mm" and not np.can_cast(own.dtype, kind.dtype):
+                return column
             place = tuple(np.argwhere(changed)[0])
             gap = values[place] != values[place]
             raise misfit("a missing value" if gap else values[place], _row_of(place[0], levels))

@@ -1,18 +1,18 @@
 """The rows of any object with `__arrow_c_stream__`, such as a data frame or a query's result."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_leaves, unshared
+from feedline.columns.arrow import arrow_meanings, from_arrow_leaves, unshared
 from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.columns.structs import leaf_types, leaves
 from feedline.formats.appending import in_stored_types
 from feedline.formats.arrow import ArrowTypes, at_least_one
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.runtime.errors import UnknownColumn
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
 
 # A larger batch is converted in slices, since conversion copies.
@@ -22,7 +22,7 @@ _LEAST_ROWS = 2048
 _RELEASE_BYTES = 32 << 20
 
 
-def is_arrow_stream(source: Any) -> bool:
+def is_arrow_stream(source: object) -> bool:
     """A Series has the method too, but is a list of paths."""
     return hasattr(type(source), "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
 
@@ -31,7 +31,7 @@ def is_arrow_stream(source: Any) -> bool:
 class ArrowStream(RowSource):
     """Record batches that are asked for one at a time, and only once."""
 
-    source: Any
+    source: object
     columns: tuple[str, ...] | None = None
     stored_schema: Schema | None = None
     format = ArrowTypes()
@@ -39,6 +39,9 @@ class ArrowStream(RowSource):
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         options = ScanOptions(stored_schema=self.stored_schema)
         yield from in_stored_types(self._pieces(), self.format, (), options)
+
+    def for_append(self, stored: Schema | None, unseen: Origin) -> RowSource:
+        return replace(self, stored_schema=stored)
 
     def _pieces(self) -> Iterator[Piece]:
         reader, name = _reader_of(self.source), f"<{type(self.source).__name__}>"
@@ -51,15 +54,16 @@ class ArrowStream(RowSource):
             # A batch that is a slice itself counts the buffers of the whole.
             step = max(rows // (batch.get_total_buffer_size() // _PIECE_BYTES + 1), _LEAST_ROWS)
             for start in range(0, rows, step):
-                arrays = leaves(batch.slice(start, step), self.columns)
+                arrays = list(leaves(batch.slice(start, step), self.columns))
                 chunk = from_arrow_leaves(((n, unshared(a)) for n, a in arrays), self.stored_schema)
-                yield Piece({n: chunk[n] for n in self.columns or chunk}, name)
+                chunk = {n: chunk[n] for n in self.columns or chunk}
+                yield Piece(chunk, name, meanings=arrow_meanings(arrays))
                 if (passed := passed + chunk_bytes(chunk)) > _RELEASE_BYTES:
                     pa.default_memory_pool().release_unused()
                     passed = 0
 
 
-def _reader_of(source: Any) -> Any:
+def _reader_of(source: object) -> pa.RecordBatchReader:
     """pyarrow's own objects are used as they are, which keeps their errors and read-only memory."""
     if isinstance(source, pa.RecordBatchReader):
         return source

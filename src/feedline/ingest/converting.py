@@ -1,31 +1,29 @@
 """`fl.convert`: a source streamed into a store."""
 
 import tempfile
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
 
 from feedline.dataset import Dataset, stored
 from feedline.formats.base import Format
-from feedline.ingest.arrow_streams import ArrowStream
-from feedline.ingest.origin import same_input, warn_of_other_options
+from feedline.formats.remembered import Reading
 from feedline.ingest.reading import open_source
-from feedline.ingest.scanning import Scan, warn_of_skipped
+from feedline.ingest.scanning import warn_of_skipped
 from feedline.ingest.writing import writable_format, write
 from feedline.runtime.arguments import checked_seed
-from feedline.runtime.errors import WrongArgument
+from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.sources.destinations import refuse_existing
 from feedline.store.building import build_store
-from feedline.store.claim import IfExists, check_destination, earlier_origins, if_exists_from
-from feedline.store.location import Folder, Location, folder_at
-from feedline.store.manifest import MANIFEST, read_manifest
+from feedline.store.claim import IfExists, check_destination, if_exists_from, refuse_other_store
+from feedline.store.location import Location, folder_at
+from feedline.store.manifest import read_manifest
+from feedline.store.origin import remembered
 from feedline.store.shuffle import ShuffledRows
 from feedline.store.source import RowSource
 
 
 def convert(
-    source: Any,
+    source: object,
     dest: Location,
     format: str | Format | None = None,
     *,
@@ -41,9 +39,10 @@ def convert(
 ) -> Dataset:
     """Stream `source`, which is what `fl.read` takes or a Dataset, into the store `dest`.
 
-    Memory is bounded, and readers see the old store or the new one, never a part. Started again
-    after a kill, it keeps the finished shards. `overwrite` replaces a store. `append` adds rows,
-    and reads them with the store's types. `shuffle` writes the rows in an order fixed by `seed`.
+    Memory is bounded, and readers see the old store or the new one, never a part. The same call
+    again keeps the finished shards after a kill, waits if it is still running, and maps the store
+    once it is done. `overwrite` replaces a store. `append` adds the files that the store lacks,
+    read with its types and options. `shuffle` writes the rows in an order fixed by `seed`.
     `format`, `columns`, `threads`, `on_error`, `encoding` and `member` are those of `fl.read`.
     Returns the whole store, mapped.
     """
@@ -57,6 +56,7 @@ def convert(
         encoding=encoding,
         member=member,
         columns=columns,
+        like=reading_of(dest) if append else None,
     )
     return write_store(rows, dest, if_exists, shuffle_seed)
 
@@ -64,32 +64,18 @@ def convert(
 def write_store(
     rows: RowSource, dest: Location, if_exists: IfExists, shuffle_seed: int | None = None
 ) -> Dataset:
-    folder = folder_at(dest)
-    if if_exists == "append":
-        earlier = earlier_origins(folder, unfinished=False)
-        if rows.repeatable:
-            origin = rows.origin(earlier)
-            if any(same_input(other, origin) for other in earlier):
-                message = f"{folder} has the rows of these very files already, and gets them again"
-                warnings.warn(message, stacklevel=3)
-        rows = _in_types_of(folder, rows)
-        if isinstance(rows, Scan):
-            warn_of_other_options(earlier, rows.settings(), folder)
     if shuffle_seed is not None:
-        rows = ShuffledRows(rows, shuffle_seed, folder)
+        rows = ShuffledRows(rows, shuffle_seed, folder_at(dest))
     store, skipped = build_store(rows, dest, if_exists)
     warn_of_skipped(skipped)
     return stored(store)
 
 
-def _in_types_of(folder: Folder, rows: RowSource) -> RowSource:
-    check_destination(folder, "append")
-    if folder.read(MANIFEST) is None:
-        return rows
-    schema = read_manifest(folder).schema
-    if isinstance(rows, Scan):
-        return rows.with_options(stored_schema=schema)
-    return replace(rows, stored_schema=schema) if isinstance(rows, ArrowStream) else rows
+def reading_of(dest: Location) -> Reading | None:
+    """How the store at `dest` read its files, or None if it read none."""
+    with suppress(StoreError, NotADirectoryError):  # the append itself says what is wrong
+        return remembered(read_manifest(folder_at(dest)).origins)
+    return None
 
 
 def write_file(
@@ -113,5 +99,7 @@ def check_free(dest: str, kind: str, if_exists: IfExists) -> None:
     """Refuse a taken destination now, and not after long work. `kind` is "store" or a format."""
     if kind == "store":
         check_destination(folder_at(dest), if_exists)
+        if if_exists == "refuse":
+            refuse_other_store(folder_at(dest))
     elif if_exists == "refuse":
         refuse_existing(dest)

@@ -6,28 +6,29 @@ import codecs
 import dataclasses
 import os
 import warnings
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
+from functools import cached_property
 from typing import Any, Self
 
+from feedline.columns.chunks import Schema
 from feedline.formats.appending import in_stored_types, reading_for_store
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.partitions import partition_values
 from feedline.formats.registry import resolve_format
+from feedline.formats.remembered import Reading
 from feedline.formats.selection import selected
 from feedline.ingest.hugging_face import without_descriptions
-from feedline.ingest.origin import Origin, with_hashes
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import thread_count
-from feedline.runtime.urls import without_secrets
 from feedline.sources.files import File, check_unchanged, resolve
 from feedline.store.journal import JOURNAL
 from feedline.store.manifest import MANIFEST, SHARD_NAME
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource, SkippedLines
 from feedline.tables.base import Table
-from feedline.version import __version__
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Scan(RowSource):
     @classmethod
     def of(
         cls,
-        source: Any,
+        source: object,
         format: str | Format | None = None,
         *,
         threads: int | None = None,
@@ -51,18 +52,20 @@ class Scan(RowSource):
         encoding: str = "utf-8",
         member: str | Sequence[str] | None = None,
         columns: str | Sequence[str] | None = None,
+        like: Reading | None = None,
     ) -> Scan:
-        """The scan that these arguments of `fl.read` ask for."""
+        """The scan that these arguments of `fl.read` ask for, with `like` for those left out."""
         skip_errors = one_of("on_error", on_error, ("raise", "skip")) == "skip"
-        options = ScanOptions(
-            thread_count(threads),
-            skip_errors,
-            _checked_encoding(encoding),
-            columns=checked_columns(columns),
-        )
+        threads, encoding = thread_count(threads), _checked_encoding(encoding)
+        columns = checked_columns(columns)
         files = without_descriptions(resolve(source, member))
         _refuse_stores_among(files)
-        format = resolve_format(format, files, options.encoding)
+        if like:
+            encoding = like.encoding_for(files[-1], encoding)
+            format = like.format_for(files, format, encoding)
+            columns = columns or tuple(like.columns) or None
+        format = resolve_format(format, files, encoding)
+        options = ScanOptions(threads, skip_errors, encoding, columns=columns)
         return cls(files, options, format, _side_files_of(format, files))
 
     def with_format(self, format: Format) -> Self:
@@ -96,17 +99,24 @@ class Scan(RowSource):
         scan = self.with_options(kept_whole=count is None, wanted_rows=count)
         return RowSource.collect(scan, count)
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Origin:
-        return with_hashes(self.unhashed_origin(), self.inputs(), earlier)
+    def origin(self) -> Origin:
+        return self._origin
 
-    def unhashed_origin(self) -> Origin:
-        """The options, and each file's name, size and times. A stream has only its name."""
-        sources = [file.identity() or file.name for file in self.inputs()]
-        return {"feedline": __version__, **self.settings(), "sources": sources}
+    @cached_property
+    def _origin(self) -> Origin:
+        return Origin.of(self.files, self.side_files, Reading.of(self.format, self.options))
+
+    def for_append(self, stored: Schema | None, unseen: Origin) -> Self:
+        files = [unseen.at_hand[file.path, file.member] for file in unseen.files]
+        return dataclasses.replace(self, files=files).with_options(stored_schema=stored)
 
     @property
     def repeatable(self) -> bool:
-        return all(file.identity() for file in self.inputs())
+        return all(file.repeatable for file in self.inputs())
+
+    @property
+    def reads_here(self) -> bool:  # type: ignore[override]
+        return all(file.local_path for file in self.files)
 
     @property
     def threads(self) -> int:
@@ -115,17 +125,6 @@ class Scan(RowSource):
     def inputs(self) -> list[File]:
         """Every file that the rows depend on."""
         return [*self.files, *self.side_files]
-
-    def settings(self) -> dict[str, Any]:
-        """The options that the rows depend on, as JSON."""
-        options = {f.name: getattr(self.format, f.name) for f in dataclasses.fields(self.format)}
-        return {
-            "format": self.format.name,
-            "options": {name: _as_json(option) for name, option in options.items()},
-            "encoding": self.options.encoding,
-            "skip_errors": self.options.skip_errors,
-            **({"columns": list(self.options.columns)} if self.options.columns else {}),
-        }
 
 
 def checked_columns(columns: str | Sequence[str] | None) -> tuple[str, ...] | None:
@@ -141,7 +140,7 @@ def checked_columns(columns: str | Sequence[str] | None) -> tuple[str, ...] | No
 
 
 def warn_of_skipped(skipped: Any) -> None:
-    """`skipped` has a length, and gives FormatErrors."""
+    """Warn once if there are any `skipped` lines, and quote the first."""
     if len(skipped):
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
@@ -171,11 +170,3 @@ def _checked_encoding(encoding: str) -> str:
         raise WrongArgument(
             f'encoding must name a text encoding, such as "utf-16" or "cp1252", not {encoding!r}'
         ) from None
-
-
-def _as_json(option: Any) -> Any:
-    if isinstance(option, Mapping):  # as pairs, since its order counts
-        return [_as_json(pair) for pair in option.items()]
-    if isinstance(option, list | tuple):
-        return [_as_json(entry) for entry in option]
-    return option if isinstance(option, bool | int | float | None) else without_secrets(str(option))

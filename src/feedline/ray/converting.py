@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from feedline.dataset import Dataset
 from feedline.formats.base import Format
 from feedline.formats.tasks import agreed_options, cut_into_tasks
-from feedline.ingest.converting import write_store
+from feedline.ingest.converting import reading_of, write_store
 from feedline.ingest.reading import open_source
 from feedline.ingest.scanning import Scan
 from feedline.ray import tasks
@@ -28,7 +27,7 @@ MOST_TASK_BYTES = 1 << 30
 
 
 def convert(
-    source: Any,
+    source: object,
     dest: Location,
     format: str | Format | None = None,
     *,
@@ -51,13 +50,21 @@ def convert(
     if_exists = if_exists_from(overwrite, append)
     shuffle_seed = checked_seed(seed) if shuffle else None
     rows = open_source(
-        source, format, on_error=on_error, encoding=encoding, member=member, columns=columns
+        source,
+        format,
+        on_error=on_error,
+        encoding=encoding,
+        member=member,
+        columns=columns,
+        like=reading_of(dest) if append else None,
     )
     return write_store(on_ray(rows, threads), dest, if_exists, shuffle_seed)
 
 
 class RayScan(Scan):
     """A scan that fills stores from Ray's workers. Its threads are those of each task."""
+
+    reads_here = False
 
     @property
     def bookmark_kind(self) -> str:  # type: ignore[override]

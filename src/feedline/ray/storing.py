@@ -5,16 +5,23 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, schema_of
+from feedline.columns.chunks import (
+    Schema,
+    chunk_rows,
+    empty_chunk,
+    meanings_of,
+    schema_of,
+    with_meanings,
+)
 from feedline.formats.base import Piece
 from feedline.formats.tasks import Task
 from feedline.ray.tasks import TaskList, run_tasks
 from feedline.runtime.errors import FormatError
-from feedline.store.parts import PartWriter, WorkerTicket, WrittenPart, admitting_workers
+from feedline.store.parts import WorkerTicket, WrittenPart, admitting_workers, part_writer
 from feedline.store.source import widened
 from feedline.store.writer import StoreWriter
 
-Change = Callable[[Piece], Chunk]
+Change = Callable[[Piece], Piece]
 
 
 class _PartReport(NamedTuple):
@@ -32,7 +39,7 @@ def store_tasks(
     source: TaskList,
     *,
     check: Callable[[Schema | None, Piece], object] = lambda so_far, piece: None,
-    change: Change = lambda piece: piece.chunk,
+    change: Change = lambda piece: piece,
 ) -> None:
     """Add the tasks that `writer` does not have yet. `change` runs on the workers.
 
@@ -46,13 +53,13 @@ def store_tasks(
                 blank = blank or assumed
                 for piece in columns:
                     check(writer.schema, piece)
-                    writer.add(piece.chunk)
+                    writer.add(piece.chunk, meanings=piece.meanings)
                 for skipped in part.skipped_lines(writer.folder, lines_before):
                     writer.skip(skipped)
                 # A run that goes on from a bookmark learns the columns from the shards before it.
                 writer.adopt(part.runs, bookmark=bookmark if part.runs else None)
     if writer.schema is None:
-        writer.add(empty_chunk(blank))
+        writer.add(empty_chunk(blank), meanings=meanings_of(blank))
 
 
 def _write_part(
@@ -60,18 +67,20 @@ def _write_part(
 ) -> _PartReport:
     columns: list[Piece] = []
     blank: Schema = {}
-    with PartWriter(ticket, number, task.format) as writer:
+    with part_writer(ticket, number, task.format) as writer:
         for piece in pieces:
             writer.skip(piece.skipped)
             if not chunk_rows(piece.chunk):
-                blank = schema_of(piece.chunk)
+                blank = with_meanings(schema_of(piece.chunk), piece.meanings)
                 continue
-            chunk = change(piece)
-            if not columns or schema_of(chunk) != schema_of(columns[-1].chunk):
-                columns.append(Piece(empty_chunk(schema_of(chunk)), piece.path))
+            chunk, path, _, _, meanings = change(piece)
+            last = (schema_of(columns[-1].chunk), columns[-1].meanings) if columns else None
+            if (schema_of(chunk), meanings) != last:
+                columns.append(Piece(empty_chunk(schema_of(chunk)), path, meanings=meanings))
                 try:
                     widened(task.format, writer.schema, columns[-1])
                 except FormatError:  # the driver will say so, and name all the columns before
                     return _PartReport(WrittenPart([], []), columns, blank)
-            writer.add(chunk)
-        return _PartReport(writer.finish(), columns, blank)
+            writer.add(chunk, meanings=meanings)
+        writer.finish()
+        return _PartReport(WrittenPart(writer.journal.runs, writer.journal.skipped), columns, blank)

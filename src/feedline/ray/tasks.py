@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from feedline.columns.chunks import chunk_bytes
+from feedline.columns.chunks import chunk_bytes, meanings_of
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
 from feedline.formats.tasks import Task
 from feedline.ray.mapping import map_on_ray
@@ -64,7 +64,8 @@ class _RowsTask(Task):
     def pieces(self, options: ScanOptions) -> Iterator[Piece]:
         assert isinstance(options, _TableOptions)
         table = Sliced(import_extra("ray", "ray").get(options.table), self.rows)
-        return (Piece(chunk, "") for chunk in table.stream())
+        meanings = meanings_of(table.schema)
+        return (Piece(chunk, "", meanings=meanings) for chunk in table.stream())
 
 
 def bookmark_kind() -> str:

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-import json
+import time
+import warnings
 from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from feedline.runtime.errors import StoreError
-from feedline.store.claim import IfExists, check_destination, earlier_origins, refuse_other_store
-from feedline.store.location import Location, folder_at
+from feedline.runtime.threads import ThreadPool, pause, result_of
+from feedline.store.claim import IfExists, check_destination, refuse_other_store
+from feedline.store.journal import has_other_job
+from feedline.store.location import Busy, Folder, Location, folder_at
+from feedline.store.manifest import MANIFEST, Manifest, parse_manifest
 from feedline.store.opening import Skipped, Store, open_store
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
-from feedline.store.writer import StoreWriter
+from feedline.store.transaction import Transaction
+
+# A writer that has just got the lock needs a moment to replace the journal of a killed one.
+SETTLING_SECONDS = 0.5
 
 
 class Built(NamedTuple):
@@ -27,61 +35,84 @@ def build_store(
     if_exists: IfExists,
     *,
     reuse: bool = False,
-    origin: Any = None,
+    origin: Origin | None = None,
     in_cache: bool = False,
 ) -> Built:
     """Write the rows of `source` to `dest`, going on where a killed write of them stopped.
 
-    With `reuse`, a store that has just these rows is kept, and `if_exists` speaks of any other.
-    `origin` identifies the rows where the caller knows more than `source` does. `in_cache` waits
-    for another process that is building the same store.
+    A store that has just these rows is kept, unless told to overwrite it without `reuse`. An append
+    leaves out the files that the store has. `origin` identifies the rows where the caller knows
+    more than `source` does. A process that is writing the same rows is waited for. `in_cache`
+    waits for any other too, and spares the hashes that only an append needs.
     """
-    folder = folder_at(dest)
-    check_destination(folder, "overwrite" if reuse else if_exists)
-    repeatable = origin is not None or source.repeatable
-    origin = source.origin(earlier_origins(folder)) if origin is None else origin
-
-    def finished() -> Built | None:
-        store = store_made_from(dest, origin) if reuse and repeatable else None
-        return Built(store, Skipped(store, len(Skipped(store)))) if store else None
-
-    if built := finished():
-        return built
-    if reuse and if_exists == "refuse":
-        refuse_other_store(folder)
-    writer = StoreWriter(
-        dest,
-        origin=origin,
-        if_exists="overwrite" if reuse else if_exists,
-        restartable=repeatable,
-        checkpoint_seconds=source.checkpoint_seconds,
-        format=source.format,
-        bookmark_kind=source.bookmark_kind,
-        wait=in_cache,
-        threads=source.threads,
-    )
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(writer)
-        except OSError as error:
-            if not in_cache:
-                raise
-            raise OSError(
-                error.errno,
-                f"cannot write to the cache folder {folder.location.rpartition('/')[0]} "
-                f"({error.strerror or error}). Set FEEDLINE_CACHE to a folder that can be written",
-            ) from error
-        if built := finished():  # by another process, while this one waited
-            return built
-        source.fill(writer)
-        store = writer.commit()
-    return Built(store, Skipped(store, writer.skipped_in_base))
+    folder, origin = folder_at(dest), origin or source.origin()
+    keeps = reuse or if_exists == "refuse"
+    while True:
+        check_destination(folder, "overwrite" if reuse else if_exists)
+        found = folder.read(MANIFEST)
+        if found and keeps and (store := store_made_from(dest, origin)):
+            return Built(store, Skipped(store))
+        if found and if_exists == "refuse":
+            refuse_other_store(folder)
+        rows, new, base = source, origin, None
+        if if_exists == "append":
+            base = parse_manifest(found, str(folder)) if found else None
+            new = origin.unseen(base.origins if base and base.shards else (), folder, rows.threads)
+            if base and origin.files and not new.files:
+                return _unchanged(folder, base)
+            rows = source.for_append(base.schema if base else None, new)
+        with ExitStack() as stack:
+            _lock(stack, folder, new, in_cache)
+            if folder.read(MANIFEST) == found:
+                store = _write(folder, rows, new, base, rows.reads_here and not in_cache)
+                return Built(
+                    store, Skipped(store, sum(s.rows for s in base.skipped) if base else 0)
+                )
+        # Another process has written meanwhile, perhaps these very rows.
+        keeps = if_exists != "append"
 
 
-def store_made_from(location: Location, origin: Any) -> Store | None:
+def store_made_from(location: Location, origin: Origin) -> Store | None:
     """The store at `location`, if it is whole and one write of `origin` made it."""
     with suppress(StoreError, NotADirectoryError):
         store = open_store(location)
-        if store.manifest.origin == [json.loads(json.dumps(origin))]:
+        first, *appended = store.manifest.origins
+        if not appended and origin.matches(first):
             return store
     return None
+
+
+def _unchanged(folder: Folder, manifest: Manifest) -> Built:
+    warnings.warn(f"{folder} has the rows of this input already: none added.", stacklevel=5)
+    store = Store(folder, manifest, lazy=True)
+    return Built(store, Skipped(store, len(Skipped(store))))
+
+
+def _lock(held: ExitStack, folder: Folder, origin: Origin, wait: bool) -> None:
+    """Take the folder's lock. Without `wait`, only a writer of the same rows is waited for."""
+    deadline = time.monotonic() + SETTLING_SECONDS
+    while True:
+        try:
+            return held.enter_context(folder.writing(wait=wait))
+        except Busy:
+            if not origin.repeatable:
+                raise
+            if not has_other_job(folder, origin):
+                deadline = time.monotonic() + SETTLING_SECONDS
+            elif time.monotonic() > deadline:
+                raise
+        pause(0.05)
+
+
+def _write(
+    folder: Folder, rows: RowSource, origin: Origin, base: Manifest | None, hashed: bool
+) -> Store:
+    transaction = Transaction(folder, origin, rows.format, base, rows.bookmark_kind)
+    with (
+        transaction.writing(rows.threads, rows.checkpoint_seconds) as writer,
+        ThreadPool(1) as pool,
+    ):
+        # Beside the scan, the files' pages are read from the disk only once.
+        hashing = pool.submit(origin.hashed) if hashed else None
+        rows.fill(writer)
+        return transaction.commit(writer, hashing and result_of(hashing), rows.appended_at)

@@ -8,19 +8,18 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from feedline.runtime.cache_folder import cache_folder
-from feedline.runtime.errors import DestinationExists
+from feedline.runtime.errors import DestinationExists, StoreError
 from feedline.runtime.locks import folder_lock
-from feedline.runtime.urls import causes
 from feedline.store.building import build_store
 from feedline.store.location import LocalFolder
-from feedline.store.manifest import VERSION
-from feedline.store.opening import Store, holds_store
+from feedline.store.opening import Store, holds_store, open_store
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
+from feedline.version import __version__
 
 ENTRY_NAME = re.compile(r".*-[0-9a-f]{24}")
 # Downloads and copies of remote shards, beside the stores.
@@ -35,25 +34,62 @@ class CacheEntry(NamedTuple):
     bytes: int
 
 
-def entry_path(label: str, key: Any, root: Path | None = None) -> Path:
+def entry_path(label: str, key: object, root: Path | None = None) -> Path:
     """The folder for `key`, which is JSON. `label` makes its name readable."""
-    digest = hashlib.sha256(json.dumps([VERSION, key], sort_keys=True).encode()).hexdigest()
     readable = re.sub(r"[^A-Za-z0-9_.]+", "_", label).strip("._")[:40]
-    return (root or cache_folder()) / f"{readable}-{digest[:24]}"
+    return (root or cache_folder()) / f"{readable}-{_digest(key)}"
 
 
-def cached_store(path: Path, source: RowSource, origin: Any = None) -> Store:
+def cached_store(path: Path, source: RowSource, origin: Origin | None = None) -> Store:
     """The store at `path` if it has the rows of `source`; else one process builds it."""
-    build = partial(
-        build_store, source, path, "overwrite", reuse=True, origin=origin, in_cache=True
-    )
+    origin = origin or source.origin()
+    # An entry that is cleared between two looks at it seems to be no store.
+    with suppress(DestinationExists):
+        return _built(path, source, origin)
+    return _built(path, source, origin)
+
+
+def cached_files(path: Path, source: RowSource) -> Store:
+    """As `cached_store`, for rows that another release may read differently from the same files.
+
+    Files that were new when the store was built are known by their hashes. Once those have held
+    for files that are no longer new, a mark says that their versions are enough.
+    """
+    origin = source.origin().with_recipe(feedline=__version__)
+    with suppress(StoreError, NotADirectoryError):
+        store = open_store(path)
+        if store.manifest.origins == (origin,) or _mark(store, path, origin).exists():
+            return store
+    store = cached_store(path, source, origin)
+    if store.manifest.origins != (origin,):
+        with suppress(OSError):  # a read-only cache hashes each time
+            _mark(store, path, origin).touch()
+    return store
+
+
+def _built(path: Path, source: RowSource, origin: Origin) -> Store:
     try:
-        return build().store
+        return build_store(
+            source, path, "overwrite", reuse=True, origin=origin, in_cache=True
+        ).store
     except OSError as error:
-        # An entry that is cleared between two looks at it seems to be no store.
-        if not any(isinstance(cause, DestinationExists) for cause in causes(error)):
+        nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+        if nearest.is_dir() and os.access(nearest, os.W_OK, effective_ids=True):
             raise
-    return build().store
+        raise OSError(
+            error.errno,
+            f"cannot write to the cache folder {path.parent} ({error.strerror or error}). "
+            "Set FEEDLINE_CACHE to a folder that can be written",
+        ) from error
+
+
+def _mark(store: Store, path: Path, origin: Origin) -> Path:
+    return path / f".settled-{_digest([origin.to_json(), store.manifest.origins[0].to_json()])}"
+
+
+def _digest(key: object) -> str:
+    # The 1 keeps the names that the entries of earlier releases have.
+    return hashlib.sha256(json.dumps([1, key], sort_keys=True).encode()).hexdigest()[:24]
 
 
 def entries(root: Path) -> Iterator[CacheEntry]:

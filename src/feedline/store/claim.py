@@ -1,15 +1,13 @@
 """Which folders a store may be written to, and which of their files a writer may remove."""
 
-import json
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from feedline.runtime.atomic import PARTIAL_SUFFIX
-from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
+from feedline.runtime.errors import DestinationExists, WrongArgument
 from feedline.store.journal import CHECKPOINT_PREFIX, JOURNAL
 from feedline.store.location import Folder
-from feedline.store.manifest import MANIFEST, SHARD_NAME, read_manifest
+from feedline.store.manifest import MANIFEST, SHARD_NAME
 from feedline.store.opening import holds_store
 
 IfExists: TypeAlias = Literal["refuse", "overwrite", "append"]
@@ -24,6 +22,7 @@ def if_exists_from(overwrite: bool, append: bool) -> IfExists:
 
 
 def check_destination(folder: Folder, if_exists: IfExists) -> None:
+    """Raise unless `folder` is new, empty or a store."""
     try:
         names = [name for name in folder.sizes() if not name.startswith(".")]
     except NotADirectoryError:
@@ -42,30 +41,15 @@ def check_destination(folder: Folder, if_exists: IfExists) -> None:
             f"{folder} holds shards, but no {MANIFEST}. Restore that, or pass "
             "overwrite=True to replace them."
         )
-    if MANIFEST in names and if_exists == "refuse":
-        raise DestinationExists(
-            f"{folder} is a store already. Pass overwrite=True to replace it, or "
-            "append=True to add to it."
-        )
 
 
 def refuse_other_store(folder: Folder) -> None:
-    """For a job that would have reused this store, had it been made from the same rows."""
+    """Raise if `folder` has a store. The caller has found that it is not the one asked for."""
     if MANIFEST in folder.sizes():
         raise DestinationExists(
-            f"{folder} was made from other input or with other settings, or is damaged. "
-            "Pass overwrite=True to replace it, or name another folder."
+            f"{folder} is a store already, made from other input or with other settings, or "
+            "damaged. Pass overwrite=True to replace it, or name another folder."
         )
-
-
-def earlier_origins(folder: Folder, *, unfinished: bool = True) -> list[Any]:
-    """The origins of the store in `folder`, and of a write into it that did not finish."""
-    origins = []
-    with suppress(StoreError, NotADirectoryError):
-        origins += read_manifest(folder).origin
-    with suppress(ValueError, TypeError, KeyError, NotADirectoryError):
-        origins += [json.loads(folder.read(JOURNAL) or b"")["job"]["origin"]] if unfinished else []
-    return origins
 
 
 def sweep(folder: Folder, keep: Collection[str]) -> None:

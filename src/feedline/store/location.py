@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from feedline.runtime.atomic import sync_to_disk, write_whole, writing_to
-from feedline.runtime.errors import StoreError
+from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.runtime.locks import LOCK as LOCK
 from feedline.runtime.locks import folder_lock
 from feedline.runtime.retries import with_retries
@@ -19,6 +19,10 @@ from feedline.sources.download import OnTheWeb
 
 Location: TypeAlias = str | os.PathLike[str]
 Result = TypeVar("Result")
+
+
+class Busy(StoreError):
+    """Another process holds the lock of a store's folder."""
 
 
 class Folder(ABC):
@@ -97,9 +101,7 @@ class LocalFolder(Folder):
         created = not self.path.exists()
         with folder_lock(self.path, wait=wait) as locked:
             if not locked:
-                raise StoreError(
-                    f"{self}: another process is writing this store. Wait until it is done."
-                )
+                raise Busy(f"{self}: another process is writing this store. Wait until it is done.")
             try:
                 yield
             finally:
@@ -205,6 +207,6 @@ class RemoteFolder(Folder):
 
 def folder_at(location: Location) -> Folder:
     if not isinstance(location, str | os.PathLike) or not os.fspath(location):
-        raise ValueError(f"a store is a folder's path or URL, not {location!r}")
+        raise WrongArgument(f"a store is a folder's path or URL, not {location!r}")
     path = os.fspath(location).removeprefix("file://")
     return RemoteFolder(path) if "://" in path else LocalFolder(path)

@@ -4,6 +4,8 @@ import json
 import re
 import uuid
 import zlib
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +13,16 @@ import numpy as np
 from feedline.columns.chunks import Schema
 from feedline.columns.column import TEXT, ColumnType
 from feedline.columns.serialization import checked_count, schema_from_json, schema_to_json
+from feedline.formats.remembered import Json
 from feedline.runtime.errors import StoreError
 from feedline.store.location import Folder
+from feedline.store.origin import Origin, with_carried
+from feedline.store.upgrade import upgraded_manifest
 
 KIND = "feedline store"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
+_CHECKED_KEYS = ("rows", "schema", "shared_offsets", "shards", "skipped", "appended_at")
 
 # Shards hold the rows. The lines that were skipped are kept the same way, under another suffix.
 _STEM = r"(?:\d{6,}-){1,3}[0-9a-f]{16}"
@@ -48,8 +54,16 @@ class Manifest(NamedTuple):
     shared_offsets: list[list[str]]
     shards: list[Shard]
     skipped: list[Shard]
+    # The first row of each append.
+    appended_at: tuple[int, ...]
     # What each write, the first and every append, was made from.
-    origin: list[Any]
+    origins: tuple[Origin, ...]
+
+    @property
+    def recorded_fit(self) -> Json:
+        """What version 1 recorded of the last fit that wrote to the store, or None."""
+        fits = [o.recipe["ids"] for o in with_carried(self.origins) if "ids" in o.recipe]
+        return fits[-1] if fits else None
 
     @property
     def rows(self) -> int:
@@ -62,9 +76,10 @@ class Manifest(NamedTuple):
             "shared_offsets": self.shared_offsets,
             "shards": [shard._asdict() for shard in self.shards],
             "skipped": [shard._asdict() for shard in self.skipped],
+            "appended_at": self.appended_at,
         }
         described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
-        described["origin"] = self.origin
+        described["origins"] = [origin.to_json() for origin in self.origins]
         # A key a line. With `indent`, the encoder would be Python's and several times slower.
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items())
         return ("{\n " + ",\n ".join(lines) + "\n}").encode()
@@ -80,7 +95,7 @@ def name_in_place_of(shard: Shard) -> str:
     return new_shard_name(*map(int, shard.file.split("-")[1:-1]))
 
 
-def shard_from_json(described: Any) -> Shard:
+def shard_from_json(described: Mapping[str, Any]) -> Shard:
     shard = Shard(described["file"], *(checked_count(described[key]) for key in Shard._fields[1:]))
     if not SHARD_NAME.fullmatch(shard.file):
         raise ValueError(f"{shard.file!r} is not the name of a shard in this folder")
@@ -94,6 +109,11 @@ def read_manifest(folder: Folder) -> Manifest:
             f"{folder}: there is no {MANIFEST}, so this store is unfinished or gone. "
             "Run the command that writes it again."
         )
+    return parse_manifest(content, str(folder))
+
+
+@lru_cache(maxsize=1)  # an append looks at the manifest several times
+def parse_manifest(content: bytes, folder: str) -> Manifest:
     try:
         described = json.loads(content)
         if checked_count(described["version"]) > VERSION:
@@ -101,8 +121,11 @@ def read_manifest(folder: Folder) -> Manifest:
                 f"{folder}: this store has format version {described['version']}, which "
                 f"is newer than the version {VERSION} that this feedline reads. Upgrade feedline."
             )
-        return _parse(described)
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        manifest = _parse(upgraded_manifest(described) if described["version"] == 1 else described)
+        if described["crc32"] != _checksum(described):
+            raise ValueError("it was changed after it was written")
+        return manifest
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise damaged(f"{folder}/{MANIFEST}", str(problem)) from None
 
@@ -114,26 +137,25 @@ def damaged(path: str, problem: str) -> StoreError:
     )
 
 
-def _parse(described: Any) -> Manifest:
-    contents = {k: described[k] for k in ("rows", "schema", "shared_offsets", "shards", "skipped")}
+def _parse(described: Mapping[str, Any]) -> Manifest:
     manifest = Manifest(
         schema_from_json(described["schema"]),
         [list(group) for group in described["shared_offsets"]],
         [shard_from_json(shard) for shard in described["shards"]],
         [shard_from_json(shard) for shard in described["skipped"]],
-        list(described["origin"]),
+        tuple(map(checked_count, described["appended_at"])),
+        tuple(map(Origin.from_json, described["origins"])),
     )
-    if described["kind"] != KIND or described["version"] != VERSION:
+    if described["kind"] != KIND or not described["version"]:
         raise ValueError(f"it describes a {described['kind']!r} of version {described['version']}")
     for group in manifest.shared_offsets:
         if not group or not all(manifest.schema[name].ragged for name in group):
             raise ValueError(f"the columns {group} have no offsets to share")
     if manifest.rows != described["rows"]:
         raise ValueError(f"its shards have {manifest.rows} rows, not {described['rows']}")
-    if described["crc32"] != _checksum(contents):
-        raise ValueError("it was changed after it was written")
     return manifest
 
 
-def _checksum(contents: Any) -> int:
+def _checksum(described: Mapping[str, object]) -> int:
+    contents = {key: described[key] for key in _CHECKED_KEYS if key in described}
     return zlib.crc32(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk
 from feedline.columns.column import Int64Array
@@ -49,6 +48,7 @@ class Store(Table):
         self.manifest = manifest
         self.schema = manifest.schema
         self.rows = manifest.rows
+        self.appended_at = manifest.appended_at
         self._tables = None if lazy else _tables_of(folder, manifest)
 
     def _opened(self) -> tuple[Table, Table]:
@@ -100,7 +100,7 @@ class Store(Table):
             for size in map_in_order(verify, shards, threads):
                 advance(size)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         shards, skipped = self.manifest.shards, self.manifest.skipped
         place = self.folder.location, len(shards), shards[-1:], len(skipped)
         return _reopen, (*place, dict(self.schema), self.rows)
@@ -215,7 +215,12 @@ def _reopen(
     folder = folder_at(location)
     if folder.read(MANIFEST) is not None:
         now = read_manifest(folder)
-        then = now._replace(shards=now.shards[:count], skipped=now.skipped[:skipped])
+        then = now._replace(
+            schema=schema,
+            shards=now.shards[:count],
+            skipped=now.skipped[:skipped],
+            appended_at=tuple(row for row in now.appended_at if row < rows),
+        )
         if then.shards[-1:] == last:
             with suppress(FileNotFoundError):
                 return Store(folder, then)

@@ -5,14 +5,14 @@ by no manifest, so the writer sweeps them away like any other leftovers.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from feedline.formats.base import Format
 from feedline.runtime.errors import FormatError, StoreError
-from feedline.store.journal import Journal, Run
-from feedline.store.location import Folder
+from feedline.store.journal import Job, Journal, Run
+from feedline.store.location import Folder, folder_at
 from feedline.store.manifest import SKIPPED_SCHEMA, Shard, new_shard_name
 from feedline.store.shard import map_shard
 from feedline.store.writer import StoreWriter
@@ -26,7 +26,7 @@ class WorkerTicket(NamedTuple):
 
     location: str
     token: str
-    shards_in_base: int
+    numbers: tuple[int, ...]
 
 
 class WrittenPart(NamedTuple):
@@ -52,48 +52,36 @@ def admitting_workers(writer: StoreWriter) -> Iterator[WorkerTicket]:
     with writer.folder.creating(token) as path:
         path.touch()
     try:
-        yield WorkerTicket(writer.folder.location, token, writer.shards_in_base)
+        yield WorkerTicket(writer.folder.location, token, writer.numbers)
     finally:
         writer.folder.remove(token)
 
 
-class PartWriter(StoreWriter):
-    """A worker's writer of the part `number`: `add` chunks, then `finish`. It changes no store."""
-
-    def __init__(self, ticket: WorkerTicket, number: int, format: Format | None = None) -> None:
-        super().__init__(ticket.location, format=format)
-        self._ticket = ticket
-        self._number = number
-
-    def __enter__(self) -> Self:
-        self._check_ticket()
-        self._base, self._journal, self.bookmark, self._flushed_at = None, Journal(None), None, 0.0
-        self._cleanup = ExitStack()
-        self._start_threads(self._cleanup)
-        return self
-
-    def finish(self) -> WrittenPart:
-        self._flush(None)
-        self._wait_until_stored()
-        return WrittenPart(self._journal.runs, self._journal.skipped)
-
-    def _numbers_of(self, shard: int) -> tuple[int, ...]:
-        return self._ticket.shards_in_base, self._number, shard
+@contextmanager
+def part_writer(ticket: WorkerTicket, number: int, format: Format) -> Iterator[StoreWriter]:
+    """A worker's writer of the part `number`. It fails once the driver has ended."""
+    folder = folder_at(ticket.location)
 
     @contextmanager
-    def _creating(self, name: str) -> Iterator[Path]:
-        self._check_ticket()
-        with self.folder.creating(name) as path:
+    def creating(name: str) -> Iterator[Path]:
+        _check(folder, ticket)
+        with folder.creating(name) as path:
             yield path
         try:
-            self._check_ticket()
-        except StoreError:  # the writer has ended, and may have swept already
-            self.folder.remove(name)
+            _check(folder, ticket)
+        except StoreError:  # the driver may have swept already
+            folder.remove(name)
             raise
 
-    def _check_ticket(self) -> None:
-        if self.folder.read(self._ticket.token) is None:
-            raise StoreError(
-                f"{self.folder}: a worker does not see the folder that the driver "
-                "sees here. Write to a disk that all nodes share under one path, or to a URL."
-            )
+    _check(folder, ticket)
+    numbers = *ticket.numbers, number
+    with StoreWriter(folder, Journal(Job()), format, numbers, creating=creating) as writer:
+        yield writer
+
+
+def _check(folder: Folder, ticket: WorkerTicket) -> None:
+    if folder.read(ticket.token) is None:
+        raise StoreError(
+            f"{folder}: a worker does not see the folder that the driver "
+            "sees here. Write to a disk that all nodes share under one path, or to a URL."
+        )

@@ -12,21 +12,23 @@ import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.chunks import chunk_bytes, empty_chunk
+from feedline.columns.chunks import Schema, chunk_bytes, empty_chunk, meanings_of, out_of_order
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.location import Folder, LocalFolder
 from feedline.store.opening import Skipped, Store
+from feedline.store.origin import Origin
 from feedline.store.paging import drop_freed_pages
-from feedline.store.source import RowSource
-from feedline.store.writer import SHUFFLING, StoreWriter
+from feedline.store.source import Derived, RowSource
+from feedline.store.transaction import SHUFFLING
+from feedline.store.writer import StoreWriter
 
 RUN_BYTES = 64 << 20
 # The most runs that are merged at once. A run's number within its group must fit a byte.
@@ -39,30 +41,25 @@ DRAWS_A_STEP = 1 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
 
-class ShuffledRows(RowSource):
+class ShuffledRows(Derived):
     """The rows of `source` in an order fixed by `seed`, on their way into the store `dest`.
 
     Two scratch copies lie in the store's folder meanwhile, or in the cache for a URL.
     """
 
     def __init__(self, source: RowSource, seed: int, dest: Folder) -> None:
-        self._source, self._seed = source, seed
-        self.format, self.bookmark_kind = source.format, source.bookmark_kind
+        super().__init__(source)
+        self._seed, self._dest, self.appended_at = seed, dest, ()
         if isinstance(dest, LocalFolder):
             self._scratch = dest.path / SHUFFLING
         else:
             self._scratch = entry_path("shuffling", dest.location)
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Any:
-        return (self._source.origin(earlier) or {}) | {"shuffle": self._seed}
+    def origin(self) -> Origin:
+        return self.source.origin().with_recipe(shuffle=self._seed)
 
-    @property
-    def repeatable(self) -> bool:
-        return self._source.repeatable
-
-    @property
-    def threads(self) -> int:
-        return self._source.threads
+    def for_append(self, stored: Schema | None, unseen: Origin) -> RowSource:
+        return ShuffledRows(self.source.for_append(stored, unseen), self._seed, self._dest)
 
     def fill(self, writer: StoreWriter) -> None:
         keep = False
@@ -76,8 +73,8 @@ class ShuffledRows(RowSource):
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        if not isinstance(in_order := self._source.table, Store):
-            in_order = cached_store(self._scratch / "rows", self._source)
+        if not isinstance(in_order := self.source.table, Store):
+            in_order = cached_store(self._scratch / "rows", self.source)
         runs = _ShuffledRuns(in_order, native.derive(self._seed, SHUFFLE_STREAM))
         run_rows = runs.run_rows
         if in_order.rows <= GROUP_RUNS * run_rows:
@@ -88,7 +85,7 @@ class ShuffledRows(RowSource):
             run_rows *= GROUP_RUNS
         if after is None:
             blank = empty_chunk(in_order.schema)
-            yield Piece(blank, "")
+            yield Piece(blank, "", meanings=out_of_order(meanings_of(in_order.schema)))
             yield from (Piece(blank, "", lines) for lines in Skipped(in_order).batches())
         steps = _steps("Merging runs", range(stored.rows), runs.step_rows)
         draws = (_permuted(*step, stored.rows, runs.key) // run_rows for step in steps)
@@ -98,8 +95,6 @@ class ShuffledRows(RowSource):
 class _ShuffledRuns(RowSource):
     """The rows of a store, shuffled within runs that each fit in memory."""
 
-    repeatable = True
-
     def __init__(self, store: Store, key: int) -> None:
         self._store, self.key = store, key
         size = sum(s.bytes - s.head_bytes - s.tail_bytes for s in store.manifest.shards)
@@ -107,8 +102,9 @@ class _ShuffledRuns(RowSource):
         self.run_rows = 1 << max(store.rows * RUN_BYTES // max(size, 1), 1).bit_length() - 1
         self.step_rows = max(self.run_rows // 4, 1)
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Any:
-        return [self.key, self.run_rows, [shard.file for shard in self._store.manifest.shards]]
+    def origin(self) -> Origin:
+        shards = [shard.file for shard in self._store.manifest.shards]
+        return Origin().with_recipe(key=self.key, run_rows=self.run_rows, shards=shards)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         store = self._store
@@ -124,13 +120,11 @@ class _ShuffledRuns(RowSource):
 class _MergedGroups(RowSource):
     """Shuffled runs, with each `GROUP_RUNS` of them merged into one."""
 
-    repeatable = True
-
     def __init__(self, runs: _ShuffledRuns, scratch: Path) -> None:
         self._runs, self._scratch = runs, scratch
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Any:
-        return [self._runs.origin(), GROUP_RUNS]
+    def origin(self) -> Origin:
+        return self._runs.origin().with_recipe(group_runs=GROUP_RUNS)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         runs, done = self._runs, after or 0

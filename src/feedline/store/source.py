@@ -1,17 +1,32 @@
 """Rows that can fill a store."""
 
+from __future__ import annotations
+
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from typing import Any
 
-from feedline.columns.chunks import Schema, chunk_rows, empty_chunk, schema_of, slice_chunk
-from feedline.formats.base import Bookmark, Format, Piece, conformed
+from feedline.columns.chunks import (
+    Schema,
+    chunk_rows,
+    empty_chunk,
+    meanings_of,
+    schema_of,
+    slice_chunk,
+    with_meanings,
+)
+from feedline.formats.base import Bookmark, Format, Piece
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import thread_count
+from feedline.sources.identity import FileIdentity
+from feedline.store.opening import Store
+from feedline.store.origin import UNKNOWN, Origin
+from feedline.store.schemas import common_schema, in_schema
 from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
+from feedline.tables.combined import Beside, Stacked
 from feedline.tables.views import Sliced
 
 SkippedLines = Sequence[Iterable[FormatError]]
@@ -28,19 +43,32 @@ class RowSource(ABC):
     bookmark_kind: str | None = None
     # A slow source lowers this, so that a kill loses little.
     checkpoint_seconds = float("inf")
+    # The first row of each append, if these are the rows of a store in their order.
+    appended_at: tuple[int, ...] = ()
+    # Whether this process reads the files from a disk, so that hashing them too costs little.
+    reads_here = False
 
     @abstractmethod
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         """The rows past the bookmark `after`. From the start, there is at least one piece."""
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Any:
-        """JSON that says what the rows are made from. `earlier` are those of earlier writes."""
-        return None
+    def origin(self) -> Origin:
+        """What the rows are made from."""
+        return UNKNOWN
 
     @property
     def repeatable(self) -> bool:
-        """Whether an equal origin means equal rows, so that a store may be reused or resumed."""
-        return False
+        """Whether a matching origin means equal rows, so that a store may be reused or resumed."""
+        return self.origin().repeatable
+
+    def for_append(self, stored: Schema | None, unseen: Origin) -> RowSource:
+        """The rows of only the files in `unseen`, for a store that has the columns `stored`."""
+        if len(unseen.files) < len(self.origin().files):
+            raise ValueError(
+                "the store has some of these rows already, since their source has grown or is "
+                "named twice. Append only the new rows, as in data[earlier_count:]."
+            )
+        return self
 
     @property
     def threads(self) -> int:
@@ -52,7 +80,8 @@ class RowSource(ABC):
         with closing(self.pieces(writer.bookmark)) as remaining:
             for piece in remaining:
                 widened(self.format, writer.schema, piece)
-                writer.add(piece.chunk, bookmark=piece.bookmark, skipped=piece.skipped)
+                chunk, _, skipped, bookmark, meanings = piece
+                writer.add(chunk, meanings=meanings, bookmark=bookmark, skipped=skipped)
 
     def collect(self, count: int | None = None) -> tuple[Table, SkippedLines]:
         """All rows, or the first `count`, as a table, and the lines that were skipped."""
@@ -71,8 +100,24 @@ class RowSource(ABC):
                 count = count and count - rows
         assert schema is not None
         for number, chunk in enumerate(chunks):  # in place, so that each old chunk is freed
-            chunks[number] = conformed(self.format, chunk, schema)
-        return Chunked(chunks), [skipped]
+            chunks[number] = in_schema(self.format, chunk, schema)
+        return Chunked(chunks, meanings_of(schema)), [skipped]
+
+
+class Derived(RowSource):
+    """A base for sources that make one row from each row of `source`, and share its origin."""
+
+    def __init__(self, source: RowSource) -> None:
+        self.source = source
+        self.format, self.bookmark_kind = source.format, source.bookmark_kind
+        self.appended_at, self.reads_here = source.appended_at, source.reads_here
+
+    def origin(self) -> Origin:
+        return self.source.origin()
+
+    @property
+    def threads(self) -> int:
+        return self.source.threads
 
 
 class TableRows(RowSource):
@@ -81,24 +126,51 @@ class TableRows(RowSource):
     table: Table
 
     def __init__(self, table: Table, skipped: SkippedLines = ()) -> None:
-        self.table, self.skipped = table, skipped
+        self.table, self.skipped, self.appended_at = table, skipped, table.appended_at
+
+    def origin(self) -> Origin:
+        """The shards of the stores that these rows are, if they are whole stores."""
+        stores = stores_behind(self.table)
+        if not (shards := tuple(shard for store in stores for shard in _shards_of(store))):
+            return UNKNOWN
+        origin = Origin(shards, carried=tuple(o for s in stores for o in s.manifest.origins))
+        whole = all(list(store.schema) == list(self.table.schema) for store in stores)
+        return origin if whole else origin.with_recipe(columns=list(self.table.schema))
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        yield Piece(empty_chunk(self.table.schema), "")
-        yield from (Piece(chunk, "") for chunk in self.table.stream())
+        meanings = meanings_of(self.table.schema)
+        yield Piece(empty_chunk(self.table.schema), "", meanings=meanings)
+        yield from (Piece(chunk, "", meanings=meanings) for chunk in self.table.stream())
 
     def collect(self, count: int | None = None) -> tuple[Table, SkippedLines]:
         rows = range(self.table.rows)[:count]
         return self.table if count is None else Sliced(self.table, rows), self.skipped
 
 
+def stores_behind(table: Table | None) -> list[Store]:
+    """The stores whose rows these are, whole and in order, though perhaps with fewer columns."""
+    if isinstance(table, Stacked):
+        parts = list(map(stores_behind, table.parts))
+        return [store for part in parts for store in part] if all(parts) else []
+    if isinstance(table, Beside) and len(owners := set(table.owners.values())) == 1:
+        return stores_behind(owners.pop())
+    return [table] if isinstance(table, Store) else []
+
+
+def _shards_of(store: Store) -> list[FileIdentity]:
+    """A shard's name is never used twice. Its digest also knows a store that was written again."""
+    shards = store.manifest.shards
+    content = zlib.crc32(repr([shard[1:] for shard in shards]).encode())
+    return [
+        FileIdentity(s.file, None, s.file, s.bytes, f"{content}-{number}-{s.crc32}")
+        for number, s in enumerate(shards)
+    ]
+
+
 def widened(format: Format, so_far: Schema | None, piece: Piece) -> Schema:
-    """The schema that holds the pieces so far and this one."""
-    found = schema_of(piece.chunk)
-    if so_far is None or found == so_far:
-        return so_far or found
+    """The schema that holds the pieces so far and this one. An error names the piece's file."""
     try:
-        return format._widen(so_far, found)
+        return common_schema(format, so_far, with_meanings(schema_of(piece.chunk), piece.meanings))
     except FormatError:
         raise
     except ValueError as error:

@@ -113,7 +113,7 @@ def load(
     budget = Budget.checked(time_limit, effort)
     tours = GeneratedTours(TourSettings(drawn, budget), on_threads(threads))
     name = f"tsp_{drawn.fewest}_{drawn.most}_{split}"
-    store = cached_store(entry_path(name, tours.origin()), tours)
+    store = cached_store(entry_path(name, tours.origin().recipe), tours)
     warn_of_unproved(store, budget)
     return stored(store)
 

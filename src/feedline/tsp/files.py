@@ -7,9 +7,9 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from feedline.dataset import Dataset, rows_of, stored
+from feedline.formats.remembered import Json
 from feedline.ingest.converting import check_free, write_file, write_store
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import DestinationExists, WrongArgument
@@ -57,7 +57,7 @@ def generate_into(tours: GeneratedTours, dest: str, kind: str, if_exists: IfExis
 
     # A file cannot grow safely, so its rows gather in a store. Nor can it say what it was made
     # from, so a receipt beside it does.
-    receipt = _Receipt(dest, [tours.origin(), kind])
+    receipt = _Receipt(dest, [tours.origin().recipe, kind])
     scratch = entry_path("generating", dest) if receipt.elsewhere else Path(receipt.hidden("parts"))
     if (unproved := receipt.unproved()) is None:
         if not store_made_from(scratch, tours.origin()):  # else the file is ours, if it is there
@@ -72,7 +72,7 @@ def generate_into(tours: GeneratedTours, dest: str, kind: str, if_exists: IfExis
 class _Receipt:
     """A note beside a file that says its bytes were made from `origin`. Streams get none."""
 
-    def __init__(self, dest: str, origin: Any) -> None:
+    def __init__(self, dest: str, origin: Json) -> None:
         self._dest, self._origin = dest, origin
         url = dest if is_url(dest) else f"file://{Path(dest).expanduser().absolute()}"
         self._system, self._path = file_system_of(url)
@@ -100,8 +100,5 @@ class _Receipt:
                 out.write(json.dumps(noted).encode())
 
     def _digest(self) -> str:
-        digest = hashlib.sha256()
         with self._system.open(self._path, "rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from threading import Event
-from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, share_offsets
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
@@ -45,19 +45,20 @@ class GeneratedTours(RowSource):
     """A source of random instances and their tours. `solved` counts the rows made in this run."""
 
     checkpoint_seconds = 5.0
-    repeatable = True
 
     def __init__(self, settings: TourSettings, ordered_map: OrderedMap) -> None:
         self._settings, self._ordered_map = settings, ordered_map
         self.solved = 0
 
-    def origin(self, earlier: Iterable[Any] = ()) -> dict[str, Any]:
+    def origin(self) -> Origin:
         # Newer settings appear only where they are used, so that older stores are still known.
         seconds, effort = self._settings.budget
         origin = {"tsp": VERSION, **asdict(self._settings.instances), "time_limit": str(seconds)}
         if origin["distribution"] == "uniform":
             del origin["distribution"]
-        return origin if effort is None else origin | {"effort": str(effort)}
+        if effort is not None:
+            origin["effort"] = str(effort)
+        return Origin().with_recipe(**origin)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         instances = self._settings.instances

@@ -1,0 +1,180 @@
+"""The record of what a store's rows were made from. It alone says whether two inputs are equal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from feedline.formats.remembered import SELF_DESCRIBING, Json, Reading
+from feedline.runtime.threads import map_in_order
+from feedline.sources.files import File
+from feedline.sources.identity import FileIdentity
+from feedline.store.upgrade import identity_in_version_1, origin_in_version_2
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the rows of one write were made from.
+
+    `files` are the files that were read, or the shards of the stores that were. `side_files` are
+    those that the format's options name. `recipe` has whatever else the rows depend on, such as a
+    seed or a fit. `carried` are the origins of further files whose rows the store has.
+    """
+
+    files: tuple[FileIdentity, ...] = ()
+    side_files: tuple[FileIdentity, ...] = ()
+    reading: Reading | None = None
+    recipe: Mapping[str, Json] = field(default_factory=dict)
+    carried: tuple[Origin, ...] = ()
+    # The files themselves, by path and member, while they are at hand. They are not stored.
+    at_hand: Mapping[tuple[str, str | None], File] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(cls, files: Sequence[File], side_files: Sequence[File], reading: Reading) -> Origin:
+        every = [*files, *side_files]
+        found = tuple(file.identify() for file in every)
+        at_hand = dict(zip(map(_place, found), every, strict=True))
+        return cls(found[: len(files)], found[len(files) :], reading, at_hand=at_hand)
+
+    @classmethod
+    def from_json(cls, described: Mapping[str, Any]) -> Origin:
+        """The origin that `to_json` described. Raises ValueError, TypeError or KeyError."""
+        return cls(
+            tuple(FileIdentity(**file) for file in described["files"]),
+            tuple(FileIdentity(**file) for file in described["side_files"]),
+            described["reading"] and Reading(**described["reading"]),
+            dict(described["recipe"]),
+            tuple(map(cls.from_json, described["carried"])),
+        )
+
+    @classmethod
+    def from_version_1(cls, described: dict[str, Any] | None) -> Origin:
+        """The origin that a release up to 0.2 recorded, in a store or a prepared folder."""
+        return cls.from_json(origin_in_version_2(described))
+
+    def to_json(self) -> dict[str, Json]:
+        return {
+            "files": list(map(vars, self.files)),
+            "side_files": list(map(vars, self.side_files)),
+            "reading": self.reading._asdict() if self.reading else None,
+            "recipe": self.recipe,
+            "carried": [origin.to_json() for origin in self.carried],
+        }
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a later call can tell that it has the same input. A stream cannot be told."""
+        return all(file.version or file.digest for file in self.files + self.side_files)
+
+    def with_recipe(self, **entries: object) -> Origin:
+        return replace(self, recipe={**self.recipe, **json.loads(json.dumps(entries))})
+
+    def without_recipe(self, *names: str) -> Origin:
+        return replace(self, recipe={n: kept for n, kept in self.recipe.items() if n not in names})
+
+    def matches(self, earlier: Origin) -> bool:
+        """Whether `earlier` made its rows from the same files, unchanged, in the same way."""
+        now, then = self.files + self.side_files, earlier.files + earlier.side_files
+        return (
+            (self.reading, self.recipe) == (earlier.reading, earlier.recipe)
+            and list(map(_place, now)) == list(map(_place, then))
+            and all(self._is_among(a, _KnownFiles([b])) for a, b in zip(now, then, strict=True))
+        )
+
+    def hashed(self, threads: int = 1) -> Origin:
+        """This origin with a hash of each file, by which copies and longer versions are known."""
+
+        def hashed(identity: FileIdentity) -> FileIdentity:
+            file = self.at_hand.get(_place(identity))
+            return identity if identity.digest or not file else file.identify(hashed=True)
+
+        return replace(self, files=tuple(map_in_order(hashed, self.files, threads)))
+
+    def unseen(self, earlier: Iterable[Origin], holder: object, threads: int = 1) -> Origin:
+        """This origin, hashed, with only the files that `earlier` lack, and each of them once.
+
+        Raises for a file that has grown since. The message names `holder` as having its rows.
+        """
+        known = _KnownFiles(file for origin in with_carried(earlier) for file in origin.files)
+        doubtful = replace(self, files=tuple(file for file in self.files if not known.has(file)))
+        new, copies = [], []
+        for identity in doubtful.hashed(threads).files:
+            file, before = self.at_hand.get(_place(identity)), known.latest.get(_place(identity))
+            if self._is_among(identity, known):
+                copies.append(identity)
+                continue
+            if file and before and file.has_grown_from(before):
+                raise ValueError(
+                    f"{file.name} has grown since {holder} got its rows, so these would be there "
+                    "twice. Add only its new rows, from a file of their own, or write all again."
+                )
+            known.add(identity)
+            new.append(identity)
+        # With their versions on record, the copies need not be hashed next time.
+        carried = (Origin(tuple(copies)),) if copies else ()
+        return replace(self, files=tuple(new), carried=self.carried + carried)
+
+    def _is_among(self, identity: FileIdentity, known: _KnownFiles) -> bool:
+        if known.has(identity):
+            return True
+        if (file := self.at_hand.get(_place(identity))) is None:
+            return False
+        if known.any_hashed and known.has(file.identify(hashed=True)):
+            return True
+        return known.any_unhashed and known.has(identity_in_version_1(file, identity))
+
+
+# The origin of rows that are in memory, or come from a query. It matches nothing.
+UNKNOWN = Origin((FileIdentity("<rows>"),))
+
+
+class _KnownFiles:
+    """A set of files. A file is in it if it has the place and version, or the bytes, of one."""
+
+    def __init__(self, files: Iterable[FileIdentity]) -> None:
+        self.latest: dict[tuple[str, str | None], FileIdentity] = {}
+        self.any_hashed = self.any_unhashed = False
+        self._marks: set[Hashable] = set()
+        for file in files:
+            self.add(file)
+
+    def add(self, file: FileIdentity) -> None:
+        self.latest[_place(file)] = file
+        self.any_hashed |= file.size is not None
+        self.any_unhashed |= file.size is None
+        self._marks.update(_marks(file))
+
+    def has(self, file: FileIdentity) -> bool:
+        return not self._marks.isdisjoint(_marks(file))
+
+
+def with_carried(origins: Iterable[Origin]) -> Iterator[Origin]:
+    """`origins` and all that they carry, the oldest first."""
+    for origin in origins:
+        yield from with_carried(origin.carried)
+        yield origin
+
+
+def remembered(origins: Iterable[Origin]) -> Reading | None:
+    """How these writes read their files, with every option that any of them gave to the format."""
+    readings = [origin.reading for origin in with_carried(origins) if origin.reading]
+    readings = [one for one in readings if one.format not in SELF_DESCRIBING] or readings
+    if not readings:
+        return None
+    alike = (one for one in readings if one.format == readings[-1].format)
+    return readings[-1]._replace(options={n: o for one in alike for n, o in one.options.items()})
+
+
+def _place(file: FileIdentity) -> tuple[str, str | None]:
+    return file.path, file.member
+
+
+def _marks(file: FileIdentity) -> Iterator[Hashable]:
+    if file.version:
+        yield file.path, file.member, file.version
+    if file.digest:
+        # Equal bytes in the folders day=3 and day=4 are different rows.
+        folders = f"{file.path}/{file.member}" if file.member else file.path
+        yield file.digest, *(name for name in folders.split("/")[:-1] if "=" in name)
