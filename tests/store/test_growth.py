@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from records import libsvm_text
-from writing import writing
+from transactions import writing
 
 import feedline as fl
 from feedline.store import opening, shuffle

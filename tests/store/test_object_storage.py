@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from plain import assert_same
 from records import libsvm_text
-from writing import writing
+from transactions import writing
 
 import feedline as fl
 from feedline.store.location import RemoteFolder

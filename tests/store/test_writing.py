@@ -14,7 +14,7 @@ import pytest
 import scipy.stats
 from plain import as_dict, assert_same
 from records import dataset_of, libsvm_text, plain_rows
-from writing import writing
+from transactions import writing
 
 import feedline as fl
 from feedline.columns.chunks import join_chunks

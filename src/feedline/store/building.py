@@ -115,4 +115,5 @@ def _write(
         # Beside the scan, the files' pages are read from the disk only once.
         hashing = pool.submit(origin.hashed) if hashed else None
         rows.fill(writer)
-        return transaction.commit(writer, hashing and result_of(hashing), rows.appended_at)
+        origin = result_of(hashing) if hashing else origin
+        return transaction.commit(writer, origin, rows.appended_at)
