@@ -1,7 +1,6 @@
 """Vocabularies that grow, the way back from ids, and stores that remember their fit."""
 
 import pickle
-import warnings
 from collections import Counter
 from itertools import pairwise
 
@@ -162,12 +161,11 @@ def test_a_store_takes_rows_of_its_fit_and_of_its_updates_alone(spell, tmp_path)
     grown = Pipeline.load(tmp_path / "saved").update(tuesday)
     assert as_lists(grown.transform(tuesday, dest=store, append=True)["a"]) == [3, 4, 5, 5]
     for refused in (
-        pipeline,
         fitted().update(other),
         fitted(fl.concat([monday, tuesday])),
         fitted(scaler=Log1p).update(tuesday),
     ):
-        with pytest.raises(ValueError, match="ids of another fit"):
+        with pytest.raises(ValueError, match="two fits"):
             refused.transform(other, dest=store, append=True)
     grown = pickle.loads(pickle.dumps(grown)).update(other)
     assert as_lists(grown.transform(other, dest=store, append=True)["a"]) == [3, 4, 5, 5, 6, 6]
@@ -176,14 +174,23 @@ def test_a_store_takes_rows_of_its_fit_and_of_its_updates_alone(spell, tmp_path)
         pipeline.transform(monday, append=True)
 
 
-def test_a_store_without_a_record_warns_once(tmp_path):
-    data = table(a=[1, 2])
-    pipeline = Pipeline([Vocabulary("a")]).fit(data)
-    fl.convert(pipeline.transform(data), tmp_path)
-    with pytest.warns(UserWarning, match="no record of the fit"):
-        pipeline.transform(data, dest=tmp_path, append=True)
-    with warnings.catch_warnings(action="error"):
-        assert len(pipeline.transform(data, dest=tmp_path, append=True)) == 6
+def test_a_store_keeps_its_fit_whichever_call_writes_or_appends(tmp_path):
+    monday, tuesday = table(a=[1, 2]), table(a=[9])
+    pipeline, other = (Pipeline([Vocabulary("a")]).fit(day) for day in (monday, tuesday))
+    pipeline.transform(monday, dest=tmp_path / "days")
+    store = tmp_path / "joined"
+    fl.convert(tmp_path / "days", store)
+    with pytest.raises(ValueError, match="two fits"):
+        other.transform(tuesday, dest=store, append=True)
+    with pytest.raises(ValueError, match="two fits"):
+        other.transform(tuesday).save(store, append=True)
+    assert pipeline.transform(tuesday).save(store, append=True)["a"].tolist() == [3, 4, 2]
+
+
+def test_ids_are_not_appended_to_raw_values(tmp_path):
+    raw = table(a=[1, 2]).save(tmp_path)
+    with pytest.raises(ValueError, match="has raw values"):
+        Pipeline([Vocabulary("a")]).fit(raw).transform(table(a=[1]), dest=tmp_path, append=True)
 
 
 def test_decoded_values_have_the_shape_of_the_ids():

@@ -63,7 +63,7 @@ if __name__ == "__main__":
             # Another day may come first, and the killed one is still not counted twice.
             with warnings.catch_warnings(record=True, action="always") as said:
                 run("third.csv")
-            assert "counted second.csv, but" in str(said[0].message)
+            assert "second.csv, but" in str(said[0].message)
             run("second.csv")
             assert state()[:2] == ("aabeccbdd", [0, 0, 0, 2, 2, 2, 2, 1])
             continue

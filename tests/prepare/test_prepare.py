@@ -273,8 +273,10 @@ def test_mistakes_are_explained(run, arguments, code, message):
     assert re.search(message, run(arguments, code))
 
 
-def test_training_rows_without_a_label_are_reported(command):
-    Path("train.csv").write_text("click,site\n1,a\n,b\n")
-    code, _, said = command("prepare", "train.csv", "--out", "out")
-    assert code == 0 and 'rows have no "click"' in said
-    np.testing.assert_array_equal(fl.read("out/train")["label"], [1, np.nan])
+def test_training_rows_without_a_label_are_refused(run):
+    Path("first").write_text("click,site\n1,a\n")
+    Path("gap").write_text("click,site\n1,a\n,b\n")
+    assert 'row 1 has no "click"' in run("gap --out out", 1)
+    run("first --apply gap --out out")
+    np.testing.assert_array_equal(fl.read("out/test")["label"], [1, np.nan])
+    assert 'row 1 has no "click"' in run("gap --out out --update", 1)

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -82,14 +81,57 @@ def test_the_same_day_twice_is_noticed(run, monkeypatch):
     for files in "tuesday", "copy", "monday", "monday tuesday":
         assert "already: none added" in run(f"{files} --out out --update")
     Path("wednesday").write_text(HEADER + "1,c,,1,x\n")
-    assert re.search("tuesday already.*wednesday", run("tuesday wednesday --out out --update", 2))
     assert contents() == before
-    for said in "", "none added":
-        monkeypatch.setattr(
-            sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("wednesday").read_bytes()))
-        )
-        assert said in run("- --out out --update")
-    assert len(fl.read("out/train")) == 5
+    assert not run("tuesday wednesday copy wednesday --out out --update")
+    assert as_dict(fl.read("out/train"))["order"] == ["x1", "x2", "003", "004", "x"]
+
+
+def test_standard_input_is_known_by_all_of_its_rows(run, monkeypatch):
+    def piped(last, flags="--update"):
+        text = "click,site\n" + f"0,{'a' * 40}\n" * 2000 + last
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        return run(f"- --out out {flags}")
+
+    assert not piped("1,x\n", "") + piped("1,y\n")
+    assert "none added" in piped("1,x\n") and "none added" in piped("1,y\n")
+    assert len(fl.read("out/train")) == 4002
+
+
+def test_days_that_differ_only_in_the_middle_are_both_added(run):
+    for name in "xy":
+        rows = f"0,{'a' * 40}\n" * 2000
+        Path(name).write_text(f"click,site\n{rows}1,{name}\n{rows}")
+    assert not run("x --out out") + run("y --out out --update")
+    assert len(fl.read("out/train")) == 8002
+
+
+def test_parts_without_rows_are_neither_repeats_nor_on_both_sides(run):
+    for day in "abc":
+        Path(day).mkdir()
+        files(**{f"{day}/0.csv": f"click,item\n1,{day}\n", f"{day}/1.csv": "click,item\n"})
+    assert not run("a --apply c --out out") + run("b --apply c --out out --update")
+    assert fl.read("out/train")["sparse"].tolist() == [[3], [4]]
+
+
+def test_no_file_is_in_both_the_training_and_the_test_store(run):
+    files(copy=MONDAY, wednesday=HEADER + "1,c,,1,x\n")
+    fl.convert("copy", "store")
+    for sides in "monday --apply copy", "monday --apply store", "store --apply monday":
+        assert "among both" in run(f"{sides} --out out", 2)
+    run(f"{FIRST} --apply tuesday")
+    before = contents()
+    assert "among both" in run("wednesday --out out --update --apply copy --overwrite", 2)
+    assert "on both sides" in run("tuesday --out out --update", 1)
+    assert contents() == before
+    run("tuesday --out out --update --overwrite")
+    assert not list(Path("out/test").glob("[!.]*"))
+    assert "among both" in run(f"{FIRST} --apply tuesday", 2)
+
+
+def test_a_later_apply_needs_no_reading_flags(run):
+    run(FIRST)
+    run(f"{FIRST.replace('--lists history=|', '')} --apply tuesday")
+    assert as_dict(fl.read("out/test"))["history"] == [[2, 2], [2]]
 
 
 def test_the_first_command_leaves_the_updates_unless_it_overwrites(run):
@@ -205,8 +247,7 @@ def test_the_options_of_csv_hold_for_test_files_and_later_days(run):
 )
 def test_a_day_without_a_header_has_the_names_of_the_first(run, first, day, flags, ids):
     Path("monday").write_text(first)
-    for name in "day", "test":
-        Path(name).write_text(day)
+    files(day=day, test=day + "\n")
     run("monday --out out --names click,item")
     run(f"day --apply test --out out --update {flags}")
     assert fl.read("out/train")["sparse"][-len(ids) :, 0].tolist() == ids
@@ -216,12 +257,12 @@ def test_a_day_without_a_header_has_the_names_of_the_first(run, first, day, flag
 @pytest.mark.parametrize("gap", ["", "NA", "\\N", "?"])
 def test_a_column_of_gaps_alone_is_the_numbers_that_it_was(run, gap):
     Path("monday").write_text("click,item,price,site\n1,5,1.0,a\n0,6,3.0,b\n")
-    for name in "day", "test":
-        Path(name).write_text(f"click,item,price,site\n{gap},{gap},{gap},a\n")
+    header = "click,item,price,site\n"
+    files(day=f"{header}1,{gap},{gap},a\n", test=f"{header}{gap},{gap},{gap},a\n")
     run("monday --apply test --out out --missing ?")
-    assert 'no "click"' in run("day --out out --update")
+    run("day --out out --update")
+    assert np.isnan(fl.read("out/test")["label"]).all()
     for data in fl.read("out/test"), fl.read("out/train")[2:]:
-        assert np.isnan(data["label"]).all()
         assert as_dict(data.select("dense", "sparse")) == {"dense": [[0]], "sparse": [[1, 3]]}
 
 

@@ -62,8 +62,8 @@ def prepare(
 ) -> None:
     """Turn raw Criteo or a table into stores of ids. After a kill, run it again to go on."""
     from feedline.prepare import job as preparing
+    from feedline.prepare.folder import PreparedFolder
     from feedline.prepare.plan import Plan
-    from feedline.prepare.updating import inherited_format
 
     plan = Plan(
         min_count=min_count,
@@ -76,19 +76,13 @@ def prepare(
         drop=listed_names(drop or []),
         one_table=[names for group in one_table or [] if (names := listed_names([group]))],
     )
-    like = inherited_format(out) if update else None
+    like = PreparedFolder(out).reading(update=update, apply=bool(apply), overwrite=overwrite)
     sources = reading.open(train, like=like), reading.open(apply, like=like) if apply else None
+    run = preparing.prepare
     with connected(ray):
-        if ray is None:
-            done = preparing.prepare(
-                *sources, out, plan, update=update, overwrite=overwrite, threads=reading.threads
-            )
-        else:
-            from feedline.ray.preparing import prepare_on_ray
-
-            done = prepare_on_ray(
-                *sources, out, plan, update=update, overwrite=overwrite, threads=reading.threads
-            )
+        if ray is not None:
+            from feedline.ray.preparing import prepare_on_ray as run  # type: ignore[assignment]
+        done = run(*sources, out, plan, update=update, overwrite=overwrite, threads=reading.threads)
     stores = {"train": done.train} | ({} if done.test is None else {"test": done.test})
     sizes = {name: dict(zip(f.names, f.sizes, strict=True)) for name, f in done.fit.fields.items()}
     if json:

@@ -1,11 +1,13 @@
-"""What a store records of the fit that made its ids, and which fits may add rows to it.
+"""Whether a fit may append to a store whose columns do not remember the fit that wrote them.
 
-An update only adds values at the end of each vocabulary. So the record is the vocabularies' sizes
-and a hash of the fit, and a later fit is an update if it has that hash when cut to those sizes.
+Where they do, the store's writer decides. Release 0.2 kept one record for the whole store: the
+vocabularies' sizes and a hash. An update only adds values at the end of each vocabulary, so it has
+that hash when it is cut to those sizes.
 """
 
 import hashlib
 import json
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -13,31 +15,27 @@ from feedline.columns.ids import FIRST_ID
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.vocabulary import Vocabulary, bytes_of, entries_of
 from feedline.store.location import Folder
-from feedline.store.manifest import MANIFEST, read_manifest
-
-IDS = "ids"
+from feedline.store.manifest import MANIFEST, parse_manifest
 
 
-def record_of(fit: FittedPipeline) -> dict[str, Any]:
-    sizes = [fitted.state.numbers["sizes"] for fitted in fit.steps if fitted.step._grows]
-    return {"sizes": sizes, "sha256": _hash_of(fit, sizes)}
-
-
-def check_append(fit: FittedPipeline, store: Folder) -> bool:
-    """Refuse a fit whose ids are not the store's. False if the store has no record to tell by."""
-    if MANIFEST not in store.sizes():
-        return True
-    origins = read_manifest(store).origin
-    records = [origin[IDS] for origin in origins if isinstance(origin, dict) and IDS in origin]
-    if not records:
-        return False
+def check_append(fit: FittedPipeline, store: Folder) -> None:
+    if (content := store.read(MANIFEST)) is None:
+        return
+    manifest = parse_manifest(content, str(store))
+    written = [kind for name, kind in manifest.schema.items() if name in fit.outputs]
+    if not (written and manifest.rows) or any(kind.meaning.ids for kind in written):
+        return
+    record: Any = manifest.recorded_fit
+    if record is None and json.loads(content)["version"] == 1:
+        message = f"{store} has no record of the fit that made its ids, and now takes this one."
+        return warnings.warn(message, stacklevel=3)
     with suppress(ValueError, TypeError, KeyError):
-        if _hash_of(fit, records[-1]["sizes"]) == records[-1]["sha256"]:
-            return True
+        if _hash_of(fit, record["sizes"]) == record["sha256"]:
+            return
     raise ValueError(
-        f"{store} has the ids of another fit, or of a later update than this pipeline has had, so "
-        "an id would mean two things in it. Load the pipeline that last wrote to it and update "
-        "that, or transform all rows into a new store."
+        f"{store} has raw values or the ids of another fit, so an id would mean two things in it. "
+        "Load the pipeline that last wrote to it and update that, or transform all rows into a "
+        "new store."
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk
-from feedline.features.fitted_step import FittedStep, applied, needed_for, schema_after
+from feedline.features.fitted_step import FittedStep, applied, hash_of, needed_for, schema_after
 from feedline.features.stacking import Stacking
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.threads import map_in_order
@@ -32,6 +32,16 @@ class FittedPipeline:
         return {name for fitted in self.steps for name in fitted.state.inputs}
 
     @property
+    def outputs(self) -> set[str]:
+        """The columns that some step writes."""
+        return {route.output for fitted in self.steps for route in fitted.step._routes}
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that decides the rows which the steps give."""
+        return hash_of([[fitted.step._chosen_options(), fitted.fits] for fitted in self.steps])
+
+    @property
     def stacking(self) -> Stacking | None:
         """The last step of a table that `feedline prepare` fitted."""
         last = self.steps[-1].step
@@ -44,7 +54,7 @@ class FittedPipeline:
     @cached_property
     def fields(self) -> dict[str, Fields]:
         """The fields of each column that the steps fill with ids."""
-        written = {route.output for fitted in self.steps for route in fitted.step._routes}
+        written = self.outputs
         return {
             name: (Fields if ids.shared else PositionalFields)(dict(ids.fields))
             for name, kind in self.schema_for(self.seen).items()

@@ -62,7 +62,7 @@ class FittedStep:
         step, options = self.step, self.step._chosen_options()
         deciding = {name: options[name] for name in options.keys() - {"column", "into", "dtype"}}
         head = [type(step).__name__, deciding, step._field_shape(self.state)]
-        return *self.earlier_fits, _hash_of(head, step._learned_bytes(self.state))
+        return *self.earlier_fits, hash_of(head, step._learned_bytes(self.state))
 
     @property
     def first_change(self) -> Change:
@@ -140,10 +140,10 @@ def _joint_fits(histories: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     if len(histories) == 1:
         return histories[0]
     updates = range(max(map(len, histories)))
-    return tuple(_hash_of([own[min(n, len(own) - 1)] for own in histories]) for n in updates)
+    return tuple(hash_of([own[min(n, len(own) - 1)] for own in histories]) for n in updates)
 
 
-def _hash_of(described: object, contents: Iterable[bytes | memoryview] = ()) -> str:
+def hash_of(described: object, contents: Iterable[bytes | memoryview] = ()) -> str:
     digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
     for content in contents:
         digest.update(content)

@@ -79,7 +79,7 @@ class FitPass:
         for step, table in zip(self._open.values(), exported, strict=True):
             step.summary.merge(table)
 
-    def run(self, add_rows: Callable[[FitPass], None], threads: int) -> list[FittedStep]:
+    def run(self, add_rows: Callable[[FitPass], object], threads: int) -> list[FittedStep]:
         """The fitted steps, after `add_rows` has given all rows to this pass and each later one."""
         if not self._open:
             return list(filter(None, self._fitted))
@@ -103,7 +103,7 @@ class FitPass:
 
 
 def fit_steps(
-    steps: Sequence[Step], schema: Schema, add_rows: Callable[[FitPass], None], threads: int = 1
+    steps: Sequence[Step], schema: Schema, add_rows: Callable[[FitPass], object], threads: int = 1
 ) -> FittedPipeline:
     """Fit `steps` on rows of `schema`. `add_rows` is called for each pass that they need."""
     names = dict.fromkeys(schema)
@@ -117,7 +117,7 @@ def fit_steps(
 
 
 def update_steps(
-    fit: FittedPipeline, schema: Schema, add_rows: Callable[[FitPass], None], threads: int
+    fit: FittedPipeline, schema: Schema, add_rows: Callable[[FitPass], object], threads: int
 ) -> FittedPipeline:
     """`fit`, after its vocabularies have counted more rows of `schema`."""
     fit.check_can_grow()

@@ -1,6 +1,5 @@
 """Steps that are fitted together, saved together, and applied in their order."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, NoReturn, Self
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Int64Array
-from feedline.dataset import Dataset, stored, table_of
+from feedline.dataset import Dataset, rows_of, stored, table_of
 from feedline.features.appending import check_append
 from feedline.features.base import Step
 from feedline.features.decoding import id_range
@@ -27,7 +26,6 @@ from feedline.sampling.base import TypedTransform
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location, folder_at
-from feedline.tables.chunked import Chunked
 
 
 class Pipeline(TypedTransform):
@@ -100,26 +98,22 @@ class Pipeline(TypedTransform):
     ) -> Dataset:
         """`data` with the steps applied: in memory, or streamed into a new store at `dest`.
 
-        `overwrite` replaces a store that is there. `append` adds to it, if this is the fit that
-        last wrote to it or an update of that, and returns all its rows. `threads` is by default
+        `overwrite` replaces a store that is there. `append` adds to it, if its ids are those of
+        this fit, before or after any updates, and returns all its rows. `threads` is by default
         all cores.
         """
         table, if_exists = table_of(data), if_exists_from(overwrite, append)
         fit, pieces = self._fit_for(table.schema), partial(small_pieces, "Transforming", data)
-        rows = Transformed(pieces, table.schema, fit, thread_count(threads))
+        rows = Transformed(pieces, table.schema, rows_of(data).origin(), fit, thread_count(threads))
+        rows.appended_at = table.appended_at
         if dest is None:
             if append:
                 raise WrongArgument("append=True needs dest=, the store to add to")
-            done = list(rows.pieces())
-            result = Chunked([piece.chunk for piece in done], done[0].meanings)
+            result, _ = rows.collect()
             result.appended_at = table.appended_at
             return data._with(result)
-        if append and not check_append(fit, folder_at(dest)):
-            warnings.warn(
-                f"{folder_at(dest)} has no record of the fit that made its ids, so make sure that "
-                "it was this one. From now on it takes rows of this fit and its updates alone.",
-                stacklevel=2,
-            )
+        if append:
+            check_append(fit, folder_at(dest))
         return stored(build_store(rows, dest, if_exists).store)
 
     def __call__(self, columns: Any, rng: object = None) -> dict[str, Any]:

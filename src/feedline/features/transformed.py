@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import Any
 
 from feedline.columns.chunks import (
     Schema,
@@ -15,12 +14,13 @@ from feedline.columns.chunks import (
     slice_chunk,
 )
 from feedline.dataset import Dataset, table_of
-from feedline.features.appending import IDS, record_of
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
+from feedline.store.writer import StoreWriter
 from feedline.tables.views import Sliced
 
 # Small enough for a processor's cache.
@@ -30,20 +30,39 @@ Pieces = Callable[[Bookmark], Generator[Piece, None, None]]
 
 
 class Transformed(RowSource):
-    """The rows of `schema` that `pieces_after` gives, with `fit` applied on `threads` threads."""
+    """The rows that `pieces_after` gives, with `fit` applied on `threads` threads.
+
+    `schema` and `origin` are those of the rows before the fit.
+    """
+
+    # Called once all rows are written to a store, and before any reader sees them.
+    before_commit: Callable[[], None] | None = None
 
     def __init__(
-        self, pieces_after: Pieces, schema: Schema, fit: FittedPipeline, threads: int
+        self,
+        pieces_after: Pieces,
+        schema: Schema,
+        origin: Origin,
+        fit: FittedPipeline,
+        threads: int,
     ) -> None:
-        self._pieces_after, self._schema = pieces_after, schema
+        self._pieces_after, self._schema, self._origin = pieces_after, schema, origin
         self._fit, self._threads = fit, threads
 
     @property
     def threads(self) -> int:
         return self._threads
 
-    def origin(self, earlier: Iterable[Any] = ()) -> Any:
-        return {IDS: record_of(self._fit)}
+    def origin(self) -> Origin:
+        return self._origin.with_recipe(fit=self._fit.digest)
+
+    def fill(self, writer: StoreWriter) -> None:
+        self._add_rows(writer)
+        if self.before_commit:
+            self.before_commit()
+
+    def _add_rows(self, writer: StoreWriter) -> None:
+        super().fill(writer)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         self._fit.build_tables(self._threads)

@@ -1,11 +1,11 @@
-"""A pass of fitting that saves its summaries now and then, and takes them up after a kill."""
+"""A pass of fitting that saves its summaries now and then, and goes on from them after a kill."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from typing import Any
+from pathlib import Path
 
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.features.bundle import read_description, read_tables, save_bundle
@@ -13,7 +13,8 @@ from feedline.features.fitting import FitPass
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.errors import StoreError
 from feedline.runtime.threads import map_in_order
-from feedline.store.location import Folder
+from feedline.store.location import LocalFolder
+from feedline.store.origin import Origin
 
 KIND = "checkpoint"
 CHECKPOINT_SECONDS = 60.0
@@ -22,15 +23,16 @@ WORK_PER_SAVING = 20
 
 
 class Checkpoint:
-    """How far `fitting` has got, at first from an earlier run. `origin` says what is fitted."""
+    """The progress of `fitting`, which starts where an earlier run of the same `origin` stopped."""
 
-    def __init__(self, fitting: FitPass, folder: Folder, origin: Any) -> None:
-        self._fitting, self._folder, self._origin = fitting, folder, origin
+    def __init__(self, fitting: FitPass, folder: Path, origin: Origin) -> None:
+        self._fitting, self._folder, self._origin = fitting, LocalFolder(folder), origin
         self.bookmark: Bookmark = None
         self.rows = 0
-        with suppress(StoreError):
-            if (saved := read_description(folder, KIND)) and saved["origin"] == origin:
-                fitting.merge(read_tables(folder, KIND, saved))
+        with suppress(StoreError, KeyError, TypeError):
+            saved = read_description(self._folder, KIND)
+            if saved and origin.matches(Origin.from_json(saved["origin"])):
+                fitting.merge(read_tables(self._folder, KIND, saved))
                 self.bookmark, self.rows = saved["bookmark"], saved["rows"]
         self._deadline = time.monotonic() + CHECKPOINT_SECONDS
 
@@ -41,7 +43,7 @@ class Checkpoint:
 
     def save(self) -> None:
         start = time.monotonic()
-        reached = {"origin": self._origin, "bookmark": self.bookmark, "rows": self.rows}
+        reached = {"origin": self._origin.to_json(), "bookmark": self.bookmark, "rows": self.rows}
         save_bundle(self._folder, KIND, reached, self._fitting.export())
         now = time.monotonic()
         self._deadline = now + max(CHECKPOINT_SECONDS, WORK_PER_SAVING * (now - start))
@@ -50,12 +52,11 @@ class Checkpoint:
 def add_all(
     fitting: FitPass,
     pieces_after: Callable[[Bookmark], Generator[Piece, None, None]],
-    folder: Folder,
-    origin: Any,
+    checkpoint: Checkpoint,
     threads: int,
 ) -> int:
     """Add all rows to `fitting`, and count them."""
-    checkpoint, ended = Checkpoint(fitting, folder, origin), False
+    ended = False
 
     def until_due() -> Iterator[Chunk]:
         nonlocal ended

@@ -5,31 +5,31 @@ Each result records what it was made from, and is used again only for just that.
 
 from __future__ import annotations
 
-import dataclasses
-import json
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import NamedTuple
 
 from feedline.dataset import Dataset, stored
-from feedline.features.appending import IDS, record_of
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitting import FitPass, fit_steps
-from feedline.ingest.origin import same_input
-from feedline.ingest.scanning import Scan, warn_of_skipped
-from feedline.prepare.days import describe_day
-from feedline.prepare.folder import FitOrigin, PreparedFolder
-from feedline.prepare.inputs import PrepareInput, stores_behind
+from feedline.features.saving import load_pipeline
+from feedline.ingest.scanning import warn_of_skipped
+from feedline.prepare.folder import FIELDS, PreparedFolder, origins_of, remove_store
+from feedline.prepare.inputs import PrepareInput
+from feedline.prepare.overlap import shared_file
 from feedline.prepare.plan import Plan, check_whole
-from feedline.prepare.reading import for_fitting, for_transforming, like_the_first
-from feedline.prepare.updating import add_day, warn_of_unstored
+from feedline.prepare.reading import for_fitting, for_transforming
+from feedline.prepare.record import FitRecord
+from feedline.prepare.updating import Update, finished_record, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.runtime.threads import thread_count
 from feedline.store.building import build_store
-from feedline.store.claim import refuse_other_store
+from feedline.store.claim import IfExists, refuse_other_store
 from feedline.store.location import Folder, Location
-from feedline.store.opening import Skipped, Store
-from feedline.store.source import RowSource
+from feedline.store.manifest import read_manifest
+from feedline.store.opening import Skipped, Store, open_store
+from feedline.store.origin import Origin
+from feedline.store.source import RowSource, stores_behind
 
 
 class Prepared(NamedTuple):
@@ -49,110 +49,121 @@ def prepare(
     update: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
-    input_class: Callable[..., PrepareInput] = PrepareInput,
+    input_class: type[PrepareInput] = PrepareInput,
 ) -> Prepared:
     """Fit on `train` alone, and write `pipeline`, `fields.json`, `train` and `test` into `out`.
 
     With `update`, `train` is added to what is there, and `overwrite` speaks of `test` alone.
     """
-    folder = PreparedFolder(out, thread_count(threads), input_class)
-    _check_sources(train, test, folder.root)
-    folder.check(finished=update)
+    folder, threads = PreparedFolder(out), thread_count(threads)
+    _refuse_inputs_in(folder.root, [train, test] if test else [train])
+    folder.check()
+    if update:
+        finished_record(folder, plan)  # before the lock makes a folder
     with folder.work.writing(wait=False):
         if update:
-            fit, origin, store = add_day(folder, train, plan)
+            day = Update(folder, plan, train, input_class, threads)
+            _refuse_overlap(train, test, [*day.stored, day.unseen], threads)
+            fit, record, store = day.add(may_remove_test=overwrite)
         else:
-            training = folder.input(for_fitting(train, plan), "train")
-            fit, origin = _fit(folder, training, plan, overwrite)
-            # A training store that does not belong to this fit was refused or removed before it.
-            store = _write(folder, "train", training, fit, origin, overwrite=True)
-        warn_of_unstored(origin, store)
-        prepared = Prepared(fit, stored(store), None)
+            rows = input_class(for_fitting(train, plan), folder.scratch / "train", threads)
+            fit, record = _fit(folder, rows, test, plan, overwrite)
+            store = _write(folder.train, rows, fit, record.counted[0], overwrite=True)
+            folder.clear_scratch("train")
+        warn_of_unstored(record, store)
+        tested = None
         if test is not None:
-            test = like_the_first(test, origin.train) if update else test
-            testing = folder.input(for_transforming(test, fit), "test")
-            store = _write(folder, "test", testing, fit, origin, overwrite)
-            prepared = prepared._replace(test=stored(store))
+            rows = input_class(for_transforming(test, fit), folder.scratch / "test", threads)
+            tested = stored(_write_test(folder.test, rows, fit, record, overwrite))
         folder.clear_scratch()
-    return prepared
+    return Prepared(fit, stored(store), tested)
 
 
 def _fit(
-    folder: PreparedFolder, train: PrepareInput, plan: Plan, overwrite: bool
-) -> tuple[FittedPipeline, FitOrigin]:
+    folder: PreparedFolder, train: PrepareInput, test: RowSource | None, plan: Plan, overwrite: bool
+) -> tuple[FittedPipeline, FitRecord]:
     """The saved fit of these rows and settings, or else a new one, saved."""
     with suppress(StoreError):
-        saved = folder.origin()
-        same = saved and same_input(saved.train, train.origin)
-        if (
-            saved
-            and same
-            and not (plan.differences(saved.settings) or (overwrite and saved.updates))
-        ):
-            folder.write_fields(fit := folder.load(), saved)
+        saved = folder.record()
+        usable = saved and not plan.differences(saved.plan) and not (overwrite and saved.updates)
+        if saved and usable and train.origin.matches(saved.counted[0]):
+            trained = [*saved.counted, *origins_of(folder.train)]
+            _refuse_overlap(train.source, test, trained, train.threads)
+            folder.write_fields(fit := load_pipeline(folder.pipeline), saved)
             return fit, saved
     if not overwrite:
         try:
-            refuse_other_store(folder.part("train"))
+            refuse_other_store(folder.train)
         except DestinationExists as error:
             raise DestinationExists(f"{error} To add these rows to it, pass --update.") from None
-    settings = json.loads(json.dumps(dataclasses.asdict(plan)))
-    files = describe_day(train.source, train.origin, folder.threads)["files"]
-    origin = FitOrigin(train.origin, settings, files)
+    # Hashes tell copies of these files later, but are not worth another download.
+    on_disk = all(file.local_path for file in train.origin.at_hand.values())
+    origin = train.origin.hashed(train.threads) if on_disk else train.origin
+    _refuse_overlap(train.source, test, [origin], train.threads)
     schema = plan.fitted_types(train.schema, train.values_of)
     steps = plan.steps(schema, train.values_of)
     check_whole([step for step in steps if len(step._inputs) > 1], schema, train.values_of)
 
     def add_rows(fitting: FitPass) -> None:
-        if not train.summarise(fitting, folder.checkpoints, origin.first_fit):
+        if not train.summarise(fitting, folder.checkpoints, [asdict(plan)]):
             raise ValueError("the training data has no rows to fit on")
 
-    fit = fit_steps(steps, schema, add_rows, folder.threads)
-    folder.remove_results()
-    folder.save(fit, origin)
-    return fit, origin
+    fit, record = fit_steps(steps, schema, add_rows, train.threads), FitRecord(plan, (origin,))
+    # Ids of an earlier fit must never lie beside a new pipeline.
+    remove_store(folder.test)
+    remove_store(folder.train)
+    folder.root.remove(FIELDS)
+    folder.save(fit, record)
+    return fit, record
+
+
+def _write_test(
+    dest: Folder, rows: PrepareInput, fit: FittedPipeline, record: FitRecord, overwrite: bool
+) -> Store:
+    """After an update, the same files are written again: their unknown values may have ids now."""
+    if _has_rows_of(dest, rows):
+        if read_manifest(dest).origins[0].recipe.get("updates", 0) != record.updates:
+            remove_store(dest)
+    else:
+        check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
+    return _write(dest, rows, fit, rows.origin.with_recipe(updates=record.updates), overwrite)
 
 
 def _write(
-    folder: PreparedFolder,
-    name: str,
-    rows: PrepareInput,
-    fit: FittedPipeline,
-    origin: FitOrigin,
-    overwrite: bool,
+    dest: Folder, rows: PrepareInput, fit: FittedPipeline, origin: Origin, overwrite: bool
 ) -> Store:
-    with suppress(StoreError, LookupError, TypeError):
-        store = folder.store(name)
-        first = store.manifest.origin[0]
-        if first["fit"] == origin.first_fit and same_input(first["rows"], rows.origin):
-            if name == "train" or first.get("updates", 0) == len(origin.updates):
-                warn_of_skipped(Skipped(store, store.skipped_lines.rows))
-                return store
-            overwrite = True  # some of its unknown values may have ids by now
-    if name == "test":
-        check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
-    made_from = {"fit": origin.first_fit, "updates": len(origin.updates), "rows": rows.origin}
-    store, skipped = build_store(
-        rows.transformed(fit),
-        folder.part(name).location,
-        "overwrite" if overwrite else "refuse",
-        reuse=True,
-        origin=made_from | {IDS: record_of(fit)},
-    )
-    folder.clear_scratch(name)
+    """The store at `dest` if its first write was of `rows`, or else a new one."""
+    if _has_rows_of(dest, rows):
+        with suppress(StoreError):
+            store = open_store(dest.location)
+            warn_of_skipped(Skipped(store))
+            return store
+    if_exists: IfExists = "overwrite" if overwrite else "refuse"
+    store, skipped = build_store(rows.transformed(fit, origin), dest.location, if_exists)
     warn_of_skipped(skipped)
     return store
 
 
-def _check_sources(train: RowSource, test: RowSource | None, out: Folder) -> None:
-    def places(source: RowSource | None) -> dict[str, str]:
-        if isinstance(source, Scan):
-            return {json.dumps(file.identity() or file.name): file.name for file in source.files}
-        stores = stores_behind(source.table) if source else []
-        return {store.folder.location: str(store.folder) for store in stores}
+def _has_rows_of(store: Folder, rows: PrepareInput) -> bool:
+    return any(map(rows.origin.matches, origins_of(store)[:1]))
 
-    trained, tested = places(train), places(test)
-    if both := [name for place, name in tested.items() if place in trained]:
-        raise WrongArgument(f"{both[0]} is among both the training and the test files")
-    if any(place.startswith(f"{out.location}/") for place in trained | tested):
-        raise WrongArgument(f"{out} holds the input. Name another --out.")
+
+def _refuse_overlap(
+    train: RowSource, test: RowSource | None, trained: list[Origin], threads: int
+) -> None:
+    """`trained` has all that the training store holds or will hold."""
+    if test is None:
+        return
+    # A test store remembers the files that it was converted from.
+    name = shared_file(test, trained, threads) or shared_file(train, test.origin().carried, threads)
+    if name:
+        raise WrongArgument(
+            f"{name}, or a copy of it, is among both the training and the test files, so a model "
+            "would be tested on rows that it was trained on. Name other files with --apply."
+        )
+
+
+def _refuse_inputs_in(out: Folder, sources: list[RowSource]) -> None:
+    for store in (store for source in sources for store in stores_behind(source.table)):
+        if store.folder.location.startswith(f"{out.location}/"):
+            raise WrongArgument(f"{out} holds the input. Name another --out.")

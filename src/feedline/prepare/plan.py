@@ -1,15 +1,17 @@
 """Which steps make a raw click log ready for training."""
 
+from __future__ import annotations
+
 import json
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import TEXT, ColumnType
+from feedline.columns.column import TEXT, Column, ColumnType
 from feedline.features.base import CATEGORIES, Step
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, Standardize
@@ -17,6 +19,9 @@ from feedline.features.stacking import Stacking
 from feedline.features.times import TimeParts
 from feedline.features.vocabulary import Vocabulary
 from feedline.runtime.errors import UnknownColumn, WrongArgument
+
+# Gives the innermost values of the named column, part by part.
+ValuesOf: TypeAlias = Callable[[str], Iterator[Column]]
 
 _CRITEO = {"label": (), "dense": (13,), "sparse": (26,)}
 
@@ -47,7 +52,7 @@ class Plan:
         if repeated := [name for name in named if named.count(name) > 1]:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
 
-    def fitted_types(self, schema: Schema, values_of: Callable[[str], Iterator[Any]]) -> Schema:
+    def fitted_types(self, schema: Schema, values_of: ValuesOf) -> Schema:
         """A column without any value is text if it shares its table with text."""
         types = dict(schema)
         for group in self.one_table:
@@ -57,7 +62,7 @@ class Plan:
                         types[name] = ColumnType(TEXT, schema[name].shape)
         return types
 
-    def steps(self, schema: Schema, values_of: Callable[[str], Iterator[Any]]) -> list[Step]:
+    def steps(self, schema: Schema, values_of: ValuesOf) -> list[Step]:
         """`values_of` gives a column's parts, to tell integers with gaps from reals."""
         for name in self.named_columns():
             if name not in schema:
@@ -69,7 +74,7 @@ class Plan:
                 )
             return [Log1p("dense"), self._ids("sparse", None, self.shared)]
         label = self._label(schema)
-        warn_of_unlabelled(label, schema, values_of)
+        check_labels(label, schema, values_of)
         steps: list[Step] = []
         dense: list[str] = []
         sparse: list[str] = []
@@ -111,17 +116,21 @@ class Plan:
                 )
         return [*steps, Stacking(label, dense, sparse, apart, self.shared)]
 
-    def differences(self, earlier: Mapping[str, Any]) -> list[str]:
-        """The settings that an `earlier` plan had otherwise. Those that it lacks were not given."""
-        settings = json.loads(json.dumps(asdict(self)))
-        return [n for n, given in settings.items() if (earlier.get(n) or None) != (given or None)]
+    def differences(self, earlier: Plan) -> list[str]:
+        """The names of the settings that `earlier` has otherwise."""
+        now, then = (json.loads(json.dumps(asdict(plan))) for plan in (self, earlier))
+        return [name for name in now if now[name] != then[name]]
 
-    def check_repeats(self, earlier: Mapping[str, Any]) -> None:
+    def check_repeats(self, earlier: Plan) -> None:
         """An update takes its settings from the folder, but may be given them again."""
         for name in self.differences(earlier):
             if getattr(self, name):
                 flag = "--hash" if name == "buckets" else "--" + name.replace("_", "-")
-                was = f"with {flag} {earlier[name]}" if earlier.get(name) else f"without {flag}"
+                was = (
+                    f"with {flag} {given}"
+                    if (given := getattr(earlier, name))
+                    else f"without {flag}"
+                )
                 raise WrongArgument(
                     f"the folder was prepared {was}, which --update cannot change. Leave it out."
                 )
@@ -153,16 +162,19 @@ class Plan:
         return label
 
 
-def warn_of_unlabelled(
-    label: str, schema: Schema, values_of: Callable[[str], Iterator[Any]]
-) -> None:
-    if schema[label].dtype.kind == "f" and any(np.isnan(p).any() for p in values_of(label)):
-        warnings.warn(f'some training rows have no "{label}": it is NaN there.', stacklevel=1)
+def check_labels(label: str, schema: Schema, values_of: ValuesOf) -> None:
+    """Refuse training rows without a label, since one NaN makes a model's whole loss NaN."""
+    row = 0
+    for part in values_of(label) if schema[label].dtype.kind == "f" else ():
+        if not (finite := np.isfinite(part)).all():
+            raise ValueError(
+                f'training row {row + np.argmin(finite)} has no "{label}", or an infinite one. '
+                "Label or remove such rows, or pass them with --apply."
+            )
+        row += len(part)
 
 
-def check_whole(
-    steps: Sequence[Step], schema: Schema, values_of: Callable[[str], Iterator[Any]]
-) -> None:
+def check_whole(steps: Sequence[Step], schema: Schema, values_of: ValuesOf) -> None:
     """Refuse fractions in a field of ids, with what the command can do about them."""
     for step in steps:
         for name in step._inputs if step._takes is CATEGORIES else ():
@@ -181,7 +193,7 @@ def check_whole(
                 raise ValueError(f'"{name}" holds {wrong[0]!s}, but is a field of ids, as {advice}')
 
 
-def _is_empty(kind: ColumnType, values_of: Callable[[str], Iterator[Any]], name: str) -> bool:
+def _is_empty(kind: ColumnType, values_of: ValuesOf, name: str) -> bool:
     """Whether it has no value, and so the type that readers give for want of another."""
     if kind.ragged and kind.dtype.kind == "i":
         return not any(len(part) for part in values_of(name))
@@ -201,7 +213,7 @@ def _time_parts(name: str, schema: Schema) -> Step:
     return step
 
 
-def _has_fraction(parts: Iterator[Any]) -> bool:
+def _has_fraction(parts: Iterator[Column]) -> bool:
     for part in parts:
         known = part[~np.isnan(part)]
         if ((known != np.floor(known)) | (np.abs(known) > 2.0**53)).any():

@@ -16,8 +16,7 @@ from feedline.formats.criteo import Criteo
 from feedline.formats.csv.evidence import is_gap
 from feedline.formats.csv.files import first_layout
 from feedline.formats.csv.format import Csv
-from feedline.formats.recognition import recognise
-from feedline.ingest.origin import chosen_options
+from feedline.formats.remembered import chosen_options
 from feedline.ingest.scanning import Scan
 from feedline.prepare.plan import Plan
 from feedline.runtime.errors import FormatError, UnknownColumn
@@ -28,8 +27,6 @@ _RAW_CRITEO = re.compile(
     rb"\bI1\W+I2\W.*\bI13\W+C1\W.*\bC26\b(?s:.*)[,;\t\"](?![0-9]{8})[0-9a-f]{8}\b", re.IGNORECASE
 )
 _CRITEO_OPTIONS = {"delimiter", "dtype", "id_dtype", "max_line_bytes"}
-# These speak of one file, and not of what its columns mean.
-_NOT_INHERITED = {"delimiter", "query_file", "tour_file"}
 
 
 def for_fitting(source: RowSource, plan: Plan) -> RowSource:
@@ -65,45 +62,6 @@ def for_updating(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowS
         if name in kept and kind.dtype.kind in "iufU"
     }
     return for_transforming(_with_types(source, types), fit)
-
-
-def like_the_first(source: RowSource, first: Any) -> RowSource:
-    """With the options in the origin of the `first` files, where none are given."""
-    if isinstance(source, Scan) and _takes_over(source, first):
-        given = chosen_options(source.settings())
-        inherited = {n: option for n, option in lasting_options(first).items() if n not in given}
-        source = source.with_format(dataclasses.replace(source.format, **inherited))
-        if "columns" in first and not source.options.columns:
-            source = source.with_options(columns=tuple(first["columns"]))
-    return source
-
-
-def format_like(scan: Scan, earlier: str) -> str:
-    """Lines may show their format only with its options, so they are taken to be as before."""
-    try:
-        found = recognise(scan.files, scan.options.encoding)
-    except FormatError as error:
-        if error.line is None:  # these are no lines at all
-            raise
-        return earlier
-    return found if found in ("parquet", "arrow", "npz", "jsonl") else earlier
-
-
-def lasting_options(first: Any) -> dict[str, Any]:
-    """The format's options in the origin of the `first` files that hold for later ones too."""
-    lasting = {}
-    for name, option in chosen_options(first).items() if "format" in first else ():
-        if name not in _NOT_INHERITED:
-            pairs = isinstance(option, list) and isinstance(option[0], list)
-            lasting[name] = dict(option) if pairs else option
-    return lasting
-
-
-def _takes_over(scan: Scan, first: Any) -> bool:
-    """--names reads numbers as ratings, but a day with gaps in them needs to be read as CSV."""
-    if first.get("format") == "ratings" and isinstance(scan.format, Csv):
-        return "names" in (options := lasting_options(first)) and "scale" not in options
-    return bool(first.get("format") == scan.format.name)
 
 
 def _only_gaps(scan: Scan, csv: Csv, fit: FittedPipeline) -> list[str]:
@@ -158,12 +116,12 @@ def _not_naming(csv: Csv, absent: set[str]) -> Csv:
 
 
 def _is_plain_csv(scan: Scan) -> bool:
-    plain = chosen_options(scan.settings()).keys() <= _CRITEO_OPTIONS
+    plain = chosen_options(scan.format).keys() <= _CRITEO_OPTIONS
     return isinstance(scan.format, Csv) and plain and not scan.options.columns
 
 
 def _as_criteo(scan: Scan) -> Scan:
-    options = chosen_options(scan.settings())
+    options: dict[str, Any] = chosen_options(scan.format)
     options.pop("id_dtype", None)  # tokens need int64, and their ids are int32 in any case
     return scan.with_format(Criteo(**options))
 

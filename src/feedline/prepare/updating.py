@@ -2,151 +2,151 @@
 
 The day's shards are written first, then the pipeline, and last the store's manifest. The grown
 pipeline gives every old id too, so at each moment it is right for the store beside it. Each of
-the two lists the days that it has, so the same command finishes an update without counting twice.
+the two lists the files that it has, so the same command finishes an update without counting twice.
 """
 
 import warnings
-from collections.abc import Callable, Generator
-from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from feedline.columns.chunks import describe_schema, empty_chunk, schema_of
-from feedline.features.appending import IDS, check_append, record_of
+from feedline.columns.chunks import describe_schema
+from feedline.features.appending import check_append
 from feedline.features.fitted_pipeline import FittedPipeline
-from feedline.features.fitting import FitPass, update_steps
-from feedline.formats.base import Bookmark, Piece
+from feedline.features.fitting import update_steps
+from feedline.features.saving import load_pipeline
 from feedline.ingest.scanning import warn_of_skipped
-from feedline.prepare.days import describe_day, known_files
-from feedline.prepare.folder import FitOrigin, PreparedFolder
+from feedline.prepare.folder import PreparedFolder, origins_of, remove_store
 from feedline.prepare.inputs import PrepareInput
-from feedline.prepare.plan import Plan, check_whole, warn_of_unlabelled
-from feedline.prepare.reading import for_updating, lasting_options, like_the_first
+from feedline.prepare.overlap import shared_file
+from feedline.prepare.plan import Plan, check_labels, check_whole
+from feedline.prepare.reading import for_updating
+from feedline.prepare.record import FitRecord
 from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.store.building import build_store
-from feedline.store.location import Location
-from feedline.store.opening import Store
+from feedline.store.opening import Store, open_store
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource
-from feedline.store.writer import StoreWriter
 
 
-def add_day(
-    folder: PreparedFolder, source: RowSource, plan: Plan
-) -> tuple[FittedPipeline, FitOrigin, Store]:
-    """The folder's fit, its origin and its training store, once they have the rows of `source`."""
-    fit, origin, store = _finished(folder, plan)
-    source = for_updating(like_the_first(source, origin.train), fit, store.manifest.schema)
-    rows = folder.input(source, "day")
-    day = describe_day(source, rows.origin, folder.threads)
-    first = {"rows": origin.train, "files": origin.files}
-    if _is_among(day, [first, *store.manifest.origin], f"{store.folder} has"):
-        names = ", ".join(day["names"][:3]) + ", ..." * (len(day["names"]) > 3)
-        warnings.warn(f"{store.folder} has the rows of {names} already: none added.", stacklevel=1)
-        return fit, origin, store
-    _check_kinds(fit, rows)
-    check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
-    _check_columns(fit, rows, store)
-    if fit.stacking:
-        warn_of_unlabelled(fit.stacking.label, rows.schema, rows.values_of)
-    if not _is_among(day, origin.updates, "an unfinished update has counted"):
-        key = [rows.origin, record_of(fit)]
+class Update:
+    """One update of `folder`. `unseen` has those files of `source` that its store lacks."""
 
-        def add_rows(fitting: FitPass) -> None:
-            rows.summarise(fitting, folder.checkpoints, key)
+    def __init__(
+        self,
+        folder: PreparedFolder,
+        plan: Plan,
+        source: RowSource,
+        input_class: type[PrepareInput],
+        threads: int,
+    ) -> None:
+        self._folder, self._record = folder, finished_record(folder, plan)
+        self._fit, self._store = load_pipeline(folder.pipeline), open_store(folder.train.location)
+        _check_fit(self._fit, self._store)
+        # The record of an earlier release may know the first files better than its store does.
+        self.stored = [self._record.counted[0], *origins_of(folder.train)]
+        rows = partial(input_class, scratch=folder.scratch / "day", threads=threads)
+        if source.repeatable:
+            self.unseen = source.origin().unseen(self.stored, folder.train, threads)
+            source = source.for_append(None, self.unseen) if self.unseen.files else source
+        self._source = source
+        self._rows = rows(for_updating(source, self._fit, self._store.schema))
+        if not source.repeatable:
+            self.unseen = self._rows.origin.unseen(self.stored, folder.train)
 
-        fit = update_steps(fit, rows.schema, add_rows, folder.threads)
-        origin = origin._replace(updates=[*origin.updates, day])
-    appended = _BeforeCommit(rows.transformed(fit), lambda: folder.save(fit, origin))
-    made_from = day | {IDS: record_of(fit)}
-    store, skipped = build_store(appended, store.folder.location, "append", origin=made_from)
-    warn_of_skipped(skipped)
-    return fit, origin, store
+    def add(self, *, may_remove_test: bool) -> tuple[FittedPipeline, FitRecord, Store]:
+        """The folder's fit, its record and its training store, once they have the new rows."""
+        folder, fit, record, rows = self._folder, self._fit, self._record, self._rows
+        if not self.unseen.files:
+            warnings.warn(f"{folder.train} has these rows already: none added.", stacklevel=1)
+            return fit, record, self._store
+        _check_rows(fit, rows, self._store)
+        if name := shared_file(self._source, origins_of(folder.test), rows.threads):
+            if not may_remove_test:
+                raise ValueError(
+                    f"{folder.test} has the rows of {name}, so they would be on both sides. Pass "
+                    "--overwrite to remove that store, and --apply with other files for a new one."
+                )
+            remove_store(folder.test)
+        if not self._was_counted():
+            count = partial(rows.summarise, checkpoints=folder.checkpoints, key=[fit.digest])
+            fit = update_steps(fit, rows.schema, count, rows.threads)
+            record = replace(record, counted=(*record.counted, self.unseen))
+        appended = rows.transformed(fit, self.unseen)
+        appended.before_commit = partial(folder.save, fit, record)
+        store, skipped = build_store(appended, folder.train.location, "append")
+        warn_of_skipped(skipped)
+        return fit, record, store
+
+    def _was_counted(self) -> bool:
+        """True if a killed update has counted all of the new files. Raises if it counted some."""
+        left = self.unseen.unseen(self._record.counted, self._folder.pipeline).files
+        if 0 < len(left) < len(self.unseen.files):
+            raise ValueError(
+                f"an unfinished update has counted some of these files, but not {left[0].path}. "
+                "Run --update with the files of that update first."
+            )
+        return not left
 
 
-def inherited_format(out: Location) -> str | None:
-    """That of the first files of the folder, if they had options that later days take over."""
-    with suppress(StoreError, OSError):  # the update itself says what is wrong with the folder
-        origin = PreparedFolder(out, 1, PrepareInput).origin()
-        if origin and lasting_options(origin.train):
-            return str(origin.train["format"])
-    return None
+def finished_record(folder: PreparedFolder, plan: Plan) -> FitRecord:
+    """The record of a folder that can be updated with the settings `plan`."""
+    record, stored = folder.record(), origins_of(folder.train)
+    if not (record and stored):
+        raise WrongArgument(
+            f"--update adds to a finished folder, but {folder.root} has no finished store "
+            '"train". Prepare the first files without --update.'
+        )
+    if [file.path for file in stored[0].files] != [file.path for file in record.counted[0].files]:
+        raise StoreError(
+            f"{folder.train} was not made with the pipeline beside it, so it cannot be updated. "
+            "Prepare all files again with --overwrite."
+        )
+    plan.check_repeats(record.plan)
+    return record
 
 
-def warn_of_unstored(origin: FitOrigin, store: Store) -> None:
-    stored = [write for write in store.manifest.origin if isinstance(write, dict)]
-    prints = {content for write in stored for content in write.get("files", ())}
-    for day in origin.updates:
-        if not prints.issuperset(day["files"]):
-            warnings.warn(
-                f"the pipeline has counted {', '.join(day['names'])}, but {store.folder} lacks "
-                "those rows. Run --update with them again.",
-                stacklevel=1,
+def warn_of_unstored(record: FitRecord, store: Store) -> None:
+    counted = Origin(
+        tuple(file for day in record.counted[1:] if day.repeatable for file in day.files)
+    )
+    for file in counted.unseen(store.manifest.origins, store.folder).files[:1]:
+        warnings.warn(
+            f"the pipeline has counted {file.path}, but {store.folder} lacks its rows. Run the "
+            "--update that was stopped again.",
+            stacklevel=1,
+        )
+
+
+def _check_fit(fit: FittedPipeline, store: Store) -> None:
+    """Raise unless the pipeline can grow, and knows every id in the store."""
+    fit.check_can_grow()
+    if store.manifest.recorded_fit:
+        check_append(fit, store.folder)
+    for name, kind in fit.schema_for(fit.seen).items():
+        own, stored = kind.meaning.ids, name in store.schema and store.schema[name].meaning.ids
+        if own and stored and stored.fits[-1] not in own.fits:
+            raise ValueError(
+                f"{store.folder} has ids of another fit or a later update than the pipeline "
+                "beside it. Prepare all files again with --overwrite."
             )
 
 
-def _finished(folder: PreparedFolder, plan: Plan) -> tuple[FittedPipeline, FitOrigin, Store]:
-    origin, store = folder.origin(), folder.store("train")
-    first = store.manifest.origin[0] if store.manifest.origin else None
-    if not origin or not isinstance(first, dict) or first.get("fit") != origin.first_fit:
-        raise StoreError(
-            f"{store.folder} was not made with the pipeline beside it, so it cannot be updated. "
-            "Prepare all files again with --overwrite."
-        )
-    plan.check_repeats(origin.settings)
-    fit = folder.load()
-    fit.check_can_grow()
-    check_append(fit, store.folder)
-    return fit, origin, store
-
-
-def _is_among(day: dict[str, Any], earlier: Any, who_has: str) -> bool:
-    """Whether all files of `day` are, or an error if only some are."""
-    known = known_files(day, earlier)
-    if 0 < len(known) < len(day["files"]):
-        new = next(name for name in day["names"] if name not in known)
-        raise WrongArgument(
-            f"{who_has} the rows of {known[0]} already, but not those of {new}. Run --update with "
-            "the new files apart from the others."
-        )
-    return bool(known)
-
-
-def _check_kinds(fit: FittedPipeline, rows: PrepareInput) -> None:
-    """The first files decided what a column is, so no flag of an update can change that."""
-    used = fit.inputs
-    for name, kind in fit.seen.items():
-        now = rows.schema.get(name)
-        if name in used and now and now.text and kind.dtype.kind in "biuf":
+def _check_rows(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
+    """The first files decided what each column is, and no flag of an update can change that."""
+    for name in fit.inputs & fit.seen.keys() & rows.schema.keys():
+        if rows.schema[name].text and not fit.seen[name].text:
             raise ValueError(
                 f'"{name}" held numbers or only gaps in the first files, but now holds text. If '
                 "that text means a gap in a CSV, name it with --missing. Else prepare all files "
                 "again, with --overwrite in place of --update."
             )
-
-
-def _check_columns(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
-    found = schema_of(fit(empty_chunk(rows.schema)))
-    if found != store.manifest.schema:
+    check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
+    found = fit.schema_for(rows.schema)
+    if found != store.schema:
         raise ValueError(
             f"the new rows would become ({describe_schema(found)}), but {store.folder} has "
-            f"({describe_schema(store.manifest.schema)}). They need the columns of the first "
-            "files, with the label, in the same types."
+            f"({describe_schema(store.schema)}). They need the columns of the first files, with "
+            "the label, in the same types."
         )
-
-
-class _BeforeCommit(RowSource):
-    """The same `rows`, and a `last_step` once they are all written but no reader sees them yet."""
-
-    def __init__(self, rows: RowSource, last_step: Callable[[], None]) -> None:
-        self._rows, self._last_step = rows, last_step
-        self.bookmark_kind, self.checkpoint_seconds = rows.bookmark_kind, rows.checkpoint_seconds
-
-    @property
-    def threads(self) -> int:
-        return self._rows.threads
-
-    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        return self._rows.pieces(after)
-
-    def fill(self, writer: StoreWriter) -> None:
-        self._rows.fill(writer)
-        self._last_step()
+    if fit.stacking:
+        check_labels(fit.stacking.label, rows.schema, rows.values_of)

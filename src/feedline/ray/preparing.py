@@ -1,34 +1,36 @@
 """`feedline prepare` on a cluster: workers count and transform, and the driver merges counts."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
-from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk
+import pyarrow as pa
+
+from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, meanings_of
+from feedline.columns.meaning import Meanings
 from feedline.dataset import table_of
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitting import FitPass
 from feedline.features.pipeline import Pipeline
 from feedline.features.transformed import Transformed
 from feedline.formats.base import Format, Piece
-from feedline.formats.registry import given_format
 from feedline.formats.tasks import Task
 from feedline.ingest.reading import open_source
-from feedline.ingest.scanning import Scan
 from feedline.prepare import job as preparing
 from feedline.prepare.checkpoints import Checkpoint
+from feedline.prepare.folder import PreparedFolder
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.plan import Plan
-from feedline.prepare.reading import format_like
-from feedline.prepare.updating import inherited_format
 from feedline.ray import tasks
 from feedline.ray.converting import ENOUGH_TASKS, RayScan, on_ray
 from feedline.ray.storing import store_tasks
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.extras import import_extra
-from feedline.store.location import Folder, Location, folder_at
+from feedline.store.location import Location, folder_at
+from feedline.store.origin import Origin
 from feedline.store.source import RowSource, widened
 from feedline.store.writer import StoreWriter
 
@@ -37,11 +39,11 @@ COUNTING_TASKS = 256
 
 
 def prepare(
-    train: Any,
+    train: object,
     out: Location,
     format: str | Format | None = None,
     *,
-    apply: Any = None,
+    apply: object = None,
     min_count: int | None = None,
     max_size: int | None = None,
     buckets: int | None = None,
@@ -77,20 +79,11 @@ def prepare(
         drop=_names(drop),
         one_table=_groups(one_table),
     )
-    like = inherited_format(out) if update and format is None else None
+    like = PreparedFolder(out).reading(update=update, apply=apply is not None, overwrite=overwrite)
 
-    def read(source: Any) -> RowSource:
-        rows = open_source(
-            source,
-            like or format,
-            on_error=on_error,
-            encoding=encoding,
-            member=member,
-            columns=columns,
-        )
-        if like and isinstance(rows, Scan):
-            return rows.with_format(given_format(format_like(rows, like)))
-        return rows
+    def read(source: object) -> RowSource:
+        options = {"on_error": on_error, "encoding": encoding, "member": member}
+        return open_source(source, format, columns=columns, like=like, **options)
 
     prepare_on_ray(
         read(train),
@@ -122,8 +115,9 @@ def prepare_on_ray(
 class _RayInput(PrepareInput):
     """Rows that Ray's workers count and transform."""
 
-    def summarise(self, fitting: FitPass, checkpoints: Folder, origin: Any) -> int:
-        checkpoint = Checkpoint(fitting, checkpoints, [origin, tasks.bookmark_kind()])
+    def summarise(self, fitting: FitPass, checkpoints: Path, key: Sequence[object]) -> int:
+        origin = self.origin.with_recipe(fitting=[*key, tasks.bookmark_kind()])
+        checkpoint = Checkpoint(fitting, checkpoints, origin)
         work = partial(_count, fitting, self.schema)
         results = tasks.run_tasks("Fitting", work, self.tasks(COUNTING_TASKS), checkpoint.bookmark)
         with closing(results):
@@ -133,8 +127,8 @@ class _RayInput(PrepareInput):
                     checkpoint.save()
         return checkpoint.rows
 
-    def transformed(self, fit: FittedPipeline) -> RowSource:
-        return _TransformedOnRay(self, fit)
+    def transformed(self, fit: FittedPipeline, origin: Origin) -> Transformed:
+        return _TransformedOnRay(self, origin, fit)
 
     def tasks(self, enough: int = ENOUGH_TASKS) -> tasks.TaskList:
         if self._direct and isinstance(self.source, RayScan):
@@ -145,22 +139,24 @@ class _RayInput(PrepareInput):
 class _TransformedOnRay(Transformed):
     """Transformed rows whose shards the workers write."""
 
-    def __init__(self, rows: _RayInput, fit: FittedPipeline) -> None:
-        super().__init__(partial(rows._pieces, "Transforming"), rows.schema, fit, 1)
+    def __init__(self, rows: _RayInput, origin: Origin, fit: FittedPipeline) -> None:
+        super().__init__(partial(rows._pieces, "Transforming"), rows.schema, origin, fit, 1)
         self._rows, self.bookmark_kind = rows, tasks.bookmark_kind()
 
-    def fill(self, writer: StoreWriter) -> None:
-        rows = self._rows
+    def _add_rows(self, writer: StoreWriter) -> None:
+        rows, schema = self._rows, self._fit.schema_for(self._schema)
+        meanings = meanings_of(schema)
         if writer.bookmark is None:
             skipped = () if rows._direct else rows._data.skipped
-            writer.add(self._fit(empty_chunk(rows.schema)), skipped=skipped)
+            writer.add(empty_chunk(schema), meanings=meanings, skipped=skipped)
         shared_fit = import_extra("ray", "ray").put(self._fit)
-        store_tasks(writer, rows.tasks(), change=partial(_transformed, shared_fit, rows.schema))
+        change = partial(_transformed, shared_fit, rows.schema, meanings)
+        store_tasks(writer, rows.tasks(), change=change)
 
 
 def _count(
     fitting: FitPass, schema: Schema, number: int, task: Task, pieces: Iterator[Piece]
-) -> tuple[list[Any], int]:
+) -> tuple[list[pa.Table], int]:
     """`fitting` arrives without its summaries, but a worker may keep it for its next task."""
     own, rows = copy.copy(fitting), 0
     for piece in pieces:
@@ -170,12 +166,12 @@ def _count(
     return own.export(), rows
 
 
-def _transformed(shared_fit: Any, schema: Schema, piece: Piece) -> Chunk:
-    return _fetched(shared_fit)(_checked(schema, piece))
+def _transformed(shared_fit: Hashable, schema: Schema, meanings: Meanings, piece: Piece) -> Piece:
+    return piece._replace(chunk=_fetched(shared_fit)(_checked(schema, piece)), meanings=meanings)
 
 
 @lru_cache(maxsize=1)
-def _fetched(shared_fit: Any) -> FittedPipeline:
+def _fetched(shared_fit: Hashable) -> FittedPipeline:
     """A worker builds the vocabularies' hash tables once, and not for each task."""
     return import_extra("ray", "ray").get(shared_fit)
 
