@@ -31,8 +31,12 @@ def test_a_prepared_folder_is_found_finished(command, tmp_path):
 
 @pytest.fixture
 def from_files(tmp_path, monkeypatch):
-    """A copy of what the release made from files, as if it had read the files of this copy."""
-    folder = shutil.copytree(FIRST / "from_files", tmp_path / "copy")
+    return moved_copy(FIRST / "from_files", tmp_path, monkeypatch)
+
+
+def moved_copy(sample, tmp_path, monkeypatch):
+    """A copy of what a release made from files, as if it had read the files of this copy."""
+    folder = shutil.copytree(sample, tmp_path / "copy")
     monkeypatch.chdir(folder)
 
     def moved(entry):
@@ -90,7 +94,9 @@ def test_a_folder_of_the_release_is_updated(command, from_files):
     assert train["genres"] == [[4, 3], [], [3], [5, 4]]
     assert fl.read("csv/test")["sparse"].tolist() == [[5, 3]]
 
-    assert command("prepare", "test.tsv", "--out", "criteo", "--update")[0] == 0
+    update = "prepare test.tsv --out criteo --update"
+    assert "on both sides" in command(*update.split())[2]
+    assert command(*update.split(), "--overwrite")[0] == 0
     pipeline, train = Pipeline.load("criteo/pipeline"), fl.read("criteo/train")
     raw = fl.read(["train.tsv", "test.tsv"])["sparse"][:, 25].tolist()
     decoded = pipeline.decode("sparse", train["sparse"][:, 25], field=25)
@@ -119,3 +125,19 @@ def test_version_2_of_a_pipeline_with_its_store_and_its_update(command, tmp_path
     assert pipeline.counts("history").tolist() == [0, 0, 0, 3, 2, 1, 1]
     day = fl.read("tuesday.csv", fl.Csv(lists={"history": "|"}, times={"at": "iso"}))
     assert len(pipeline.transform(day, dest="week/train", append=True)) == 4
+
+
+def test_folders_of_the_second_release_stay_finished_and_take_a_day(command, tmp_path, monkeypatch):
+    moved_copy(FIRST.parent / "prepared_2", tmp_path, monkeypatch)
+    before, flags = files(Path()), "--times at=iso --lists tags=|"
+    for call in f"monday.csv --out shared --shared {flags}", "tuesday.csv --out updated --update":
+        assert command("prepare", *call.split(), "--apply", "test.csv")[0] == 0
+    assert files(Path()) == before
+
+    Path("day.csv").write_text("click,site,at,price,tags\n1,blog,2024-03-07T09:00,2.5,c|d\n")
+    call = "prepare day.csv monday.csv --out updated --update --apply test.csv"
+    assert command(*call.split())[::2] == (0, "")
+    train = as_dict(fl.read("updated/train"))
+    assert train["sparse"] == [[4, 9, 0], [3, 14, 1], [5, 9, 2], [6, 9, 3]]
+    assert train["tags"] == [[3, 4], [], [5], [5, 6]]
+    assert fl.read("updated/test")["sparse"].tolist() == [[5, 23, 5]]
