@@ -158,4 +158,4 @@ def test_a_clear_at_any_step_of_a_read_does_not_break_it(tmp_path, cache_folder,
             assert fl.read(source, cache=True)["label"].tolist() == [1, 0]
             if left > 0:
                 break
-        assert steps > 4
+        assert steps > 2

@@ -126,8 +126,8 @@ def test_an_edited_manifest(store):
 
 
 def test_a_newer_version_is_named(store):
-    (store / "manifest.json").write_text('{"version": 2}')
-    with pytest.raises(fl.StoreError, match=r"version 2, which is newer.*Upgrade"):
+    (store / "manifest.json").write_text('{"version": 3}')
+    with pytest.raises(fl.StoreError, match=r"version 3, which is newer.*Upgrade"):
         fl.read(store)
 
 

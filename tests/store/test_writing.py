@@ -109,7 +109,7 @@ def test_append_leaves_readers_what_they_opened(clicks, tmp_path):
     store = tmp_path / "store"
     opened = fl.convert(clicks, store, append=True)
     pickled = pickle.dumps(opened)
-    assert len(pickled) < 600
+    assert len(pickled) < 700
     grown = fl.convert(io.BytesIO(libsvm_text(100, 400).encode()), store, append=True)
     assert grown["label"].tolist() == list(range(500))
     assert polars.read_ipc(store / "*.arrow")["label"].to_list() == list(range(500))

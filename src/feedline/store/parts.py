@@ -26,7 +26,7 @@ class WorkerTicket(NamedTuple):
 
     location: str
     token: str
-    numbers: tuple[int, ...]
+    first_shard: int
 
 
 class WrittenPart(NamedTuple):
@@ -52,7 +52,7 @@ def admitting_workers(writer: StoreWriter) -> Iterator[WorkerTicket]:
     with writer.folder.creating(token) as path:
         path.touch()
     try:
-        yield WorkerTicket(writer.folder.location, token, writer.numbers)
+        yield WorkerTicket(writer.folder.location, token, writer.first_shard)
     finally:
         writer.folder.remove(token)
 
@@ -74,8 +74,8 @@ def part_writer(ticket: WorkerTicket, number: int, format: Format) -> Iterator[S
             raise
 
     _check(folder, ticket)
-    numbers = *ticket.numbers, number
-    with StoreWriter(folder, Journal(Job()), format, numbers, creating=creating) as writer:
+    journal, prefix = Journal(Job()), (ticket.first_shard, number)
+    with StoreWriter(folder, journal, format, prefix=prefix, creating=creating) as writer:
         yield writer
 
 

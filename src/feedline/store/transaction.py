@@ -58,7 +58,7 @@ class Transaction:
                 self._folder,
                 self._journal,
                 self._format,
-                (len(base.shards) if base else 0,),
+                first_shard=len(base.shards) if base else 0,
                 check=partial(appended_schema, self._folder, base) if base else lambda found: None,
                 threads=threads,
                 checkpoint_seconds=checkpoint_seconds,

@@ -44,7 +44,7 @@ class StoreWriter:
 
     The caller goes on after `bookmark`, which the journal may have from an earlier attempt.
     `format` makes chunks of different columns agree, and `check` sees each change of the columns.
-    A shard's name has `numbers` and then its own number, and `creating` makes its file.
+    Shards are numbered from `first_shard`, after the numbers `prefix`. `creating` makes a file.
     Up to `threads` shards are stored at once. Slow producers set `checkpoint_seconds`.
     """
 
@@ -53,8 +53,9 @@ class StoreWriter:
         folder: Folder,
         journal: Journal,
         format: Format,
-        numbers: tuple[int, ...],
         *,
+        first_shard: int = 0,
+        prefix: tuple[int, ...] = (),
         creating: Callable[[str], AbstractContextManager[Path]] | None = None,
         check: Callable[[Schema], object] = lambda schema: None,
         threads: int = 1,
@@ -62,7 +63,8 @@ class StoreWriter:
     ) -> None:
         self.folder, self.journal, self.bookmark = folder, journal, journal.bookmark
         self._format, self._check = format, check
-        self.numbers, self._creating = numbers, creating or folder.creating
+        self.first_shard, self._prefix = first_shard, prefix
+        self._creating = creating or folder.creating
         self._restartable = journal.job.origin.repeatable
         self._checkpoint_seconds, self._flushed_at = checkpoint_seconds, time.monotonic()
         # With two, one writes a shard while the other waits for the disk or the upload of the last.
@@ -155,7 +157,7 @@ class StoreWriter:
         pending, skipped = self._pending, self._skipped
         self._pending, self._pending_bytes, self._skipped = [], 0, []
         names = (
-            new_shard_name(*self.numbers, self._shards_begun),
+            new_shard_name(*self._prefix, self.first_shard + self._shards_begun),
             new_shard_name(self._skipped_begun, skipped=True),
         )
         self._shards_begun += bool(pending)
