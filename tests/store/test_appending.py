@@ -28,7 +28,7 @@ def folder(request, tmp_path, monkeypatch):
     """A file is known by its hash while it is new, and later by its times."""
     monkeypatch.chdir(tmp_path)
     if request.param == "old files":
-        monkeypatch.setattr("feedline.sources.files.COARSE_SECONDS", -1000)
+        monkeypatch.setattr("feedline.sources.on_disk.COARSE_SECONDS", -1000)
 
 
 def file(name, content):
@@ -59,7 +59,7 @@ def test_a_folder_gives_only_its_new_files():
 
 def test_files_that_were_recognised_are_not_hashed_again(monkeypatch):
     append(file("logs/1", "1 1:1\n"))
-    monkeypatch.setattr("feedline.sources.files.COARSE_SECONDS", -1000)
+    monkeypatch.setattr("feedline.sources.on_disk.COARSE_SECONDS", -1000)
     file("logs/2", "2 1:1\n")
     append("logs")
     monkeypatch.setattr(File, "_hash", None)

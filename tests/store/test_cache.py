@@ -16,7 +16,7 @@ from feedline.sources.files import File
 from feedline.store.cache import entries, remove_entry
 from feedline.store.location import LocalFolder
 
-COARSE = "feedline.sources.files.COARSE_SECONDS"
+COARSE = "feedline.sources.on_disk.COARSE_SECONDS"
 
 
 @pytest.fixture

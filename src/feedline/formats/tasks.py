@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from feedline.formats.appending import in_stored_types, reading_for_store
+from feedline.formats.appending import in_stored_types
 from feedline.formats.base import Format, Part, Piece, ScanOptions, Spread
 from feedline.formats.selection import selected, wanted_types
 from feedline.sources.files import File
@@ -29,20 +29,19 @@ class Task:
 
     def pieces(self, options: ScanOptions) -> Iterator[Piece]:
         """Yields at least one piece. A piece without rows says nothing about the columns."""
-        format = reading_for_store(self.format, options.stored_schema)
-        with closing(self._scanned(format, options)) as scanned:
-            chosen = selected(scanned, format, self.files, options)
-            yield from in_stored_types(chosen, format, self.files, options)
+        with closing(self._scanned(options)) as scanned:
+            chosen = selected(scanned, self.format, self.files, options)
+            yield from in_stored_types(chosen, self.format, self.files, options)
 
     @property
     def part(self) -> Part:
         return Part(self.files, self.start, self.stop)
 
-    def _scanned(self, format: Format, options: ScanOptions) -> Generator[Piece, None, None]:
+    def _scanned(self, options: ScanOptions) -> Generator[Piece, None, None]:
         if self.start or self.stop:
-            self.lines = yield from format._scan_part(self.part, options)
+            self.lines = yield from self.format._scan_part(self.part, options)
         else:
-            yield from format._scan(self.files, options)
+            yield from self.format._scan(self.files, options)
 
 
 def agreed_options(
@@ -51,7 +50,7 @@ def agreed_options(
     """`options` with what each task must know of all `files`. `spread` maps on the workers."""
     if len(tasks) == 1:
         return options
-    format = reading_for_store(tasks[0].format, options.stored_schema)
+    format = tasks[0].format
     options = format._shared_options(files, [task.part for task in tasks], options, spread)
     if options.columns is None:
         return options

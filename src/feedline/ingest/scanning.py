@@ -6,7 +6,7 @@ import codecs
 import dataclasses
 import os
 import warnings
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence, Sized
 from contextlib import closing
 from functools import cached_property
 from typing import Any, Self
@@ -20,7 +20,7 @@ from feedline.formats.remembered import Reading
 from feedline.formats.selection import selected
 from feedline.ingest.hugging_face import without_descriptions
 from feedline.runtime.arguments import one_of
-from feedline.runtime.errors import WrongArgument
+from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import thread_count
 from feedline.sources.files import File, check_unchanged, resolve
@@ -80,11 +80,10 @@ class Scan(RowSource):
         total = None if None in sizes else sum(filter(None, sizes))
         with progress(f"Reading {os.path.basename(self.files[0].name)}", total) as advance:
             options = dataclasses.replace(self.options_with_keys(), advance=advance)
-            format = reading_for_store(self.format, options.stored_schema)
             check_unchanged(self.side_files)
-            with closing(format._scan(self.files, options, after)) as scanned:
-                chosen = selected(scanned, format, self.files, options)
-                yield from in_stored_types(chosen, format, self.files, options)
+            with closing(self.format._scan(self.files, options, after)) as scanned:
+                chosen = selected(scanned, self.format, self.files, options)
+                yield from in_stored_types(chosen, self.format, self.files, options)
             check_unchanged(self.side_files)
 
     def options_with_keys(self) -> ScanOptions:
@@ -108,7 +107,8 @@ class Scan(RowSource):
 
     def for_append(self, stored: Schema | None, unseen: Origin) -> Self:
         files = [unseen.at_hand[file.path, file.member] for file in unseen.files]
-        return dataclasses.replace(self, files=files).with_options(stored_schema=stored)
+        scan = dataclasses.replace(self, files=files).with_options(stored_schema=stored)
+        return scan.with_format(reading_for_store(self.format, stored))
 
     @property
     def repeatable(self) -> bool:
@@ -139,9 +139,9 @@ def checked_columns(columns: str | Sequence[str] | None) -> tuple[str, ...] | No
     return tuple(map(str, names))
 
 
-def warn_of_skipped(skipped: Any) -> None:
+def warn_of_skipped(skipped: Iterable[FormatError]) -> None:
     """Warn once if there are any `skipped` lines, and quote the first."""
-    if len(skipped):
+    if isinstance(skipped, Sized) and len(skipped):
         lines = "1 bad line" if len(skipped) == 1 else f"{len(skipped):,} bad lines"
         message = f"skipped {lines}, listed in data.skipped. The first: {next(iter(skipped))}"
         warnings.warn(message, stacklevel=4)
@@ -152,7 +152,7 @@ def _side_files_of(format: Format, files: Sequence[File]) -> list[File]:
 
 
 def _refuse_stores_among(files: Sequence[File]) -> None:
-    """A store or a cache may have been written into the very folder that is read."""
+    """Raise if a store or a cache has been written into the very folder that is read."""
     names = [os.path.split(file.name) for file in files]
     described = {folder for folder, name in names if name in (MANIFEST, JOURNAL)}
     for folder, name in names:
