@@ -66,26 +66,10 @@ def test_prepare_reads_a_table_without_a_header(command):
     assert fl.read("out/train")["dense"].shape == (3, 1)
 
 
-@pytest.mark.parametrize(
-    ("text", "names", "option", "value"),
-    [
-        ("n,rating\n1,12345678\n", [], ["--hex", "rating"], 0x12345678),
-        ("1,4\n", ["--names", "n,rating", "--format", "ratings"], ["--scale", "2"], 2),
-    ],
-)
-def test_an_append_warns_of_options_that_change_numbers(command, text, names, option, value):
-    Path("a").write_text(text)
-    Path("b").write_text(text)
-    assert command("convert", "a", "store", *names, *option)[0] == 0
-    assert command("convert", "b", "store", "--append", *names, *option)[::2] == (0, "")
-    assert fl.read("store")["rating"].tolist() == [value, value]
-    Path("c").write_text(text)
-    code, _, said = command("convert", "c", "store", "--append", *names)
-    assert code == 0 and option[0] in said and "other values" in said
-
-
-def test_an_append_without_the_spellings_of_gaps_warns(command):
-    Path("a").write_text("n,x\n1,-999\n2,0.5\n")
-    Path("b").write_text("n,x\n1,-999\n")
-    fl.convert("a", "store", fl.Csv(missing=["-999"]))
-    assert 'with missing=["-999"]' in command("convert", "b", "store", "--append")[2]
+def test_flags_of_an_append_add_to_the_options_of_the_store(command):
+    Path("a").write_text("1,ff,0.5\n")
+    Path("b").write_text("2,10,-9\n")
+    assert command("convert", "a", "store", "--names", "n,site,x", "--hex", "site")[0] == 0
+    assert command("convert", "b", "store", "--append", "--missing", "-9")[::2] == (0, "")
+    assert str(fl.read("store")["x"].tolist()) == "[0.5, nan]"
+    assert fl.read("store")["site"].tolist() == [255, 16]

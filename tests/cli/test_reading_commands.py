@@ -98,6 +98,7 @@ def test_convert_to_files_and_back(command):
     assert command("convert", "clicks", "out.parquet", "--to", "libsvm", "--overwrite")[0] == 0
     assert_same(fl.read("out.parquet", "libsvm"), fl.read("clicks"))
     assert command("convert", "clicks", "clicks", "store", "--shuffle", "--seed", 1)[0] == 0
+    fl.write(fl.read("clicks"), "out.parquet", "parquet")
     assert command("convert", "out.parquet", "store", "--append", "--json")[1] == (
         '{"dest": "store", "rows": 9}\n'
     )
