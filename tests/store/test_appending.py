@@ -202,6 +202,8 @@ def test_ids_of_another_fit_are_refused_and_those_of_an_update_are_not():
     for fits in ("c",), ("a", "c"):
         with pytest.raises(ValueError, match="two fits"):
             append(meaning([3], ids=Ids(fits)))
+    with pytest.raises(ValueError, match="plain values"):
+        append(pa.table({"x": [3]}))
     assert len(fl.read("store")) == 2
 
 

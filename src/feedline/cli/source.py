@@ -125,7 +125,8 @@ class ReadingFlags:
         if store_locations(sources):
             return open_source(sources, columns=given.get("columns"))
         named = given.pop("format", None) or format or self._only_format_with_options()
-        if not (named or like) and self.flags.keys() & {"names", "delimiter"}:
+        remembered = _option_names(FORMATS[like.format]) if like else set()
+        if not named and self.flags.keys() & {"names", "delimiter"} - remembered:
             scan = Scan.of(sources, "csv", **given)
             found = "csv" if "names" in self.flags else _table_format(scan)
             return scan.with_format(self.format(given_format(found)))

@@ -38,6 +38,12 @@ def appended_schema(folder: Folder, base: Manifest, found: Schema) -> Schema:
     schema = _with_finer_times(base.schema, found)
     if not _with_finer_times(found, schema).items() <= schema.items():
         raise other_columns(folder, base.schema, found)
+    for name, kind in found.items():
+        if schema[name].meaning.ids and not kind.meaning.ids:
+            raise ValueError(
+                f'cannot append plain values to "{name}", which a pipeline wrote to {folder}. '
+                "Append the raw rows with that pipeline's transform(data, dest=, append=True)."
+            )
     try:
         meanings = merged_meanings(meanings_of(schema), meanings_of(found))
     except ValueError as error:
