@@ -86,8 +86,27 @@ def test_units_of_time_mix_and_the_finest_wins(tmp_path, units):
 
 
 def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tmp_path):
-    with pytest.raises(ValueError, match="cannot hold the far times"):
+    with pytest.raises(ValueError, match="too far from 1970"):
         parts(tmp_path, times("ns"), [datetime(9999, 12, 31)])
+
+
+@pytest.mark.parametrize("zones", [("Asia/Tokyo", None), (None, "UTC")])
+def test_parts_with_and_without_a_zone_are_refused(tmp_path, zones):
+    (tmp_path / "in").mkdir()
+    with pytest.raises(ValueError, match=r"1\.parquet.*without a zone"):
+        parts(tmp_path / "in", *(times("us", zone) for zone in zones))
+    with pytest.raises(ValueError, match="without a zone"):
+        fl.convert(tmp_path / "in", tmp_path / "store")
+
+
+@pytest.mark.parametrize("format", ["parquet", "arrow"])
+def test_zones_are_written_back(tmp_path, format):
+    listed = pa.LargeListArray.from_arrays([0, 2], times("us", "UTC", 2))
+    table = pa.table({"zoned": times("ms", "Asia/Tokyo"), "plain": times("ms"), "listed": listed})
+    source = written(table, "parquet" if format == "parquet" else "file")
+    fl.write(fl.convert(source, tmp_path / "store"), tmp_path / "out", format)
+    read = pq.read_table if format == "parquet" else lambda path: pa.ipc.open_file(path).read_all()
+    assert read(tmp_path / "out").equals(table)
 
 
 def test_decimals_equal_their_text():

@@ -19,7 +19,6 @@ from feedline.columns.arrow import (
     to_arrow_array,
     to_record_batch,
 )
-from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, meanings_of, schema_of
 from feedline.columns.column import Column, ColumnType, type_of
 from feedline.columns.structs import leaf_types, leaves
@@ -38,10 +37,7 @@ STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 @dataclass(frozen=True, kw_only=True)
 class ArrowTypes(Format):
-    """A format whose columns come from Arrow.
-
-    Between parts, an integer column with any null becomes float64, and times take the finest unit.
-    """
+    """A format whose columns come from Arrow. An integer column with any null becomes float64."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         def beside(own: Schema, other: Schema) -> Schema:
@@ -208,22 +204,11 @@ def _checked_leaves(
 
 
 def _wider(kind: ColumnType, other: ColumnType | None) -> ColumnType:
-    if other is None or other.shape != kind.shape:
-        return kind
-    if kind.dtype.kind == other.dtype.kind and kind.dtype.kind in "Mm":
-        return replace(kind, dtype=np.promote_types(kind.dtype, other.dtype))
-    return other if other.dtype == "float64" and kind.dtype.kind in "biu" else kind
+    as_reals = replace(kind, dtype=np.dtype("float64"))
+    return as_reals if other == as_reals and kind.dtype.kind in "biu" else kind
 
 
 def _widened(name: str, column: Column, kind: ColumnType) -> Column:
     if type_of(column) == kind:
         return column
-    if kind.dtype.kind == "f":
-        return from_arrow_array(name, to_arrow_array(column), nullable=True)
-    try:
-        return cast_chunk({name: column}, {name: kind})[name]
-    except Misfit:
-        raise ValueError(
-            f'column "{name}" is {kind.dtype} in one part, which cannot hold the far times of '
-            "another part. Read such files apart."
-        ) from None
+    return from_arrow_array(name, to_arrow_array(column), nullable=True)

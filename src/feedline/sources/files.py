@@ -54,17 +54,6 @@ class File:
         """Whether these are plain bytes that can be read by range."""
         return self._inspect() is None and self._source.seekable
 
-    def identity(self) -> dict[str, Any] | None:
-        path, version = self._locate()
-        if self._place.is_on_this_machine():
-            facts = getattr(self._place, "_archive", self._place)._found  # type: ignore[union-attr]
-            if not self.local_path:
-                return {"path": path, "version": str(facts.st_ctime_ns), "member": self._member}
-            times = {"mtime_ns": facts.st_mtime_ns, "ctime_ns": facts.st_ctime_ns}
-            known = {"size": facts.st_size, "inode": facts.st_ino, **times}
-            return {"path": path, **known, "member": self._member}
-        return {"path": path, "version": version, "member": self._member} if version else None
-
     @property
     def repeatable(self) -> bool:
         """Whether a later call can tell if the file has changed, without downloading it again."""
