@@ -1,0 +1,163 @@
+"""What columns remember of their ids, their zones, and the appends that brought their rows."""
+
+import datetime
+import pickle
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import feedline as fl
+from feedline.features import Pipeline, Vocabulary
+
+of = fl.Dataset.from_arrays
+LOG = of({"user": [1, 1, 2, 2, 3], "item": [7, 7, 8, 8, 9], "time": range(5)})
+
+
+def encoded(*steps, log=LOG):
+    return Pipeline(list(steps)).fit(log).transform(log)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: data.with_history("item", by="user", time="time"),
+        lambda data: data.split_last([1], by="user"),
+        lambda data: data.split([0.5, 0.5], by="user"),
+        lambda data: data.group_by("user"),
+        lambda data: data.k_core({"user": 1}),
+        lambda data: fl.negatives(data, "item", 1, unseen_by="user"),
+    ],
+)
+def test_unknown_users_are_no_group(call, tmp_path):
+    ids = encoded(Vocabulary("user", min_count=2))
+    for data in (ids, ids[::-1][::-1], ids.save(tmp_path / "s"), pickle.loads(pickle.dumps(ids))):
+        with pytest.raises(ValueError, match=r'row 4 of "user" is 2.*unknown.*into="user_id"'):
+            call(data)
+    call(ids[:4])
+    call(ids.with_columns(user=ids["user"]))  # An array is plain again.
+    call(encoded(Vocabulary("user", min_count=2, into="user_id")))
+
+
+def test_an_unknown_id_matches_nothing_in_a_join():
+    pipeline = Pipeline([Vocabulary("item", min_count=2)]).fit(LOG)
+    items = pipeline.transform(of({"item": [7, 8, 9, 10], "brand": [70, 80, 90, 100]}))
+    log = pipeline.transform(LOG)
+    assert log.join(items, "item", missing="fill")["brand"].tolist() == [70, 70, 80, 80, -1]
+    by_id = of({"item": range(5), "brand": range(5)})
+    assert log.join(by_id, "item", missing="drop")["brand"].tolist() == [3, 3, 4, 4]
+    past = log.with_history("item", by="user", time="time", prefix="past_")
+    assert past.schema["past_item"].meaning.ids == log.schema["item"].meaning.ids
+
+
+def test_negatives_never_draw_a_reserved_id():
+    log = encoded(Vocabulary("item", min_count=2))
+    (batch,) = fl.Loader(log, 5, transform=fl.negatives(log, "item", 50))
+    assert [sorted(set(row)) for row in batch["negatives"].tolist()] == [[4]] * 2 + [[3]] * 2 + [
+        [3, 4]
+    ]
+
+
+@pytest.mark.parametrize("users", [[1.0, np.nan], ["a", ""]])
+def test_a_row_without_a_user_has_seen_nothing(users):
+    log = of({"user": [users[0]] * 2, "item": [7, 8]})
+    rows = of({"user": users[1:], "item": [9]})
+    unseen = fl.negatives(log, "item", 50, unseen_by="user")
+    (batch,) = fl.Loader(rows, 1, transform=unseen, outputs={"negatives": "negatives"})
+    assert set(batch["negatives"][0]) == {7, 8}
+
+
+def test_ids_of_two_fits_are_neither_stacked_nor_joined():
+    first, second = (encoded(Vocabulary("item"), log=log) for log in (LOG, LOG[2:]))
+    with pytest.raises(ValueError, match="two fits"):
+        fl.concat([first, second])
+    with pytest.raises(ValueError, match="two fits"):
+        first.join(second[1:].select("item", "time"), "item", prefix="its ")
+    assert len(fl.concat([first, first[:2]])) == 7
+
+
+def hours(zone, *clock, unit="s"):
+    """Hours of the 27th of October 2024 in UTC. Berlin's clocks went back at 1."""
+    start = np.datetime64("2024-10-27", unit)
+    return of({"t": pa.array(start + np.array(clock, "m8[h]")).cast(pa.timestamp(unit, zone))})
+
+
+@pytest.mark.parametrize(
+    ("zone", "boundary", "before"),
+    [
+        ("Europe/Berlin", "2024-10-27", 1),
+        ("Europe/Berlin", datetime.date(2024, 10, 27), 1),
+        ("Europe/Berlin", datetime.datetime(2024, 10, 27, 3), 5),
+        ("Europe/Berlin", "2024-10-27T00:00Z", 3),
+        ("Europe/Berlin", np.datetime64("2024-10-27"), 3),
+        ("-01:00", "2024-10-27 00:00:00.5", 5),
+        ("UTC", "2024-10-27", 3),
+        (None, "2024-10-27", 3),
+    ],
+)
+def test_a_boundary_without_an_offset_is_in_the_columns_zone(zone, boundary, before):
+    assert len(hours(zone, *range(-3, 4)).split_at("t", [boundary])[0]) == before
+
+
+def test_boundaries_in_doubt_are_refused():
+    with pytest.raises(ValueError, match=r"happens twice.*2024-10-27T02:30:00\+02:00"):
+        hours("Europe/Berlin", 0).split_at("t", ["2024-10-27 02:30"])
+    with pytest.raises(ValueError, match="without an offset"):
+        hours(None, 0).split_at("t", ["2024-10-27T00:00Z"])
+
+
+def test_zones_travel_and_units_mix(tmp_path):
+    plain = of({"t": np.array(["2024-10-27T02"], "M8[ms]")})
+    data = fl.concat([hours("Asia/Tokyo", 0), hours("UTC", 1, unit="ns"), plain])
+    wanted = hours("Asia/Tokyo", 0, 1, 2, unit="ns").to_arrow()
+    for same in (
+        data,
+        data.save(tmp_path / "store"),
+        pickle.loads(pickle.dumps(data.sort_by("t"))),
+        fl.Dataset.from_arrow(wanted),
+        of({"t": pl.from_arrow(wanted)["t"]}),
+    ):
+        assert same.to_arrow().equals(wanted)
+    with pytest.raises(ValueError, match="without a zone"):
+        fl.concat([data, hours(None, 0)])
+    with pytest.raises(ValueError, match=r"9999-12-31.*cannot hold"):
+        fl.concat([data, of({"t": np.array(["NaT", "9999-12-31"], "M8[s]")})])
+
+
+def test_times_are_keys_in_any_unit():
+    other = hours("UTC", 2, 1).with_columns(x=[20, 10])
+    late = of({"t": np.array(["2024-10-27T01:00:00.001"], "M8[ms]")})
+    rows = fl.concat([hours("UTC", 1, 2, 3, unit="ms"), late])
+    assert rows.join(other, "t", missing="fill")["x"].tolist() == [10, 20, -1, -1]
+    with pytest.raises(ValueError, match="without a zone"):
+        hours(None, 1).join(other, "t")
+
+
+VIEWS = {
+    "store": lambda data: data,
+    "views": lambda data: data.filter(data["row"] % 7 > 0)[5:].sort_by("row").select("row", "user"),
+    "histories": lambda data: data.with_history("row", by="row").with_columns(x=data["row"]),
+    "part": lambda data: data.split([0.9, 0.1], seed=5)[0],
+    "groups": lambda data: data.group_by(["row", "user"]),
+}
+
+
+@pytest.mark.parametrize("by", [None, "user"])
+@pytest.mark.parametrize("view", VIEWS)
+def test_an_append_moves_no_row_to_another_part(view, by, tmp_path):
+    rng, parts_before, start = np.random.default_rng(0), [set()] * 3, 0
+    for count in [5000, 1, 700, *[3] * 30, 4500]:
+        rows = np.arange(start, start := start + count)
+        day = of({"row": rows, "user": rng.integers(0, start // 4, count)})
+        data = VIEWS[view](day.save(tmp_path / "store", append=start > count))
+        split = data.split([0.7, 0.1, 0.2], seed=0, by=by)
+        parts = [set(part["row"].tolist()) for part in split]
+        assert all(before <= now for before, now in zip(parts_before, parts, strict=True))
+        assert sorted(set.union(*parts)) == sorted(data["row"])
+        assert sum(map(len, split)) == len(data)
+        parts_before = parts
+    shares = [len(part) / len(data) for part in split]
+    assert shares == pytest.approx([0.7, 0.1, 0.2], abs=0.03 if by else 0.001)
+    if by:
+        assert not set(split[0]["user"]) & set(split[2]["user"])
