@@ -17,7 +17,7 @@ from feedline.columns.column import read_only
 from feedline.frameworks import hand_over
 from feedline.layouts.base import Columns, Outputs, assemble, needed_columns
 from feedline.layouts.sparse import csr, widest_csr
-from feedline.runtime.errors import FormatError, NoSuchRow
+from feedline.runtime.errors import FormatError, NoSuchRow, WrongArgument
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
@@ -52,7 +52,7 @@ class Dataset:
 
     def __init__(self, table: Table, *skipped: Iterable[FormatError]) -> None:
         if not isinstance(table, Table):
-            raise ValueError("make a Dataset with fl.read, Dataset.from_arrays or from_arrow")
+            raise WrongArgument("make a Dataset with fl.read, Dataset.from_arrays or from_arrow")
         self._table = table
         self._skipped = skipped
 
@@ -107,7 +107,7 @@ class Dataset:
         """A view of the given `rows`, in their order. Negative numbers count from the end."""
         index = np.asarray(rows)
         if index.ndim != 1 or (index.size and index.dtype.kind not in "iu"):
-            raise ValueError(
+            raise WrongArgument(
                 f"take needs a list of row numbers, not {index.dtype} of shape {index.shape}. "
                 "For a mask, use filter."
             )
@@ -320,7 +320,7 @@ def _table_from(arrays: Mapping[str, Any]) -> Table:
 def table_of(data: Dataset) -> Table:
     """The table behind a user's `data` argument."""
     if not isinstance(data, Dataset):
-        raise ValueError(
+        raise WrongArgument(
             f"expected a Dataset, found {type(data).__name__}. Make one with fl.read or "
             "fl.Dataset.from_arrays."
         )
@@ -345,7 +345,7 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
         raise TypeError("concat takes a list of datasets, as in fl.concat([first, second])")
     parts = list(datasets)
     if not parts:
-        raise ValueError("concat needs at least one dataset")
+        raise WrongArgument("concat needs at least one dataset")
     table = flattened(stack([table_of(part) for part in parts]))
     # Views of one dataset share its skipped lines, which would double with each such call.
     skipped = {id(lines): lines for part in parts for lines in part._skipped}

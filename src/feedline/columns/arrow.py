@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +39,7 @@ def to_record_batch(chunk: Chunk, meanings: Meanings | None = None) -> pa.Record
 
 
 def from_arrow_array(
-    name: str, array: Any, *, nullable: bool = False, like: ColumnType | None = None
+    name: str, array: pa.Array, *, nullable: bool = False, like: ColumnType | None = None
 ) -> Column:
     """A column from an Arrow array, whose memory it may share.
 
@@ -108,7 +107,7 @@ def _innermost_type(kind: pa.DataType) -> pa.DataType:
     return _innermost_type(kind.value_type) if nested else kind
 
 
-def has_nulls(array: Any) -> bool:
+def has_nulls(array: pa.Array) -> bool:
     """Whether the innermost values of an array hold a null."""
     if isinstance(array.type, pa.BaseExtensionType):
         return has_nulls(array.storage)
@@ -116,7 +115,9 @@ def has_nulls(array: Any) -> bool:
 
 
 def from_arrow_leaves(
-    arrays: Iterable[tuple[str, Any]], like: Schema | None = None, nullable: Container[str] = ()
+    arrays: Iterable[tuple[str, pa.Array]],
+    like: Schema | None = None,
+    nullable: Container[str] = (),
 ) -> Chunk:
     """A chunk from named flat arrays. `like` and `nullable` speak of the columns' other parts."""
     named = list(arrays)
@@ -130,7 +131,7 @@ def from_arrow_leaves(
     )
 
 
-def from_arrow_table(table: Any) -> list[Chunk]:
+def from_arrow_table(table: pa.Table) -> list[Chunk]:
     """The chunks of a user's Arrow table, at least one, all of one schema."""
     batches = [list(leaves(batch)) for batch in table.to_batches() or [empty_batch(table.schema)]]
     nullable = {name for batch in batches for name, array in batch if has_nulls(array)}
@@ -145,19 +146,19 @@ def table_meanings(table: pa.Table) -> dict[str, Meaning]:
     return arrow_meanings(leaves(empty_batch(table.schema)))
 
 
-def unshared(array: Any) -> Any:
+def unshared(array: pa.Array) -> pa.Array:
     """A user's array, or a copy: Arrow wraps memory of NumPy and pandas, which they may change."""
     decoded_later = pa.types.is_dictionary(array.type)
     return array if decoded_later or is_frozen(array) else pa.concat_arrays([array])
 
 
-def is_frozen(array: Any) -> bool:
+def is_frozen(array: pa.Array) -> bool:
     """Whether the array lies in parts of a read-only buffer, such as a mapped file."""
     buffers = filter(None, array.buffers())
     return all(not buffer.is_mutable and buffer.parent is not None for buffer in buffers)
 
 
-def empty_batch(schema: Any) -> Any:
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
@@ -166,7 +167,7 @@ def check_distinct(names: list[str]) -> None:
         raise ValueError(f'two columns are named "{repeated[0]}". Give each its own name.')
 
 
-def _as_integers(name: str, array: Any) -> Any:
+def _as_integers(name: str, array: pa.Array) -> pa.Array:
     if array.type.bit_width < 128:  # Arrow cannot cast the narrow ones
         array = array.cast(pa.decimal128(38, array.type.scale))
     try:
@@ -178,7 +179,7 @@ def _as_integers(name: str, array: Any) -> Any:
         ) from None
 
 
-def _from_fixed_lists(name: str, array: Any, nullable: bool) -> Column:
+def _from_fixed_lists(name: str, array: pa.Array, nullable: bool) -> Column:
     if array.null_count:
         raise ValueError(
             f'column "{name}" has a null in place of a list of {array.type.list_size}. '
@@ -190,14 +191,14 @@ def _from_fixed_lists(name: str, array: Any, nullable: bool) -> Column:
     return Ragged(values, np.arange(len(array) + 1, dtype=np.int64) * array.type.list_size)
 
 
-def _as_tensors(rows: Column, kind: Any) -> Column:
+def _as_tensors(rows: Column, kind: pa.DataType) -> Column:
     if not isinstance(rows, np.ndarray):
         return rows
     axes = [1 + axis for axis in kind.permutation or range(len(kind.shape))]
     return np.ascontiguousarray(rows.reshape(len(rows), *kind.shape).transpose(0, *axes))
 
 
-def _as_exact_reals(name: str, array: Any) -> Any:
+def _as_exact_reals(name: str, array: pa.Array) -> pa.Array:
     try:
         return array.cast(pa.float64())
     except pa.ArrowInvalid:

@@ -76,7 +76,7 @@ class _Downsampled(EpochOrder):
                 weights[own] = members.rows / (end - first)
         return rows, weights
 
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         return ["downsample", self._order.column, self._order.shares, self._edges.tolist()]
 
 

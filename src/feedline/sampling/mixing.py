@@ -12,6 +12,7 @@ from feedline._native import order as native
 from feedline.columns.column import Int64Array, expand_ranges, offsets_from
 from feedline.order.base import Epoch, EpochOrder, Order, column_name
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 from feedline.sampling.classes import Shares, checked_shares, no_such_class
 from feedline.tables.base import Table
 
@@ -37,7 +38,7 @@ def mix(column: str, shares: Mapping[Any, float], *, count: int | None = None) -
     remedy = "Divide weights by their sum, and name only the classes that you want."
     classes = checked_shares(shares, "{0: 0.5, 1: 0.5}", remedy)
     if not math.isclose(total := math.fsum(share for _, share in classes), 1, abs_tol=1e-6):
-        raise ValueError(
+        raise WrongArgument(
             f"shares must add up to 1, not to {total:.7g}. A class that they do not name is left "
             "out, so name all that you want."
         )
@@ -72,7 +73,7 @@ class _Mixed(EpochOrder):
         native.mix_rows(*self._tree, self._offsets, self._members, key, first, places)
         return places, None
 
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         return ["mix", self._order.column, self._order.shares, self.size, self._offsets.tolist()]
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -58,11 +57,11 @@ class _Sampled(EpochOrder):
         native.draw(places, int(self._sums[-1]), epoch.key)
         return np.searchsorted(self._sums, places, side="right"), None
 
-    def options(self) -> list[Any]:
+    def options(self) -> list[object]:
         return ["sample", self.size, hashlib.sha256(self._sums.data).hexdigest()]
 
 
-def _running_sums(given: Any) -> Int64Array:
+def _running_sums(given: npt.ArrayLike) -> Int64Array:
     """Sums of the weights as whole numbers: sums of reals depend on the order of addition."""
     weights = as_numbers("weights", given, "biuf")
     if weights.ndim != 1:
