@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
 from feedline.columns.column import Int64Array
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.errors import WrongArgument
 
 
 class Fields:
@@ -24,13 +24,15 @@ class Fields:
 
     def __init__(self, sizes: Mapping[str, int] | Iterable[int]) -> None:
         if not isinstance(sizes, Iterable) or isinstance(sizes, str):
-            raise ValueError(
+            raise WrongArgument(
                 f"sizes must be a list of sizes or a mapping of names to them, not {sizes!r}. "
                 "For a file, use Fields.from_featindex."
             )
         named = sizes if isinstance(sizes, Mapping) else {str(i): n for i, n in enumerate(sizes)}
         if not named or not all(isinstance(name, str) for name in named):
-            raise ValueError(f"there must be at least one field, named by text, not {list(named)}")
+            raise WrongArgument(
+                f"there must be at least one field, named by text, not {list(named)}"
+            )
         self._names = tuple(named)
         self._sizes = tuple(whole_number(f'the size of field "{n}"', named[n]) for n in named)
         self._offsets = (0, *accumulate(self._sizes[:-1]))
@@ -40,7 +42,7 @@ class Fields:
         self._runs: Int64Array = np.array(runs, np.int64).T.ravel()
 
     @staticmethod
-    def from_featindex(path: Any, *, encoding: str = "utf-8") -> Fields:
+    def from_featindex(path: object, *, encoding: str = "utf-8") -> Fields:
         """Read a `featindex.txt` at `path`, in `encoding`: `field:value`, tab and id on each line.
 
         Fields come in order of first appearance. Their ids need not be contiguous: an id's place is

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -15,16 +15,18 @@ from feedline.store.location import Folder
 VERSION = 3
 
 
-def save_bundle(folder: Folder, kind: str, content: Any, tables: Sequence[Any]) -> None:
-    """Tables are named by their hash, so the old JSON stays valid until it is replaced."""
+def save_bundle(
+    folder: Folder, kind: str, content: Mapping[str, object], tables: Sequence[pa.Table]
+) -> None:
+    """Write the tables, then the JSON. Their names are hashes, so the old JSON stays valid."""
     files = []
     for table in tables:
         out = pa.BufferOutputStream()
         with pa.ipc.new_file(out, table.schema) as writer:
             writer.write_table(table)
-        stored = out.getvalue()
+        stored = out.getvalue().to_pybytes()
         files.append(_table_name(kind, stored))
-        folder.write(files[-1], stored.to_pybytes())
+        folder.write(files[-1], stored)
     described = {"kind": f"feedline {kind}", "version": VERSION, **content, "tables": files}
     folder.write(f"{kind}.json", json.dumps(described, indent=1, allow_nan=False).encode())
     for name in folder.sizes():
@@ -53,7 +55,7 @@ def read_description(folder: Folder, kind: str) -> dict[str, Any] | None:
     return described
 
 
-def read_tables(folder: Folder, kind: str, described: dict[str, Any]) -> list[Any]:
+def read_tables(folder: Folder, kind: str, described: dict[str, Any]) -> list[pa.Table]:
     tables, there = [], folder.sizes()
     for name in described["tables"]:
         stored = folder.read(name) if name in there else None
@@ -68,5 +70,5 @@ def damaged(folder: Folder, kind: str, problem: str) -> StoreError:
     return StoreError(f"{folder}: the {kind} is damaged: {problem}. Restore it, or fit it again.")
 
 
-def _table_name(kind: str, stored: Any) -> str:
+def _table_name(kind: str, stored: bytes) -> str:
     return f"{kind}-{hashlib.sha256(stored).hexdigest()[:24]}.arrow"

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NoReturn, Self
+from typing import NoReturn, Self
+
+import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.coercion import to_chunk
@@ -116,7 +118,7 @@ class Pipeline(TypedTransform):
             check_append(fit, folder_at(dest))
         return stored(build_store(rows, dest, if_exists).store)
 
-    def __call__(self, columns: Any, rng: object = None) -> dict[str, Any]:
+    def __call__(self, columns: object, rng: object = None) -> Chunk:
         """New columns for a few rows, as a Loader's `transform` or at serving time.
 
         `columns` is a dict of arrays or lists, a list of dicts or a data frame, and is left as it
@@ -134,7 +136,7 @@ class Pipeline(TypedTransform):
             server = self._server = RequestServer(fit)
         return server(columns)
 
-    def decode(self, column: str, ids: Any, *, field: int | str | None = None) -> Any:
+    def decode(self, column: str, ids: object, *, field: int | str | None = None) -> pa.Array:
         """The values that have these `ids` in `column`, as an Arrow array of the same shape.
 
         The ids of padding, missing and unknown give null. A column [rows, k] needs `field`, a
@@ -180,7 +182,7 @@ class Pipeline(TypedTransform):
         pipeline._fit = fit
         return pipeline
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_server"}
 
     def __repr__(self) -> str:
@@ -189,8 +191,8 @@ class Pipeline(TypedTransform):
     def _fitted(self) -> FittedPipeline:
         return self._fit or self._refuse_unfitted()
 
-    def _refuse_unclear_lists(self, given: Mapping[str, Any], chunk: Chunk) -> None:
-        """Or one request's list would get other ids than the same list among longer ones."""
+    def _refuse_unclear_lists(self, given: Mapping[str, object], chunk: Chunk) -> None:
+        """Without a fit, a list would get other ids by itself than among longer ones."""
         for name in (step._inputs[0] for step in self._steps if step._tells_fields_apart):
             if isinstance(given.get(name), list | tuple) and getattr(chunk[name], "ndim", 1) > 1:
                 raise ValueError(
@@ -203,7 +205,7 @@ class Pipeline(TypedTransform):
         return self._fit_for(schema).schema_for(schema)
 
     def _fit_for(self, schema: Schema) -> FittedPipeline:
-        """Steps that learn nothing from rows need no call of `fit`."""
+        """The fit, or one made now if the steps learn nothing from rows."""
         return self._fit or fit_steps(self._steps, schema, self._refuse_unfitted)
 
     def _refuse_unfitted(self, _: object = None) -> NoReturn:

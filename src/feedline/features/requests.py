@@ -4,7 +4,7 @@ A few rows say little about their type: `[None]` may be text, a number or an emp
 may have been float32. So the columns that the fit saw decide.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,8 +23,8 @@ from feedline.runtime.errors import UnknownColumn, WrongArgument
 _LISTS = (list, tuple, np.ndarray)
 
 
-def request_columns(request: Any) -> Mapping[str, Any]:
-    """A dict of columns as it is, or that of a list of dicts or of a data frame."""
+def request_columns(request: Any) -> Mapping[str, Column]:
+    """The columns of a request, which is a dict of them, a list of dicts or a data frame."""
     if isinstance(request, dict | Mapping):
         return request
     if isinstance(request, list | tuple) and all(isinstance(r, dict | Mapping) for r in request):
@@ -70,7 +70,7 @@ class RequestServer:
                 self._others.append(fitted)
             touched |= columns
 
-    def __call__(self, rows: Any) -> Chunk:
+    def __call__(self, rows: object) -> Chunk:
         no_rows = isinstance(rows, list | tuple) and not rows
         request = {name: [] for name in self.fit.seen} if no_rows else request_columns(rows)
         chunk, counts, lookups, found = {}, set(), self._lookups, 0
@@ -96,7 +96,7 @@ class RequestServer:
             chunk = fitted.step._result(chunk, fitted(chunk))
         return chunk
 
-    def _column(self, name: str, given: Any) -> Column:
+    def _column(self, name: str, given: object) -> Column:
         if (kind := self.fit.seen.get(name)) is None:
             return _as_given(name, given)
         rows = _python_rows(given, kind)
@@ -104,11 +104,11 @@ class RequestServer:
         return _as_reals(column, kind.dtype) if name in self._rounded else column
 
 
-def _as_given(name: str, given: Any) -> Column:
+def _as_given(name: str, given: object) -> Column:
     return to_chunk({name: given})[name]
 
 
-def _python_rows(given: Any, kind: ColumnType) -> Any:
+def _python_rows(given: Any, kind: ColumnType) -> Sequence[Any] | None:
     """The rows as Python's objects, or None if `given` has a type of its own to go by."""
     if isinstance(given, Ragged):
         return None
@@ -123,7 +123,7 @@ def _python_rows(given: Any, kind: ColumnType) -> Any:
     return list(given) if objects else None
 
 
-def _from_rows(name: str, rows: Any, kind: ColumnType) -> Column:
+def _from_rows(name: str, rows: Sequence[Any], kind: ColumnType) -> Column:
     if not len(rows):
         return blank_column(kind)
     rows = [None if _is_gap(row) else row for row in rows]
@@ -150,14 +150,14 @@ def _from_rows(name: str, rows: Any, kind: ColumnType) -> Column:
     return _as_given(name, rows)
 
 
-def _entries(rows: Any) -> list[Any]:
+def _entries(rows: Sequence[Iterable[object]]) -> list[object]:
     return [entry for row in rows for entry in row]
 
 
-def _is_gap(value: Any) -> bool:
+def _is_gap(value: object) -> bool:
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
-    return type(value).__name__ in ("NAType", "NaTType")  # those of pandas
+    return type(value).__name__ in ("NAType", "NaTType")  # the gaps of pandas
 
 
 def _as_reals(column: Column, dtype: np.dtype[np.generic]) -> Column:

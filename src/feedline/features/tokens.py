@@ -116,7 +116,7 @@ class Counts:
     def withdraw(
         self, field: int, ids: native.TextIds | native.NumberIds, counts: Int64Array
     ) -> None:
-        """Move the counts of the values that the native table `ids` has into `counts`."""
+        """Remove the values that the table `ids` knows, and add their counts to `counts`."""
         self._dictionary.withdraw(field, ids, counts)
 
     def totals(self, field: int) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from feedline.columns.column import (
     row_count,
     type_of,
 )
-from feedline.runtime.errors import UnknownColumn
+from feedline.runtime.errors import UnknownColumn, WrongArgument
 
 
 class Columns(dict[str, Column]):
@@ -53,12 +53,12 @@ class Columns(dict[str, Column]):
         raise UnknownColumn(name, self)
 
 
-def as_columns(given: Mapping[str, Any]) -> Columns:
-    """What a layout was called on, which may be a plain dict of arrays or lists."""
+def as_columns(given: Mapping[str, Column]) -> Columns:
+    """A layout's argument as `Columns`. It may be a plain dict of arrays or lists."""
     if isinstance(given, Columns):
         return given
     if not isinstance(given, Mapping):
-        raise ValueError(
+        raise WrongArgument(
             f"a layout takes a dict of columns, not {type(given).__name__}. For a Dataset, call "
             'data.batch({"x": layout}).'
         )
@@ -66,7 +66,7 @@ def as_columns(given: Mapping[str, Any]) -> Columns:
     return Columns(chunk, np.arange(max(map(row_count, chunk.values()), default=0)))
 
 
-def _is_column(value: Any) -> bool:
+def _is_column(value: object) -> bool:
     if isinstance(value, Ragged):
         return _is_column(value.values)
     return value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, pa.Array)
@@ -85,29 +85,31 @@ class BuiltInLayout(ABC):
 
     @abstractmethod
     def __call__(self, columns: Columns) -> Any:
-        """Lay out `columns`. A layout takes a plain dict too, by way of `as_columns`."""
+        """Lay out `columns`, which may also be a plain dict: see `as_columns`."""
 
 
-def checked_outputs(outputs: Any) -> dict[str, str | Layout] | None:
+def checked_outputs(outputs: object) -> dict[str, str | Layout] | None:
     """A copy of the `outputs` argument, checked as far as it can be without a schema."""
     if outputs is None:
         return None
     if not isinstance(outputs, Mapping) or not outputs:
-        raise ValueError(
+        raise WrongArgument(
             "outputs must map each key of a batch to a column's name or a layout, as in "
             f'{{"x": fl.pad("ids"), "y": "label"}}, not be {outputs!r}'
         )
     for key, output in outputs.items():
         if not (isinstance(output, str) or callable(output)):
-            raise ValueError(f"output {key!r} must be a column's name or a layout, not {output!r}")
+            raise WrongArgument(
+                f"output {key!r} must be a column's name or a layout, not {output!r}"
+            )
         refuse_uncalled(output)
     return dict(outputs)
 
 
-def refuse_uncalled(layout: Any) -> None:
+def refuse_uncalled(layout: object) -> None:
     """Catch `fl.dense` passed in place of `fl.dense(width)`."""
     if isinstance(layout, FunctionType) and str(layout.__module__).startswith(__package__):
-        raise ValueError(f"call fl.{layout.__name__} to get a layout: fl.{layout.__name__}(...)")
+        raise WrongArgument(f"call fl.{layout.__name__} to get a layout: fl.{layout.__name__}(...)")
 
 
 def needed_columns(outputs: Outputs | None, schema: Schema) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged
 from feedline.layouts.base import BuiltInLayout, Columns, numeric_type
+from feedline.runtime.errors import WrongArgument
 
 MAX_WIDTH = 2**63 - 1
 
@@ -40,7 +41,9 @@ class SparseLayout(BuiltInLayout):
 
     def __post_init__(self) -> None:
         if not isinstance(self.ids, str) or not isinstance(self.values, str | None):
-            raise ValueError(f"expected the names of columns, found {self.ids!r}, {self.values!r}")
+            raise WrongArgument(
+                f"expected the names of columns, found {self.ids!r}, {self.values!r}"
+            )
 
     def reads(self, schema: Schema) -> list[str]:
         names = [self.ids]

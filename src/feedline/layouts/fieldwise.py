@@ -1,17 +1,18 @@
 """A row's ids taken apart by the field that each belongs to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.columns.column import Ragged
+from feedline.columns.column import Array, Column, Ragged
 from feedline.fields import Fields, PositionalFields
 from feedline.layouts.base import BuiltInLayout, Columns, Layout, as_columns
 from feedline.layouts.entries import Entries, SparseLayout
 from feedline.layouts.sparse import Coo, coo
+from feedline.runtime.errors import WrongArgument
 
 
 class Field(NamedTuple):
@@ -41,9 +42,11 @@ def by_field(
     ([1, 0, 2], [0, 1, 3])
     """
     if not isinstance(fields, Fields):
-        raise ValueError(f"fields must be an fl.Fields, such as fl.Fields(sizes), not {fields!r}")
+        raise WrongArgument(
+            f"fields must be an fl.Fields, such as fl.Fields(sizes), not {fields!r}"
+        )
     if each is not None and (isinstance(each, BuiltInLayout) or not callable(each)):
-        raise ValueError(
+        raise WrongArgument(
             f"each must make a layout from a width, as in each=fl.coo (no brackets), not {each!r}"
         )
     return FieldLayout(fields, each, ids=ids, values=values)
@@ -56,7 +59,7 @@ class FieldLayout(SparseLayout):
     fields: Fields
     each: Callable[[int], Layout] | None
 
-    def __call__(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+    def __call__(self, columns: Mapping[str, Column]) -> dict[str, Any]:
         columns = as_columns(columns)
         entries = self.entries(columns)
         if isinstance(self.fields, PositionalFields):
@@ -82,7 +85,10 @@ class FieldLayout(SparseLayout):
             for (name, field), size in zip(split.items(), self.fields.sizes, strict=True)
         }
 
-    def _split(self, columns: Columns, entries: Entries, *, pairs: bool) -> tuple[Any, ...]:
+    def _split(
+        self, columns: Columns, entries: Entries, *, pairs: bool
+    ) -> tuple[Iterator[slice], Array, Array, Array]:
+        """Each field's part of the places and values, those two, and all fields' row offsets."""
         taken = entries.canonical() if pairs else entries
         count = len(self.fields)
         starts = np.empty(count + 1, np.int64)

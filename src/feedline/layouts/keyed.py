@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, offsets_fit
+from feedline.columns.column import Array, Column, offsets_fit
 from feedline.layouts.base import BuiltInLayout, Layout, as_columns, numeric_type
 from feedline.layouts.entries import as_ragged
+from feedline.runtime.errors import WrongArgument
 
 
 class Jagged(NamedTuple):
@@ -35,13 +36,15 @@ def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) ->
     (['user', 'seen'], [8, 9, 1, 2, 3], [1, 1, 2, 1])
     """
     if not isinstance(columns, Mapping):
-        several = isinstance(columns, Iterable) and not isinstance(columns, str)
-        given: list[Any] = [(name, None) for name in (columns if several else [columns])]
+        names = (
+            [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns
+        )
+        given: list[tuple[str, tuple[str, ...] | None]] = [(name, None) for name in names]
     else:
         given = [(name, None if keys is None else tuple(keys)) for name, keys in columns.items()]
     keys = tuple(key for name, places in given for key in places or [name])
     if not keys or not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):
-        raise ValueError(f"jagged needs one or more names, each of them once, not {keys}")
+        raise WrongArgument(f"jagged needs one or more names, each of them once, not {keys}")
     return JaggedLayout(tuple((name, len(places or ())) for name, places in given), keys)
 
 
@@ -68,7 +71,7 @@ class JaggedLayout(BuiltInLayout):
             )
         return names
 
-    def __call__(self, columns: Mapping[str, Any]) -> Jagged:
+    def __call__(self, columns: Mapping[str, Column]) -> Jagged:
         columns = as_columns(columns)
         rows = len(columns.rows)
         parts, lengths = [], np.ones((len(self.keys), rows), np.int32)

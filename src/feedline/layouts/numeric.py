@@ -56,7 +56,7 @@ def keep_entries(rows: Ragged, keep: Array) -> Ragged:
 
 
 def permutation_fault(numbers: Array, count: int, noun: str) -> str | None:
-    """What keeps `numbers` from naming each of 1 to `count` once, if anything. 0 is padding."""
+    """None if `numbers` name each of 1 to `count` once, else what is wrong. 0 is padding."""
     named, times = np.unique(numbers[numbers != 0], return_counts=True)
     for fault, culprits in {
         "names": named[(named < 1) | (named > count)],

@@ -13,7 +13,7 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, Int64Array, Ragged, row_count
+from feedline.columns.column import Array, Column, Int64Array, Ragged, row_count
 from feedline.layouts.base import (
     BuiltInLayout,
     Columns,
@@ -26,6 +26,7 @@ from feedline.layouts.entries import as_ragged
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.sparse import DenseLayout
 from feedline.runtime.arguments import one_of, whole_number
+from feedline.runtime.errors import WrongArgument
 
 
 class Padded(NamedTuple):
@@ -62,10 +63,10 @@ def pad(
     ([[1, 3, 2, 0], [1, 0, -1, -1]], [4, 2])
     """
     if keep is not None and one_of("keep", keep, ("first", "last")) and length is None:
-        raise ValueError(f'keep="{keep}" needs length=, the number of entries to keep')
+        raise WrongArgument(f'keep="{keep}" needs length=, the number of entries to keep')
     for name, symbol in ("fill", fill), ("terminal", 0 if terminal is None else terminal):
         if not isinstance(symbol, numbers.Real | np.bool_):
-            raise ValueError(f"{name} must be a number, not {symbol!r}")
+            raise WrongArgument(f"{name} must be a number, not {symbol!r}")
     padding = _PadOptions(
         None if length is None else whole_number("length", length, least=1, most=2**62),
         whole_number("multiple", multiple, least=1, most=2**62),
@@ -77,7 +78,7 @@ def pad(
     if isinstance(column, str):
         return PadColumn(column, padding)
     if not callable(column):
-        raise ValueError(f"pad takes a column's name or a layout, not {column!r}")
+        raise WrongArgument(f"pad takes a column's name or a layout, not {column!r}")
     refuse_uncalled(column)
     return PadMembers(column, padding)
 
@@ -129,8 +130,12 @@ class _PadOptions:
 
 @functools.lru_cache(256)
 def _symbols(
-    name: str, fill: float, terminal: float | None, dtype: np.dtype[Any], shape: tuple[int, ...]
-) -> tuple[Any, bytes | None]:
+    name: str,
+    fill: float,
+    terminal: float | None,
+    dtype: np.dtype[np.generic],
+    shape: tuple[int, ...],
+) -> tuple[Array | None, bytes | None]:
     """`fill` in `dtype` (None for zeros), and `terminal` as the bytes of one entry."""
 
     def exactly(option: str, symbol: float) -> Array:
@@ -167,7 +172,7 @@ class PadColumn(BuiltInLayout):
         _symbols(name, self.padding.fill, self.padding.terminal, kind.dtype, ())
         return [name]
 
-    def __call__(self, columns: Mapping[str, Any]) -> Padded:
+    def __call__(self, columns: Mapping[str, Column]) -> Padded:
         columns = as_columns(columns)
         column = columns._column(self.column)
         values, offsets = as_ragged(column, len(columns.rows))
@@ -192,7 +197,7 @@ class PadMembers(BuiltInLayout):
             raise ValueError("padding a layout needs grouped data. Call data.group_by(column).")
         return names
 
-    def __call__(self, columns: Mapping[str, Any]) -> Padded:
+    def __call__(self, columns: Mapping[str, Column]) -> Padded:
         columns = as_columns(columns)
         names = self.reads(columns._schema)
         groups = {name: Ragged(*as_ragged(columns[name], len(columns.rows))) for name in names}
@@ -217,7 +222,7 @@ class PadMembers(BuiltInLayout):
 
 
 def _pad_all(
-    padding: _PadOptions, name: str, laid: Any, offsets: Int64Array, rows: Int64Array
+    padding: _PadOptions, name: str, laid: object, offsets: Int64Array, rows: Int64Array
 ) -> Padded:
     """Pad what a layout gave for the members: an array, or a Padded or dict of arrays."""
     if isinstance(laid, np.ndarray) and laid.shape[:1] == (offsets[-1],):

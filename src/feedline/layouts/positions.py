@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Int64Array
+from feedline.columns.column import Column, Int64Array
 from feedline.layouts.base import BuiltInLayout, Layout, as_columns
 
 
@@ -28,7 +27,7 @@ class RowNumbers(BuiltInLayout):
     def reads(self, schema: Schema) -> list[str]:
         return []
 
-    def __call__(self, columns: Mapping[str, Any]) -> Int64Array:
+    def __call__(self, columns: Mapping[str, Column]) -> Int64Array:
         columns = as_columns(columns)
         if columns.valid is None:
             return columns.rows.copy()

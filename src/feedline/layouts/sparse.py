@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array
+from feedline.columns.column import Array, Column
 from feedline.layouts.base import Columns, Layout, as_columns
 from feedline.layouts.entries import MAX_WIDTH, Entries, SparseLayout
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
@@ -116,7 +116,7 @@ class _MatrixLayout(SparseLayout):
 class CooLayout(_MatrixLayout):
     """The layout that `coo` returns."""
 
-    def __call__(self, columns: Mapping[str, Any]) -> Coo:
+    def __call__(self, columns: Mapping[str, Column]) -> Coo:
         columns = as_columns(columns)
         ids, values, offsets = self.entries(columns).canonical()
         indices = np.empty(2 * len(ids), np.int64)
@@ -127,7 +127,7 @@ class CooLayout(_MatrixLayout):
 class CsrLayout(_MatrixLayout):
     """The layout that `csr` returns."""
 
-    def __call__(self, columns: Mapping[str, Any]) -> Any:
+    def __call__(self, columns: Mapping[str, Column]) -> Any:
         from scipy.sparse import csr_array
 
         columns = as_columns(columns)
@@ -144,7 +144,7 @@ class DenseLayout(_MatrixLayout):
 
     adds_repeats: ClassVar[bool] = True
 
-    def __call__(self, columns: Mapping[str, Any]) -> Array:
+    def __call__(self, columns: Mapping[str, Column]) -> Array:
         columns = as_columns(columns)
         entries = self.entries(columns)
         rows, row_bytes = len(columns.rows), self.width * entries.values.itemsize

@@ -53,7 +53,7 @@ class Plan:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
 
     def fitted_types(self, schema: Schema, values_of: ValuesOf) -> Schema:
-        """A column without any value is text if it shares its table with text."""
+        """`schema`, with text for each empty column that shares its table with text."""
         types = dict(schema)
         for group in self.one_table:
             if any(name in schema and schema[name].text for name in group):
@@ -63,7 +63,7 @@ class Plan:
         return types
 
     def steps(self, schema: Schema, values_of: ValuesOf) -> list[Step]:
-        """`values_of` gives a column's parts, to tell integers with gaps from reals."""
+        """A step for each column. The values tell whole numbers with gaps from reals."""
         for name in self.named_columns():
             if name not in schema:
                 raise WrongArgument(str(UnknownColumn(name, schema)))
@@ -194,14 +194,14 @@ def check_whole(steps: Sequence[Step], schema: Schema, values_of: ValuesOf) -> N
 
 
 def _is_empty(kind: ColumnType, values_of: ValuesOf, name: str) -> bool:
-    """Whether it has no value, and so the type that readers give for want of another."""
+    """True if the column has no value, so that its type is only the readers' default."""
     if kind.ragged and kind.dtype.kind == "i":
         return not any(len(part) for part in values_of(name))
     return kind.dtype == "f8" and all(np.isnan(part).all() for part in values_of(name))
 
 
 def _time_parts(name: str, schema: Schema) -> Step:
-    """The parts that come round again within a log of some weeks."""
+    """The step for a column of times. Only hours and weekdays repeat within a few weeks."""
     step = TimeParts(name, ["hour", "weekday"], dtype="int32")
     if schema[name].dtype.kind == "m" or schema[name].shape:
         raise WrongArgument(f'"{name}" is {schema[name]!r}. Name it in --keep or in --drop.')

@@ -30,14 +30,14 @@ _CRITEO_OPTIONS = {"delimiter", "dtype", "id_dtype", "max_line_bytes"}
 
 
 def for_fitting(source: RowSource, plan: Plan) -> RowSource:
-    """Criteo's copies with a header are Criteo."""
+    """`source`, read as Criteo if it is a CSV with Criteo's header and raw tokens."""
     if isinstance(source, Scan) and _is_plain_csv(source) and not plan.named_columns():
         return _as_criteo(source) if _RAW_CRITEO.search(source.files[0].head(4096)) else source
     return source
 
 
 def for_transforming(source: RowSource, fit: FittedPipeline) -> RowSource:
-    """A CSV is text wherever the training data was, and gaps alone do not make numbers text."""
+    """`source`, set to read text where the fit saw text, and numbers where it saw numbers."""
     if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
         return _as_criteo(source)
     if isinstance(source, Scan) and fit.stacking:
@@ -53,7 +53,7 @@ def for_transforming(source: RowSource, fit: FittedPipeline) -> RowSource:
 
 
 def for_updating(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowSource:
-    """With the store's types for what is passed on."""
+    """As `for_transforming`, with the store's types for the columns that no step changes."""
     kept = set(fit.stacking.apart if fit.stacking else ())
     kept -= fit.inputs
     types = {
@@ -82,7 +82,7 @@ def _only_gaps(scan: Scan, csv: Csv, fit: FittedPipeline) -> list[str]:
     return names
 
 
-def _are_gaps(cells: Any, missing: Sequence[str]) -> bool:
+def _are_gaps(cells: object, missing: Sequence[str]) -> bool:
     if not isinstance(cells, pa.Array):
         return False
     spellings = (cell.strip(" \t") for cell in cells.unique().to_pylist())
@@ -90,7 +90,7 @@ def _are_gaps(cells: Any, missing: Sequence[str]) -> bool:
 
 
 def _without_absent(scan: Scan, optional: Sequence[str]) -> Scan:
-    """Options name columns of the training files that others may lack, as a test file its label."""
+    """`scan` without the options for `optional` columns that it lacks, such as a label."""
     if isinstance(csv := scan.format, Csv) and (csv.types or csv.hex or csv.lists or csv.times):
         with suppress(FormatError):  # the scan itself says what is wrong with the header
             if layout := first_layout(scan.files, csv._stated, scan.options.encoding):

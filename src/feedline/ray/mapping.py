@@ -50,7 +50,7 @@ def checked_threads(threads: int | None) -> int:
     return count
 
 
-def one_block_an_item(items: Iterable[Any]) -> Any:
+def one_block_an_item(items: Iterable[object]) -> Any:
     """A Ray dataset that keeps its order. `item_of` gives each batch's item back."""
     blocks = [pa.table({"item": _pickled(item)}) for item in items]
     dataset = ray_data().from_arrow(blocks)
@@ -58,7 +58,7 @@ def one_block_an_item(items: Iterable[Any]) -> Any:
     return dataset
 
 
-def item_of(batch: Any) -> Any:
+def item_of(batch: pa.Table) -> Any:
     [item] = batch["item"]
     return pickle.loads(item.as_buffer())
 
@@ -82,9 +82,9 @@ def map_on_ray(
 
 
 def _outcomes(
-    work: Callable[[Any], Any], items: list[Any], threads: int
+    work: Callable[[Item], object], items: list[Item], threads: int
 ) -> Generator[_WorkerReply, None, None]:
-    def feedline_task(batch: Any) -> Any:
+    def feedline_task(batch: pa.Table) -> pa.Table:
         return pa.table({"item": _pickled(_attempt(work, item_of(batch)))})
 
     dataset = one_block_an_item(items)
@@ -98,7 +98,7 @@ def _outcomes(
         yield from map(item_of, batches)
 
 
-def _attempt(work: Callable[[Any], Any], item: Any) -> _WorkerReply:
+def _attempt(work: Callable[[Item], object], item: Item) -> _WorkerReply:
     result = error = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -111,6 +111,6 @@ def _attempt(work: Callable[[Any], Any], item: Any) -> _WorkerReply:
     )
 
 
-def _pickled(item: Any) -> Any:
+def _pickled(item: object) -> pa.Array:
     content = import_extra("ray.cloudpickle", "ray").dumps(item)
     return pa.array([content], pa.large_binary())
