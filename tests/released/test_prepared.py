@@ -141,3 +141,11 @@ def test_folders_of_the_second_release_stay_finished_and_take_a_day(command, tmp
     assert train["sparse"] == [[4, 9, 0], [3, 14, 1], [5, 9, 2], [6, 9, 3]]
     assert train["tags"] == [[3, 4], [], [5], [5, 6]]
     assert fl.read("updated/test")["sparse"].tolist() == [[5, 23, 5]]
+
+
+def test_a_folder_of_version_3_knows_its_files_and_how_to_read_more(command, tmp_path):
+    out, day = shutil.copytree(FIRST.parent / "prepared_3", tmp_path / "out"), tmp_path / "day.csv"
+    day.write_text("click,site,at,price,tags\n1,blog,2024-03-07T09:00,2.5,c|d\n")
+    known = [FIRST.parent / "prepared_2" / name for name in ("monday.csv", "tuesday.csv")]
+    assert command("prepare", *known, day, "--out", out, "--update")[::2] == (0, "")
+    assert as_dict(fl.read(out / "train"))["tags"] == [[3, 4], [], [5], [5, 6]]
