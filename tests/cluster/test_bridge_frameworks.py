@@ -7,6 +7,7 @@ from plain import as_dict, assert_same
 from records import dataset_of, plain_rows
 
 import feedline as fl
+from feedline import features
 from feedline.ray import from_ray, to_ray
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("ray", "small_tasks")]
@@ -85,3 +86,19 @@ def test_what_no_dataset_holds(ray):
         from_ray([1])
     with pytest.raises(ValueError, match="Pass its folder as dest"):
         from_ray(images, overwrite=True)
+
+
+def test_columns_remember_their_fit_their_history_and_their_zone(ray):
+    zoned = pa.array(range(100), pa.timestamp("s", "Asia/Tokyo"))
+    rows = fl.Dataset.from_arrow(
+        pa.table({"user": np.arange(100) % 9, "item": range(100), "at": zoned})
+    )
+    rows = rows.with_history("item", by="user", time="at")
+    rows = features.Pipeline([features.Hash("item", 7)]).fit(rows).transform(rows)
+    back = from_ray(to_ray(rows).repartition(3))
+    assert [k.meaning for k in back.schema.values()] == [k.meaning for k in rows.schema.values()]
+
+
+def test_blocks_of_dates_and_of_zoned_times_join(ray):
+    block = {"day": pa.array([1], pa.date32()), "at": pa.array([1], pa.timestamp("s", "UTC"))}
+    assert from_ray(blocks(ray, block, block))["day"].astype(int).tolist() == [86400] * 2

@@ -1,5 +1,4 @@
 import dataclasses
-from typing import Any
 
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.source import ReadingFlags, Sources, reads
@@ -13,7 +12,7 @@ from feedline.store.source import RowSource
 def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> None:
     """Show the format, the number of rows, and each column's type and range."""
     source = reading.open(sources)
-    decided = _decided(source)
+    decided, described = _csv_decisions(source)
     summary = summarise(source)
     format = "store" if source.table else source.format.name
     if summary.bad_lines:
@@ -25,7 +24,7 @@ def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> Non
         }
         print_json({"format": format, **decided, "rows": summary.rows, "columns": columns})
         return
-    print_table([("format", format), *_described(decided), ("rows", f"{summary.rows:,}")])
+    print_table([("format", format), *described, ("rows", f"{summary.rows:,}")])
     print()
     rows = [("column", "type", "entries", "missing", "least", "most", "longest row")]
     for name, kind in summary.schema.items():
@@ -35,32 +34,21 @@ def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> Non
     print_table(rows)
 
 
-def _decided(source: RowSource) -> dict[str, Any]:
-    """What a CSV's first lines were taken for."""
+def _csv_decisions(source: RowSource) -> tuple[dict[str, object], list[tuple[str, str]]]:
+    """What a CSV's first lines were taken for: as JSON, and as the rows of a table."""
     from feedline.formats.csv.files import first_layout
     from feedline.formats.csv.format import Csv
-
-    if not (isinstance(source, Scan) and isinstance(source.format, Csv)):
-        return {}
-    layout = first_layout(source.files, source.format._stated, source.options.encoding)
-    if layout is None:
-        return {}
-    return {
-        "separator": layout.delimiter,
-        "header_line": layout.line if layout.has_header else None,
-        "passed_over": [{"line": line, "text": text} for line, text in layout.passed_over],
-    }
-
-
-def _described(decided: dict[str, Any]) -> list[tuple[str, str]]:
     from feedline.formats.text.first_lines import shown
 
-    if not decided:
-        return []
-    line = decided["header_line"]
-    titles = [f"line {title['line']}: {shown(title['text'])}" for title in decided["passed_over"]]
-    return [
-        ("separator", shown(decided["separator"])),
-        ("header", f"line {line}" if line else "none"),
+    if not (isinstance(source, Scan) and isinstance(source.format, Csv)):
+        return {}, []
+    if not (found := first_layout(source.files, source.format._stated, source.options.encoding)):
+        return {}, []
+    header = found.line if found.has_header else None
+    passed_over = [{"line": line, "text": text} for line, text in found.passed_over]
+    titles = [f"line {line}: {shown(text)}" for line, text in found.passed_over]
+    return {"separator": found.delimiter, "header_line": header, "passed_over": passed_over}, [
+        ("separator", shown(found.delimiter)),
+        ("header", f"line {header}" if header else "none"),
         *(("passed over", title) for title in titles or ["no line"]),
     ]

@@ -1,16 +1,33 @@
-"""Ray's blocks as chunks. Ray infers each block's types by itself, so they may differ."""
+"""Chunks as Ray's blocks, and back. Ray infers each block's types by itself, so they may differ."""
 
-from collections.abc import Generator, Sequence
+import json
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_table, to_record_batch
-from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
-from feedline.columns.column import offsets_from
+from feedline.columns.arrow import (
+    empty_batch,
+    from_arrow_table,
+    table_meanings,
+    to_arrow_array,
+    to_record_batch,
+)
+from feedline.columns.chunks import (
+    Chunk,
+    Schema,
+    empty_chunk,
+    merged_meanings,
+    out_of_order,
+    schema_of,
+)
+from feedline.columns.column import Column, blank_column, offsets_from
+from feedline.columns.meaning import PLAIN, Meaning
+from feedline.columns.serialization import schema_from_json, schema_to_json
 from feedline.columns.structs import leaves
 from feedline.formats.base import Bookmark, Format, Piece
 from feedline.store.source import RowSource
@@ -20,11 +37,13 @@ if TYPE_CHECKING:
 
 # A column of nulls or empty lists has no type. Blocks up to this size wait for one that shows it.
 MOST_UNTYPED_BYTES = 64 << 20
+# The key of an Arrow field's metadata that holds the column's meaning.
+MEANING_KEY = b"feedline"
 
 
 @dataclass(frozen=True, kw_only=True)
 class _WideningBlocks(Format):
-    """The format of chunks whose types only ever widen, as those of `chunks_of` do."""
+    """The format of chunks whose types only ever widen, as those of `RayRows` do."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         return found
@@ -43,28 +62,64 @@ class RayRows(RowSource):
         self._dataset = dataset
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        with closing(chunks_of(self._dataset)) as chunks:
-            yield from (Piece(chunk, "") for chunk in chunks)
+        """Yield at least one piece. A piece's types are wide enough for all earlier pieces."""
+        before: list[pa.Table] = []
+        with closing(_blocks(self._dataset)) as blocks:
+            while waiting := _until_typed(blocks, before):
+                meanings = out_of_order(reduce(merged_meanings, map(_meanings, waiting)))
+                table = _joined([*before, *map(_flat, waiting)])
+                for chunk in from_arrow_table(table):
+                    yield Piece(chunk, "", meanings=meanings)
+                before = [_without_rows(table, schema_of(chunk))]
 
 
-def chunks_of(dataset: "ray.data.Dataset") -> Generator[Chunk, None, None]:
-    """Yield at least one chunk. A chunk's types are wide enough for all earlier chunks."""
-    waiting: list[pa.Table] = []
-    waiting_bytes = 0
-    before: list[pa.Table] = []
-    with closing(_blocks(dataset)) as blocks:
-        for block in blocks:
-            waiting.append(block)
-            waiting_bytes += block.nbytes + block.num_rows
-            known = _joined([table.slice(0, 0) for table in [*before, block]])
-            if any(map(_untyped, known.schema.types)) and waiting_bytes < MOST_UNTYPED_BYTES:
-                before = [known]
-                continue
-            for chunk in from_arrow_table(_joined([*before, *waiting])):
-                yield chunk
-            before, waiting, waiting_bytes = [_table(empty_chunk(schema_of(chunk)))], [], 0
-    if waiting:
-        yield from from_arrow_table(_joined([*before, *waiting]))
+def to_block(chunk: Chunk, schema: Schema) -> pa.Table:
+    """A chunk as a block. Each column's meaning goes along for as long as Ray keeps its field."""
+    arrays = [_array(column, schema[name].meaning.zone) for name, column in chunk.items()]
+    fields = [pa.field(name, array.type) for name, array in zip(chunk, arrays, strict=True)]
+    for place, name in enumerate(chunk):
+        if schema[name].meaning != PLAIN:
+            note = json.dumps(schema_to_json({name: schema[name]}))
+            fields[place] = fields[place].with_metadata({MEANING_KEY: note})
+    return pa.table(arrays, schema=pa.schema(fields))
+
+
+def _array(column: Column, zone: str | None) -> pa.Array:
+    """A column in Arrow. Fixed axes make a tensor, which Ray hands out as one array a batch."""
+    if not (isinstance(column, np.ndarray) and column.ndim > 1 and column.dtype.kind in "iuf"):
+        return to_arrow_array(column, zone)
+    flat = to_arrow_array(column.reshape(len(column), int(np.prod(column.shape[1:]))))
+    kind = pa.fixed_shape_tensor(flat.type.value_type, column.shape[1:])
+    return pa.ExtensionArray.from_storage(kind, flat)
+
+
+def _until_typed(blocks: Iterator[pa.Table], before: list[pa.Table]) -> list[pa.Table]:
+    """The next block, and as many more as it takes to learn the type of every column."""
+    waiting, size = [], 0
+    for block in blocks:
+        waiting.append(block)
+        size += block.nbytes + block.num_rows
+        before = [_joined([*before, _flat(block[:1])[:0]])]
+        if size >= MOST_UNTYPED_BYTES or not any(map(_untyped, before[0].schema.types)):
+            break
+    return waiting
+
+
+def _without_rows(table: pa.Table, schema: Schema) -> pa.Table:
+    """`table`'s types, but reals where `schema` has them, as for integers with nulls."""
+    reals = {name: blank_column(kind) for name, kind in schema.items() if kind.dtype.kind == "f"}
+    kept = {name: table[name][:0] for name in schema}
+    return pa.table(kept | {name: to_arrow_array(column) for name, column in reals.items()})
+
+
+def _meanings(block: pa.Table) -> dict[str, Meaning]:
+    """The meanings that `to_block` noted, and the zones of the block's times."""
+    meanings = {}
+    for field in block.schema:
+        if note := (field.metadata or {}).get(MEANING_KEY):
+            [kind] = schema_from_json(json.loads(note)).values()
+            meanings[field.name] = kind.meaning
+    return table_meanings(block) | meanings
 
 
 def _blocks(dataset: "ray.data.Dataset") -> Generator[pa.Table, None, None]:
@@ -76,21 +131,21 @@ def _blocks(dataset: "ray.data.Dataset") -> Generator[pa.Table, None, None]:
             for block in blocks:
                 if block.num_rows:
                     found = True
-                    yield _flat(block)
+                    yield block
     finally:
         options.preserve_order = kept_order
     if not found:
         schema = getattr(dataset.schema(), "base_schema", None)
         fields = schema if isinstance(schema, pa.Schema) else []
-        yield pa.table({f.name: _lists(f.name, pa.nulls(0, f.type)) for f in fields})
+        yield pa.Table.from_batches([empty_batch(pa.schema(fields))])
 
 
 def _flat(block: pa.Table) -> pa.Table:
     """The block with its tensors as lists, and each field of a struct as a column."""
     columns = zip(block.column_names, block.columns, strict=True)
     arrays = {name: _lists(name, column.combine_chunks()) for name, column in columns}
-    names, flat = zip(*leaves(pa.record_batch(arrays)), strict=True)
-    return pa.table(list(flat), list(names))
+    flat = list(leaves(pa.record_batch(arrays)))
+    return pa.table([array for _, array in flat], [name for name, _ in flat])
 
 
 def _lists(name: str, array: pa.Array) -> pa.Array:

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import to_arrow_array
-from feedline.columns.chunks import Chunk, empty_chunk
-from feedline.columns.column import Column
+from feedline.columns.chunks import empty_chunk
 from feedline.dataset import Dataset, stored, table_of
-from feedline.ray.blocks import RayRows
+from feedline.ray.blocks import RayRows, to_block
 from feedline.ray.mapping import item_of, one_block_an_item, ray_data
 from feedline.ray.tasks import table_tasks
 from feedline.runtime.errors import WrongArgument
@@ -32,12 +29,12 @@ def to_ray(data: Dataset) -> ray.data.Dataset:
     """
     table = table_of(data)
     if not table.rows:
-        return ray_data().from_arrow(_block(empty_chunk(table.schema)))
-    tasks, options = table_tasks(table)
+        return ray_data().from_arrow(to_block(empty_chunk(table.schema), table.schema))
+    (tasks, options), schema = table_tasks(table), table.schema
 
     def feedline_rows(batch: pa.Table) -> Iterator[pa.Table]:
         for piece in item_of(batch).pieces(options):
-            yield _block(piece.chunk)
+            yield to_block(piece.chunk, schema)
 
     return one_block_an_item(tasks).map_batches(
         feedline_rows, batch_size=None, batch_format="pyarrow"
@@ -65,16 +62,3 @@ def from_ray(
     if if_exists != "refuse":
         raise WrongArgument("overwrite and append are for a store. Pass its folder as dest.")
     return Dataset(RayRows(dataset).collect()[0])
-
-
-def _block(chunk: Chunk) -> pa.Table:
-    return pa.table({name: _array(column) for name, column in chunk.items()})
-
-
-def _array(column: Column) -> pa.Array:
-    """A column in Arrow. Fixed axes make a tensor, which Ray hands out as one array a batch."""
-    if not (isinstance(column, np.ndarray) and column.ndim > 1 and column.dtype.kind in "iuf"):
-        return to_arrow_array(column)
-    flat = to_arrow_array(column.reshape(len(column), int(np.prod(column.shape[1:]))))
-    kind = pa.fixed_shape_tensor(flat.type.value_type, column.shape[1:])
-    return pa.ExtensionArray.from_storage(kind, flat)

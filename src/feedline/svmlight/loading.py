@@ -23,6 +23,7 @@ from feedline.formats.text.driver import Start
 from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import FormatError, WrongArgument
 from feedline.runtime.threads import thread_count
+from feedline.sources.blocks import as_text
 from feedline.sources.files import File, resolve
 from feedline.sources.stored import InMemory
 from feedline.svmlight.parameters import InvalidParameter, is_count, require
@@ -192,7 +193,7 @@ def _split_off_labels(file: File) -> tuple[File, list[tuple[float, ...]]]:
     """A copy of `file` whose labels are all 0, and the true labels, which may be any reals."""
     rest, labels = io.BytesIO(), []
     with file.open() as stream:
-        lines = stream.read().removeprefix(b"\xef\xbb\xbf").splitlines()
+        lines = as_text(stream.read(), errors="replace").encode().splitlines()
     for number, line in enumerate(lines, 1):
         if not (tokens := line.partition(b"#")[0].split(None, 1)):
             rest.write(b"\n")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from feedline.columns.column import Array
 from feedline.formats.base import ScanOptions
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import Text
+from feedline.sources.blocks import Text, as_text
 from feedline.sources.files import File
 
 _KEYWORD = re.compile(rb"[ \t]*([A-Za-z_]*)[ \t]*:?")
@@ -58,8 +58,7 @@ class Document:
                 if block.too_long:
                     reason = f"this line is longer than {max_line_bytes} bytes"
                     raise self.error(f"{reason}. Raise max_line_bytes.", self._line)
-                lines = bytes(memoryview(block.buffer)[: block.size])
-                self._take(lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+                self._take(as_text(block.buffer[: block.size], errors="replace").encode())
 
     def error(self, reason: str, line: int | None = None) -> FormatError:
         return FormatError(reason, self.path, line)
