@@ -176,7 +176,7 @@ def test_criteo_equals_a_pipeline_that_is_updated(run):
 @pytest.mark.parametrize(
     ("day", "flags", "code", "message"),
     [
-        (TUESDAY, "--min-count 2", 2, "without --min-count"),
+        (TUESDAY, "--min-count 2", 2, "another --min-count"),
         (TUESDAY, "--out new", 2, "without --update"),
         ("item,history,price,order\nc,,1,x\n", "", 1, "with the label"),
         (HEADER + "1,c,,cheap,x\n", "", 1, '"price" held numbers'),
@@ -311,7 +311,7 @@ def test_names_on_a_table_with_text_among_its_numbers(run):
 def test_a_fraction_in_a_column_that_was_whole_needs_a_new_fit(run, ids):
     files(first="click,price\n1,2\n", day="click,price\n0,2.5\n")
     run(f"first --out out {ids}")
-    assert "with --overwrite and without --update" in run("day --out out --update", 1)
+    assert "start again with --overwrite" in run("day --out out --update", 1)
     run(f"first day --out out --overwrite {ids}")
     assert fl.read("out/train")["dense"].tolist() == [[-1], [1]]
 
@@ -324,12 +324,6 @@ def test_a_fraction_in_test_files_alone(run, flag, dense):
     assert flag in run("first --apply test --out out", 1)
     run(f"first --apply test --out out --overwrite {flag}")
     assert fl.read("out/test")["dense"][0, 0] == pytest.approx(dense)
-
-
-def test_a_fraction_in_one_table(run):
-    files(first="click,a,b\n1,1,0.5\n")
-    assert "--one-table names it" in run("first --out out --one-table a,b", 1)
-    run("first --out out")
 
 
 @pytest.mark.parametrize("flags", ["", "--columns click,site,price --types site=text"])
@@ -379,17 +373,15 @@ def test_lists_that_are_all_empty_share_a_table_with_text(run):
         ("--drop c", "save", {"sparse": [[3], [3]]}),
     ],
 )
-def test_an_empty_column_is_warned_of_at_once(run, flag, cell, wanted):
+def test_an_empty_column_can_be_given_its_type_from_the_start(run, flag, cell, wanted):
     files(first="click,item,c\n1,a,\n", day=f"click,item,c\n0,a,{cell}\n")
-    assert flag in run("first --out out")
-    assert "is empty" not in run(f"first --out out --overwrite {flag}")
+    run(f"first --out out {flag}")
     run("day --out out --update")
     assert as_dict(fl.read("out/train")) == {"label": [1, 0], **wanted}
 
 
-def test_empty_lists_of_a_csv_are_warned_of_too(run):
+def test_empty_lists_of_a_csv_can_be_given_their_type(run):
     files(first="click,h\n1,\n", day="click,h\n0,a|b\n")
-    assert "--types h=text" in run("first --out out --lists h=|")
-    run("first --out out --lists h=| --overwrite --types h=text")
+    run("first --out out --lists h=| --types h=text")
     run("day --out out --update")
     assert as_dict(fl.read("out/train"))["h"] == [[], [3, 4]]

@@ -93,11 +93,6 @@ class Step:
         """The names of the step's inputs, to stand between quotes in a message."""
         return '" or "'.join(self._inputs)
 
-    @property
-    def _tells_fields_apart(self) -> bool:
-        """Whether a [rows, k] array gets other ids than ragged rows of the same k values."""
-        return False
-
     def _set(self, option: str, value: object) -> None:
         object.__setattr__(self, option, value)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -27,9 +27,9 @@ class FittedPipeline:
         return applied(self.steps, chunk)
 
     @property
-    def inputs(self) -> set[str]:
-        """The columns that some step takes."""
-        return {name for fitted in self.steps for name in fitted.state.inputs}
+    def inputs(self) -> KeysView[str]:
+        """The columns that the steps take, in their order."""
+        return dict.fromkeys(name for fitted in self.steps for name in fitted.state.inputs).keys()
 
     @property
     def outputs(self) -> set[str]:

@@ -32,6 +32,7 @@ class IdStep(ValueStep):
 
     @property
     def _tells_fields_apart(self) -> bool:
+        """Whether a [rows, k] array gets other ids than ragged rows of the same k values."""
         return self.shared and not self._one_table
 
     def _sizes(self, state: StepState) -> Sequence[int]:

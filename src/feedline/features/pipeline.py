@@ -17,6 +17,7 @@ from feedline.features.base import Step
 from feedline.features.decoding import id_range
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitting import FitPass, fit_steps, update_steps
+from feedline.features.ids import IdStep
 from feedline.features.requests import RequestServer, request_columns
 from feedline.features.saving import load_pipeline, save_pipeline
 from feedline.features.transformed import Transformed, small_pieces
@@ -193,7 +194,10 @@ class Pipeline(TypedTransform):
 
     def _refuse_unclear_lists(self, given: Mapping[str, object], chunk: Chunk) -> None:
         """Without a fit, a list would get other ids by itself than among longer ones."""
-        for name in (step._inputs[0] for step in self._steps if step._tells_fields_apart):
+        apart = (
+            step for step in self._steps if isinstance(step, IdStep) and step._tells_fields_apart
+        )
+        for name in (step._inputs[0] for step in apart):
             if isinstance(given.get(name), list | tuple) and getattr(chunk[name], "ndim", 1) > 1:
                 raise ValueError(
                     f'the lists of "{name}" are all of one length, so they may be fields or ragged '

@@ -17,7 +17,7 @@ from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, MinMax, Standardize
 from feedline.features.stacking import Stacking
 from feedline.features.times import TimeParts
-from feedline.features.upgrading import upgraded_pipeline
+from feedline.features.upgrading import upgraded_pipeline, upgraded_stacking
 from feedline.features.vocabulary import Vocabulary, saved_table
 from feedline.store.location import Folder
 
@@ -58,7 +58,8 @@ def load_pipeline(folder: Folder) -> FittedPipeline:
         tables = read_tables(folder, KIND, described)
         described = upgraded_pipeline(described)
         steps = [_fitted(step, tables) for step in described["steps"]]
-        return FittedPipeline(steps, schema_from_json(described["columns"]))
+        seen = schema_from_json(described["columns"])
+        return FittedPipeline(steps + upgraded_stacking(described, steps, seen), seen)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise damaged(folder, KIND, repr(error)) from None
 

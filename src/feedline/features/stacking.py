@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, offsets_from
 from feedline.columns.ids import Ids
 from feedline.features.base import Change, Route, Step, StepState
@@ -31,18 +31,12 @@ class Stacking(Step):
     def _new_columns(self) -> list[str]:
         return []
 
-    def _blank(self, schema: Schema) -> StepState:
-        blank = super()._blank(schema)
-        if not (self.shared and self.sparse):
-            return blank
-        ids = stacked_ids(self.sparse, [schema[name].meaning.ids for name in self.sparse])
-        *offsets, width = offsets_from([size for _, size in ids.fields]).tolist()
-        if width > np.iinfo(np.int32).max:
-            raise ValueError(f"{width:,} ids are too many for int32")
-        return replace(blank, numbers={"offsets": offsets})
-
     def _changes(self, state: StepState) -> list[Change]:
-        offsets = np.array(state.numbers.get("offsets", ()), np.int32)
+        shifted_ids = [state.inputs[name].meaning.ids for name in self.sparse if self.shared]
+        starts = offsets_from([ids.fields[0][1] for ids in shifted_ids if ids])
+        if starts[-1] > np.iinfo(np.int32).max:
+            raise ValueError(f"{starts[-1]:,} ids are too many for int32")
+        offsets = starts[:-1].astype(np.int32)
 
         def stacked(*columns: Array) -> Array:
             return np.stack(columns, axis=-1)

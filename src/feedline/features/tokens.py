@@ -35,7 +35,8 @@ def bits_of(name: str, values: Column) -> Int64Array:
         if (wrong := (values != np.floor(values)) | np.isinf(values)).any():
             raise ValueError(
                 f'"{name}" holds {values[wrong][0]}, but a category is text or a whole number. '
-                "Use Bucketize for reals."
+                "Use Bucketize for reals. (With feedline prepare, start again with --overwrite and "
+                f"--counts {name}, or for a CSV --types {name}=float32.)"
             )
         if (wrong := np.abs(values) > 2.0 ** (np.finfo(dtype).nmant + 1)).any():
             raise ValueError(

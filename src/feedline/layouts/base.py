@@ -53,7 +53,7 @@ class Columns(dict[str, Column]):
         raise UnknownColumn(name, self)
 
 
-def as_columns(given: Mapping[str, Column]) -> Columns:
+def _as_columns(given: Mapping[str, Column]) -> Columns:
     """A layout's argument as `Columns`. It may be a plain dict of arrays or lists."""
     if isinstance(given, Columns):
         return given
@@ -84,8 +84,10 @@ class BuiltInLayout(ABC):
         """The columns that this layout needs, or a ValueError if it cannot lay them out."""
 
     @abstractmethod
-    def __call__(self, columns: Columns) -> Any:
-        """Lay out `columns`, which may also be a plain dict: see `as_columns`."""
+    def lay_out(self, columns: Columns) -> Any: ...
+
+    def __call__(self, columns: Mapping[str, Column]) -> Any:
+        return self.lay_out(_as_columns(columns))
 
 
 def checked_outputs(outputs: object) -> dict[str, str | Layout] | None:

@@ -1,15 +1,15 @@
 """A row's ids taken apart by the field that each belongs to."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._native import layouts as native
-from feedline.columns.column import Array, Column, Ragged
+from feedline.columns.column import Array, Ragged
 from feedline.fields import Fields, PositionalFields
-from feedline.layouts.base import BuiltInLayout, Columns, Layout, as_columns
+from feedline.layouts.base import BuiltInLayout, Columns, Layout
 from feedline.layouts.entries import Entries, SparseLayout
 from feedline.layouts.sparse import Coo, coo
 from feedline.runtime.errors import WrongArgument
@@ -59,8 +59,7 @@ class FieldLayout(SparseLayout):
     fields: Fields
     each: Callable[[int], Layout] | None
 
-    def __call__(self, columns: Mapping[str, Column]) -> dict[str, Any]:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> dict[str, Any]:
         entries = self.entries(columns)
         if isinstance(self.fields, PositionalFields):
             entries = self._with_offsets(columns, entries)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, Column, offsets_fit
-from feedline.layouts.base import BuiltInLayout, Layout, as_columns, numeric_type
+from feedline.columns.column import Array, offsets_fit
+from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.entries import as_ragged
 from feedline.runtime.errors import WrongArgument
 
@@ -71,8 +71,7 @@ class JaggedLayout(BuiltInLayout):
             )
         return names
 
-    def __call__(self, columns: Mapping[str, Column]) -> Jagged:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Jagged:
         rows = len(columns.rows)
         parts, lengths = [], np.ones((len(self.keys), rows), np.int32)
         key = 0

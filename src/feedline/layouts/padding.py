@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,12 +12,11 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, Column, Int64Array, Ragged, row_count
+from feedline.columns.column import Array, Int64Array, Ragged, row_count
 from feedline.layouts.base import (
     BuiltInLayout,
     Columns,
     Layout,
-    as_columns,
     numeric_type,
     refuse_uncalled,
 )
@@ -172,8 +170,7 @@ class PadColumn(BuiltInLayout):
         _symbols(name, self.padding.fill, self.padding.terminal, kind.dtype, ())
         return [name]
 
-    def __call__(self, columns: Mapping[str, Column]) -> Padded:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Padded:
         column = columns._column(self.column)
         values, offsets = as_ragged(column, len(columns.rows))
         if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
@@ -197,8 +194,7 @@ class PadMembers(BuiltInLayout):
             raise ValueError("padding a layout needs grouped data. Call data.group_by(column).")
         return names
 
-    def __call__(self, columns: Mapping[str, Column]) -> Padded:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Padded:
         names = self.reads(columns._schema)
         groups = {name: Ragged(*as_ragged(columns[name], len(columns.rows))) for name in names}
         first = groups[names[0]]

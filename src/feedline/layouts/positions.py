@@ -1,13 +1,12 @@
 """Where a batch's rows came from."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Column, Int64Array
-from feedline.layouts.base import BuiltInLayout, Layout, as_columns
+from feedline.columns.column import Int64Array
+from feedline.layouts.base import BuiltInLayout, Columns, Layout
 
 
 def row_numbers() -> Layout:
@@ -27,8 +26,7 @@ class RowNumbers(BuiltInLayout):
     def reads(self, schema: Schema) -> list[str]:
         return []
 
-    def __call__(self, columns: Mapping[str, Column]) -> Int64Array:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Int64Array:
         if columns.valid is None:
             return columns.rows.copy()
         return np.where(columns.valid, columns.rows, -1)

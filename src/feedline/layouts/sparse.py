@@ -1,6 +1,5 @@
 """Rows of ids and values as a matrix: coordinates, compressed rows, dense, or one-hot."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from feedline._native import layouts as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, Column
-from feedline.layouts.base import Columns, Layout, as_columns
+from feedline.columns.column import Array
+from feedline.layouts.base import Columns, Layout
 from feedline.layouts.entries import MAX_WIDTH, Entries, SparseLayout
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.runtime.arguments import whole_number
@@ -116,8 +115,7 @@ class _MatrixLayout(SparseLayout):
 class CooLayout(_MatrixLayout):
     """The layout that `coo` returns."""
 
-    def __call__(self, columns: Mapping[str, Column]) -> Coo:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Coo:
         ids, values, offsets = self.entries(columns).canonical()
         indices = np.empty(2 * len(ids), np.int64)
         native.coordinates(ids, offsets, indices)
@@ -127,10 +125,9 @@ class CooLayout(_MatrixLayout):
 class CsrLayout(_MatrixLayout):
     """The layout that `csr` returns."""
 
-    def __call__(self, columns: Mapping[str, Column]) -> Any:
+    def lay_out(self, columns: Columns) -> Any:
         from scipy.sparse import csr_array
 
-        columns = as_columns(columns)
         ids, values, offsets = self.entries(columns).canonical()
         shape = (len(offsets) - 1, self.width)
         index = np.int32 if max(*shape, len(ids)) < 2**31 else np.int64
@@ -144,8 +141,7 @@ class DenseLayout(_MatrixLayout):
 
     adds_repeats: ClassVar[bool] = True
 
-    def __call__(self, columns: Mapping[str, Column]) -> Array:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Array:
         entries = self.entries(columns)
         rows, row_bytes = len(columns.rows), self.width * entries.values.itemsize
         if rows * row_bytes > MAX_OUTPUT_BYTES:

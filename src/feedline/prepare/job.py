@@ -17,16 +17,15 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.folder import FIELDS, PreparedFolder, origins_of, remove_store
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.overlap import shared_file
-from feedline.prepare.plan import Plan, check_whole
+from feedline.prepare.plan import Plan
 from feedline.prepare.reading import for_fitting, for_transforming
 from feedline.prepare.record import FitRecord
-from feedline.prepare.updating import Update, finished_record, warn_of_unstored
+from feedline.prepare.updating import Update, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.runtime.threads import thread_count
 from feedline.store.building import build_store
-from feedline.store.claim import IfExists, refuse_other_store
+from feedline.store.claim import if_exists_from, refuse_other_store
 from feedline.store.location import Folder, Location
-from feedline.store.manifest import read_manifest
 from feedline.store.opening import Skipped, Store, open_store
 from feedline.store.origin import Origin
 from feedline.store.source import RowSource, stores_behind
@@ -56,10 +55,15 @@ def prepare(
     With `update`, `train` is added to what is there, and `overwrite` speaks of `test` alone.
     """
     folder, threads = PreparedFolder(out), thread_count(threads)
-    _refuse_inputs_in(folder.root, [train, test] if test else [train])
+    for store in stores_behind(train.table) + stores_behind(test.table if test else None):
+        if store.folder.location.startswith(f"{folder.root.location}/"):
+            raise WrongArgument(f"{folder.root} holds the input. Name another --out.")
     folder.check()
-    if update:
-        finished_record(folder, plan)  # before the lock makes a folder
+    if update and not origins_of(folder.train):
+        raise WrongArgument(
+            f"--update adds to a finished folder, but {folder.root} has no finished store "
+            '"train". Prepare the first files without --update.'
+        )
     with folder.work.writing(wait=False):
         if update:
             day = Update(folder, plan, train, input_class, threads)
@@ -73,8 +77,9 @@ def prepare(
         warn_of_unstored(record, store)
         tested = None
         if test is not None:
-            rows = input_class(for_transforming(test, fit), folder.scratch / "test", threads)
-            tested = stored(_write_test(folder.test, rows, fit, record, overwrite))
+            rows = input_class(for_transforming(test, fit, {}), folder.scratch / "test", threads)
+            origin = rows.origin.with_recipe(updates=record.updates)
+            tested = stored(_write(folder.test, rows, fit, origin, overwrite))
         folder.clear_scratch()
     return Prepared(fit, stored(store), tested)
 
@@ -102,7 +107,6 @@ def _fit(
     _refuse_overlap(train.source, test, [origin], train.threads)
     schema = plan.fitted_types(train.schema, train.values_of)
     steps = plan.steps(schema, train.values_of)
-    check_whole([step for step in steps if len(step._inputs) > 1], schema, train.values_of)
 
     def add_rows(fitting: FitPass) -> None:
         if not train.summarise(fitting, folder.checkpoints, [asdict(plan)]):
@@ -117,35 +121,23 @@ def _fit(
     return fit, record
 
 
-def _write_test(
-    dest: Folder, rows: PrepareInput, fit: FittedPipeline, record: FitRecord, overwrite: bool
-) -> Store:
-    """After an update, the same files are written again: their unknown values may have ids now."""
-    if _has_rows_of(dest, rows):
-        if read_manifest(dest).origins[0].recipe.get("updates", 0) != record.updates:
-            remove_store(dest)
-    else:
-        check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
-    return _write(dest, rows, fit, rows.origin.with_recipe(updates=record.updates), overwrite)
-
-
 def _write(
     dest: Folder, rows: PrepareInput, fit: FittedPipeline, origin: Origin, overwrite: bool
 ) -> Store:
-    """The store at `dest` if its first write was of `rows`, or else a new one."""
-    if _has_rows_of(dest, rows):
-        with suppress(StoreError):
-            store = open_store(dest.location)
-            warn_of_skipped(Skipped(store))
-            return store
-    if_exists: IfExists = "overwrite" if overwrite else "refuse"
-    store, skipped = build_store(rows.transformed(fit, origin), dest.location, if_exists)
+    """The store at `dest` if it is up to date, or else a new one."""
+    with suppress(StoreError):
+        store = open_store(dest.location)
+        if rows.origin.matches(origins_of(dest)[0]):
+            if store.manifest.origins[0].recipe.get("updates", 0) == origin.recipe.get(
+                "updates", 0
+            ):
+                warn_of_skipped(Skipped(store))
+                return store
+            overwrite = True  # some of its unknown values may have ids by now
+    source = rows.transformed(fit, origin)
+    store, skipped = build_store(source, dest.location, if_exists_from(overwrite, append=False))
     warn_of_skipped(skipped)
     return store
-
-
-def _has_rows_of(store: Folder, rows: PrepareInput) -> bool:
-    return any(map(rows.origin.matches, origins_of(store)[:1]))
 
 
 def _refuse_overlap(
@@ -161,9 +153,3 @@ def _refuse_overlap(
             f"{name}, or a copy of it, is among both the training and the test files, so a model "
             "would be tested on rows that it was trained on. Name other files with --apply."
         )
-
-
-def _refuse_inputs_in(out: Folder, sources: list[RowSource]) -> None:
-    for store in (store for source in sources for store in stores_behind(source.table)):
-        if store.folder.location.startswith(f"{out.location}/"):
-            raise WrongArgument(f"{out} holds the input. Name another --out.")

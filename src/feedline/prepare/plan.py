@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline.columns.chunks import Schema
 from feedline.columns.column import TEXT, Column, ColumnType
-from feedline.features.base import CATEGORIES, Step
+from feedline.features.base import Step
 from feedline.features.hashing import Hash
 from feedline.features.scaling import Log1p, Standardize
 from feedline.features.stacking import Stacking
@@ -53,13 +53,12 @@ class Plan:
             raise WrongArgument(f'the column "{repeated[0]}" is named twice')
 
     def fitted_types(self, schema: Schema, values_of: ValuesOf) -> Schema:
-        """`schema`, with text for each empty column that shares its table with text."""
+        """`schema`, with text for each column that has no value and shares its table with text."""
         types = dict(schema)
-        for group in self.one_table:
-            if any(name in schema and schema[name].text for name in group):
-                for name in (n for n in group if n in schema and schema[n].dtype == "f8"):
-                    if _is_empty(schema[name], values_of, name):
-                        types[name] = ColumnType(TEXT, schema[name].shape)
+        for group in (schema.keys() & group for group in self.one_table):
+            for name in group if any(schema[name].text for name in group) else ():
+                if schema[name].dtype == "f8" and all(np.isnan(p).all() for p in values_of(name)):
+                    types[name] = ColumnType(TEXT, schema[name].shape)
         return types
 
     def steps(self, schema: Schema, values_of: ValuesOf) -> list[Step]:
@@ -106,14 +105,6 @@ class Plan:
         for name, parts in ("label", [label]), ("dense", dense), ("sparse", sparse):
             if parts and name in apart:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
-        for name in (name for step in steps if step._takes is CATEGORIES for name in step._inputs):
-            if _is_empty(schema[name], values_of, name):
-                warnings.warn(
-                    f'"{name}" is empty in the training files, so later files can have only whole '
-                    f"numbers there. Else prepare again with --overwrite and --drop {name}, or for "
-                    f"a CSV --types {name}=text or --types {name}=float32.",
-                    stacklevel=1,
-                )
         return [*steps, Stacking(label, dense, sparse, apart, self.shared)]
 
     def differences(self, earlier: Plan) -> list[str]:
@@ -126,13 +117,9 @@ class Plan:
         for name in self.differences(earlier):
             if getattr(self, name):
                 flag = "--hash" if name == "buckets" else "--" + name.replace("_", "-")
-                was = (
-                    f"with {flag} {given}"
-                    if (given := getattr(earlier, name))
-                    else f"without {flag}"
-                )
                 raise WrongArgument(
-                    f"the folder was prepared {was}, which --update cannot change. Leave it out."
+                    f"the folder was prepared with another {flag} or none, which --update cannot "
+                    "change. Leave it out."
                 )
 
     def named_columns(self) -> list[str]:
@@ -172,32 +159,6 @@ def check_labels(label: str, schema: Schema, values_of: ValuesOf) -> None:
                 "Label or remove such rows, or pass them with --apply."
             )
         row += len(part)
-
-
-def check_whole(steps: Sequence[Step], schema: Schema, values_of: ValuesOf) -> None:
-    """Refuse fractions in a field of ids, with what the command can do about them."""
-    for step in steps:
-        for name in step._inputs if step._takes is CATEGORIES else ():
-            if name not in schema or schema[name].dtype.kind != "f":
-                continue
-            for part in values_of(name):
-                if not len(wrong := part[(part > np.floor(part)) | np.isinf(part)]):
-                    continue
-                advice = (
-                    "the first files had only whole numbers or gaps there. Prepare all files again "
-                    "with --overwrite and without --update. If only test files have fractions, add "
-                    f"--counts {name}, or for a CSV --types {name}=float32."
-                )
-                if len(step._inputs) > 1:
-                    advice = "--one-table names it. Mend the data, or prepare again without that."
-                raise ValueError(f'"{name}" holds {wrong[0]!s}, but is a field of ids, as {advice}')
-
-
-def _is_empty(kind: ColumnType, values_of: ValuesOf, name: str) -> bool:
-    """True if the column has no value, so that its type is only the readers' default."""
-    if kind.ragged and kind.dtype.kind == "i":
-        return not any(len(part) for part in values_of(name))
-    return kind.dtype == "f8" and all(np.isnan(part).all() for part in values_of(name))
 
 
 def _time_parts(name: str, schema: Schema) -> Step:

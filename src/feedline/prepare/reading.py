@@ -3,17 +3,14 @@
 import dataclasses
 import re
 import warnings
+from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
-
-import pyarrow as pa
 
 from feedline.columns.chunks import Schema
 from feedline.features.fitted_pipeline import FittedPipeline
-from feedline.features.fitted_step import innermost
 from feedline.formats.criteo import Criteo
-from feedline.formats.csv.evidence import is_gap
 from feedline.formats.csv.files import first_layout
 from feedline.formats.csv.format import Csv
 from feedline.formats.remembered import chosen_options
@@ -26,67 +23,45 @@ from feedline.store.source import RowSource
 _RAW_CRITEO = re.compile(
     rb"\bI1\W+I2\W.*\bI13\W+C1\W.*\bC26\b(?s:.*)[,;\t\"](?![0-9]{8})[0-9a-f]{8}\b", re.IGNORECASE
 )
-_CRITEO_OPTIONS = {"delimiter", "dtype", "id_dtype", "max_line_bytes"}
+_CRITEO_OPTIONS = {"delimiter", "dtype", "max_line_bytes"}
 
 
 def for_fitting(source: RowSource, plan: Plan) -> RowSource:
     """`source`, read as Criteo if it is a CSV with Criteo's header and raw tokens."""
-    if isinstance(source, Scan) and _is_plain_csv(source) and not plan.named_columns():
+    if isinstance(source, Scan) and not plan.named_columns():
         return _as_criteo(source) if _RAW_CRITEO.search(source.files[0].head(4096)) else source
     return source
 
 
-def for_transforming(source: RowSource, fit: FittedPipeline) -> RowSource:
-    """`source`, set to read text where the fit saw text, and numbers where it saw numbers."""
-    if isinstance(source, Scan) and _is_plain_csv(source) and not fit.stacking:
+def for_transforming(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowSource:
+    """`source`, set to read the types that the fit saw, and the `stored` ones of kept columns."""
+    if not isinstance(source, Scan):
+        return source
+    if not (stacking := fit.stacking):
         return _as_criteo(source)
-    if isinstance(source, Scan) and fit.stacking:
-        names = dict.fromkeys([*fit.seen, fit.stacking.label, *fit.stacking.apart])
-        used = fit.inputs
-        source = source.with_options(earlier_names=tuple(names))
-        source = _without_absent(source, [name for name in names if name not in used])
-    texts = [n for fitted in fit.steps for n, kind in fitted.state.inputs.items() if kind.text]
-    source = _with_types(source, dict.fromkeys(texts, "text"))
-    if isinstance(source, Scan) and isinstance(source.format, Csv) and source.repeatable:
-        return _with_types(source, dict.fromkeys(_only_gaps(source, source.format, fit), "float64"))
-    return source
+    names, used = dict.fromkeys([*fit.seen, stacking.label, *stacking.apart]), fit.inputs
+    scan = source.with_options(earlier_names=tuple(names))
+    scan = _without_absent(scan, [name for name in names if name not in used])
+    kept = {n: k for n, k in stored.items() if n in stacking.apart and n not in used}
+    types = {name: kind.dtype.name for name, kind in kept.items() if kind.dtype.kind in "iuf"}
+    seen = {name: fit.seen[name] for name in used if name in fit.seen} | kept
+    scan = _with_types(scan, types | {name: "text" for name, kind in seen.items() if kind.text})
+    numbers = [name for name, kind in seen.items() if kind.dtype.kind in "biuf"]
+    return _with_gaps_as_numbers(scan, [stacking.label, *numbers])
 
 
-def for_updating(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowSource:
-    """As `for_transforming`, with the store's types for the columns that no step changes."""
-    kept = set(fit.stacking.apart if fit.stacking else ())
-    kept -= fit.inputs
-    types = {
-        name: "text" if kind.text else kind.dtype.name
-        for name, kind in stored.items()
-        if name in kept and kind.dtype.kind in "iufU"
-    }
-    return for_transforming(_with_types(source, types), fit)
-
-
-def _only_gaps(scan: Scan, csv: Csv, fit: FittedPipeline) -> list[str]:
-    """The columns that were numbers in the fit, and are text here since each cell is a gap."""
-    label = [fit.stacking.label] if fit.stacking else []
-    used = {*label, *fit.inputs}
-    numbers = [n for n, kind in fit.seen.items() if n in used and kind.dtype.kind in "biuf"]
+def _with_gaps_as_numbers(scan: Scan, numbers: Sequence[str]) -> Scan:
+    """A CSV's column that holds nothing but "NA" would be text, though it was among `numbers`."""
+    if not (isinstance(scan.format, Csv) and scan.repeatable):
+        return scan
     with warnings.catch_warnings(action="ignore"):  # the scan that keeps the rows gives them
         start = scan.collect(0)[0].schema
-        names = [n for n in numbers if n in start and start[n].text and n not in csv.types]
-        if not names:
-            return []
-        with closing(scan.with_options(columns=tuple(names)).pieces()) as pieces:
-            for piece in pieces:
-                names = [n for n in names if _are_gaps(innermost(piece.chunk[n]), csv.missing)]
-                if not names:
-                    break
-    return names
-
-
-def _are_gaps(cells: object, missing: Sequence[str]) -> bool:
-    if not isinstance(cells, pa.Array):
-        return False
-    spellings = (cell.strip(" \t") for cell in cells.unique().to_pylist())
-    return all(is_gap(cell) or cell in missing for cell in spellings)
+        for name in (name for name in numbers if name in start and start[name].text):
+            typed = _with_types(scan, {name: "float64"})
+            with suppress(FormatError):  # it does hold text, which the pipeline will refuse
+                deque(typed.with_options(columns=(name,), skip_errors=False).pieces(), maxlen=0)
+                scan = typed
+    return scan
 
 
 def _without_absent(scan: Scan, optional: Sequence[str]) -> Scan:
@@ -115,18 +90,15 @@ def _not_naming(csv: Csv, absent: set[str]) -> Csv:
     )
 
 
-def _is_plain_csv(scan: Scan) -> bool:
-    plain = chosen_options(scan.format).keys() <= _CRITEO_OPTIONS
-    return isinstance(scan.format, Csv) and plain and not scan.options.columns
-
-
 def _as_criteo(scan: Scan) -> Scan:
+    """A CSV as Criteo, unless it has options that only a table has."""
     options: dict[str, Any] = chosen_options(scan.format)
     options.pop("id_dtype", None)  # tokens need int64, and their ids are int32 in any case
-    return scan.with_format(Criteo(**options))
+    plain = options.keys() <= _CRITEO_OPTIONS and not scan.options.columns
+    return scan.with_format(Criteo(**options)) if plain and isinstance(scan.format, Csv) else scan
 
 
-def _with_types(source: RowSource, types: Mapping[str, str]) -> RowSource:
-    if isinstance(source, Scan) and isinstance(csv := source.format, Csv):
-        return source.with_format(dataclasses.replace(csv, types={**csv.types, **types}))
-    return source
+def _with_types(scan: Scan, types: Mapping[str, str]) -> Scan:
+    if isinstance(csv := scan.format, Csv):
+        return scan.with_format(dataclasses.replace(csv, types={**csv.types, **types}))
+    return scan

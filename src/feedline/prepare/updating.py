@@ -18,10 +18,9 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.folder import PreparedFolder, origins_of, remove_store
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.overlap import shared_file
-from feedline.prepare.plan import Plan, check_labels, check_whole
-from feedline.prepare.reading import for_updating
+from feedline.prepare.plan import Plan, check_labels
+from feedline.prepare.reading import for_transforming
 from feedline.prepare.record import FitRecord
-from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.store.building import build_store
 from feedline.store.opening import Store, open_store
 from feedline.store.origin import Origin
@@ -39,9 +38,10 @@ class Update:
         input_class: type[PrepareInput],
         threads: int,
     ) -> None:
-        self._folder, self._record = folder, finished_record(folder, plan)
-        self._fit, self._store = load_pipeline(folder.pipeline), open_store(folder.train.location)
-        _check_fit(self._fit, self._store)
+        self._folder = folder
+        self._record, self._fit, self._store = _finished(folder)
+        plan.check_repeats(self._record.plan)
+        self._fit.check_can_grow()
         # The record of an earlier release may know the first files better than its store does.
         self.stored = [self._record.counted[0], *origins_of(folder.train)]
         rows = partial(input_class, scratch=folder.scratch / "day", threads=threads)
@@ -49,7 +49,7 @@ class Update:
             self.unseen = source.origin().unseen(self.stored, folder.train, threads)
             source = source.for_append(None, self.unseen) if self.unseen.files else source
         self._source = source
-        self._rows = rows(for_updating(source, self._fit, self._store.schema))
+        self._rows = rows(for_transforming(source, self._fit, self._store.schema))
         if not source.repeatable:
             self.unseen = self._rows.origin.unseen(self.stored, folder.train)
 
@@ -88,23 +88,6 @@ class Update:
         return not left
 
 
-def finished_record(folder: PreparedFolder, plan: Plan) -> FitRecord:
-    """The record of a folder that can be updated with the settings `plan`."""
-    record, stored = folder.record(), origins_of(folder.train)
-    if not (record and stored):
-        raise WrongArgument(
-            f"--update adds to a finished folder, but {folder.root} has no finished store "
-            '"train". Prepare the first files without --update.'
-        )
-    if [file.path for file in stored[0].files] != [file.path for file in record.counted[0].files]:
-        raise StoreError(
-            f"{folder.train} was not made with the pipeline beside it, so it cannot be updated. "
-            "Prepare all files again with --overwrite."
-        )
-    plan.check_repeats(record.plan)
-    return record
-
-
 def warn_of_unstored(record: FitRecord, store: Store) -> None:
     counted = Origin(
         tuple(file for day in record.counted[1:] if day.repeatable for file in day.files)
@@ -117,18 +100,20 @@ def warn_of_unstored(record: FitRecord, store: Store) -> None:
         )
 
 
-def _check_fit(fit: FittedPipeline, store: Store) -> None:
-    """Raise unless the pipeline can grow, and knows every id in the store."""
-    fit.check_can_grow()
+def _finished(folder: PreparedFolder) -> tuple[FitRecord, FittedPipeline, Store]:
+    """The parts of a finished folder. Raises unless the pipeline knows every id in the store."""
+    record, fit = folder.record(), load_pipeline(folder.pipeline)
+    store = open_store(folder.train.location)
     if store.manifest.recorded_fit:
         check_append(fit, store.folder)
-    for name, kind in fit.schema_for(fit.seen).items():
-        own, stored = kind.meaning.ids, name in store.schema and store.schema[name].meaning.ids
-        if own and stored and stored.fits[-1] not in own.fits:
-            raise ValueError(
-                f"{store.folder} has ids of another fit or a later update than the pipeline "
-                "beside it. Prepare all files again with --overwrite."
-            )
+    own = {name: kind.meaning.ids for name, kind in fit.schema_for(fit.seen).items()}
+    stored = [(own.get(name), kind.meaning.ids) for name, kind in store.schema.items()]
+    if not record or any(now and then and then.fits[-1] not in now.fits for now, then in stored):
+        raise ValueError(
+            f"{store.folder} has ids of another fit or a later update than the pipeline beside it. "
+            "Prepare all files again with --overwrite."
+        )
+    return record, fit, store
 
 
 def _check_rows(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
@@ -140,7 +125,6 @@ def _check_rows(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
                 "that text means a gap in a CSV, name it with --missing. Else prepare all files "
                 "again, with --overwrite in place of --update."
             )
-    check_whole([fitted.step for fitted in fit.steps], rows.schema, rows.values_of)
     found = fit.schema_for(rows.schema)
     if found != store.schema:
         raise ValueError(

@@ -8,7 +8,7 @@ import numpy as np
 from feedline._native import graphs as native
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Int64Array, Ragged
-from feedline.layouts.base import BuiltInLayout, Columns, Layout, as_columns, numeric_type
+from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.numeric import as_rows
 from feedline.runtime.arguments import whole_number
@@ -57,8 +57,7 @@ class _NeighbourLayout(BuiltInLayout):
         instance_columns({"points": numeric_type(schema, "points")})
         return ["points", "tour"] if "tour" in schema else ["points"]
 
-    def __call__(self, columns: Columns) -> Graph:
-        columns = as_columns(columns)
+    def lay_out(self, columns: Columns) -> Graph:
         points, ptr = cities = points_in(columns["points"])
         sizes = cities.lengths
         batch = np.repeat(np.arange(len(sizes)), sizes)
