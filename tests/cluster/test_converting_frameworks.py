@@ -178,7 +178,7 @@ def test_append_overwrite_and_shuffle(tmp_path):
     ranked = saved(tmp_path / "c", ["1 qid:1 1:1", *lines_of(600)])
     assert "cannot append" in str(both_fail(ValueError, ranked, tmp_path, "libsvm", append=True))
     assert_same(feedline.ray.convert(second, store, append=True), fl.read([first, second]))
-    with pytest.warns(UserWarning, match="these very files already"):
+    with pytest.warns(UserWarning, match="none added"):
         fl.convert(second, store, append=True)
     assert (shards := shards_of(store)) == sorted(shards)
     shuffled = feedline.ray.convert([first, second], store, overwrite=True, shuffle=True, seed=3)
@@ -281,7 +281,7 @@ def test_columns_may_be_late_or_the_keys_of_folders_and_are_appended(tmp_path):
     wide = fl.Libsvm(dtype="float64")
     feedline.ray.convert(files[:2], store, wide, columns=columns)
     data = feedline.ray.convert(files[1:], store, columns=columns, append=True)
-    assert_same(data, fl.read([*files[:2], *files[1:]], wide, columns=columns))
+    assert_same(data, fl.read(files, wide, columns=columns))
 
 
 def test_a_source_that_is_another_file_on_the_workers(tmp_path, monkeypatch):

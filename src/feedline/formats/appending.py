@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Any
 
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.chunks import (
@@ -14,7 +13,7 @@ from feedline.columns.chunks import (
     empty_chunk,
     schema_of,
 )
-from feedline.formats.base import Format, Piece, ScanOptions, conformed
+from feedline.formats.base import Bookmark, Format, Piece, ScanOptions, conformed
 from feedline.formats.libsvm import ABSENT
 from feedline.formats.selection import may_lack
 from feedline.formats.text.driver import LinePosition
@@ -75,7 +74,12 @@ def _with_all(chunk: Chunk, format: Format, stored: Schema) -> Chunk | None:
 
 
 def _line_of(
-    row: int, piece: Piece, before: Any, format: LineFormat, files: Sequence[File], encoding: str
+    row: int,
+    piece: Piece,
+    before: Bookmark,
+    format: LineFormat,
+    files: Sequence[File],
+    encoding: str,
 ) -> int | None:
     """The line of a piece's row, from the bookmarks around it, unless blank lines blur it."""
     if piece.bookmark.keys() != set(LinePosition._fields):

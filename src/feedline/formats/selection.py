@@ -46,7 +46,7 @@ def wanted_types(
     wanted = options.columns or ()
     again = not any(isinstance(file, Stream) for file in files)
     quiet = replace(options, kept_whole=False, wanted_rows=None, advance=lambda count: None)
-    known: dict[str, ColumnType] = {}
+    known = dict(options.stored_schema or {})
     for keys in options.partitions.values():
         known |= schema_of(keys)
 

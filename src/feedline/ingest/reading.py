@@ -81,7 +81,7 @@ def open_source(
 
 def store_locations(source: object) -> list[Location]:
     """The stores that `source` names, or nothing if it names files."""
-    sources: list[Any] = []
+    sources: list[object] = []
     for place in source if isinstance(source, list | tuple) else [source]:
         sources += (
             matches_of(os.fsdecode(place)) if isinstance(place, str | os.PathLike) else [place]

@@ -111,10 +111,6 @@ class Scan(RowSource):
         return scan.with_format(reading_for_store(self.format, stored))
 
     @property
-    def repeatable(self) -> bool:
-        return all(file.repeatable for file in self.inputs())
-
-    @property
     def reads_here(self) -> bool:  # type: ignore[override]
         return all(file.local_path for file in self.files)
 

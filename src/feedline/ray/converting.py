@@ -18,7 +18,7 @@ from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import Stream, check_unchanged
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
-from feedline.store.source import RowSource, widened
+from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
 
 # Each task ends with a short shard, and a process can map only so many.
@@ -81,7 +81,7 @@ class RayScan(Scan):
         )
 
     def fill(self, writer: StoreWriter) -> None:
-        store_tasks(writer, self.task_list(), check=partial(widened, self.format))
+        store_tasks(writer, self.task_list())
         check_unchanged(self.side_files)
 
 

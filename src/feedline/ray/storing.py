@@ -35,16 +35,9 @@ class _PartReport(NamedTuple):
 
 
 def store_tasks(
-    writer: StoreWriter,
-    source: TaskList,
-    *,
-    check: Callable[[Schema | None, Piece], object] = lambda so_far, piece: None,
-    change: Change = lambda piece: piece,
+    writer: StoreWriter, source: TaskList, change: Change = lambda piece: piece
 ) -> None:
-    """Add the tasks that `writer` does not have yet. `change` runs on the workers.
-
-    `check` sees each change of the columns, beside the columns before it.
-    """
+    """Add the tasks that `writer` does not have yet. `change` runs on the workers."""
     blank: Schema = {}
     with admitting_workers(writer) as ticket:
         work = partial(_write_part, ticket, change)
@@ -52,7 +45,7 @@ def store_tasks(
             for (part, columns, assumed), lines_before, bookmark in results:
                 blank = blank or assumed
                 for piece in columns:
-                    check(writer.schema, piece)
+                    widened(writer.format, writer.schema, piece)
                     writer.add(piece.chunk, meanings=piece.meanings)
                 for skipped in part.skipped_lines(writer.folder, lines_before):
                     writer.skip(skipped)

@@ -1,7 +1,5 @@
 """The one way to build a store: reuse a finished one, or else resume, fill and commit."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from contextlib import ExitStack, suppress
@@ -65,9 +63,8 @@ def build_store(
             _lock(stack, folder, new, in_cache)
             if folder.read(MANIFEST) == found:
                 store = _write(folder, rows, new, base, rows.reads_here and not in_cache)
-                return Built(
-                    store, Skipped(store, sum(s.rows for s in base.skipped) if base else 0)
-                )
+                earlier = sum(shard.rows for shard in base.skipped) if base else 0
+                return Built(store, Skipped(store, earlier))
         # Another process has written meanwhile, perhaps these very rows.
         keeps = if_exists != "append"
 

@@ -69,7 +69,7 @@ def encoded(chunks: Sequence[Chunk]) -> tuple[list[Any], int]:
     return buffers, sum(map(len, out.given[body_end:]))
 
 
-def _as_bytes(text: Any) -> Ragged:
+def _as_bytes(text: pa.Array) -> Ragged:
     """Each text as a row of its bytes, without a copy of them."""
     if not len(text):  # its buffers may be absent
         return Ragged(np.empty(0, np.uint8), np.zeros(1, np.int64))

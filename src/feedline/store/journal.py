@@ -7,10 +7,10 @@ adds one small file with only what is new, since object storage cannot append to
 import json
 import uuid
 from contextlib import suppress
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
-from feedline.columns.chunks import Schema, meanings_of
+from feedline.columns.chunks import Schema
 from feedline.columns.serialization import schema_from_json, schema_to_json
 from feedline.formats.base import Bookmark
 from feedline.store.location import Folder
@@ -28,10 +28,6 @@ class Run(NamedTuple):
     shared_offsets: list[list[str]]
     shards: list[Shard]
 
-    @property
-    def layout(self) -> object:
-        return list(self.schema.items()), meanings_of(self.schema), self.shared_offsets
-
 
 class Job(NamedTuple):
     """What is written, and onto what. Only an equal job resumes from a journal."""
@@ -46,28 +42,20 @@ class Journal:
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        # Each of these has one shard.
         self.runs: list[Run] = []
         self.skipped: list[Shard] = []
-        self.shard_count = 0
         self.bookmark: Bookmark = None
-        # The shards and checkpoints that this journal needs.
-        self.files = {JOURNAL}
+        # The journal's own files that an earlier attempt left.
+        self._resumed = {JOURNAL}
         self._attempt = uuid.uuid4().hex[:16]
-        self._checkpoints = 0
-        self._unsaved_runs: list[Run] = []
-        self._saved_skipped = 0
+        self._checkpoints = self._saved_runs = self._saved_skipped = 0
 
-    def record(self, run: Run) -> None:
-        for runs in self.runs, self._unsaved_runs:
-            if not runs or runs[-1].layout != run.layout:
-                runs.append(run._replace(shards=[]))
-            runs[-1].shards.extend(run.shards)
-        self.shard_count += len(run.shards)
-        self.files.update(shard.file for shard in run.shards)
-
-    def record_skipped(self, shard: Shard) -> None:
-        self.skipped.append(shard)
-        self.files.add(shard.file)
+    @property
+    def files(self) -> set[str]:
+        """The shards and checkpoints that this journal needs."""
+        shards = [shard for run in self.runs for shard in run.shards] + self.skipped
+        return self._resumed | {shard.file for shard in shards}
 
     def to_bytes(self) -> bytes:
         """The content of `unfinished.json`, with all that was recorded."""
@@ -82,31 +70,27 @@ class Journal:
         return name, json.dumps(self._delta()).encode()
 
     def _delta(self) -> dict[str, object]:
-        runs, skipped = self._unsaved_runs, self.skipped[self._saved_skipped :]
-        self._unsaved_runs, self._saved_skipped = [], len(self.skipped)
+        runs, skipped = self.runs[self._saved_runs :], self.skipped[self._saved_skipped :]
+        self._saved_runs, self._saved_skipped = len(self.runs), len(self.skipped)
+        alike = groupby(runs, lambda run: (schema_to_json(run.schema), run.shared_offsets))
         return {
-            "runs": [
-                [schema_to_json(schema), shared, [shard._asdict() for shard in shards]]
-                for schema, shared, shards in runs
-            ],
+            "runs": [[*key, [run.shards[0]._asdict() for run in group]] for key, group in alike],
             "skipped": [shard._asdict() for shard in skipped],
             "bookmark": self.bookmark,
         }
 
     def _resume(self, delta: dict[str, Any], sizes: dict[str, int]) -> None:
         """Record all of `delta`, or raise a ValueError if one of its shards is not whole."""
-        runs = [
-            Run(schema_from_json(schema), shared, list(map(shard_from_json, shards)))
-            for schema, shared, shards in delta["runs"]
-        ]
+        runs = []
+        for described, shared, own in delta["runs"]:
+            schema = schema_from_json(described)
+            runs += [Run(schema, shared, [shard_from_json(shard)]) for shard in own]
         skipped, bookmark = list(map(shard_from_json, delta["skipped"])), delta["bookmark"]
         shards = [shard for run in runs for shard in run.shards] + skipped
         if any(sizes.get(shard.file) != shard.bytes for shard in shards):
             raise ValueError("a shard is missing")
-        for run in runs:
-            self.record(run)
-        for shard in skipped:
-            self.record_skipped(shard)
+        self.runs += runs
+        self.skipped += skipped
         self.bookmark = bookmark
 
 
@@ -122,7 +106,7 @@ def saved_journal(folder: Folder, job: Job) -> Journal:
                 if (name := _checkpoint_name(described["attempt"], number)) not in sizes:
                     break
                 journal._resume(json.loads(folder.read(name) or b""), sizes)
-                journal.files.add(name)
+                journal._resumed.add(name)
     return journal
 
 

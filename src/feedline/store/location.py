@@ -11,8 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from feedline.runtime.atomic import sync_to_disk, write_whole, writing_to
 from feedline.runtime.errors import StoreError, WrongArgument
-from feedline.runtime.locks import LOCK as LOCK
-from feedline.runtime.locks import folder_lock
+from feedline.runtime.locks import LOCK, folder_lock
 from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_web, without_secrets
 from feedline.sources.download import OnTheWeb

@@ -8,10 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from feedline.columns.chunks import Schema
-from feedline.columns.column import TEXT, ColumnType
 from feedline.columns.serialization import checked_count, schema_from_json, schema_to_json
 from feedline.formats.remembered import Json
 from feedline.runtime.errors import StoreError
@@ -27,11 +24,6 @@ _CHECKED_KEYS = ("rows", "schema", "shared_offsets", "shards", "skipped", "appen
 # Shards hold the rows. The lines that were skipped are kept the same way, under another suffix.
 _STEM = r"(?:\d{6,}-){1,3}[0-9a-f]{16}"
 SHARD_NAME = re.compile(rf"(part-{_STEM}\.arrow|skipped-{_STEM}\.ipc)")
-SKIPPED_SCHEMA = {
-    "reason": ColumnType(TEXT, ()),
-    "path": ColumnType(TEXT, ()),
-    "line": ColumnType(np.dtype(np.int64), ()),
-}
 
 
 class Shard(NamedTuple):

@@ -7,19 +7,20 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import TypeGuard
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk
 from feedline.columns.column import Int64Array
 from feedline.runtime.errors import FormatError, StoreError
+from feedline.runtime.locks import LOCK
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order
 from feedline.store.journal import JOURNAL
-from feedline.store.location import LOCK, Folder, LocalFolder, Location, RemoteFolder, folder_at
+from feedline.store.location import Folder, LocalFolder, Location, RemoteFolder, folder_at
 from feedline.store.manifest import (
     KIND,
     MANIFEST,
     SHARD_NAME,
-    SKIPPED_SCHEMA,
     Manifest,
     Shard,
     damaged,
@@ -28,6 +29,7 @@ from feedline.store.manifest import (
 from feedline.store.mapped import Mapped
 from feedline.store.remote import RemoteShards
 from feedline.store.shard import map_shard, verify_shard
+from feedline.store.skipped import SKIPPED_SCHEMA, skipped_from_rows
 from feedline.tables.base import Table
 
 _LINES_A_BATCH = 20_000
@@ -137,13 +139,11 @@ class Skipped:
         """Some at a time, since there may be more than fit in memory."""
         for start in range(self._start, stop := self._start + len(self), _LINES_A_BATCH):
             lines, end = self._store.skipped_lines, min(start + _LINES_A_BATCH, stop)
-            for chunk in lines.read(start, end, tuple(SKIPPED_SCHEMA)):
-                rows = zip(*(column.tolist() for column in chunk.values()), strict=True)
-                yield [FormatError(reason, path, line or None) for reason, path, line in rows]
+            yield from map(skipped_from_rows, lines.read(start, end, tuple(SKIPPED_SCHEMA)))
             lines.release(start, end)
 
 
-def is_store(source: object) -> bool:
+def is_store(source: object) -> TypeGuard[Location]:
     """Whether `source` is the folder of a store, be it whole, unfinished or damaged."""
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         return False

@@ -13,8 +13,9 @@ from feedline.formats.base import Format
 from feedline.runtime.errors import FormatError, StoreError
 from feedline.store.journal import Job, Journal, Run
 from feedline.store.location import Folder, folder_at
-from feedline.store.manifest import SKIPPED_SCHEMA, Shard, new_shard_name
+from feedline.store.manifest import Shard, new_shard_name
 from feedline.store.shard import map_shard
+from feedline.store.skipped import SKIPPED_SCHEMA, skipped_from_rows
 from feedline.store.writer import StoreWriter
 
 
@@ -39,11 +40,7 @@ class WrittenPart(NamedTuple):
         """The lines that were skipped, some at a time, numbered on from `lines_before`."""
         for shard in self.skipped:
             with folder.local_copy(shard.file) as path:
-                columns = [c.tolist() for c in map_shard(path, shard, SKIPPED_SCHEMA).values()]
-            yield [
-                FormatError(reason, file, line + lines_before if line else None)
-                for reason, file, line in zip(*columns, strict=True)
-            ]
+                yield skipped_from_rows(map_shard(path, shard, SKIPPED_SCHEMA), lines_before)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -61,31 +60,27 @@ def map_shard(
 
 
 def verify_shard(path: Path, shard: Shard, shown_as: str) -> None:
-    if file_checksum(path) != shard.crc32:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(_BLOCK_BYTES):
+            checksum = crc32(block, checksum)
+    if checksum != shard.crc32:
         raise damaged(shown_as, "the shard's bytes do not match their checksum")
 
 
-def file_checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            checksum = crc32(block, checksum)
-    return checksum
-
-
-def _map(path: Path) -> Any:
+def _map(path: Path) -> pa.Buffer:
     """The mapping outlives the file's descriptor, so a store may have any number of shards."""
     with pa.memory_map(os.fsencode(path)) as file:
         return file.read_buffer()
 
 
-def _frame_checksum(mapped: Any, head: int, tail: int) -> int:
+def _frame_checksum(mapped: pa.Buffer, head: int, tail: int) -> int:
     content = memoryview(mapped)
     return crc32(content[len(content) - tail :], crc32(content[:head]))
 
 
 @cache
-def _stored_type(kind: ColumnType) -> Any:
+def _stored_type(kind: ColumnType) -> pa.DataType:
     if kind.shape:
         inner = _stored_type(ColumnType(kind.dtype, kind.shape[1:]))
         return pa.large_list(inner) if kind.ragged else pa.list_(inner, kind.shape[0])
@@ -94,7 +89,7 @@ def _stored_type(kind: ColumnType) -> Any:
     return pa.uint8() if kind.dtype == np.bool_ else pa.from_numpy_dtype(kind.dtype)
 
 
-def _view(array: Any, kind: ColumnType, rows: int) -> Column:
+def _view(array: pa.Array, kind: ColumnType, rows: int) -> Column:
     """NumPy refuses a buffer that is too short for its count."""
     if rows == 0:
         return blank_column(kind)
@@ -108,7 +103,7 @@ def _view(array: Any, kind: ColumnType, rows: int) -> Column:
     return np.frombuffer(array.buffers()[-1] or b"", kind.dtype, math.prod(shape)).reshape(shape)
 
 
-def _positions(batch: Any, mapped: Any) -> list[int]:
+def _positions(batch: pa.RecordBatch, mapped: pa.Buffer) -> list[int]:
     """Where each of the batch's buffers starts in the file."""
     buffers = [buffer for column in batch.columns for buffer in column.buffers() if buffer]
     return [buffer.address - mapped.address for buffer in buffers]

@@ -26,7 +26,7 @@ from feedline.store.location import Folder, LocalFolder
 from feedline.store.opening import Skipped, Store
 from feedline.store.origin import Origin
 from feedline.store.paging import drop_freed_pages
-from feedline.store.source import Derived, RowSource
+from feedline.store.source import RowSource
 from feedline.store.transaction import SHUFFLING
 from feedline.store.writer import StoreWriter
 
@@ -41,25 +41,30 @@ DRAWS_A_STEP = 1 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
 
-class ShuffledRows(Derived):
+class ShuffledRows(RowSource):
     """The rows of `source` in an order fixed by `seed`, on their way into the store `dest`.
 
     Two scratch copies lie in the store's folder meanwhile, or in the cache for a URL.
     """
 
     def __init__(self, source: RowSource, seed: int, dest: Folder) -> None:
-        super().__init__(source)
-        self._seed, self._dest, self.appended_at = seed, dest, ()
+        self._source, self._seed, self._dest = source, seed, dest
+        self.format, self.bookmark_kind = source.format, source.bookmark_kind
+        self.reads_here = source.reads_here
         if isinstance(dest, LocalFolder):
             self._scratch = dest.path / SHUFFLING
         else:
             self._scratch = entry_path("shuffling", dest.location)
 
     def origin(self) -> Origin:
-        return self.source.origin().with_recipe(shuffle=self._seed)
+        return self._source.origin().with_recipe(shuffle=self._seed)
+
+    @property
+    def threads(self) -> int:
+        return self._source.threads
 
     def for_append(self, stored: Schema | None, unseen: Origin) -> RowSource:
-        return ShuffledRows(self.source.for_append(stored, unseen), self._seed, self._dest)
+        return ShuffledRows(self._source.for_append(stored, unseen), self._seed, self._dest)
 
     def fill(self, writer: StoreWriter) -> None:
         keep = False
@@ -73,8 +78,8 @@ class ShuffledRows(Derived):
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        if not isinstance(in_order := self.source.table, Store):
-            in_order = cached_store(self._scratch / "rows", self.source)
+        if not isinstance(in_order := self._source.table, Store):
+            in_order = cached_store(self._scratch / "rows", self._source)
         runs = _ShuffledRuns(in_order, native.derive(self._seed, SHUFFLE_STREAM))
         run_rows = runs.run_rows
         if in_order.rows <= GROUP_RUNS * run_rows:

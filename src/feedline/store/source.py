@@ -104,22 +104,6 @@ class RowSource(ABC):
         return Chunked(chunks, meanings_of(schema)), [skipped]
 
 
-class Derived(RowSource):
-    """A base for sources that make one row from each row of `source`, and share its origin."""
-
-    def __init__(self, source: RowSource) -> None:
-        self.source = source
-        self.format, self.bookmark_kind = source.format, source.bookmark_kind
-        self.appended_at, self.reads_here = source.appended_at, source.reads_here
-
-    def origin(self) -> Origin:
-        return self.source.origin()
-
-    @property
-    def threads(self) -> int:
-        return self.source.threads
-
-
 class TableRows(RowSource):
     """The rows of a table, of which little is resident at a time."""
 

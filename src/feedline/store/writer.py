@@ -8,9 +8,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
-
 from feedline.columns.chunks import (
     Chunk,
     Schema,
@@ -30,6 +27,7 @@ from feedline.store.location import Folder
 from feedline.store.manifest import Shard, new_shard_name
 from feedline.store.schemas import common_schema, in_schema
 from feedline.store.shard import write_shard
+from feedline.store.skipped import skipped_as_rows
 
 SHARD_BYTES = 64 << 20
 # So many outrun a disk. Each holds the rows of one shard until they are written.
@@ -62,7 +60,7 @@ class StoreWriter:
         checkpoint_seconds: float = float("inf"),
     ) -> None:
         self.folder, self.journal, self.bookmark = folder, journal, journal.bookmark
-        self._format, self._check = format, check
+        self.format, self._check = format, check
         self.first_shard, self._prefix = first_shard, prefix
         self._creating = creating or folder.creating
         self._restartable = journal.job.origin.repeatable
@@ -71,7 +69,7 @@ class StoreWriter:
         self._threads = min(max(threads, 2), MOST_THREADS)
         self._pool = ThreadPool(self._threads)
         self._storing: deque[Future[None]] = deque()
-        self._shards_begun, self._skipped_begun = journal.shard_count, len(journal.skipped)
+        self._shards_begun, self._skipped_begun = len(journal.runs), len(journal.skipped)
         self._pending: list[Chunk] = []
         self._pending_bytes = 0
         # The first shards are small, so that a short job too stores some while it makes others.
@@ -82,7 +80,6 @@ class StoreWriter:
             self._widen(run.schema)
 
     def __enter__(self) -> Self:
-        self._pool.__enter__()
         return self
 
     def __exit__(self, *raised: Any) -> None:
@@ -134,8 +131,8 @@ class StoreWriter:
         self._wait_until_stored()
         for run in runs:
             self._widen(run.schema)
-            self.journal.record(run)
-            self._shards_begun += len(run.shards)
+        self.journal.runs += runs
+        self._shards_begun += len(runs)
         self.bookmark = bookmark
         if time.monotonic() - self._flushed_at >= ADOPTED_SECONDS:
             self._flush(bookmark)
@@ -146,7 +143,7 @@ class StoreWriter:
         self._wait_until_stored()
 
     def _widen(self, found: Schema) -> None:
-        if (schema := common_schema(self._format, self.schema, found)) is not self.schema:
+        if (schema := common_schema(self.format, self.schema, found)) is not self.schema:
             self._check(schema)
             self.schema = schema
 
@@ -182,18 +179,16 @@ class StoreWriter:
         before: Future[None] | None,
     ) -> None:
         """Shards are stored side by side, but enter the journal in order and without a gap."""
-        run = lines = None
+        runs, lines = [], []
         if chunks:
-            chunks[:] = [in_schema(self._format, chunk, schema) for chunk in chunks]
-            run = Run(schema, offset_groups(chunks, schema), [self._write(names[0], chunks)])
+            chunks[:] = [in_schema(self.format, chunk, schema) for chunk in chunks]
+            runs = [Run(schema, offset_groups(chunks, schema), [self._write(names[0], chunks)])]
         if skipped:
-            lines = self._write(names[1], [_skipped_chunk(skipped)])
+            lines = [self._write(names[1], [skipped_as_rows(skipped)])]
         if before:
             before.result()
-        if run:
-            self.journal.record(run)
-        if lines:
-            self.journal.record_skipped(lines)
+        self.journal.runs += runs
+        self.journal.skipped += lines
         if self._restartable and bookmark is not None:
             self.folder.write(*self.journal.checkpoint(bookmark))
 
@@ -203,14 +198,3 @@ class StoreWriter:
             shard = write_shard(path, chunks)
             chunks.clear()
         return shard
-
-
-def _skipped_chunk(skipped: list[FormatError]) -> Chunk:
-    def text(values: list[str]) -> pa.Array:
-        return pa.array([v.encode(errors="replace").decode() for v in values], pa.large_string())
-
-    return {
-        "reason": text([line.reason for line in skipped]),
-        "path": text([line.path for line in skipped]),
-        "line": np.array([line.line or 0 for line in skipped], np.int64),
-    }
