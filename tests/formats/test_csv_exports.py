@@ -56,7 +56,6 @@ def test_write_table_of_r(write, between):
 
 def test_a_padded_title_above_two_columns_of_text(write):
     assert by_each_advice(write("Staff,\nname,city\nAnn,Rome\n")) == [
-        {"Staff": ["name", "Ann"], "column_2": ["city", "Rome"]},
         {"name": ["Ann"], "city": ["Rome"]},
     ]
 

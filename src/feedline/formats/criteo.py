@@ -12,7 +12,7 @@ from feedline.formats.csv.head import Layout
 from feedline.formats.csv.layout import layout_of_numbers
 from feedline.formats.text.delimited import Delimited
 from feedline.formats.text.driver import Start
-from feedline.formats.text.first_lines import is_number, plain_name, separator_of, split_cells
+from feedline.formats.text.first_lines import is_number, plain_name
 from feedline.formats.text.lines import LineFormat
 from feedline.runtime.errors import FormatError, WrongArgument
 
@@ -76,9 +76,8 @@ class Criteo(Delimited, LineFormat):
         return fields
 
 
-def holds_criteo(lines: Sequence[str]) -> bool:
-    """Whether most of these lines are Criteo's records."""
-    rows = [split_cells(line, separator_of(line) or "\t") for line in lines[:100] if line.strip()]
+def holds_criteo(rows: Sequence[Sequence[str]]) -> bool:
+    """True if most of these rows are Criteo's records."""
     fitting = sum(
         all(is_number(cell) for cell in cells[1:13] if cell)  # a bad label is for the scan
         and all(_TOKEN.fullmatch(cell) for cell in cells[14:] if cell)

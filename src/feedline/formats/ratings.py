@@ -12,7 +12,6 @@ import numpy as np
 
 from feedline._native.scan import Kind
 from feedline.columns.chunks import Schema
-from feedline.columns.column import ColumnType
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.format import Csv
@@ -76,7 +75,7 @@ class Ratings(Delimited):
     ) -> Generator[Piece, None, None]:
         store = options.stored_schema or {}
         if self.names is None:  # the table's columns are not those of the result
-            options = replace(options, columns=None, stored_schema=_with_ids_apart(store))
+            options = replace(options, columns=None)
         with closing(_RatingsTable(**asdict(self))._scan(files, options, after)) as pieces:
             for piece in pieces:
                 yield self._finished(piece, store)
@@ -131,7 +130,7 @@ class _RatingsTable(Csv):
             if self.scale != 1 and _role(name) == "rating":
                 rules[name] = self._of_numbers(CellRule("reals", "float64"))
             elif self.names is None and name != "label":
-                dtype = store["id 1"].dtype.name if "id 1" in store else self.id_dtype
+                dtype = store["ids"].dtype.name if "ids" in store else self.id_dtype
                 rules[name] = CellRule("ids", dtype, expected="an id")
             elif _is_id(name) and name not in store:
                 rules[name] = CellRule("integers", self.id_dtype, expected="an integer for {}")
@@ -179,11 +178,6 @@ class _RatingsTable(Csv):
 
 def _unnamed(width: int) -> list[str]:
     return [*(f"id {n}" for n in range(1, width)), "label"]
-
-
-def _with_ids_apart(store: Schema) -> Schema:
-    """A store's schema, with the type of its `ids` under the name of their first cell."""
-    return {**store, "id 1": ColumnType(store["ids"].dtype, ())} if "ids" in store else store
 
 
 def _role(name: str) -> str:

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 
 from feedline.formats import arrow
-from feedline.formats.text.first_lines import REAL, separator_of, split_cells
+from feedline.formats.text.first_lines import REAL
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, head_text
 from feedline.sources.files import File
@@ -117,7 +118,7 @@ def _by_lines(lines: list[str], path: str) -> str:
     votes = Counter(kinds)
     others, pairs = votes.pop(_OTHER, 0), votes.pop(_NUMERIC_PAIRS, 0)
     del votes[_BARE_NUMBERS]
-    if votes.total() + pairs >= max(others, 1) and not _under_header(records, kinds):
+    if votes.total() + pairs >= max(others, 1) and not (kinds[0] == _OTHER and _is_table(lines)):
         if votes:
             return votes.most_common(1)[0][0]
         raise FormatError(
@@ -129,7 +130,18 @@ def _by_lines(lines: list[str], path: str) -> str:
         )
     from feedline.formats.table_recognition import kind_of_table
 
-    return kind_of_table(lines, records, numbers, path)
+    return kind_of_table(lines, records, numbers[0], path)
+
+
+def _is_table(lines: list[str]) -> bool:
+    """True if lines such as `7<tab>12:30` stand under a header of as many cells."""
+    from feedline.formats.csv.head import Stated
+    from feedline.formats.csv.layout import find_layout
+
+    with suppress(FormatError):
+        if layout := find_layout("\n".join(lines[:_RECORDS]), "", Stated()):
+            return {len(row.cells) for row in layout.sample[:3]} == {max(len(layout.names), 2)}
+    return False
 
 
 def _kind_of(record: str) -> str:
@@ -167,15 +179,3 @@ def _kind_of_pairs(tokens: list[str]) -> str:
     if names[1:2] == ("qid",) and _LABELS.fullmatch(names[0]):
         return "libsvm"
     return _NUMERIC_PAIRS if all(map(_LABELS.fullmatch, filter(None, names))) else "slots"
-
-
-def _under_header(records: Sequence[str], kinds: list[str]) -> bool:
-    """Whether lines such as `7<tab>12:30` are rows of a table, whose header stands above them."""
-    first = next((place for place, kind in enumerate(kinds) if kind != _OTHER), 0)
-    for line in records[:first]:
-        separator = separator_of(line)
-        if separator and not re.search(r":[-+.]?\d", line):
-            rows = (line, *records[first : first + 3])
-            if len({len(split_cells(row, separator)) for row in rows}) == 1:
-                return True
-    return False

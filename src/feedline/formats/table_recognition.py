@@ -1,7 +1,6 @@
 """Recognises tables. It is imported only for lines that fit no sparse format."""
 
 import io
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,33 +8,45 @@ from itertools import dropwhile
 
 from feedline.formats.base import Format, ScanOptions
 from feedline.formats.criteo import holds_criteo
-from feedline.formats.csv.evidence import is_codes
-from feedline.formats.csv.head import Layout, Stated
+from feedline.formats.csv.advice import csv_call
+from feedline.formats.csv.evidence import is_codes, is_word, mostly
+from feedline.formats.csv.head import Head, Layout, Stated
 from feedline.formats.csv.layout import MissingHeader, find_layout
-from feedline.formats.text.first_lines import RARE_SEPARATORS, REAL, split_cells
+from feedline.formats.text.first_lines import RARE_SEPARATORS, REAL, is_number
 from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import HEAD_BYTES
 from feedline.sources.files import resolve
 
 _TRIED_LINES = 100
-_NUMBER = re.compile(REAL, re.I)
-_VOWPAL = re.compile(
-    rf"\s*+{REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])", re.I
-)
-_PYTHON_DICT = re.compile(r"\{'[^']*+': ")
-_JSON_LIST = re.compile(r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|\]\Z)){2,}+(?<=\])')
+_VOWPAL = rf"(?i)\s*+{REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])"
+_JSON_LIST = r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|\]\Z)){2,}+(?<=\])'
+_ARFF = r"(?i)(%.*\n|\s)*+(?=@relation\s)"
+# What most records of another tool's file look like.
+_FOREIGN_RECORDS = {
+    _VOWPAL: "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm.",
+    r"\{'[^']*+': ": "these are Python dicts. Make JSON Lines of them, with "
+    "json.dumps(ast.literal_eval(line)).",
+    _JSON_LIST: "these are JSON lists, but JSON Lines needs one object a line. Name their "
+    "entries, as with: jq -c '{user: .[0], item: .[1]}'",
+}
 
 
-def kind_of_table(
-    lines: list[str], records: Sequence[str], numbers: Sequence[int], path: str
-) -> str:
-    """Gives "criteo" or "csv". `records` are the lines that are no comments, with `numbers`."""
-    lines = [line[:HEAD_BYTES] for line in lines]  # an endless one must not hold up its refusal
-    _refuse_other_tools(records, numbers, path)
-    if holds_criteo(lines) and not _has_header_of_criteo(lines, path):
+def kind_of_table(lines: list[str], records: Sequence[str], first: int, path: str) -> str:
+    """Gives "criteo" or "csv". `records` are the lines that are no comments, from line `first`."""
+    text = "\n".join(line[:HEAD_BYTES] for line in lines)  # an endless line is refused quickly
+    if arff := re.match(_ARFF, text):
+        advice = 'name its attributes with fl.Csv(names=[...], missing=["?"])'
+        reason = f"this is ARFF. Remove the lines up to @data, and {advice}."
+        raise FormatError(reason, path, arff[0].count("\n") + 1)
+    for pattern, reason in _FOREIGN_RECORDS.items():
+        if re.match(pattern, records[0]) and mostly(bool(re.match(pattern, r)) for r in records):
+            raise FormatError(reason, path, first)
+    head = Head(text, Stated(numeric=True))
+    rows = [row.cells for row in head.split(head.separator())]
+    if holds_criteo(rows) and not any(len(row) > 13 and mostly(map(is_word, row)) for row in rows):
         return "criteo"
     try:
-        layout = find_layout("\n".join(lines), path, Stated())
+        layout = find_layout(text, path, Stated())
     except MissingHeader as error:
         if calls := _formats_that_read(lines[:_TRIED_LINES]):
             reason = f"{error.reason} Or pass {', or '.join(calls)}."
@@ -53,7 +64,7 @@ def _formats_that_read(lines: list[str]) -> list[str]:
     from feedline.formats.pointer import Pointer
     from feedline.formats.ratings import Ratings
 
-    widths = {len(_NUMBER.findall(line)) for line in lines} - {0}
+    widths = {len(re.findall(REAL, line)) for line in lines} - {0}
     if max(widths, default=0) < 3:
         return []
     candidates: dict[str, Format] = {
@@ -72,63 +83,20 @@ def _formats_that_read(lines: list[str]) -> list[str]:
     return calls
 
 
-def _refuse_other_tools(records: Sequence[str], numbers: Sequence[int], path: str) -> None:
-    first = next((n for n, record in enumerate(records) if not record.startswith("%")), 0)
-    if re.match(r"\s*@relation\s", records[first], re.I):
-        reason = (
-            "this is ARFF. Remove the lines up to @data, and name its attributes with "
-            'fl.Csv(names=[...], missing=["?"]).'
-        )
-        raise FormatError(reason, path, numbers[first])
-    reasons = {
-        _VOWPAL: "this is Vowpal Wabbit's format, which feedline does not read. Save it as libsvm.",
-        _PYTHON_DICT: "these are Python dicts. Make JSON Lines of them, with "
-        "json.dumps(ast.literal_eval(line)).",
-        _JSON_LIST: "these are JSON lists, but JSON Lines needs one object a line. Name their "
-        "entries, as with: jq -c '{user: .[0], item: .[1]}'",
-    }
-    for pattern, reason in reasons.items():
-        fitting = [bool(pattern.match(record)) for record in records]
-        if fitting[0] and 2 * sum(fitting) > len(records):
-            raise FormatError(reason, path, numbers[0])
-
-
-def _has_header_of_criteo(lines: list[str], path: str) -> bool:
-    """True for a real header, and not for a title or a first record that resembles one."""
-    try:
-        layout = find_layout("\n".join(lines), path, Stated())
-    except FormatError:
-        return False
-    return bool(layout and len(layout.names) >= 14 and not holds_criteo([lines[layout.line - 1]]))
-
-
 def _check_one_column(layout: Layout, path: str) -> None:
-    """Refuse one column of text that is a table with another separator, or a column of lists."""
+    """Refuses one column of text that is a table with another separator, or a column of lists."""
     name, cells = layout.names[0], [row.cells[0] for row in layout.sample]
     for other in (*RARE_SEPARATORS, " "):
-        widths = [len(_parts(cell, other)) for cell in cells]
-        names = len(_parts(name, other))
-        if other != " ":
-            table = list(dropwhile(lambda width: width < 2, widths))  # below further titles
-            is_table = len(table) > 1 and len(set(table)) == 1
+        names, *rows = (cell.split(other.strip() or None) for cell in [name, *cells])
+        if other == " ":
+            numbered = (len(r) == len(names) > 1 and any(map(is_number, r)) for r in rows)
+            is_table = mostly(numbered) or mostly(map(is_codes, cells))
         else:
-            alike = [c for c, width in zip(cells, widths, strict=True) if width == names > 1]
-            numbered = sum(any(map(_NUMBER.fullmatch, cell.split())) for cell in alike)
-            is_table = 2 * max(numbered, sum(map(is_codes, cells))) > len(cells)
+            widths = list(dropwhile(lambda width: width < 2, map(len, rows)))  # below more titles
+            is_table = len(widths) > 1 and len(set(widths)) == 1
         if is_table:
-            column = json.dumps(name, ensure_ascii=False)
-            calls = [f'fl.Csv(lists={{{column}: "{other}"}}) for a column of lists']
-            if names in widths or (other != " " and names == 1):
-                calls.insert(0, f'fl.Csv(delimiter="{other}") if these are columns')
-            else:
-                calls[0] += " (delimiter= needs a name for each part)"
-            raise FormatError(
-                f"found one column, whose cells have several parts. Pass {', or '.join(calls)}, or "
-                'format="csv" for a column of text.',
-                path,
-                layout.line,
-            )
-
-
-def _parts(cell: str, separator: str) -> list[str]:
-    return cell.split() if separator == " " else split_cells(cell, separator)
+            calls = f"{csv_call(lists={name: other})} for a column of lists"
+            if len(names) in map(len, rows) or (other != " " and len(names) == 1):
+                calls = f"{csv_call(delimiter=other)} if these are columns, or {calls}"
+            reason = f"found one column, whose cells have several parts. Pass {calls}"
+            raise FormatError(f'{reason}, or format="csv" for a column of text.', path, layout.line)

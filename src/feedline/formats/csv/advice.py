@@ -46,19 +46,6 @@ def calls_without_header(records: Sequence[Row], delimiter: str, given: str | No
     return calls
 
 
-def calls_for_missing_name(header: Row, first: Row, given: str | None) -> list[str]:
-    """The calls for a header that is one name short, as R's is, or a title that is padded."""
-    names = without_padding(header.cells)
-    if names == header.cells:
-        call = csv_call(names=["row", *names], delimiter=given, header=True)
-        return [f"{call} if the first cell names the row"]
-    call = csv_call(names=[*names, f"column_{len(header.cells)}"], delimiter=given, header=True)
-    calls = [f"{call} to name the last"]
-    if len(names) == 1:
-        calls.append(f"{csv_call(names=first.cells, delimiter=given)} if this line is a title")
-    return calls
-
-
 def _has_mixed_column(rows: list[list[str]], ragged: bool) -> bool:
     """True if numbers and words share a column. Ragged rows have a first column and the rest."""
     if ragged:

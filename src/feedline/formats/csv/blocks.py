@@ -73,12 +73,8 @@ class BlockReader:
         plan: Callable[[], BlockPlan],
         learn: Callable[[dict[str, Tally]], BlockPlan | None],
     ) -> None:
-        self._settings, self._kept_whole, self._plan, self._learn = (
-            settings,
-            kept_whole,
-            plan,
-            learn,
-        )
+        self._settings, self._kept_whole = settings, kept_whole
+        self._plan, self._learn = plan, learn
         self._of_thread = threading.local()
         self._quotes_line_ends = False
         # By file and offset, the start of a record whose quote the block up to there left open.

@@ -141,12 +141,7 @@ class Csv(Delimited):
             rest = table.names[-1] if self._stated.rest and table.names[-1] in names else None
             if rest and rest in store:
                 given[rest] = given[rest]._replace(width=(*store[rest].shape, 0)[0] or 0)
-            types = ColumnTypes(
-                names,
-                given,
-                None if rest in store else rest,
-                self._rule_for,
-            )
+            types = ColumnTypes(names, given, None if rest in store else rest, self._rule_for)
             lists = {table.column(name): between for name, between in self.lists.items()}
             for name in names:
                 if name in lists and lists[name] in (",", ", ", " "):

@@ -10,7 +10,7 @@
 
 from collections.abc import Sequence
 
-from feedline.formats.csv.advice import calls_for_missing_name, calls_without_header, csv_call
+from feedline.formats.csv.advice import calls_without_header, csv_call
 from feedline.formats.csv.evidence import (
     is_codes,
     is_like_its_columns,
@@ -152,11 +152,12 @@ class _Finder:
             return (
                 place if (numbered and (apart or self.width > 1)) or (apart and not padded) else 0
             )
-        if padded:  # as a spreadsheet saves a title
-            return place if apart or self.width > 2 else 0
+        if padded and not apart and self.width == 2:
+            call = csv_call(names=table[0].cells, delimiter=self._stated.delimiter)
+            raise self._doubt(f"Pass {call} if it is a title, or else name the second column")
         cut = sum(len(row.cells) > 1 for row in table)
         regular = cut == len(table) > place and not all(map(self._is_prose, table))
-        if regular or self._stated.rest or (apart and 2 * cut > len(table)):
+        if padded or regular or self._stated.rest or (apart and 2 * cut > len(table)):
             return place
         if 2 * cut < len(rows):  # one column, of which a few cells hold some separator
             self._split(self._head.given or ",")
@@ -220,8 +221,8 @@ class _Finder:
         if place == 1 and delimiter == "," and all(is_number(",".join(r.cells)) for r in records):
             calls.append('fl.Csv(delimiter=";") for one column with decimal commas')
         names = list(filter(None, records[0].cells))
-        regular = len({len(row.cells) for row in records}) == 1
-        if regular and len(set(names)) == len(names) and not _are_scattered_numbers(names):
+        regular = len({len(row.cells) for row in records}) == 1 and len(set(names)) == len(names)
+        if regular and (not all(map(is_number, names)) or names[:2] == ["0", "1"]):
             call = csv_call(header=True, delimiter=" " if delimiter == " " else given)
             calls.append(f"{call} if this line does name the columns")
         advice = f"Pass {', or '.join(calls)}" if calls else "The lines do not form a table"
@@ -229,12 +230,18 @@ class _Finder:
         raise MissingHeader(f"{reason}. {advice}.", self._path, line)
 
     def _refuse_missing_name(self, place: int) -> None:
-        header, below = self.rows[place], self.rows[place + 1 :]
-        count = len(without_padding(header.cells))
-        if len(below) > 1 and below[0].cells[-1] and {len(r.cells) for r in below} == {count + 1}:
-            calls = calls_for_missing_name(header, below[0], self._stated.delimiter)
-            reason = f"the header has a name for {count} of the {count + 1} cells of each record"
-            raise FormatError(f"{reason}. Pass {', or '.join(calls)}.", self._path, header.line)
+        """Raises if the header is one name short, as R writes it above row names."""
+        (line, names), below = self.rows[place], self.rows[place + 1 :]
+        if len(below) > 1 and {len(without_padding(row.cells)) for row in below} == {
+            len(names) + 1
+        }:
+            call = csv_call(names=["row", *names], delimiter=self._stated.delimiter, header=True)
+            raise FormatError(
+                f"the header has a name for {len(names)} of the {len(names) + 1} cells of each "
+                f"record. Pass {call} if the first cell names the row.",
+                self._path,
+                line,
+            )
 
     def _refuse_other_header(self, place: int, evident: bool) -> None:
         line, cells = self.rows[place]
@@ -298,11 +305,3 @@ def _filled(row: Row) -> int:
 def _is_numeric(row: Row) -> bool:
     words = [is_word(cell) for cell in row.cells if cell]
     return is_number(row.cells[0]) or (len(words) > 1 and not mostly(words))
-
-
-def _are_scattered_numbers(cells: list[str]) -> bool:
-    """True for numbers that nobody would use as names, since they do not count up."""
-    if not all(map(is_number, cells)):
-        return False
-    first = int(cells[0]) if cells[0].isdecimal() and len(cells[0]) < 9 else 0
-    return len(cells) == 1 or cells != [str(first + n) for n in range(len(cells))]

@@ -13,7 +13,6 @@ RARE_SEPARATORS = ("::", "|")
 REAL = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|nan|inf|infinity)"
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_QUOTED = re.compile(r'"[^"]*"')
 
 
 class Row(NamedTuple):
@@ -32,14 +31,12 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def separator_of(line: str) -> str | None:
-    """The first of the known separators that stands between the cells of `line`."""
-    bare, known = _QUOTED.sub("x", line), SEPARATORS + RARE_SEPARATORS
-    return next((s for text in (bare.strip(), bare) for s in known if s in text), None)
-
-
 def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[Row]:
-    """Every record of `text`, without quotes and blanks around its cells."""
+    """Every record of `text`, without quotes and blanks around its cells.
+
+    >>> next(split_rows('1, "Heat, The" ,', ",")).cells
+    ['1', 'Heat, The', '']
+    """
     if not (quoting and '"' in text):
         for number, whole in enumerate(text.split("\n"), 1):
             yield Row(number, [cell.strip(" \t") for cell in whole.split(delimiter)])
@@ -58,17 +55,6 @@ def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[Row]
             row = Row(line, [])
         if not ending:
             return
-
-
-def split_cells(line: str, delimiter: str) -> list[str]:
-    """The cells of one line.
-
-    >>> split_cells('1, "Heat, The" ,', ",")
-    ['1', 'Heat, The', '']
-    """
-    if '"' in line:
-        return next(split_rows(line, delimiter)).cells
-    return [cell.strip(" \t") for cell in line.split(delimiter)]
 
 
 def without_padding(cells: Sequence[str]) -> list[str]:
