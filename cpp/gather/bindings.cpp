@@ -27,6 +27,11 @@ std::vector<Items> items_of(const std::vector<Column>& columns) {
   return items;
 }
 
+template <class Bound>
+void add_spans(Gather& gather, const Flat<const Bound>& spans, const std::vector<Column>& columns) {
+  gather.add_spans(span_of(spans), items_of(columns));
+}
+
 // NumPy wraps a plain buffer several times faster than it imports an array of nanobind's.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   const Memory& memory = *nb::inst_ptr<Memory>(self);
@@ -76,12 +81,8 @@ NB_MODULE(gather, m) {
             self.add_ragged(spans_of(offsets), items_of(columns));
           },
           "offsets"_a.noconvert(), "columns"_a.noconvert())
-      .def(
-          "add_spans",
-          [](Gather& self, const Flat<const uint32_t>& spans, const std::vector<Column>& columns) {
-            self.add_spans(span_of(spans), items_of(columns));
-          },
-          "spans"_a.noconvert(), "columns"_a.noconvert())
+      .def("add_spans", &add_spans<uint32_t>, "spans"_a.noconvert(), "columns"_a.noconvert())
+      .def("add_spans", &add_spans<int64_t>, "spans"_a.noconvert(), "columns"_a.noconvert())
       .def("take", &take, "rows"_a.noconvert(), "cuts"_a, "dtypes"_a, "most_bytes"_a);
   nb::class_<Memory>(m, "Memory", nb::type_slots(kBufferSlots));
 }

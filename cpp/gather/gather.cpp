@@ -59,9 +59,10 @@ void Gather::add_ragged(std::vector<std::span<const int64_t>> offsets, std::vect
   ragged_.push_back({std::move(offsets), std::move(entries), std::move(columns)});
 }
 
-void Gather::add_spans(std::span<const uint32_t> spans, std::vector<Items> columns) {
-  require(starts_.size() == 2 && std::ssize(spans) == 2 * starts_[1], "one span a row is needed");
-  int64_t entries = std::numeric_limits<uint32_t>::max();
+void Gather::add_spans(Spans spans, std::vector<Items> columns) {
+  const int64_t bounds = std::visit([](auto all) { return std::ssize(all); }, spans);
+  require(starts_.size() == 2 && bounds == 2 * starts_[1], "one span a row is needed");
+  int64_t entries = std::numeric_limits<int64_t>::max();
   for (const Items& column : columns) {
     require(column.chunks.size() == 1 && column.item_bytes > 0, "one array of items is needed");
     entries = std::min<int64_t>(entries, column.chunks[0].size() / column.item_bytes);
@@ -126,7 +127,8 @@ void Gather::take_ragged(const RaggedGroup& group, Places rows, size_t& bytes_le
     }
   };
   if (group.offsets.empty()) {
-    measure([&](size_t i) { return &group.spans[2 * rows[i].index]; });
+    std::visit([&](auto spans) { measure([&](size_t i) { return &spans[2 * rows[i].index]; }); },
+               group.spans);
   } else {
     measure([&](size_t i) { return &group.offsets[rows[i].chunk][rows[i].index]; });
   }

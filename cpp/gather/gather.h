@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 #include <stdexcept>
+#include <variant>
 #include <vector>
 
 #include "memory.h"
@@ -38,7 +39,8 @@ class Gather {
   void add_ragged(std::vector<std::span<const int64_t>> offsets, std::vector<Items> columns);
   // Ragged columns of one chunk whose rows may overlap: row r has the items from spans[2r] up to
   // spans[2r + 1].
-  void add_spans(std::span<const uint32_t> spans, std::vector<Items> columns);
+  using Spans = std::variant<std::span<const uint32_t>, std::span<const int64_t>>;
+  void add_spans(Spans spans, std::vector<Items> columns);
 
   // Each dense column; then for each ragged group its offsets and its columns. Thread-safe.
   std::vector<Memory> take(std::span<const int64_t> rows,
@@ -53,7 +55,7 @@ class Gather {
     std::vector<std::span<const int64_t>> offsets;
     std::vector<int64_t> entries;  // what the shortest column holds, for each chunk
     std::vector<Items> columns;
-    std::span<const uint32_t> spans = {};  // in place of offsets
+    Spans spans = {};  // in place of offsets
   };
 
   std::vector<Place> locate(std::span<const int64_t> rows) const;

@@ -2,9 +2,11 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "views/events.h"
+#include "views/k_core.h"
 #include "views/keys.h"
-#include "views/logs.h"
 #include "views/marks.h"
+#include "views/ranges.h"
 
 using namespace feedline;
 using namespace nb::literals;
@@ -14,6 +16,8 @@ namespace {
 using Bytes = Flat<const uint8_t>;
 using Wholes = Flat<const int64_t>;
 using Groups = Flat<const uint32_t>;
+using Flags = Flat<const bool>;
+using Reals = Flat<const double>;
 
 // The numbers of `count` keys, and how many are absent.
 template <class Index, class Keys>
@@ -25,6 +29,93 @@ std::pair<Flat<int64_t>, size_t> find(const Index& index, Keys keys, size_t coun
     absent = index.find(keys, numbers.as<int64_t>());
   }
   return {to_numpy<int64_t>(std::move(numbers)), absent};
+}
+
+template <class Row>
+void bind_rows(nb::module_& m) {
+  m.def(
+      "place_events",
+      [](const Groups& groups, const Flags& enters, const Wholes& times, int64_t first_row,
+         const Flat<int64_t>& next, const Flat<Row>& rows, const Flat<int64_t>& ticks) {
+        place_events(span_of(groups), span_of(enters), span_of(times), first_row, span_of(next),
+                     span_of(rows), span_of(ticks));
+      },
+      "groups"_a.noconvert(), "enters"_a.noconvert(), "times"_a.noconvert(), "first_row"_a,
+      "next"_a.noconvert(), "rows"_a.noconvert(), "ticks"_a.noconvert(), WithoutGil());
+  m.def(
+      "sort_events",
+      [](const Wholes& starts, const Flat<Row>& rows, const Flat<int64_t>& ticks) {
+        sort_events(span_of(starts), span_of(rows), span_of(ticks));
+      },
+      "starts"_a.noconvert(), "rows"_a.noconvert(), "ticks"_a.noconvert(), WithoutGil());
+}
+
+void bind_events(nb::module_& m) {
+  bind_rows<uint32_t>(m);
+  bind_rows<int64_t>(m);
+  m.def(
+      "count_groups",
+      [](const Groups& groups, const Flags& enters, const Flat<int64_t>& counts) {
+        count_groups(span_of(groups), span_of(enters), span_of(counts));
+      },
+      "groups"_a.noconvert(), "enters"_a.noconvert(), "counts"_a.noconvert(), WithoutGil());
+  m.def(
+      "find_events",
+      [](const Wholes& starts, const Wholes& ticks, const Groups& groups, const Wholes& wanted,
+         const Flat<int64_t>& hints, const Flat<int64_t>& places) {
+        find_events(span_of(starts), span_of(ticks), span_of(groups), span_of(wanted),
+                    span_of(hints), span_of(places));
+      },
+      "starts"_a.noconvert(), "ticks"_a.noconvert(), "groups"_a.noconvert(), "wanted"_a.noconvert(),
+      "hints"_a.noconvert(), "places"_a.noconvert(), WithoutGil());
+  m.def(
+      "first_fall",
+      [](const Groups& groups, const Wholes& times) {
+        return first_fall(span_of(groups), span_of(times));
+      },
+      "groups"_a.noconvert(), "times"_a.noconvert(), WithoutGil());
+}
+
+void bind_ranges(nb::module_& m) {
+  nb::enum_<Reduction>(m, "Reduction")
+      .value("SUM", Reduction::kSum)
+      .value("MINIMUM", Reduction::kMinimum);
+  m.def(
+      "running_sums",
+      [](const Wholes& starts, const Reals& values, const Flat<double>& sums) {
+        running_sums(span_of(starts), span_of(values), span_of(sums));
+      },
+      "starts"_a.noconvert(), "values"_a.noconvert(), "sums"_a.noconvert(), WithoutGil());
+  m.def(
+      "add_differences",
+      [](const Reals& sums, const Wholes& group_starts, const Wholes& firsts, const Wholes& ends,
+         const Flat<double>& totals) {
+        std::vector<int64_t> in_doubt;
+        {
+          nb::gil_scoped_release release;
+          in_doubt = add_differences(span_of(sums), span_of(group_starts), span_of(firsts),
+                                     span_of(ends), span_of(totals));
+        }
+        return to_numpy<int64_t>(std::move(in_doubt));
+      },
+      "sums"_a.noconvert(), "group_starts"_a.noconvert(), "firsts"_a.noconvert(),
+      "ends"_a.noconvert(), "totals"_a.noconvert());
+  m.def("range_table_size", &range_table_size, "values"_a);
+  m.def(
+      "fill_range_table",
+      [](Reduction reduction, const Reals& values, const Flat<double>& table) {
+        fill_range_table(reduction, span_of(values), span_of(table));
+      },
+      "reduction"_a, "values"_a.noconvert(), "table"_a.noconvert(), WithoutGil());
+  m.def(
+      "reduce_ranges",
+      [](Reduction reduction, const Reals& values, const Reals& table, const Wholes& firsts,
+         const Wholes& ends, const Flat<double>& results) {
+        reduce_ranges(reduction, span_of(values), span_of(table), span_of(firsts), span_of(ends),
+                      span_of(results));
+      },
+      "reduction"_a, "values"_a.noconvert(), "table"_a.noconvert(), "firsts"_a.noconvert(),
+      "ends"_a.noconvert(), "results"_a.noconvert(), WithoutGil());
 }
 
 }  // namespace
@@ -86,24 +177,6 @@ NB_MODULE(views, m) {
         k_core(spans, least, span_of(kept));
       },
       "columns"_a.noconvert(), "least"_a, "kept"_a.noconvert(), WithoutGil());
-  m.def(
-      "first_fall",
-      [](const Groups& groups, const Wholes& times) {
-        return first_fall(span_of(groups), span_of(times));
-      },
-      "groups"_a.noconvert(), "times"_a.noconvert(), WithoutGil());
-  m.def(
-      "count_later",
-      [](const Flat<uint32_t>& groups, const Wholes& times, uint32_t held_out) {
-        count_later(span_of(groups), span_of(times), held_out);
-      },
-      "groups"_a.noconvert(), "times"_a.noconvert(), "held_out"_a, WithoutGil());
-  m.def(
-      "find_histories",
-      [](const Flat<uint32_t>& groups, const Flat<int64_t>& times, bool timed,
-         const Flat<const bool>& enters, uint32_t length) {
-        return find_histories(span_of(groups), span_of(times), timed, span_of(enters), length);
-      },
-      "groups"_a.noconvert(), "times"_a.noconvert(), "timed"_a, "enters"_a.noconvert(), "length"_a,
-      WithoutGil());
+  bind_events(m);
+  bind_ranges(m);
 }

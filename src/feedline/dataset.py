@@ -24,6 +24,7 @@ from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store
 from feedline.store.source import TableRows
 from feedline.tables import logs
+from feedline.tables.aggregates import with_aggregates
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, with_added
@@ -31,6 +32,7 @@ from feedline.tables.flattening import SOURCE_DEPTH, flattened
 from feedline.tables.grouped import Grouped, sorted_rows
 from feedline.tables.history import with_history
 from feedline.tables.join import join
+from feedline.tables.lookback import Lookback
 from feedline.tables.names import column_names
 from feedline.tables.split import split
 from feedline.tables.stacking import stack
@@ -148,7 +150,11 @@ class Dataset:
         return self._with(logs.k_core(self._table, least))
 
     def split(
-        self, fractions: Sequence[float], *, seed: int | None = None, by: str | None = None
+        self,
+        fractions: Sequence[float],
+        *,
+        seed: int | None = None,
+        by: str | Sequence[str] | None = None,
     ) -> list[Dataset]:
         """Views that share the rows out by `fractions`, which add up to 1.
 
@@ -176,7 +182,11 @@ class Dataset:
         return [self._with(part) for part in logs.split_at(self._table, column, boundaries)]
 
     def split_last(
-        self, counts: Sequence[int], *, by: str, time: str | Literal[False] | None = None
+        self,
+        counts: Sequence[int],
+        *,
+        by: str | Sequence[str],
+        time: str | Literal[False] | None = None,
     ) -> list[Dataset]:
         """Views that hold out the last rows of each group of `by`: `[1, 1]` is leave-one-out.
 
@@ -194,31 +204,68 @@ class Dataset:
         self,
         columns: str | Sequence[str],
         *,
-        by: str,
+        by: str | Sequence[str],
         time: str | Literal[False] | None = None,
         length: int | None = None,
         where: str | npt.ArrayLike | None = None,
+        delay: str | float | None = None,
+        events: Dataset | None = None,
         prefix: str = "history_",
     ) -> Dataset:
         """A view that adds, for each of `columns`, the earlier values of the row's group of `by`.
 
         They are ragged, oldest first, at most the last `length`, and named with `prefix`. Earlier
-        means at a strictly smaller `time`, or without one, earlier in the data. `where`, a mask or
-        a boolean column's name, says which rows may enter a history. The data's order is refused
-        where its time columns contradict it, unless `time` is False.
+        means at a strictly smaller `time`, or without one, earlier in the data. The data's order is
+        refused where its time columns contradict it, unless `time` is False.
+
+        `where`, `delay` and `events` are as for `with_aggregates`. With `events` and no `time`, a
+        history is all of the group's events.
 
         >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
         >>> log.with_history("item", by="user")["history_item"].row(3).tolist()
         [10, 11]
         """
-        return self._with(with_history(self._table, columns, by, time, length, where, prefix))
+        lookback = Lookback(self._table, _events(events), by, time, delay, "with_history")
+        return self._with(with_history(lookback, columns, length, where, prefix))
+
+    def with_aggregates(
+        self,
+        statistics: Mapping[str, str | Sequence[str]] | None = None,
+        *,
+        by: str | Sequence[str],
+        time: str,
+        windows: Sequence[str | float | None] = (None,),
+        where: str | npt.ArrayLike | None = None,
+        delay: str | float | None = None,
+        events: Dataset | None = None,
+        prefix: str | None = None,
+    ) -> Dataset:
+        """This data with figures of the earlier events of each row's group of `by`.
+
+        Each of `windows` ends just before the row's `time`, less `delay`, and None is all earlier
+        time. Spans are text such as "7d" for a `datetime64`, and otherwise numbers. Each window
+        gets an int64 `count`, and the float32 "sum", "mean", "min" or "max" that `statistics`
+        lists for a column. `since` is the time from the last event. Names begin with `prefix`, by
+        default those of `by`.
+
+        The events are the rows themselves, or those of the dataset `events`, which keeps its index
+        for the next call. `where`, a mask or the name of one, says which of them count.
+
+        >>> log = Dataset.from_arrays({"item": [7, 7, 7], "time": [0, 5, 8], "click": [1, 0, 1]})
+        >>> log = log.with_aggregates({"click": "sum"}, by="item", time="time", windows=[6, None])
+        >>> [log[name].tolist() for name in ("item_count_6", "item_click_sum", "item_since")]
+        [[0, 1, 1], [0.0, 1.0, 1.0], [nan, 5.0, 3.0]]
+        """
+        lookback = Lookback(self._table, _events(events), by, time, delay, "with_aggregates")
+        return self._with(with_aggregates(lookback, statistics, windows, where, prefix))
 
     def join(
         self,
         other: Dataset,
-        on: str,
+        on: str | Sequence[str],
         *,
-        key: str | None = None,
+        key: str | Sequence[str] | None = None,
+        as_of: str | tuple[str, str] | None = None,
         prefix: str = "",
         missing: str = "raise",
     ) -> Dataset:
@@ -228,12 +275,14 @@ class Dataset:
         columns. For an absent key, `missing` is "raise", "drop" (the row) or "fill" (with NaN,
         NaT, -1, empty text or an empty row).
 
+        `as_of` names a time column, or ours and the other's. Keys may then repeat in `other`, and a
+        row gets the last one whose time is at or before its own.
+
         >>> items = Dataset.from_arrays({"item": [10, 11], "brand": [4, 5]})
         >>> Dataset.from_arrays({"item": [11, 10, 11]}).join(items, "item")["brand"].tolist()
         [5, 4, 5]
         """
-        key = on if key is None else key
-        return self._with(join(self._table, table_of(other), on, key, prefix, missing))
+        return self._with(join(self._table, table_of(other), on, key, as_of, prefix, missing))
 
     def group_by(
         self, column: str | Sequence[str], *, sort_by: str | Sequence[str] | None = None
@@ -325,6 +374,10 @@ def table_of(data: Dataset) -> Table:
             "fl.Dataset.from_arrays."
         )
     return data._table
+
+
+def _events(events: Dataset | None) -> Table | None:
+    return None if events is None else table_of(events)
 
 
 def rows_of(data: Dataset) -> TableRows:

@@ -364,7 +364,7 @@ OTHER = of({"user": [1], "flag": [True]})
         (lambda d: d.join(OTHER, "lists", key="user"), 'row 2 of "lists" has 9'),
         (lambda d: d.join(OTHER, "lists"), "key="),
         (lambda d: d.join(OTHER, "lists", key="user", missing="drop"), "one key a row"),
-        (lambda d: d.join(OTHER, "word", key="user"), "no key would match"),
+        (lambda d: d.join(OTHER, "word", key="user"), "cannot be compared"),
         (lambda d: d.join(OTHER, "user", missing="fill"), 'no value for "flag"'),
         (lambda d: d.join(OTHER.select("user"), "half", key="user", missing="fill"), "2.5"),
         (lambda d: d.join(OTHER, "user", missing="left"), "one of"),

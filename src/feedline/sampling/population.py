@@ -1,6 +1,7 @@
 """What negatives are drawn from: a column's values, their weights, and who has seen which."""
 
 import decimal
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from feedline._native import sampling as native
 from feedline.columns.column import Array, Column, Int64Array, offsets_from, take_column, type_of
 from feedline.sampling.positives import Positives
-from feedline.tables.keys import KeyNumbers
+from feedline.tables.keys import GroupNumbers
 
 WEIGHT_BITS = 56
 
@@ -16,36 +17,36 @@ WEIGHT_BITS = 56
 class Population:
     """The distinct ids of a log in rising order, each with a weight, and those each user has."""
 
-    def __init__(self, log: Positives, drawn: Array | slice, by: str | None, power: float) -> None:
+    def __init__(
+        self, log: Positives, drawn: Array | slice, by: Sequence[str], power: float
+    ) -> None:
         """`drawn` chooses the entries of `log` whose ids may be drawn."""
-        self._by = by or ""
-        values, distinct = _numbered(log.ids[drawn])
+        self._by = by
+        values, (distinct,) = _numbered([log.ids[drawn]])
         order = np.argsort(distinct)
         self.ids: Int64Array = distinct[order]
         self._edges = offsets_from(_weights(np.bincount(values)[order], power))
-        self.users: Column = np.empty(0, np.int64)
+        self.users: list[Column] = []
         groups = ranks = np.empty(0, np.int64)
-        if log.users is not None:
+        if by:
             numbers, self.users = _numbered(log.users)
-            groups, ranks = (
-                log.for_users(numbers.astype(np.int64))[drawn],
-                np.argsort(order)[values],
-            )
-        offsets, seen, free_before = native.list_seen(groups, ranks, len(self.users), self._edges)
+            groups = log.for_users(numbers.astype(np.int64))[drawn]
+            ranks = np.argsort(order)[values]
+        user_count = len(self.users[0]) if by else 0
+        offsets, seen, free_before = native.list_seen(groups, ranks, user_count, self._edges)
         # NumPy's copies get huge pages, which makes reads at random places quicker.
         self._seen = offsets, seen.copy(), free_before.copy()
 
     @cached_property
-    def _numbers(self) -> KeyNumbers:
-        numbering = KeyNumbers(type_of(self.users), len(self.users))
-        numbering.add(self.users, np.empty(len(self.users), np.uint32))
-        return numbering
+    def _numbers(self) -> GroupNumbers:
+        return _numbering(self.users)[0]
 
     def groups_of(self, batch: Positives) -> Int64Array:
         """For each entry its user's number, or -1 for one who has seen nothing."""
-        if batch.users is None:
+        if not self._by:
             return np.full(len(batch.ids), -1)
-        return batch.for_users(self._numbers.find(batch.users, self._by, type_of(batch.users))[0])
+        schema = dict(zip(self._by, map(type_of, batch.users), strict=True))
+        return batch.for_users(self._numbers.find(batch.users, schema))
 
     def draw(
         self, batch: Positives, key: int, places: Int64Array, distinct: bool, out: Int64Array
@@ -65,13 +66,19 @@ class Population:
         return {name: value for name, value in self.__dict__.items() if name != "_numbers"}
 
 
-def _numbered(keys: Column) -> tuple[Array, Column]:
-    """The number of each of `keys`, and the key of each number."""
-    numbering, numbers = KeyNumbers(type_of(keys), len(keys)), np.empty(len(keys), np.uint32)
-    numbering.add(keys, numbers)
+def _numbering(columns: Sequence[Column]) -> tuple[GroupNumbers, Array]:
+    numbers = np.empty(len(columns[0]), np.uint32)
+    numbering = GroupNumbers([type_of(keys) for keys in columns], len(numbers))
+    numbering.add(columns, numbers)
+    return numbering, numbers
+
+
+def _numbered(columns: Sequence[Column]) -> tuple[Array, list[Column]]:
+    """The number of each row of `columns`, and the keys of each number."""
+    numbering, numbers = _numbering(columns)
     examples = np.empty(len(numbering), np.int64)
-    examples[numbers] = np.arange(len(keys))
-    return numbers, take_column(keys, examples)
+    examples[numbers] = np.arange(len(numbers))
+    return numbers, [take_column(keys, examples) for keys in columns]
 
 
 def _weights(counts: Int64Array, power: float) -> Int64Array:

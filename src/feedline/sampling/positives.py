@@ -1,10 +1,11 @@
 """The entries that negatives are drawn for, or from, as checked flat arrays."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from feedline.columns.chunks import Schema
 from feedline.columns.column import (
     Array,
     Column,
@@ -12,24 +13,32 @@ from feedline.columns.column import (
     Int64Array,
     Ragged,
     row_count,
+    take_column,
     type_of,
 )
 from feedline.tables.keys import missing_key_error, missing_keys
 
 
 class Positives:
-    """Every entry of the column `name`, whatever its shape, with its user from the column `by`.
+    """Every entry of the column `name`, whatever its shape, with its user from the columns `by`.
 
     `rows` has the number by which a message calls each row.
     """
 
     def __init__(
-        self, columns: Mapping[str, Column], name: str, by: str | None, rows: Int64Array | None
+        self, columns: Mapping[str, Column], name: str, by: Sequence[str], rows: Int64Array | None
     ) -> None:
         self._rows = rows
         values, self._offsets = _flat(columns[name])
         self.ids = self._whole_numbers(values, name)
-        self.users: Column = None if by is None else self._checked_users(columns[by], by, name)
+        self.users = [self._checked_users(columns[key], key, name) for key in by]
+        self._one_user_a_row = all(_is_single(columns[key]) for key in by)
+        if not self._one_user_a_row:
+            owners = self.for_entries(np.arange(row_count(columns[name])))
+            self.users = [
+                take_column(users, owners) if _is_single(columns[key]) else users
+                for key, users in zip(by, self.users, strict=True)
+            ]
 
     def for_entries(self, numbers: Int64Array) -> Int64Array:
         """`numbers`, one for each row, repeated for the row's entries."""
@@ -46,9 +55,7 @@ class Positives:
         return np.arange(len(self.ids)) - self.for_entries(self._offsets[:-1])
 
     def row_of(self, entry: int) -> int:
-        return self._row_number(entry, self._offsets)
-
-    def _row_number(self, entry: int, offsets: Int64Array | None) -> int:
+        offsets = self._offsets
         row = entry if offsets is None else np.searchsorted(offsets, entry, side="right") - 1
         return int(row if self._rows is None else self._rows[row])
 
@@ -66,24 +73,21 @@ class Positives:
 
     def _checked_users(self, column: Column, by: str, name: str) -> Column:
         users, offsets = _flat(column)
-        rows = len(self.ids) if self._offsets is None else len(self._offsets) - 1
-        self._one_user_a_row = len(users) == rows and (
-            offsets is None or bool((np.diff(offsets) == 1).all())
-        )
-        aligned = offsets is not None and np.array_equal(offsets, np.asarray(self._offsets))
-        if not (self._one_user_a_row or aligned):
+        if not (
+            _is_single(column) or np.array_equal(np.asarray(offsets), np.asarray(self._offsets))
+        ):
             raise ValueError(
                 f'unseen_by needs one value a row, or one for each entry of "{name}", but "{by}" '
                 f"is {type_of(column)!r}. Add such a column with with_columns."
             )
-        self._user_offsets = offsets
         return users
 
-    def refuse_missing_users(self, by: str, kind: ColumnType) -> None:
-        if (missing := missing_keys(self.users, kind)).any():
-            at = int(missing.argmax())
-            row = self._row_number(at, self._user_offsets)
-            raise missing_key_error(self.users[at], row, by, "unseen_by")
+    def refuse_missing_users(self, by: Schema) -> None:
+        for users, (name, kind) in zip(self.users, by.items(), strict=True):
+            if (missing := missing_keys(users, kind)).any():
+                at = int(missing.argmax())
+                row = at if self._one_user_a_row else self.row_of(at)
+                raise missing_key_error(users[at], row, name, "unseen_by")
 
 
 def check_ids(name: str, dtype: np.dtype[np.generic]) -> None:
@@ -99,6 +103,11 @@ def shaped_like(column: Column, drawn: Array) -> Column:
     if isinstance(column, Ragged):
         return Ragged(shaped_like(column.values, drawn), column.offsets.copy())
     return drawn.reshape(*column.shape, drawn.shape[1])
+
+
+def _is_single(column: Column) -> bool:
+    offsets = _flat(column)[1]
+    return offsets is None or bool((np.diff(offsets) == 1).all())
 
 
 def _flat(column: Column) -> tuple[Column, Int64Array | None]:

@@ -1,7 +1,7 @@
 """Negative sampling: for each row, values that its user has not seen."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,8 @@ from feedline.sampling.base import BuiltInTransform, RowSeeds
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
 from feedline.tables.keys import check_comparable, reserved_ids
+from feedline.tables.lookup import shown
+from feedline.tables.names import as_argument, column_names
 
 
 def negatives(
@@ -27,7 +29,7 @@ def negatives(
     column: str,
     count: int,
     *,
-    unseen_by: str | None = None,
+    unseen_by: str | Sequence[str] | None = None,
     power: float = 0,
     distinct: bool = False,
     fixed: bool = False,
@@ -56,17 +58,17 @@ def negatives(
         raise WrongArgument(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
     if not isinstance(into, str):
         raise WrongArgument(f"into must be the name of the new column, not {into!r}")
-    reads = table.known(map(column_name, [column] if unseen_by is None else [column, unseen_by]))
-    entries = Positives({name: table.column(name) for name in reads}, column, unseen_by, None)
-    if unseen_by is not None:
-        entries.refuse_missing_users(unseen_by, table.schema[unseen_by])
+    by = () if unseen_by is None else column_names(table, unseen_by, "unseen_by")
+    reads = table.known([column_name(column), *by])
+    entries = Positives({name: table.column(name) for name in reads}, column, by, None)
+    entries.refuse_missing_users({name: table.schema[name] for name in by})
     reserved = reserved_ids(entries.ids, table.schema[column])
     drawn = slice(None) if reserved is None else ~reserved
     if not len(entries.ids[drawn]):
         raise ValueError(f'the log has no values of "{column}" to draw negatives from')
-    population = Population(entries, drawn, unseen_by, float(power))
+    population = Population(entries, drawn, by, float(power))
     kinds = {name: table.schema[name] for name in reads}
-    return Negatives(population, reads, column, unseen_by, kinds, count, distinct, fixed, into)
+    return Negatives(population, reads, column, by, kinds, count, distinct, fixed, into)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class Negatives(BuiltInTransform):
     population: Population
     reads: tuple[str, ...]
     column: str
-    unseen_by: str | None
+    unseen_by: tuple[str, ...]
     log_schema: Schema
     count: int
     distinct: bool
@@ -136,9 +138,8 @@ class Negatives(BuiltInTransform):
         left = self.population.left_for(group, batch.ids[entry])
         who, why = f"row {batch.row_of(entry)}", "without its own value"
         if group >= 0:
-            user = self.population.users[group]
-            user = user.item() if isinstance(user, np.generic) else user.as_py()
-            who, why = f'"{self.unseen_by}" {user!r} in {who}', "after those seen"
+            user = ", ".join(shown(keys, group) for keys in self.population.users)
+            who, why = f"{as_argument(self.unseen_by)} {user} in {who}", "after those seen"
         values = f'of the {len(self.population.ids):,} values of "{self.column}"'
         if left:
             return ValueError(

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
-from feedline.columns.column import Column, Int64Array, Ragged, blank_column, join_columns
+from feedline.columns.column import Column, Int64Array, Ragged
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.tables.budget import UNLIMITED, OverBudget, budget
 
@@ -28,6 +28,8 @@ class Table(ABC):
     depth = 0
     # The first row of each append to a store. A seeded split deals out each write by itself.
     appended_at: tuple[int, ...] = ()
+    # For a concat, a few tables that hold its rows in turn, and may have indexes to use again.
+    segments: tuple["Table", ...] = ()
 
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -85,17 +87,10 @@ class Table(ABC):
 
     def single_values(self, name: str, purpose: str) -> Column:
         """One whole column as a flat array or as text. An error names `purpose` as its user."""
-        parts = list(self.single_value_chunks(name, purpose))
-        return parts[0] if len(parts) == 1 else join_columns(parts)
+        return self.single(self.column(name), name, purpose)
 
-    def single_value_chunks(self, name: str, purpose: str) -> Iterator[Column]:
-        """`single_values` in one or more parts."""
-        for chunk in self.chunks([name]):
-            yield self._single(chunk[name], name, purpose)
-        if not self.rows:
-            yield self._single(blank_column(self.schema[name]), name, purpose)
-
-    def _single(self, column: Column, name: str, purpose: str) -> Column:
+    def single(self, column: Column, name: str, purpose: str) -> Column:
+        """A part of the column `name` as a flat array or as text."""
         if isinstance(column, Ragged) and (column.lengths == 1).all():  # as many slots are
             column = column.values
         if getattr(column, "shape", ())[1:] == (1,):

@@ -16,8 +16,8 @@ import pyarrow as pa
 from feedline.columns.column import Array, ColumnType
 from feedline.columns.meaning import NO_ZONE
 from feedline.runtime.errors import WrongArgument
+from feedline.tables.times import NANOSECONDS
 
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ][\d:.]+)?)?)?")
 SPLIT_SECOND = re.compile(r"(.*[T ]\d\d:?\d\d:?\d\d)[.,](\d+)(.*)")
 

@@ -145,7 +145,11 @@ class Stacked(Table):
             self.parts[part].release(first, end)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in self.__dict__.items() if name != "_flat"}
+        return {
+            name: value
+            for name, value in self.__dict__.items()
+            if name not in ("_flat", "segments")
+        }
 
 
 def with_added(table: Table, added: Table, written: Schema | None = None) -> Table:

@@ -44,12 +44,13 @@ def owner_of(table: Table, name: str) -> Table:
     """The table with the same rows that makes the column, and does not just pass it on."""
     if isinstance(table, Beside):
         return owner_of(table.owners[name], name)
-    if isinstance(table, Joined) and name not in table.origins:
+    if isinstance(table, Joined) and name not in table.other.names:
         return owner_of(table.source, name)
     return table
 
 
-def _below(table: Table) -> list[Table]:
+def below(table: Table) -> list[Table]:
+    """The tables whose rows `table` chooses from."""
     if isinstance(table, View):
         return [table.parent]
     return table.parts if type(table) is Stacked else []
@@ -62,8 +63,8 @@ def _alike(table: Table) -> list[list[str]]:
         way, seen, waiting = [], {table}, [table]
         while waiting:
             way.append(owner := owner_of(waiting.pop(), name))
-            waiting += [below for below in _below(owner) if below not in seen]
-            seen.update(_below(owner))
+            waiting += [lower for lower in below(owner) if lower not in seen]
+            seen.update(below(owner))
         ways.setdefault(tuple(way), []).append(name)
     return list(ways.values())
 

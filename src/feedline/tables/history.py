@@ -1,56 +1,66 @@
-"""For each row, the earlier values of its group, as a span of one sorted index."""
+"""For each row, the earlier values of its group, as a span of the index of events."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
 
 import numpy as np
-import numpy.typing as npt
 
-from feedline._native import views as native
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, ColumnType, Int64Array, Ragged, row_bytes
-from feedline.columns.meaning import Lineage
+from feedline.columns.column import (
+    Array,
+    Int64Array,
+    Ragged,
+    expand_ranges,
+    offsets_from,
+    row_bytes,
+)
 from feedline.runtime.arguments import whole_number
-from feedline.tables import keys
 from feedline.tables.base import Table
 from feedline.tables.combined import with_added
+from feedline.tables.events import Cursor, row_dtype
 from feedline.tables.flattening import shallow_source
 from feedline.tables.gather import SpanGather
-from feedline.tables.lineage import built_on, with_lineage
+from feedline.tables.lineage import with_lineage
+from feedline.tables.lookback import IndexedEvents, Lookback, Segment, Where
 from feedline.tables.names import check_new_names, checked_prefix, column_names
-from feedline.tables.times import check_data_order, times_of
+from feedline.tables.pieces import in_threads, shares_of
 
 # A row's span takes 8 bytes and its place in the index 4. Columns of up to this many bytes in all
 # are also kept in the index's order, so that a history is one run of memory.
-SORTED_BYTES = 20
+LINED_UP_BYTES = 20
 
 
-class Histories(Table):
-    """A table of ragged columns whose rows list rows of `source`: spans of an index."""
+class ListedRows(Table):
+    """A table of ragged columns whose rows list rows of `source`, under names with `prefix`."""
 
-    def __init__(self, source: Table, prefix: str, places: Array, count: int, spans: Array) -> None:
-        """`places` has each row's place among the `count` of the index, or else `count`."""
+    def __init__(self, source: Table, prefix: str, rows: int) -> None:
         self.source = source
-        self.origins = {prefix + name: name for name in source.schema}
+        self.source_names = {prefix + name: name for name in source.schema}
         self.schema = {
             prefix + name: replace(kind, shape=(None, *kind.shape))
             for name, kind in source.schema.items()
         }
-        self.rows = source.rows
+        self.rows = rows
         self.depth = source.depth + 1
-        self._spans = spans
-        self._sorted: dict[str, Array] = {}
-        room = SORTED_BYTES
-        for name, origin in self.origins.items():
-            if 0 < (size := row_bytes(source.schema[origin]) or 0) <= room:
+
+    def _from_source(self, rows: Array, names: Sequence[str]) -> Chunk:
+        taken = self.source.take(rows.astype(np.int64), [self.source_names[n] for n in names])
+        return {name: taken[self.source_names[name]] for name in names}
+
+
+class Histories(ListedRows):
+    """Lists that are `spans` [rows, 2] of one index."""
+
+    def __init__(self, source: Table, prefix: str, events: IndexedEvents, spans: Array) -> None:
+        super().__init__(source, prefix, len(spans))
+        self._spans = spans.reshape(-1)
+        self._lined_up: dict[str, Array] = {}
+        room = LINED_UP_BYTES
+        for name, own in self.source_names.items():
+            if 0 < (size := row_bytes(source.schema[own]) or 0) <= room:
                 room -= size
-                kind, chunks = source.schema[origin], source.chunks([origin])
-                self._sorted[name] = _placed((c[origin] for c in chunks), kind, places, count)
-        self._index = None
-        if len(self._sorted) < len(self.schema):
-            rows = np.arange(self.rows, dtype=np.uint32)
-            self._index = _placed([rows], ColumnType(rows.dtype, ()), places, count)
+                self._lined_up[name] = events.lined_up(source, own)
+        self._index = [events.index.rows] if len(self._lined_up) < len(self.schema) else []
         self._gathers: dict[tuple[str, ...], SpanGather] = {}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -59,77 +69,93 @@ class Histories(Table):
     def take_batches(
         self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
     ) -> list[Chunk]:
-        at_hand = [name for name in names if name in self._sorted]
-        distant = {name: self.origins[name] for name in names if name not in self._sorted}
+        at_hand = [name for name in names if name in self._lined_up]
+        distant = [name for name in names if name not in self._lined_up]
         if (key := tuple(names)) not in self._gathers:
-            arrays: list[Any] = [self._sorted[name] for name in at_hand]
-            self._gathers[key] = SpanGather(self._spans, arrays + [self._index] * bool(distant))
+            wanted = [self._lined_up[name] for name in at_hand] + self._index * bool(distant)
+            self._gathers[key] = SpanGather(self._spans, wanted)
         batches = []
         for offsets, *arrays in self._gathers[key].take_batches(rows, cuts):
             values = dict(zip(at_hand, arrays, strict=False))
             if distant:
-                taken = self.source.take(arrays[-1].astype(np.int64), tuple(distant.values()))
-                values |= {name: taken[origin] for name, origin in distant.items()}
+                values |= self._from_source(arrays[-1], distant)
             batches.append({name: Ragged(values[name], offsets) for name in names})
         return batches
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_gathers": {}}
 
 
+class MergedHistories(ListedRows):
+    """Lists that merge spans of several indexes by time, and keep the last `length`."""
+
+    def __init__(
+        self, source: Table, prefix: str, segments: list[Segment], spans: list[Array], length: int
+    ) -> None:
+        super().__init__(source, prefix, len(spans[0]))
+        self._parts = [
+            (own.reshape(-1), segment.first_row, segment.index.rows, segment.index.ticks)
+            for segment, own in zip(segments, spans, strict=True)
+        ]
+        self._steps = [segment.tick_step for segment in segments]
+        self._length = length
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        owners, events, times = [], [], []
+        for (spans, first_row, listed, ticks), step in zip(self._parts, self._steps, strict=True):
+            gather = SpanGather(spans, [listed, ticks] if len(ticks) else [listed])
+            offsets, own, *when = next(gather.take_batches(rows, (0, len(rows))))
+            owners.append(np.arange(len(rows)).repeat(np.diff(offsets)))
+            events.append(own.astype(np.int64) + first_row)
+            times.append(when[0] * step if when else events[-1])
+        owner = np.concatenate(owners)
+        in_order = np.concatenate(events)[np.lexsort((np.concatenate(times), owner))]
+        counts = np.bincount(owner, minlength=len(rows))
+        kept = np.minimum(counts, self._length)
+        places, offsets = expand_ranges(offsets_from(counts)[1:] - kept, kept)
+        values = self._from_source(in_order[places], names)
+        return {name: Ragged(values[name], offsets) for name in names}
+
+
 def with_history(
-    table: Table,
-    columns: str | Iterable[str],
-    by: str,
-    time: str | Literal[False] | None,
-    length: int | None,
-    where: str | npt.ArrayLike | None,
-    prefix: str,
+    lookback: Lookback, columns: str | Iterable[str], length: int | None, where: Where, prefix: str
 ) -> Table:
-    names = column_names(table, columns, "with_history")
+    names = column_names(lookback.events, columns, "with_history")
     prefix = checked_prefix(prefix)
-    check_new_names(table, (prefix + name for name in names), "with_history")
-    most = keys.MOST_ROWS
+    check_new_names(lookback.table, (prefix + name for name in names), "with_history")
+    most = lookback.events.rows
     if length is not None:
         most = min(most, whole_number("length", length, least=1))
-    enters = _entering(table, where)
-    made = Lineage(column_names(table, by, "by="), time or None)
-    # The kernel turns groups into places, and times into spans.
-    places = keys.groups_of(table, made.by, "with_history")
-    if time is None:
-        check_data_order(table, made.by, places, "with_history")
-    spans = times_of(table, time, "with_history") if time else np.empty(table.rows, np.int64)
-    count = native.find_histories(places, spans, bool(time), enters, most)
-    histories = Histories(
-        shallow_source(table, names), prefix, places, count, spans.view(np.uint32)
-    )
-    choosers = (*made.columns, where) if isinstance(where, str) else made.columns
+    segments = lookback.segments(where)
+    spans = [_spans(lookback, segment, most) for segment in segments]
+    source = shallow_source(lookback.events, names)
+    if len(segments) > 1:
+        histories: ListedRows = MergedHistories(source, prefix, segments, spans, most)
+    else:
+        histories = Histories(source, prefix, lookback.done_with(segments.pop()), spans[0])
+    lineages = lookback.lineages([[name] for name in names], where)
     written = {
-        name: with_lineage(kind, built_on(made, table.schema, [histories.origins[name], *choosers]))
-        for name, kind in histories.schema.items()
+        name: with_lineage(kind, lineage)
+        for (name, kind), lineage in zip(histories.schema.items(), lineages, strict=True)
     }
-    return with_added(table, histories, written)
+    return with_added(lookback.table, histories, written)
 
 
-def _entering(table: Table, where: Any) -> Array:
-    """The mask that `where` stands for, or an empty one for all rows."""
-    if where is None:
-        return np.empty(0, bool)
-    given = table.single_values(where, "where=") if isinstance(where, str) else where
-    mask = np.asarray(np.ma.filled(given, False))
-    if mask.shape != (table.rows,) or (mask.size and mask.dtype != bool):
-        raise ValueError(
-            f"where must be {table.rows} booleans, one a row, or the name of such a column, not "
-            f'{mask.dtype} of shape {mask.shape}. Compare, as in where=data["label"] > 0.'
-        )
-    return np.ascontiguousarray(mask, bool)
+def _spans(lookback: Lookback, segment: Segment, length: int) -> Array:
+    """[rows, 2]: where each row's history begins and ends in the index."""
+    index = segment.index
+    spans = np.empty((lookback.table.rows, 2), row_dtype(len(index.rows)))
 
+    def fill(share: range) -> None:
+        cursor = Cursor(index, len(share))
+        for rows, times in lookback.time_pieces(share):
+            groups = segment.groups[rows]
+            if lookback.takes_all:
+                ends = index.starts[1:].take(groups)
+            else:
+                ends = cursor.first_at(groups, segment.clock.at(times, lookback.delay))
+            spans[rows, 1] = ends
+            spans[rows, 0] = np.maximum(index.starts.take(groups), ends - length)
 
-def _placed(parts: Iterable[Any], kind: ColumnType, places: Array, count: int) -> Array:
-    """A column that comes in `parts`, with each row at its place."""
-    placed, start = np.empty((count + 1, *filter(None, kind.shape)), kind.dtype), 0
-    for part in parts:
-        for first in range(0, len(part), keys.PIECE_ROWS):  # NumPy would widen all places at once
-            piece = part[first : first + keys.PIECE_ROWS]
-            placed[places[start : (start := start + len(piece))].astype(np.intp)] = piece
-    return placed[:count]
+    in_threads(fill, shares_of(len(spans)))
+    return spans

@@ -1,20 +1,20 @@
 """The one way to number the keys of a table's rows, and to look keys up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from feedline._native import views as native
+from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, text_bytes
 from feedline.columns.ids import FIRST_ID
 from feedline.columns.meaning import merged_meaning
 from feedline.tables.base import Table
+from feedline.tables.pieces import in_threads, pieces_of, shares_of
 
-# The kernels keep row numbers in 32 bits.
-MOST_ROWS = 2**32 - 1
-# Small enough for a processor's cache.
-PIECE_ROWS = 1 << 16
+# The kernels keep the number of a group in 32 bits.
+MOST_GROUPS = 4_000_000_000
 RESERVED_FOR = ("padding", "missing values", "unknown values")
 PAIR = ColumnType(np.dtype(np.int64), ())
 
@@ -118,45 +118,74 @@ def check_comparable(name: str, ours: ColumnType, other_name: str, theirs: Colum
     families = {kind.dtype.kind if kind.dtype.kind in "UMm" else "" for kind in (ours, theirs)}
     if len(families) > 1:
         raise ValueError(
-            f'"{name}" is {ours!r}, but the other data\'s "{other_name}" is {theirs!r}, so no key '
-            "would match. Read both with one type, or encode both with one vocabulary."
+            f'"{name}" is {ours!r}, but the other data\'s "{other_name}" is {theirs!r}, so they '
+            "cannot be compared. Read both with one type, or encode both with one vocabulary."
         )
     merged_meaning(name, ours.meaning, theirs.meaning)
 
 
-def check_row_count(table: Table, purpose: str) -> None:
-    if table.rows > MOST_ROWS:
-        raise ValueError(
-            f"{purpose} takes at most {MOST_ROWS:,} rows, not {table.rows:,}. Work on parts."
+class GroupNumbers:
+    """Numbers the combined keys of columns of the types `kinds`, in order of first appearance."""
+
+    def __init__(self, kinds: Sequence[ColumnType], rows: int) -> None:
+        self._columns = [KeyNumbers(kind, rows) for kind in kinds]
+        self._pairs = [KeyNumbers(PAIR, rows) for _ in kinds[1:]]
+
+    def __len__(self) -> int:
+        return len((self._pairs or self._columns)[-1])
+
+    def add(self, columns: Sequence[Column], numbers: Array) -> None:
+        """Write the number of each row of the flat `columns` into `numbers`."""
+        self._columns[0].add(columns[0], numbers)
+        for keys, numbering, pairs in zip(columns[1:], self._columns[1:], self._pairs, strict=True):
+            numbering.add(keys, inner := np.empty_like(numbers))
+            pairs.add(numbers.astype(np.int64) << 32 | inner, numbers)
+
+    def find(self, columns: Sequence[Column], schema: Schema) -> Int64Array:
+        """The number of each row of the flat `columns`, which `schema` describes, or -1."""
+        numbers, *others = (
+            numbering.find(keys, name, schema[name])[0]
+            for numbering, keys, name in zip(self._columns, columns, schema, strict=True)
         )
+        for inner, pairs in zip(others, self._pairs, strict=True):
+            # If either is -1, its bits make a pair that was never added.
+            numbers = pairs.find(numbers << 32 | inner, "", PAIR)[0]
+        return numbers
 
+    def add_rows(
+        self, table: Table, names: Sequence[str], purpose: str, has_key: Array | None = None
+    ) -> Array:
+        """The uint32 number of each row. A missing key is an error, or is marked in `has_key`."""
+        groups = np.empty(table.rows, np.uint32)
+        for rows, columns in pieces_of(table, names, purpose):
+            for name, keys in zip(names, columns, strict=True):
+                missing = missing_keys(keys, table.schema[name])
+                if has_key is not None:
+                    has_key[rows] &= ~missing
+                elif missing.any():
+                    at = int(missing.argmax())
+                    raise missing_key_error(keys[at], rows.start + at, name, purpose)
+            self.add(columns, groups[rows])
+            if len(self) > MOST_GROUPS:
+                raise ValueError(f"{purpose} takes at most {MOST_GROUPS:,} groups. Work on parts.")
+        return groups
 
-def pieces_of(table: Table, name: str, purpose: str) -> Iterator[tuple[slice, Column]]:
-    """A column of one value a row in small pieces, each with its rows."""
-    start = 0
-    for column in table.single_value_chunks(name, purpose):
-        for first in range(0, len(column), PIECE_ROWS):
-            piece = column[first : first + PIECE_ROWS]
-            yield slice(start, start := start + len(piece)), piece
+    def find_rows(self, table: Table, names: Sequence[str], purpose: str) -> Array:
+        """The uint32 number of each row. An unknown or missing key gets the next number."""
+        groups, schema = np.empty(table.rows, np.uint32), {n: table.schema[n] for n in names}
+
+        def fill(share: range) -> None:
+            for rows, columns in pieces_of(table, names, purpose, share):
+                found = self.find(columns, schema).view(np.uint64)
+                np.minimum(found, len(self), out=groups[rows], casting="unsafe")
+
+        in_threads(fill, shares_of(table.rows))
+        return groups
 
 
 def groups_of(table: Table, names: Sequence[str], purpose: str) -> Array:
     """For each row the uint32 number of its values of `names`, in order of first appearance."""
-    check_row_count(table, purpose)
     if not names:
         return np.zeros(table.rows, np.uint32)
-    groups, *others = (_numbered(table, name, purpose) for name in table.known(names))
-    for inner in others:
-        KeyNumbers(PAIR, table.rows).add(groups.astype(np.int64) << 32 | inner, groups)
-    return groups
-
-
-def _numbered(table: Table, name: str, purpose: str) -> Array:
-    kind, numbers = table.schema[name], np.empty(table.rows, np.uint32)
-    numbering = KeyNumbers(kind, table.rows)
-    for rows, keys in pieces_of(table, name, purpose):
-        if (missing := missing_keys(keys, kind)).any():
-            at = int(missing.argmax())
-            raise missing_key_error(keys[at], rows.start + at, name, purpose)
-        numbering.add(keys, numbers[rows])
-    return numbers
+    numbers = GroupNumbers([table.schema[name] for name in table.known(names)], table.rows)
+    return numbers.add_rows(table, names, purpose)

@@ -83,10 +83,15 @@ def built_on(own: Lineage, schema: Schema, names: Iterable[str]) -> tuple[Lineag
     return tuple(dict.fromkeys([own, *map(chained, lineages_of(schema, names))]))
 
 
-def across_join(lineage: Lineage, names: dict[str, str]) -> Lineage:
-    """The lineage of a joined column. `names` has our name for each key of the other side."""
-    by = [] if lineage.lost else [names[name] for name in lineage.by if name in names]
-    return whole_groups(by)
+def across_join(lineage: Lineage, names: dict[str, str], as_of: str | None) -> Lineage:
+    """The lineage of a joined column.
+
+    `names` has our name for each key of the other side, and for its time column `as_of`.
+    """
+    if lineage.lost:
+        return whole_groups([])
+    by = tuple(names[name] for name in lineage.by if name in names)
+    return Lineage(by, names[as_of]) if as_of and lineage.time == as_of else whole_groups(by)
 
 
 def _changed(schema: Schema, change: Callable[[Lineage], Lineage | None]) -> Schema:

@@ -1,23 +1,26 @@
 """Choices of a log's rows: its k-core, and its splits by time."""
 
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from feedline._native import views as native
+from feedline.columns.column import expand_ranges
 from feedline.columns.meaning import Lineage
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
-from feedline.tables import keys
 from feedline.tables.base import Table
 from feedline.tables.boundaries import Boundaries
+from feedline.tables.events import index_events
+from feedline.tables.keys import groups_of
 from feedline.tables.leaks import check_split
 from feedline.tables.lineage import lineages_of, lost_column
 from feedline.tables.names import column_names
-from feedline.tables.times import check_data_order, check_times, never_falls, time_pieces, times_of
+from feedline.tables.times import check_data_order, check_times, never_falls, time_pieces
 from feedline.tables.views import filtered
+
+MOST_K_CORE_ROWS = 2**32 - 1
 
 
 def k_core(table: Table, least: Mapping[str, int]) -> Table:
@@ -26,37 +29,42 @@ def k_core(table: Table, least: Mapping[str, int]) -> Table:
             f'k_core needs a count for each column, such as {{"user": 5, "item": 5}}, not {least!r}'
         )
     counts = [whole_number(f'the count for "{name}"', least[name]) for name in table.known(least)]
-    groups = [keys.groups_of(table, [name], "k_core") for name in least]
+    if table.rows > MOST_K_CORE_ROWS:
+        raise ValueError(
+            f"k_core takes at most {MOST_K_CORE_ROWS:,} rows, not {table.rows:,}. Work on parts."
+        )
+    groups = [groups_of(table, [name], "k_core") for name in least]
     kept = np.empty(table.rows, bool)
-    native.k_core(groups, [min(count, keys.MOST_ROWS) for count in counts], kept)
+    native.k_core(groups, [min(count, MOST_K_CORE_ROWS) for count in counts], kept)
     return filtered(table, kept)
 
 
 def split_last(
-    table: Table, counts: Iterable[int], by: str, time: str | Literal[False] | None
+    table: Table, counts: Iterable[int], by: str | Sequence[str], time: str | Literal[False] | None
 ) -> list[Table]:
     if isinstance(counts, str) or not isinstance(counts, Iterable):
         raise WrongArgument(
             "counts must list the rows that each later part takes from a group, such as [1] or "
             f"[1, 1], not {counts!r}"
         )
-    backwards = [whole_number("each count", count) for count in counts][::-1]
-    edges = [min(edge, keys.MOST_ROWS) for edge in accumulate(backwards, initial=0)]
+    sizes = [min(whole_number("each count", count), table.rows) for count in counts]
     names = column_names(table, by, "by=")
-    later = keys.groups_of(table, names, "split_last")  # The kernel turns groups into counts.
+    groups = groups_of(table, names, "split_last")
     if time is None and (time := _time_of_histories(table)) is None:
-        check_data_order(table, names, later, "split_last")
+        check_data_order(table, names, groups, "split_last")
     unsorted = time if time and not never_falls(table, time, "split_last") else None
-    native.count_later(later, times_of(table, unsorted, "split_last"), edges[-1])
-    part_of = np.zeros(table.rows, np.min_scalar_type(len(edges)))
-    for edge in edges[1:]:
-        part_of += later < edge
+    index = index_events(table, groups, unsorted, "split_last")
+    ends = index.starts[1:][np.diff(index.starts) > sum(sizes)]
+    part_of = np.zeros(table.rows, np.min_scalar_type(len(sizes)))
+    for part, size in reversed(list(enumerate(sizes, 1))):
+        ends = ends - size
+        part_of[index.rows[expand_ranges(ends, np.full(len(ends), size))[0]]] = part
 
     def is_safe(made: Lineage) -> bool:
         return set(names) <= set(made.by) and made.time == (time or None) and made.in_order
 
     check_split(table, "split_last", lambda: part_of, is_safe)
-    return [filtered(table, part_of == part) for part in range(len(edges))]
+    return [filtered(table, part_of == part) for part in range(len(sizes) + 1)]
 
 
 def _time_of_histories(table: Table) -> str | None:

@@ -1,5 +1,6 @@
 """Tables put one after another, with the types and meanings that hold the rows of all."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -18,8 +19,11 @@ from feedline.columns.column import Column, Int64Array, Ragged, flat_values
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Stacked
+from feedline.tables.kept import kept_with
 from feedline.tables.lineage import reordered
 
+# A look-up of events asks each segment of a concat, so there are at most twice this many.
+MOST_SEGMENTS = 4
 # Within each list, a later dtype holds the values of the earlier ones.
 WIDENINGS: list[list[np.dtype[np.generic]]] = [
     [np.dtype(np.float32), np.dtype(np.float64)],
@@ -85,7 +89,18 @@ def _widened(tables: Sequence[Table]) -> list[Table]:
 
 def stack(tables: Sequence[Table]) -> Table:
     """`tables` one after another. One without rows and columns fits any schema."""
-    tables = _widened([table for table in tables if table.rows or table.schema] or tables)
+    tables = [table for table in tables if table.rows or table.schema] or tables
+    whole = _stacked(tables)
+    first, *later = tables
+    if len(first.segments) > MOST_SEGMENTS:  # A copy has the same rows, but no segments.
+        first = kept_with(tables[0], "one segment", lambda: copy.copy(tables[0]))
+    later = later if len(later) < MOST_SEGMENTS else [_stacked(later)]
+    whole.segments = tuple(part for part in (*(first.segments or [first]), *later) if part.rows)
+    return whole
+
+
+def _stacked(tables: Sequence[Table]) -> Table:
+    tables = _widened(tables)
     for number, table in enumerate(tables):
         if table.schema != tables[0].schema:
             raise ValueError(

@@ -10,10 +10,11 @@ from feedline._native import views as native
 from feedline.columns.column import Array, Int64Array
 from feedline.runtime.errors import printable
 from feedline.tables.base import Table
-from feedline.tables.keys import pieces_of
 from feedline.tables.names import as_argument
+from feedline.tables.pieces import pieces_of
 
 SIGN = np.int64(-(2**63))
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 TIME_NAMES = ("time", "timestamp")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -28,10 +29,12 @@ def check_times(table: Table, name: str, purpose: str) -> None:
         )
 
 
-def time_pieces(table: Table, name: str, purpose: str) -> Iterator[tuple[slice, Array]]:
+def time_pieces(
+    table: Table, name: str, purpose: str, within: range | None = None
+) -> Iterator[tuple[slice, Array]]:
     """`pieces_of` a column of numbers or times, of which none is missing."""
     check_times(table, name, purpose)
-    for rows, times in pieces_of(table, name, purpose):
+    for rows, (times,) in pieces_of(table, [name], purpose, within):
         if times.dtype.kind in "fMm" and (missing := np.isnan(times)).any():
             found = "NaN" if times.dtype.kind == "f" else "NaT"
             raise ValueError(
@@ -48,13 +51,13 @@ def ticks(times: Array) -> Int64Array:
         return np.where(bits < 0, -(bits ^ SIGN), bits)
     if times.dtype == np.uint64:
         return times.view(np.int64) ^ SIGN
-    return times.view(np.int64) if times.dtype.kind in "Mm" else times.astype(np.int64, copy=False)
+    return np.ascontiguousarray(
+        times.view(np.int64) if times.dtype.kind in "Mm" else times, np.int64
+    )
 
 
-def times_of(table: Table, name: str | None, purpose: str) -> Int64Array:
-    """The `ticks` of a whole column. Without a column, there are none."""
-    if name is None:
-        return np.empty(0, np.int64)
+def times_of(table: Table, name: str, purpose: str) -> Int64Array:
+    """The `ticks` of a whole column."""
     whole = np.empty(table.rows, np.int64)
     for rows, times in time_pieces(table, name, purpose):
         whole[rows] = ticks(times)
