@@ -103,3 +103,34 @@ def bench_growth(folder: Path) -> Iterator[Row]:
     taken = seconds({"once": lambda: _views(once), "tenfold": lambda: _views(tenfold)}, patience=12)
     task = "the views of ten times the rows"
     yield Row(task, "times the time", taken["tenfold"] / taken["once"], limit=13)
+
+
+def bench_sequences(folder: Path) -> Iterator[Row]:
+    """The file is in order of time, which spares Polars a sort."""
+    path = workload(folder, "log.csv")
+    log, frame = fl.read(path, cache=False), pl.read_csv(path, schema=TYPES)
+    begins = (pl.col("time").diff() > 1800).fill_null(True).cum_sum().over("user")
+    pair = pl.col("user").cast(pl.Int64) * 2**32
+
+    def sessions() -> np.ndarray:
+        return log.with_sessions(by="user", time="time", gap=1800)["session"]
+
+    def their_sessions() -> pl.Series:
+        return frame.select(pair + begins).to_series()
+
+    def firsts() -> fl.Dataset:
+        return log.drop_repeats("item", by="user", time="time")
+
+    def their_firsts() -> pl.Series:
+        return frame.select((pair + pl.col("item")).is_first_distinct()).to_series()
+
+    assert len(np.unique(sessions())) == their_sessions().n_unique()
+    assert np.array_equal(firsts()["item"], log["item"][their_firsts().to_numpy()])
+    for task, ours, theirs in (
+        ("sessions", sessions, their_sessions),
+        ("repeats", firsts, their_firsts),
+    ):
+        peers = {"Polars": theirs}
+        yield from race(
+            f"{task} of log.csv", "M rows/s", len(log) / 1e6, ours, peers, {"Polars": 2}
+        )

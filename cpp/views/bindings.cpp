@@ -48,6 +48,15 @@ void bind_rows(nb::module_& m) {
         sort_events(span_of(starts), span_of(rows), span_of(ticks));
       },
       "starts"_a.noconvert(), "rows"_a.noconvert(), "ticks"_a.noconvert(), WithoutGil());
+  m.def(
+      "drop_repeats",
+      [](const Wholes& starts, const Flat<const Row>& rows, const Groups& values, size_t distinct,
+         bool adjacent, const Flat<bool>& kept) {
+        drop_repeats(span_of(starts), span_of(rows), span_of(values), distinct, adjacent,
+                     span_of(kept));
+      },
+      "starts"_a.noconvert(), "rows"_a.noconvert(), "values"_a.noconvert(), "distinct"_a,
+      "adjacent"_a, "kept"_a.noconvert(), WithoutGil());
 }
 
 void bind_events(nb::module_& m) {

@@ -136,6 +136,31 @@ void sort_events(std::span<const int64_t> starts, std::span<Row> rows, std::span
   }
 }
 
+template <class Row>
+void drop_repeats(std::span<const int64_t> starts, std::span<const Row> rows,
+                  std::span<const uint32_t> values, size_t distinct, bool adjacent,
+                  std::span<bool> kept) {
+  require(values.size() == kept.size(), "one value a row is needed");
+  std::vector<uint32_t> seen_in(adjacent ? 0 : distinct);  // the last group, counted from 1
+  for (size_t group = 1; group < starts.size(); ++group) {
+    const size_t first = starts[group - 1], end = starts[group];
+    require(first <= end && end <= rows.size(), "a group lies outside the index");
+    size_t before = distinct;
+    for (size_t at = first; at < end; ++at) {
+      if (at + kRowsAhead < rows.size()) __builtin_prefetch(values.data() + rows[at + kRowsAhead]);
+      const size_t row = rows[at];
+      require(row < values.size() && values[row] < distinct, "no such row or value");
+      const bool repeats = adjacent ? std::exchange(before, values[row]) == values[row]
+                                    : std::exchange(seen_in[values[row]], group) == group;
+      if (repeats) kept[row] = false;
+    }
+  }
+}
+
+template void drop_repeats(std::span<const int64_t>, std::span<const uint32_t>,
+                           std::span<const uint32_t>, size_t, bool, std::span<bool>);
+template void drop_repeats(std::span<const int64_t>, std::span<const int64_t>,
+                           std::span<const uint32_t>, size_t, bool, std::span<bool>);
 template void place_events(std::span<const uint32_t>, std::span<const bool>,
                            std::span<const int64_t>, int64_t, std::span<int64_t>,
                            std::span<uint32_t>, std::span<int64_t>);

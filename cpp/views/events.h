@@ -28,6 +28,13 @@ void find_events(std::span<const int64_t> starts, std::span<const int64_t> ticks
                  std::span<const uint32_t> groups, std::span<const int64_t> wanted,
                  std::span<int64_t> hints, std::span<int64_t> places);
 
+// Unmarks in `kept` the rows whose value, a number below `distinct`, an earlier event of their
+// group has too; if `adjacent`, the event just before.
+template <class Row>
+void drop_repeats(std::span<const int64_t> starts, std::span<const Row> rows,
+                  std::span<const uint32_t> values, size_t distinct, bool adjacent,
+                  std::span<bool> kept);
+
 // The first row whose time is below that of the row before it in its group, or -1.
 int64_t first_fall(std::span<const uint32_t> groups, std::span<const int64_t> times);
 

@@ -23,7 +23,7 @@ from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
 from feedline.store.opening import Skipped, Store
 from feedline.store.source import TableRows
-from feedline.tables import logs
+from feedline.tables import logs, sequences
 from feedline.tables.aggregates import with_aggregates
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
@@ -36,7 +36,8 @@ from feedline.tables.lookback import Lookback
 from feedline.tables.names import column_names
 from feedline.tables.split import split
 from feedline.tables.stacking import stack
-from feedline.tables.views import Sliced, Taken, filtered
+from feedline.tables.views import Sliced, filtered, taken
+from feedline.tables.windows import windowed
 
 
 class Dataset:
@@ -118,7 +119,7 @@ class Dataset:
                 raise NoSuchRow(f"there is no row {row} among {len(self)}")
         index = index.astype(np.int64)
         index[index < 0] += len(self)
-        return self._with(Taken(self._table, index))
+        return self._with(taken(self._table, index))
 
     def filter(self, mask: npt.ArrayLike) -> Dataset:
         """A view of the rows where `mask`, one boolean a row, is true."""
@@ -137,7 +138,7 @@ class Dataset:
         [10, 20, 30]
         """
         return self._with(
-            Taken(self._table, sorted_rows(self._table, self._named(columns, "sort_by")))
+            taken(self._table, sorted_rows(self._table, self._named(columns, "sort_by")))
         )
 
     def k_core(self, least: Mapping[str, int]) -> Dataset:
@@ -169,17 +170,20 @@ class Dataset:
         parts = split(self._table, fractions, seed, by)
         return [self._with(part) for part in parts]
 
-    def split_at(self, column: str, boundaries: object) -> list[Dataset]:
+    def split_at(
+        self, column: str, boundaries: object, *, by: str | Sequence[str] | None = None
+    ) -> list[Dataset]:
         """Views of the rows whose `column` lies before, between and after the `boundaries`.
 
         A row at a boundary goes to the later part. For a `datetime64`, they may be ISO text, which
-        is in the column's zone unless it has an offset.
+        is in the column's zone unless it has an offset. With `by`, each group, such as a session,
+        goes whole to the part of its last row.
 
         >>> log = Dataset.from_arrays({"time": [30, 10, 20]})
         >>> [part["time"].tolist() for part in log.split_at("time", [20])]
         [[10], [30, 20]]
         """
-        return [self._with(part) for part in logs.split_at(self._table, column, boundaries)]
+        return [self._with(part) for part in logs.split_at(self._table, column, boundaries, by)]
 
     def split_last(
         self,
@@ -258,6 +262,52 @@ class Dataset:
         """
         lookback = Lookback(self._table, _events(events), by, time, delay, "with_aggregates")
         return self._with(with_aggregates(lookback, statistics, windows, where, prefix))
+
+    def with_sessions(
+        self, *, by: str | Sequence[str], time: str, gap: str | float, into: str = "session"
+    ) -> Dataset:
+        """This data with the int64 column `into`, which has another number for each session.
+
+        A session is a run of the events of a group of `by` with no pause in `time` that is longer
+        than `gap`: text such as "30m" for a `datetime64`, and otherwise a number.
+
+        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "time": [0, 30, 40, 61]})
+        >>> log.with_sessions(by="user", time="time", gap=30)["session"].tolist()
+        [0, 0, 2, 1]
+        """
+        return self._with(sequences.with_sessions(self._table, by, time, gap, into))
+
+    def drop_repeats(
+        self,
+        columns: str | Sequence[str],
+        *,
+        by: str | Sequence[str],
+        time: str | Literal[False] | None = None,
+        adjacent: bool = False,
+    ) -> Dataset:
+        """A view of the rows whose values of `columns` are new in their group of `by`.
+
+        With `adjacent`, they need only differ from those of the event just before. `time` orders
+        the events as for `with_history`. Ties go by the data's order, which the view keeps.
+
+        >>> log = Dataset.from_arrays({"user": [7, 7, 7, 7], "item": [10, 10, 11, 10]})
+        >>> log.drop_repeats("item", by="user", adjacent=True)["item"].tolist()
+        [10, 11, 10]
+        """
+        return self._with(sequences.drop_repeats(self._table, columns, by, time, adjacent))
+
+    def windows(self, column: str, length: int, *, stride: int | None = None) -> Dataset:
+        """A view in which each row becomes the windows of `length` that cover its ragged `column`.
+
+        They are cut from the end, `stride` apart (by default `length`), and listed oldest first, so
+        only the oldest may be short. Columns whose rows are as long as those of `column`, such as
+        the other members after `group_by`, are cut alike. The rest repeat.
+
+        >>> users = Dataset.from_arrays({"user": [7, 3], "item": [[1, 2, 3, 4], [5]]})
+        >>> users.windows("item", 3, stride=2).to_arrow().to_pydict()
+        {'user': [7, 7, 3], 'item': [[1, 2], [2, 3, 4], [5]]}
+        """
+        return self._with(windowed(self._table, column, length, stride))
 
     def join(
         self,

@@ -20,17 +20,6 @@ ALL = ["sum", "mean", "min", "max"]
 STATISTICS = {"value": ALL, "click": ["sum", "mean"]}
 
 
-@pytest.fixture(params=["whole", "threads", "wide"])
-def any_size(request, monkeypatch):
-    """Small logs take the ways of large ones: pieces, threads, and 64-bit row numbers."""
-    if request.param != "whole":
-        monkeypatch.setattr("feedline.tables.pieces.PIECE_ROWS", 37)
-        monkeypatch.setattr("feedline.tables.pieces.THREAD_ROWS", 20)
-        monkeypatch.setattr("feedline.tables.pieces.thread_count", lambda _: 3)
-    if request.param == "wide":
-        monkeypatch.setattr("feedline.tables.events.MOST_NARROW_ROWS", 10)
-
-
 def random_log(seed, count=300, groups=3):
     rng = np.random.default_rng(seed)
     times = rng.integers(-50, 150, count)

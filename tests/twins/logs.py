@@ -77,3 +77,38 @@ def join(data, other, on, *, key=None, prefix="", missing="raise", filling=None)
         return other[name][row_of[value]]
 
     return data | {prefix + name: found(name, data[on]) for name in other if name != key}
+
+
+def sessions(data, *, by, time, gap):
+    """For each row, the first row of its session."""
+    firsts = {}
+    for row in sorted(_rows(data), key=data[time].__getitem__):
+        group = _group_in_time(data, row, by, time)
+        before = group[group.index(row) - 1] if group[0] != row else None
+        goes_on = before is not None and data[time][row] - data[time][before] <= gap
+        firsts[row] = firsts[before] if goes_on else row
+    return [firsts[row] for row in _rows(data)]
+
+
+def drop_repeats(data, columns, *, by, time=None, adjacent=False):
+    def is_new(row):
+        group = _group_in_time(data, row, by, time)
+        earlier = group[: group.index(row)][-1 if adjacent else 0 :]
+        return all(any(data[c][other] != data[c][row] for c in columns) for other in earlier)
+
+    return _chosen(data, list(filter(is_new, _rows(data))))
+
+
+def windows(data, cut, length, stride):
+    """The columns `cut` are cut like the first of them."""
+    spans = []
+    for row, entries in enumerate(data[cut[0]]):
+        own, end = [], len(entries)
+        while end > 0 and not (own and own[0][1] == 0):
+            own.insert(0, (row, max(end - length, 0), end))
+            end -= stride
+        spans += own
+    return {
+        name: [column[row][first:end] if name in cut else column[row] for row, first, end in spans]
+        for name, column in data.items()
+    }

@@ -80,10 +80,16 @@ class Clock:
     def elapsed(self, times: Array, since: Int64Array) -> Array:
         """The time from the ticks `since` to the later `times`; in seconds, for a datetime64."""
         if self._real:
-            return times.astype(np.float64) - self._reals(since)
+            return times.astype(np.float64) - self.times_at(since)
         earlier = since if self.event_step == 1 else since * self.event_step
         passed = (self._wholes(times) - earlier).view(np.uint64)
         return passed if self._per_second == 1 else passed / self._per_second
+
+    def times_at(self, marks: Int64Array) -> Array:
+        """The times of events, as numbers, from their ticks."""
+        if self._events.kind == "f":
+            return np.where(marks < 0, -marks ^ SIGN, marks).view(np.float64)
+        return (marks ^ SIGN).view(np.uint64) if self._events == np.uint64 else marks
 
     def _wholes(self, times: Array) -> Int64Array:
         """Whole `times` on the scale of the events' ticks, but in the finer unit."""
@@ -100,8 +106,3 @@ class Clock:
     def _whole_ticks(self, reals: Array) -> Int64Array:
         limits = np.iinfo(np.uint64 if self._events == np.uint64 else np.int64)
         return ticks(reals.clip(limits.min, np.nextafter(limits.max, 0)).astype(limits.dtype))
-
-    def _reals(self, since: Int64Array) -> Array:
-        if self._events.kind == "f":
-            return np.where(since < 0, -since ^ SIGN, since).view(np.float64)
-        return (since ^ SIGN).view(np.uint64) if self._events == np.uint64 else since

@@ -1,6 +1,6 @@
 """The one index of a log's events: its rows lined up by group, and within a group by time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from feedline._native import views as native
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.tables.base import Table
+from feedline.tables.keys import groups_of
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
-from feedline.tables.times import ticks, time_pieces
+from feedline.tables.times import check_data_order, never_falls, ticks, time_pieces
 
 # Up to this many rows, their numbers are kept in half the room.
 MOST_NARROW_ROWS = 2**32 - 1
@@ -94,6 +95,17 @@ def index_events(
     if time:
         in_threads(lambda own: native.sort_events(own, rows, index.ticks), group_shares(starts))
     return index
+
+
+def in_time_order(
+    table: Table, by: Sequence[str], time: str | Literal[False] | None, purpose: str
+) -> EventIndex:
+    """An index of all rows for a caller that needs only their order, and no ticks."""
+    groups = groups_of(table, by, purpose)
+    if time is None:
+        check_data_order(table, by, groups, purpose)
+    unsorted = time if time and not never_falls(table, time, purpose) else None
+    return index_events(table, groups, unsorted, purpose)
 
 
 def _tick_pieces(

@@ -11,7 +11,7 @@ from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, Stacked
 from feedline.tables.lookup import Joined
-from feedline.tables.views import Taken, View
+from feedline.tables.views import Listed, View
 
 # Python's stack holds about three times as many tables while they are pickled.
 MOST_DEPTH = 48
@@ -91,4 +91,4 @@ def _indexed(table: Table, names: Sequence[str]) -> Table:
         index[np.concatenate(parts)] += start
     plain = {name: replace(table.schema[name], meaning=PLAIN) for name in names}
     leaves = [Beside(dict.fromkeys(names, leaf), leaf.rows, plain) for leaf in places]
-    return Taken(leaves[0] if len(leaves) == 1 else Stacked(leaves), index)
+    return Listed(leaves[0] if len(leaves) == 1 else Stacked(leaves), index)

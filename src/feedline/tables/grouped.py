@@ -12,7 +12,7 @@ from feedline.tables.base import Table
 from feedline.tables.budget import spend
 from feedline.tables.keys import groups_of
 from feedline.tables.lineage import after_grouping
-from feedline.tables.views import run_around
+from feedline.tables.views import Listed, run_around
 
 
 class Grouped(Table):
@@ -22,9 +22,9 @@ class Grouped(Table):
         groups = groups_of(parent, keys, "group_by")
         self._parent = parent
         self._keys = keys
-        self._offsets = offsets_from(np.bincount(groups))
+        self.offsets = offsets_from(np.bincount(groups))
         self._members = np.lexsort((*_sort_keys(parent, sort_by), groups))
-        self.rows = len(self._offsets) - 1
+        self.rows = len(self.offsets) - 1
         self.schema = {
             name: kind if name in keys else replace(kind, shape=(None, *kind.shape))
             for name, kind in after_grouping(parent.schema, keys).items()
@@ -32,14 +32,14 @@ class Grouped(Table):
         self.depth = parent.depth + 1
         # Groups are listed as they first appear, so those that an append brought come last.
         if parent.appended_at:
-            first_rows = np.minimum.reduceat(self._members, self._offsets[:-1])
+            first_rows = np.minimum.reduceat(self._members, self.offsets[:-1])
             self.appended_at = tuple(np.searchsorted(first_rows, parent.appended_at).tolist())
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        starts = self._offsets[rows]
+        starts = self.offsets[rows]
         taken: Chunk = {}
         if listed := [name for name in names if name not in self._keys]:
-            sizes = self._offsets[rows + 1] - starts
+            sizes = self.offsets[rows + 1] - starts
             spend(8 * int(sizes.sum()))
             places, offsets = expand_ranges(starts, sizes)
             members = self._parent.take(self._members[places], listed)
@@ -47,6 +47,10 @@ class Grouped(Table):
         if keys := [name for name in names if name in self._keys]:
             taken |= self._parent.take(self._members[starts], keys)
         return {name: taken[name] for name in names}
+
+    def members(self) -> Table:
+        """The parent's rows, one group after another."""
+        return Listed(self._parent, self._members)
 
     def expect(self, start: int, stop: int) -> None:
         if rows := self._extent(start, stop):
@@ -57,7 +61,7 @@ class Grouped(Table):
             self._parent.release(rows.start, rows.stop)
 
     def _extent(self, start: int, stop: int) -> range:
-        return run_around(self._members[self._offsets[start] : self._offsets[stop]])
+        return run_around(self._members[self.offsets[start] : self.offsets[stop]])
 
 
 def sorted_rows(table: Table, names: Sequence[str]) -> Int64Array:

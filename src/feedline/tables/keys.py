@@ -72,7 +72,8 @@ class KeyNumbers:
 def _bits(keys: Array) -> Int64Array:
     """Whole numbers that are equal where `keys` are."""
     if keys.dtype.kind == "f":
-        keys = (keys.astype(np.float64) + 0.0).view(np.int64)  # Adding 0.0 turns -0.0 into 0.0.
+        reals = keys.astype(np.float64) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+        keys = np.where(np.isnan(reals), np.nan, reals).view(np.int64)
     return np.ascontiguousarray(keys, np.int64)
 
 
@@ -189,3 +190,15 @@ def groups_of(table: Table, names: Sequence[str], purpose: str) -> Array:
         return np.zeros(table.rows, np.uint32)
     numbers = GroupNumbers([table.schema[name] for name in table.known(names)], table.rows)
     return numbers.add_rows(table, names, purpose)
+
+
+def value_numbers(table: Table, names: Sequence[str], purpose: str) -> tuple[Array, int]:
+    """Like `groups_of`, with their count, but NaN and empty text are values like any other.
+
+    A reserved id is still refused, since it stands for many values.
+    """
+    kinds = [table.schema[name] for name in names]
+    numbers = GroupNumbers(kinds, table.rows)
+    reserved = any(kind.meaning.ids and kind.meaning.ids.reserved for kind in kinds)
+    has_key = None if reserved else np.ones(table.rows, bool)
+    return numbers.add_rows(table, names, purpose, has_key), len(numbers)

@@ -95,15 +95,13 @@ class Sliced(View):
         return self.parent.read(self.range.start + start, self.range.start + stop, names)
 
 
-class Taken(View):
+class Listed(View):
     """A view of the parent's rows that an array of row numbers lists."""
 
     def __init__(self, parent: Table, index: Int64Array) -> None:
-        schema = after_take(parent, index)
         while isinstance(parent, View):
             index, parent = parent.locate(index), parent.parent
         super().__init__(parent, len(index))
-        self.schema = schema
         self._index = index
 
     def keeps_writes_apart(self) -> bool:
@@ -208,6 +206,13 @@ class SplitPart(View):
         rows = super().extent(start, stop)  # Either end may lie anywhere in its shuffled run.
         margin = native.RUN_ROWS - 1
         return range(max(rows.start - margin, 0), min(rows.stop + margin, self.parent.rows))
+
+
+def taken(table: Table, rows: Int64Array) -> Table:
+    """The given `rows` of `table`, whose histories learn whether their order still holds."""
+    view = Listed(table, rows)
+    view.schema = after_take(table, rows)
+    return view
 
 
 def filtered(table: Table, mask: Array) -> Table:
