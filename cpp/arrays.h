@@ -6,6 +6,7 @@
 
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "memory.h"
 
@@ -22,6 +23,13 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 template <class T>
 std::span<T> span_of(const Flat<T>& array) {
   return {array.data(), array.size()};
+}
+
+template <class T>
+std::vector<std::span<T>> spans_of(const std::vector<Flat<T>>& arrays) {
+  std::vector<std::span<T>> spans;
+  for (const Flat<T>& array : arrays) spans.push_back(span_of(array));
+  return spans;
 }
 
 // An array that owns `owner`: Memory, a vector, or anything else with data() and size().

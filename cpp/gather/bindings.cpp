@@ -12,13 +12,6 @@ namespace {
 // A column's bytes in each chunk, and the size of one item. The caller keeps the arrays alive.
 using Column = std::pair<std::vector<Flat<const uint8_t>>, size_t>;
 
-template <class T>
-std::vector<std::span<T>> spans_of(const std::vector<Flat<T>>& arrays) {
-  std::vector<std::span<T>> spans;
-  for (const Flat<T>& array : arrays) spans.push_back(span_of(array));
-  return spans;
-}
-
 Items items_of(const Column& column) { return {spans_of(column.first), column.second}; }
 
 std::vector<Items> items_of(const std::vector<Column>& columns) {

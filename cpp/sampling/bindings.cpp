@@ -1,5 +1,3 @@
-#include <nanobind/stl/tuple.h>
-
 #include "arrays.h"
 #include "sampling/negatives.h"
 
@@ -10,18 +8,27 @@ using Ints = Flat<const int64_t>;
 
 NB_MODULE(sampling, m) {
   m.def(
-      "list_seen",
-      [](const Ints& groups, const Ints& values, size_t group_count, const Ints& edges) {
-        SeenLists lists;
-        {
-          nb::gil_scoped_release released;
-          lists = list_seen(span_of(groups), span_of(values), group_count, span_of(edges));
-        }
-        return std::tuple(to_numpy<int64_t>(std::move(lists.offsets)),
-                          to_numpy<uint32_t>(std::move(lists.values)),
-                          to_numpy<int64_t>(std::move(lists.free_before)));
+      "place_seen",
+      [](const Ints& groups, const Ints& values, const Flat<int64_t>& next,
+         const Flat<uint32_t>& seen) {
+        place_seen(span_of(groups), span_of(values), span_of(next), span_of(seen));
       },
-      "groups"_a.noconvert(), "values"_a.noconvert(), "group_count"_a, "edges"_a.noconvert());
+      "groups"_a.noconvert(), "values"_a.noconvert(), "next"_a.noconvert(), "seen"_a.noconvert(),
+      WithoutGil());
+  m.def(
+      "sort_seen",
+      [](const Flat<int64_t>& offsets, const Flat<uint32_t>& seen) {
+        sort_seen(span_of(offsets), span_of(seen));
+      },
+      "offsets"_a.noconvert(), "seen"_a.noconvert(), WithoutGil());
+  m.def(
+      "weigh_seen",
+      [](const Ints& offsets, const Flat<const uint32_t>& seen, const Ints& edges,
+         const Flat<int64_t>& free_before) {
+        weigh_seen(span_of(offsets), span_of(seen), span_of(edges), span_of(free_before));
+      },
+      "offsets"_a.noconvert(), "seen"_a.noconvert(), "edges"_a.noconvert(),
+      "free_before"_a.noconvert(), WithoutGil());
   m.def(
       "draw_negatives",
       [](const Ints& ids, const Ints& edges, const Ints& offsets, const Flat<const uint32_t>& seen,

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <stdexcept>
+#include <vector>
 
 #include "random.h"
 
@@ -166,38 +166,39 @@ bool all_within(std::span<const int64_t> numbers, int64_t least, int64_t end) {
 
 }  // namespace
 
-SeenLists list_seen(std::span<const int64_t> groups, std::span<const int64_t> values,
-                    size_t group_count, std::span<const int64_t> edges) {
-  require(groups.size() == values.size() && !edges.empty() && edges.size() <= UINT32_MAX);
-  require(all_within(groups, 0, group_count) && all_within(values, 0, edges.size() - 1));
-  SeenLists lists{std::vector<int64_t>(group_count + 1), std::vector<uint32_t>(values.size()), {}};
-  auto& [offsets, seen, free_before] = lists;
-  for (const int64_t group : groups) ++offsets[group + 1];
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  std::vector<int64_t> ends = offsets;
-  for (size_t i = 0; i < groups.size(); ++i) seen[ends[groups[i]]++] = values[i];
+void place_seen(std::span<const int64_t> groups, std::span<const int64_t> values,
+                std::span<int64_t> next, std::span<uint32_t> seen) {
+  require(groups.size() == values.size() && all_within(groups, 0, next.size()));
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const size_t place = next[groups[i]]++;
+    require(place < seen.size());
+    seen[place] = values[i];
+  }
+}
 
+void sort_seen(std::span<int64_t> offsets, std::span<uint32_t> seen) {
+  require(std::ranges::is_sorted(offsets) && all_within(offsets, 0, seen.size() + 1));
   auto first = seen.begin(), kept = first;
-  for (size_t group = 0; group < group_count; ++group) {
-    const auto end = seen.begin() + ends[group];
+  for (size_t group = 1; group < offsets.size(); ++group) {
+    const auto end = seen.begin() + offsets[group];
     std::sort(first, end);
     for (int64_t last = -1; first != end; last = *first++) {
       if (*first != last) *kept++ = *first;
     }
-    offsets[group + 1] = kept - seen.begin();
+    offsets[group] = kept - seen.begin();
   }
-  seen.erase(kept, seen.end());
-  seen.shrink_to_fit();
+}
 
-  if (all_weigh_one(edges)) return lists;
-  free_before.resize(seen.size());
-  for (size_t group = 0; group < group_count; ++group) {
-    for (int64_t i = offsets[group], removed = 0; i < offsets[group + 1]; ++i) {
+void weigh_seen(std::span<const int64_t> offsets, std::span<const uint32_t> seen,
+                std::span<const int64_t> edges, std::span<int64_t> free_before) {
+  require(free_before.size() == seen.size() && all_within(offsets, 0, seen.size() + 1));
+  for (size_t group = 1; group < offsets.size(); ++group) {
+    for (int64_t i = offsets[group - 1], removed = 0; i < offsets[group]; ++i) {
+      require(seen[i] + size_t{1} < edges.size());
       free_before[i] = edges[seen[i]] - removed;
       removed += edges[seen[i] + size_t{1}] - edges[seen[i]];
     }
   }
-  return lists;
 }
 
 int64_t draw_negatives(const Population& population, const Positives& positives, uint64_t key,

@@ -6,24 +6,23 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 namespace feedline {
 
-// The distinct values of each group in rising order: group g has
-// `values[offsets[g]..offsets[g+1])`.
-struct SeenLists {
-  std::vector<int64_t> offsets;
-  std::vector<uint32_t> values;
-  // For each, the weight of the unseen values before it. Empty where all weights are 1.
-  std::vector<int64_t> free_before;
-};
+// Puts each of `values` at the `next` place of its group in `seen`.
+void place_seen(std::span<const int64_t> groups, std::span<const int64_t> values,
+                std::span<int64_t> next, std::span<uint32_t> seen);
 
-// `edges[v]` is the weight of all values before v, with the total at the end.
-SeenLists list_seen(std::span<const int64_t> groups, std::span<const int64_t> values,
-                    size_t group_count, std::span<const int64_t> edges);
+// Leaves the distinct values of each group in rising order, and moves `offsets` to match.
+void sort_seen(std::span<int64_t> offsets, std::span<uint32_t> seen);
 
-// What negatives are drawn from: the arrays of `list_seen`, and the id of each value.
+// Writes for each of `seen` the weight of the values before it that its group has not seen.
+void weigh_seen(std::span<const int64_t> offsets, std::span<const uint32_t> seen,
+                std::span<const int64_t> edges, std::span<int64_t> free_before);
+
+// What negatives are drawn from. `ids` has the id of each value, and `edges[v]` the weight of all
+// values before v, with the total at the end. Group g has seen `seen[offsets[g]..offsets[g+1])`.
+// `free_before` is empty where all weights are 1.
 struct Population {
   std::span<const int64_t> ids, edges, offsets;
   std::span<const uint32_t> seen;

@@ -32,6 +32,32 @@ std::pair<Flat<int64_t>, size_t> find(const Index& index, Keys keys, size_t coun
 }
 
 template <class Row>
+void finish(Peeling& peeling, const std::vector<Wholes>& starts,
+            const std::vector<Flat<const Row>>& rows) {
+  peeling.finish(spans_of(starts), spans_of(rows));
+}
+
+// The caller keeps the arrays alive.
+void bind_peeling(nb::module_& m) {
+  nb::class_<Peeling>(m, "Peeling")
+      .def(
+          "__init__",
+          [](Peeling* self, const std::vector<Groups>& groups,
+             const std::vector<Flat<int64_t>>& left, const std::vector<int64_t>& least,
+             const Flat<bool>& kept) {
+            std::vector<Peeling::Side> sides;
+            for (size_t s = 0; s < groups.size(); ++s) {
+              sides.push_back({span_of(groups[s]), span_of(left.at(s)), least.at(s)});
+            }
+            new (self) Peeling(std::move(sides), span_of(kept));
+          },
+          "groups"_a.noconvert(), "left"_a.noconvert(), "least"_a, "kept"_a.noconvert())
+      .def("sweep", &Peeling::sweep, WithoutGil())
+      .def("finish", &finish<uint32_t>, "starts"_a.noconvert(), "rows"_a.noconvert(), WithoutGil())
+      .def("finish", &finish<int64_t>, "starts"_a.noconvert(), "rows"_a.noconvert(), WithoutGil());
+}
+
+template <class Row>
 void bind_rows(nb::module_& m) {
   m.def(
       "place_events",
@@ -177,15 +203,7 @@ NB_MODULE(views, m) {
       },
       "words"_a.noconvert(), "marks"_a.noconvert(), "positions"_a.noconvert(),
       "places"_a.noconvert(), WithoutGil());
-  m.def(
-      "k_core",
-      [](const std::vector<Groups>& columns, const std::vector<uint32_t>& least,
-         const Flat<bool>& kept) {
-        std::vector<std::span<const uint32_t>> spans;
-        for (const Groups& column : columns) spans.push_back(span_of(column));
-        k_core(spans, least, span_of(kept));
-      },
-      "columns"_a.noconvert(), "least"_a, "kept"_a.noconvert(), WithoutGil());
+  bind_peeling(m);
   bind_events(m);
   bind_ranges(m);
 }

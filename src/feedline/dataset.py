@@ -29,9 +29,10 @@ from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, with_added
 from feedline.tables.flattening import SOURCE_DEPTH, flattened
-from feedline.tables.grouped import Grouped, sorted_rows
+from feedline.tables.grouped import Grouped, sort_order
 from feedline.tables.history import with_history
 from feedline.tables.join import join
+from feedline.tables.k_core import k_core
 from feedline.tables.lookback import Lookback
 from feedline.tables.names import column_names
 from feedline.tables.split import split
@@ -138,7 +139,7 @@ class Dataset:
         [10, 20, 30]
         """
         return self._with(
-            taken(self._table, sorted_rows(self._table, self._named(columns, "sort_by")))
+            taken(self._table, sort_order(self._table, self._named(columns, "sort_by")))
         )
 
     def k_core(self, least: Mapping[str, int]) -> Dataset:
@@ -148,7 +149,7 @@ class Dataset:
         >>> log.k_core({"user": 2, "item": 2})["user"].tolist()
         [1, 1, 2, 2]
         """
-        return self._with(logs.k_core(self._table, least))
+        return self._with(k_core(self._table, least))
 
     def split(
         self,

@@ -7,6 +7,7 @@ from scipy.stats import chisquare
 import feedline as fl
 from feedline._native import order as native
 from feedline.dataset import table_of
+from feedline.tables.bits import packed
 from feedline.tables.views import Filtered
 
 
@@ -15,7 +16,7 @@ from feedline.tables.views import Filtered
 def test_a_filter_finds_each_of_its_rows(rows, share):
     rng = np.random.default_rng(rows)
     mask = rng.random(rows) < share
-    view = Filtered(table_of(fl.Dataset.from_arrays({"row": range(rows)})), mask)
+    view = Filtered(table_of(fl.Dataset.from_arrays({"row": range(rows)})), packed(mask))
     positions = rng.permutation(view.rows)
     assert view.locate(positions).tolist() == np.flatnonzero(mask)[positions].tolist()
 

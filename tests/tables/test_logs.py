@@ -369,7 +369,6 @@ OTHER = of({"user": [1], "flag": [True]})
         (lambda d: d.join(OTHER.select("user"), "half", key="user", missing="fill"), "2.5"),
         (lambda d: d.join(OTHER, "user", missing="left"), "one of"),
         (lambda d: d.join({"user": [1]}, "user"), "expected a Dataset"),
-        (lambda d: fl.concat([of({"u": np.ones(10**6, "i1")})] * 4295).k_core({"u": 1}), "at most"),
     ],
 )
 def test_wrong_arguments_say_what_to_do(call, message):

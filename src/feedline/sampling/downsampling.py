@@ -11,6 +11,7 @@ from feedline.columns.column import Array, Column, Int64Array, offsets_from
 from feedline.order.base import Epoch, EpochOrder, Order, column_name
 from feedline.sampling.classes import Class, Shares, checked_shares, no_such_class
 from feedline.tables.base import Table
+from feedline.tables.bits import packed
 from feedline.tables.views import Filtered
 
 
@@ -57,9 +58,9 @@ class _Downsampled(EpochOrder):
             if not members.any():
                 raise no_such_class(order.column, value, np.unique(column[:1000]).tolist())
             others &= ~members
-            self._classes.append(Filtered(table, members))
+            self._classes.append(Filtered(table, packed(members)))
             kept.append(max(1, round(share * self._classes[-1].rows)))
-        self._classes.append(Filtered(table, others))
+        self._classes.append(Filtered(table, packed(others)))
         self._edges = offsets_from([*kept, self._classes[-1].rows])
         self.size = int(self._edges[-1])
 

@@ -40,11 +40,11 @@ class Positives:
                 for key, users in zip(by, self.users, strict=True)
             ]
 
-    def for_entries(self, numbers: Int64Array) -> Int64Array:
+    def for_entries(self, numbers: Array) -> Array:
         """`numbers`, one for each row, repeated for the row's entries."""
         return numbers if self._offsets is None else numbers.repeat(np.diff(self._offsets))
 
-    def for_users(self, numbers: Int64Array) -> Int64Array:
+    def for_users(self, numbers: Array) -> Array:
         """`numbers`, one for each of `users`, repeated for that user's entries."""
         return self.for_entries(numbers) if self._one_user_a_row else numbers
 
@@ -57,6 +57,9 @@ class Positives:
     def row_of(self, entry: int) -> int:
         offsets = self._offsets
         row = entry if offsets is None else np.searchsorted(offsets, entry, side="right") - 1
+        return self._row_number(int(row))
+
+    def _row_number(self, row: int) -> int:
         return int(row if self._rows is None else self._rows[row])
 
     def _whole_numbers(self, values: Column, name: str) -> Int64Array:
@@ -86,7 +89,7 @@ class Positives:
         for users, (name, kind) in zip(self.users, by.items(), strict=True):
             if (missing := missing_keys(users, kind)).any():
                 at = int(missing.argmax())
-                row = at if self._one_user_a_row else self.row_of(at)
+                row = self._row_number(at) if self._one_user_a_row else self.row_of(at)
                 raise missing_key_error(users[at], row, name, "unseen_by")
 
 

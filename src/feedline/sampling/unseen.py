@@ -19,7 +19,7 @@ from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.sampling.base import BuiltInTransform, RowSeeds
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
-from feedline.tables.keys import check_comparable, reserved_ids
+from feedline.tables.keys import check_comparable
 from feedline.tables.lookup import shown
 from feedline.tables.names import as_argument, column_names
 
@@ -60,13 +60,8 @@ def negatives(
         raise WrongArgument(f"into must be the name of the new column, not {into!r}")
     by = () if unseen_by is None else column_names(table, unseen_by, "unseen_by")
     reads = table.known([column_name(column), *by])
-    entries = Positives({name: table.column(name) for name in reads}, column, by, None)
-    entries.refuse_missing_users({name: table.schema[name] for name in by})
-    reserved = reserved_ids(entries.ids, table.schema[column])
-    drawn = slice(None) if reserved is None else ~reserved
-    if not len(entries.ids[drawn]):
-        raise ValueError(f'the log has no values of "{column}" to draw negatives from')
-    population = Population(entries, drawn, by, float(power))
+    check_ids(column, table.schema[column].dtype)
+    population = Population(table, column, by, float(power))
     kinds = {name: table.schema[name] for name in reads}
     return Negatives(population, reads, column, by, kinds, count, distinct, fixed, into)
 

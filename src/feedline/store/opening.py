@@ -6,6 +6,7 @@ import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from typing import TypeGuard
 
@@ -52,6 +53,10 @@ class Store(Table):
         self.rows = manifest.rows
         self.appended_at = manifest.appended_at
         self._tables = None if lazy else _tables_of(folder, manifest)
+
+    @cached_property
+    def content_digest(self) -> str:  # type: ignore[override]
+        return repr([self.folder.location, self.manifest.shards])
 
     def _opened(self) -> tuple[Table, Table]:
         if self._tables is None:

@@ -11,14 +11,16 @@ from feedline.columns.column import Array, ColumnType, Int64Array
 from feedline.columns.meaning import Meaning
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import with_added
-from feedline.tables.events import Cursor
+from feedline.tables.events import EventCursor
 from feedline.tables.lookback import Lookback, Segment, Where
 from feedline.tables.names import check_new_names, checked_prefix
 from feedline.tables.pieces import in_threads, shares_of
 from feedline.tables.ranges import ColumnRanges
+from feedline.tables.spilling import Arrays
 
 STATISTICS = ("sum", "mean", "min", "max")
 
@@ -53,16 +55,22 @@ def with_aggregates(
         "".join(f"{name}_" for name in lookback.by) if prefix is None else checked_prefix(prefix)
     )
     wanted = _checked_statistics(lookback.events, {} if statistics is None else statistics)
-    figures = Figures(lookback, wanted, _checked_windows(lookback, windows))
+    spans = _checked_windows(lookback, windows)
+    figures = Figures(lookback, wanted, spans)
     check_new_names(lookback.table, (prefix + name for name in figures.reads), "with_aggregates")
-    arrays = figures.computed(lookback.segments(where))
+
+    def make() -> Arrays:
+        return {
+            prefix + n: array for n, array in figures.computed(lookback.segments(where)).items()
+        }
+
+    arrays = lookback.made_once(wanted, where, (prefix, wanted, spans), make)
     lineages = lookback.lineages(figures.reads.values(), where)
     written = {
-        prefix + name: ColumnType(array.dtype, (), Meaning(lineage=lineage))
+        name: ColumnType(array.dtype, (), Meaning(lineage=lineage))
         for (name, array), lineage in zip(arrays.items(), lineages, strict=True)
     }
-    added = Chunked([dict(zip(written, arrays.values(), strict=True))])
-    return with_added(lookback.table, added, written)
+    return with_added(lookback.table, Chunked([arrays]), written)
 
 
 def _checked_statistics(events: Table, statistics: object) -> dict[str, tuple[str, ...]]:
@@ -112,14 +120,16 @@ class Figures:
 
     def computed(self, segments: list[Segment]) -> dict[str, Array]:
         rows, counts = self._lookback.table.rows, {f"count{w.suffix}" for w in self._windows}
-        arrays = {n: np.empty(rows, np.int64 if n in counts else np.float32) for n in self.reads}
+        arrays = {n: allocate(rows, np.int64 if n in counts else np.float32) for n in self.reads}
         ranges = {
-            column: [_ranges(segment, column, frozenset(own)) for segment in segments]
+            column: [ColumnRanges(segment, column, own) for segment in segments]
             for column, own in self._statistics.items()
         }
 
         def fill(share: range) -> None:
-            finders = [Finder(self._lookback, own, self._windows, len(share)) for own in segments]
+            finders = [
+                WindowFinder(self._lookback, own, self._windows, len(share)) for own in segments
+            ]
             with np.errstate(all="ignore"):  # A mean of nothing is NaN, and a huge sum infinite.
                 for piece, times in self._lookback.time_pieces(share):
                     out = {name: array[piece] for name, array in arrays.items()}
@@ -147,15 +157,15 @@ class Figures:
                 out[f"{column}_{figure}{suffix}"][:] = values
 
 
-class Finder:
+class WindowFinder:
     """Finds the windows of rows in one segment of the events, for one thread."""
 
     def __init__(
         self, lookback: Lookback, segment: Segment, windows: list[Window], rows: int
     ) -> None:
         self._segment, self._delay = segment, lookback.delay
-        self._ends = Cursor(segment.index, rows)
-        self._firsts = [(window.span, Cursor(segment.index, rows)) for window in windows]
+        self._ends = EventCursor(segment.index, rows)
+        self._firsts = [(window.span, EventCursor(segment.index, rows)) for window in windows]
 
     def find(self, rows: slice, times: Array) -> tuple[Array, list[Reach]]:
         """The time since each row's last event, and the reach of each window."""
@@ -170,14 +180,6 @@ class Finder:
         since = clock.elapsed(times, last).astype(np.float32)
         since[ends == starts] = np.nan
         return since, [Reach(starts, own, ends) for own in firsts]
-
-
-def _ranges(segment: Segment, name: str, statistics: frozenset[str]) -> ColumnRanges:
-    def make() -> ColumnRanges:
-        column = segment.table.single_values(name, "with_aggregates")
-        return ColumnRanges(segment.index, column, statistics)
-
-    return segment.events.laid_out((name, statistics), make)
 
 
 def _figures(

@@ -30,6 +30,10 @@ class Table(ABC):
     appended_at: tuple[int, ...] = ()
     # For a concat, a few tables that hold its rows in turn, and may have indexes to use again.
     segments: tuple["Table", ...] = ()
+    # Such rows may be too many for memory, so what calls keep for each of them goes to files.
+    from_sorted_store = False
+    # A hash of all values, if the table knows one without reading them.
+    content_digest: str | None = None
 
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:

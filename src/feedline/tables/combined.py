@@ -37,6 +37,7 @@ class Beside(Table):
         self.rows = rows
         self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
         self.appended_at = max((owner.appended_at for owner in set(owners.values())), default=())
+        self.from_sorted_store = any(owner.from_sorted_store for owner in owners.values())
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         taken: Chunk = dict.fromkeys(names)
@@ -93,6 +94,7 @@ class Stacked(Table):
         self.starts = offsets_from([part.rows for part in parts])
         self.rows = int(self.starts[-1])
         self.depth = max(part.depth for part in parts) + 1
+        self.from_sorted_store = any(part.from_sorted_store for part in parts)
 
     def by_part(self, rows: Int64Array) -> Iterator[tuple[Table, Int64Array, Int64Array]]:
         """Each part that has some of `rows`, their rising numbers in it, and their places."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline._native import views as native
 from feedline.columns.column import Array, Int64Array, offsets_from
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.keys import groups_of
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
@@ -36,7 +37,7 @@ class EventIndex:
 
     def lined_up(self, column: Array, dtype: np.dtype[np.generic] | None = None) -> Array:
         """A whole `column` of the table in the order of the index."""
-        values = np.empty((len(self.rows), *column.shape[1:]), dtype or column.dtype)
+        values = allocate((len(self.rows), *column.shape[1:]), dtype or column.dtype)
 
         def fill(share: range) -> None:
             for places in slices_of(share):
@@ -46,7 +47,7 @@ class EventIndex:
         return values
 
 
-class Cursor:
+class EventCursor:
     """Finds places in an index for one thread. It is fastest where the times asked for rise."""
 
     def __init__(self, index: EventIndex, questions: int) -> None:
@@ -82,8 +83,8 @@ def index_events(
     cursors = np.cumsum([np.zeros(count, np.int64), *in_threads(counted, shares)], axis=0)
     starts = offsets_from(cursors[-1])
     cursors += starts[:-1]
-    rows = np.empty(starts[-1], row_dtype(table.rows))
-    index = EventIndex(starts, rows, NO_TICKS if time is None else np.empty(len(rows), np.int64))
+    rows = allocate(int(starts[-1]), row_dtype(table.rows))
+    index = EventIndex(starts, rows, NO_TICKS if time is None else allocate(len(rows), np.int64))
 
     def place(number: int) -> None:
         for piece, times in _tick_pieces(table, time, purpose, shares[number]):

@@ -79,7 +79,7 @@ class Gather:
                 values = _shaped(next(outputs), first[name].values, map(_last, offsets))
                 taken[name] = map(_ragged, zip(values, offsets, strict=True))
         for name in self._text:
-            taken[name] = map(_bytes_text, taken[name])
+            taken[name] = map(bytes_text, taken[name])
         for name, nested in self._nested.items():
             taken[name] = [nested.take(rows[start:stop]) for start, stop in pairwise(cuts)]
         return list(map(dict, map(zip, repeat(tuple(taken)), zip(*taken.values(), strict=True))))
@@ -140,7 +140,7 @@ def _run(
     return outputs
 
 
-def _bytes_text(text: Ragged) -> Column:
+def bytes_text(text: Ragged) -> Column:
     characters, offsets = map(pa.py_buffer, text)
     return pa.LargeStringArray.from_buffers(row_count(text), offsets, characters)
 

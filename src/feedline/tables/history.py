@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,15 +16,19 @@ from feedline.columns.column import (
     row_bytes,
 )
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
+from feedline.tables.budget import spend
 from feedline.tables.combined import with_added
-from feedline.tables.events import Cursor, row_dtype
+from feedline.tables.events import EventCursor, row_dtype
 from feedline.tables.flattening import shallow_source
 from feedline.tables.gather import SpanGather
 from feedline.tables.lineage import with_lineage
-from feedline.tables.lookback import IndexedEvents, Lookback, Segment, Where
+from feedline.tables.lookback import Lookback, Segment, Where
 from feedline.tables.names import check_new_names, checked_prefix, column_names
 from feedline.tables.pieces import in_threads, shares_of
+from feedline.tables.runs import first_simultaneous
+from feedline.tables.spilling import Arrays, scratch_for, whole_column
 
 # A row's span takes 8 bytes and its place in the index 4. Columns of up to this many bytes in all
 # are also kept in the index's order, so that a history is one run of memory.
@@ -44,23 +49,18 @@ class ListedRows(Table):
         self.depth = source.depth + 1
 
     def _from_source(self, rows: Array, names: Sequence[str]) -> Chunk:
-        taken = self.source.take(rows.astype(np.int64), [self.source_names[n] for n in names])
+        taken = self.source.take(
+            rows.astype(np.int64, copy=False), [self.source_names[n] for n in names]
+        )
         return {name: taken[self.source_names[name]] for name in names}
 
 
 class Histories(ListedRows):
-    """Lists that are `spans` [rows, 2] of one index."""
+    """Lists that are spans of one index, from the `arrays` that `_spans_and_values` gives."""
 
-    def __init__(self, source: Table, prefix: str, events: IndexedEvents, spans: Array) -> None:
-        super().__init__(source, prefix, len(spans))
-        self._spans = spans.reshape(-1)
-        self._lined_up: dict[str, Array] = {}
-        room = LINED_UP_BYTES
-        for name, own in self.source_names.items():
-            if 0 < (size := row_bytes(source.schema[own]) or 0) <= room:
-                room -= size
-                self._lined_up[name] = events.lined_up(source, own)
-        self._index = [events.index.rows] if len(self._lined_up) < len(self.schema) else []
+    def __init__(self, source: Table, prefix: str, arrays: Arrays) -> None:
+        super().__init__(source, prefix, len(arrays["spans"]))
+        self._arrays = arrays
         self._gathers: dict[tuple[str, ...], SpanGather] = {}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
@@ -69,11 +69,12 @@ class Histories(ListedRows):
     def take_batches(
         self, rows: Int64Array, cuts: Sequence[int], names: Sequence[str]
     ) -> list[Chunk]:
-        at_hand = [name for name in names if name in self._lined_up]
-        distant = [name for name in names if name not in self._lined_up]
+        at_hand = [name for name in names if self._values(name) in self._arrays]
+        distant = [name for name in names if name not in at_hand]
         if (key := tuple(names)) not in self._gathers:
-            wanted = [self._lined_up[name] for name in at_hand] + self._index * bool(distant)
-            self._gathers[key] = SpanGather(self._spans, wanted)
+            wanted = [*map(self._values, at_hand), *["rows"] * bool(distant)]
+            spans = self._arrays["spans"].reshape(-1)
+            self._gathers[key] = SpanGather(spans, [self._arrays[name] for name in wanted])
         batches = []
         for offsets, *arrays in self._gathers[key].take_batches(rows, cuts):
             values = dict(zip(at_hand, arrays, strict=False))
@@ -82,8 +83,35 @@ class Histories(ListedRows):
             batches.append({name: Ragged(values[name], offsets) for name in names})
         return batches
 
+    def _values(self, name: str) -> str:
+        return f"values of {self.source_names[name]}"
+
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_gathers": {}}
+
+
+class RunHistories(ListedRows):
+    """Lists of the rows just before each row, where `source` is in order of group and time.
+
+    `starts` says where the groups begin. Nothing is kept for a row.
+    """
+
+    def __init__(
+        self, source: Table, prefix: str, starts: Int64Array, lookback: Lookback, length: int
+    ) -> None:
+        super().__init__(source, prefix, source.rows)
+        self._starts, self._length, self._delay = starts, length, lookback.delay
+        self._times = lookback.time and shallow_source(lookback.table, [lookback.time])
+
+    def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
+        firsts, ends = self._starts[self._starts.searchsorted(rows, side="right") - 1], rows
+        if isinstance(self._times, Table):
+            ends = first_simultaneous(self._times, rows, firsts, self._delay)
+        sizes = np.minimum(ends - firsts, self._length)
+        spend(8 * int(sizes.sum()))
+        listed, offsets = expand_ranges(ends - sizes, sizes)
+        values = self._from_source(listed, names)
+        return {name: Ragged(values[name], offsets) for name in names}
 
 
 class MergedHistories(ListedRows):
@@ -126,13 +154,17 @@ def with_history(
     most = lookback.events.rows
     if length is not None:
         most = min(most, whole_number("length", length, least=1))
-    segments = lookback.segments(where)
-    spans = [_spans(lookback, segment, most) for segment in segments]
     source = shallow_source(lookback.events, names)
-    if len(segments) > 1:
-        histories: ListedRows = MergedHistories(source, prefix, segments, spans, most)
+    if (starts := lookback.runs(where)) is not None:
+        histories: ListedRows = RunHistories(source, prefix, starts, lookback, most)
+    elif lookback.has_segments:
+        with scratch_for(lookback.table, lookback.events):
+            segments = lookback.segments(where)
+            spans = [_spans(lookback, segment, most) for segment in segments]
+        histories = MergedHistories(source, prefix, segments, spans, most)
     else:
-        histories = Histories(source, prefix, lookback.done_with(segments.pop()), spans[0])
+        make = partial(_spans_and_values, lookback, source, where, most)
+        histories = Histories(source, prefix, lookback.made_once(names, where, most, make))
     lineages = lookback.lineages([[name] for name in names], where)
     written = {
         name: with_lineage(kind, lineage)
@@ -141,13 +173,31 @@ def with_history(
     return with_added(lookback.table, histories, written)
 
 
+def _spans_and_values(lookback: Lookback, source: Table, where: Where, length: int) -> Arrays:
+    """The rows' spans, the columns that have room in the index's order, and its rows if needed."""
+    segments = lookback.segments(where)
+    arrays = {"spans": _spans(lookback, segments[0], length)}
+    events, room = lookback.done_with(segments.pop()), LINED_UP_BYTES
+
+    def lined_up(name: str) -> Arrays:
+        return {f"values of {name}": events.index.lined_up(whole_column(source, name))}
+
+    for name, kind in source.schema.items():
+        if 0 < (size := row_bytes(kind) or 0) <= room:
+            room -= size
+            arrays |= events.laid_out(lookback.events, name, "values", partial(lined_up, name))
+        else:
+            arrays["rows"] = events.index.rows
+    return arrays
+
+
 def _spans(lookback: Lookback, segment: Segment, length: int) -> Array:
     """[rows, 2]: where each row's history begins and ends in the index."""
     index = segment.index
-    spans = np.empty((lookback.table.rows, 2), row_dtype(len(index.rows)))
+    spans = allocate((lookback.table.rows, 2), row_dtype(len(index.rows)))
 
     def fill(share: range) -> None:
-        cursor = Cursor(index, len(share))
+        cursor = EventCursor(index, len(share))
         for rows, times in lookback.time_pieces(share):
             groups = segment.groups[rows]
             if lookback.takes_all:

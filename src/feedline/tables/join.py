@@ -10,7 +10,9 @@ from feedline.columns.chunks import Chunk
 from feedline.columns.column import Column, ColumnType, Int64Array, Ragged, flat_values, row_count
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
+from feedline.tables.bits import packed_pieces
 from feedline.tables.combined import Beside, with_added
 from feedline.tables.flattening import SOURCE_DEPTH, flattened, owner_of
 from feedline.tables.history import ListedRows
@@ -28,8 +30,9 @@ from feedline.tables.lookup import (
 from feedline.tables.matching import Side, matching_rows
 from feedline.tables.names import as_argument, check_new_names, checked_prefix, column_names
 from feedline.tables.pieces import pieces_of
+from feedline.tables.spilling import scratch_for
 from feedline.tables.times import check_times
-from feedline.tables.views import View, filtered
+from feedline.tables.views import View, filtered, marked
 
 
 def join(
@@ -99,7 +102,8 @@ def _looked_up(
             "drop the rows with absent keys before they are gathered into lists."
         )
     if missing == "drop":
-        present = np.empty(table.rows, bool)
+        with scratch_for(table):
+            present = allocate(table.rows, bool)
         for rows, (keys,) in pieces_of(table, [on], "join"):
             present[rows] = keyed.find(keys, on, kind)[0] >= 0
         table = filtered(table, present)
@@ -121,7 +125,8 @@ def _looked_up(
 
 def _matched(ours: Side, theirs: Side, other: OtherColumns, missing: str) -> tuple[Table, Table]:
     """Our rows, and the other's columns at rows that are found now, by several keys or by time."""
-    table, matches = ours.table, matching_rows(ours, theirs)
+    table, found = ours.table, matching_rows(ours, theirs)
+    matches, added = found["rows"], Matched(other, found)
     if missing != "fill" and matches.min(initial=0) < 0:
         if missing == "raise":
             row, when = int(matches.argmin()), " at or before its time" * bool(ours.time)
@@ -130,8 +135,9 @@ def _matched(ours: Side, theirs: Side, other: OtherColumns, missing: str) -> tup
                 f'for which the other data has no row{when}. Pass missing="fill", or '
                 'missing="drop" to leave such rows out.'
             )
-        table, matches = filtered(table, matches >= 0), matches[matches >= 0]
-    return table, Matched(other, matches)
+        present = packed_pieces(table.rows, lambda rows: matches[rows] >= 0)
+        return marked(table, present), marked(added, present)
+    return table, added
 
 
 def _joined_type(kind: ColumnType, table: Table, ours: Side, theirs: Side) -> ColumnType:

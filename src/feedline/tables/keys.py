@@ -10,13 +10,16 @@ from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, text_bytes
 from feedline.columns.ids import FIRST_ID
 from feedline.columns.meaning import merged_meaning
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
-from feedline.tables.pieces import in_threads, pieces_of, shares_of
+from feedline.tables.pieces import in_threads, pieces_of, shares_of, slices_of
 
 # The kernels keep the number of a group in 32 bits.
 MOST_GROUPS = 4_000_000_000
+# Whole keys below this may be looked up in a plain array, of 4 bytes each.
+MOST_SMALL_KEYS = 1 << 25
 RESERVED_FOR = ("padding", "missing values", "unknown values")
-PAIR = ColumnType(np.dtype(np.int64), ())
+WHOLE = ColumnType(np.dtype(np.int64), ())
 
 
 class KeyNumbers:
@@ -25,7 +28,7 @@ class KeyNumbers:
     def __init__(self, kind: ColumnType, rows: int) -> None:
         self._dtype = kind.dtype
         self._texts = native.TextKeys()
-        self._wholes = native.WholeKeys(max(1 << 20, 2 * rows))
+        self._wholes = native.WholeKeys(min(max(1 << 20, 2 * rows), MOST_SMALL_KEYS))
 
     def __len__(self) -> int:
         return self._texts.count + self._wholes.count
@@ -114,6 +117,16 @@ def missing_key_error(key: object, row: int, name: str, purpose: str) -> ValueEr
     )
 
 
+def check_keys(
+    table: Table, names: Sequence[str], columns: Sequence[Column], first_row: int, purpose: str
+) -> None:
+    """Raise if a key is missing in this piece of the table's columns `names`."""
+    for name, keys in zip(names, columns, strict=True):
+        if (missing := missing_keys(keys, table.schema[name])).any():
+            at = int(missing.argmax())
+            raise missing_key_error(keys[at], first_row + at, name, purpose)
+
+
 def check_comparable(name: str, ours: ColumnType, other_name: str, theirs: ColumnType) -> None:
     """Raise unless equal values of our column and the other data's stand for the same thing."""
     families = {kind.dtype.kind if kind.dtype.kind in "UMm" else "" for kind in (ours, theirs)}
@@ -130,7 +143,7 @@ class GroupNumbers:
 
     def __init__(self, kinds: Sequence[ColumnType], rows: int) -> None:
         self._columns = [KeyNumbers(kind, rows) for kind in kinds]
-        self._pairs = [KeyNumbers(PAIR, rows) for _ in kinds[1:]]
+        self._pairs = [KeyNumbers(WHOLE, rows) for _ in kinds[1:]]
 
     def __len__(self) -> int:
         return len((self._pairs or self._columns)[-1])
@@ -150,22 +163,20 @@ class GroupNumbers:
         )
         for inner, pairs in zip(others, self._pairs, strict=True):
             # If either is -1, its bits make a pair that was never added.
-            numbers = pairs.find(numbers << 32 | inner, "", PAIR)[0]
+            numbers = pairs.find(numbers << 32 | inner, "", WHOLE)[0]
         return numbers
 
     def add_rows(
         self, table: Table, names: Sequence[str], purpose: str, has_key: Array | None = None
     ) -> Array:
         """The uint32 number of each row. A missing key is an error, or is marked in `has_key`."""
-        groups = np.empty(table.rows, np.uint32)
+        groups = allocate(table.rows, np.uint32)
         for rows, columns in pieces_of(table, names, purpose):
-            for name, keys in zip(names, columns, strict=True):
-                missing = missing_keys(keys, table.schema[name])
-                if has_key is not None:
-                    has_key[rows] &= ~missing
-                elif missing.any():
-                    at = int(missing.argmax())
-                    raise missing_key_error(keys[at], rows.start + at, name, purpose)
+            if has_key is None:
+                check_keys(table, names, columns, rows.start, purpose)
+            else:
+                for name, keys in zip(names, columns, strict=True):
+                    has_key[rows] &= ~missing_keys(keys, table.schema[name])
             self.add(columns, groups[rows])
             if len(self) > MOST_GROUPS:
                 raise ValueError(f"{purpose} takes at most {MOST_GROUPS:,} groups. Work on parts.")
@@ -173,7 +184,7 @@ class GroupNumbers:
 
     def find_rows(self, table: Table, names: Sequence[str], purpose: str) -> Array:
         """The uint32 number of each row. An unknown or missing key gets the next number."""
-        groups, schema = np.empty(table.rows, np.uint32), {n: table.schema[n] for n in names}
+        groups, schema = allocate(table.rows, np.uint32), {n: table.schema[n] for n in names}
 
         def fill(share: range) -> None:
             for rows, columns in pieces_of(table, names, purpose, share):
@@ -187,7 +198,9 @@ class GroupNumbers:
 def groups_of(table: Table, names: Sequence[str], purpose: str) -> Array:
     """For each row the uint32 number of its values of `names`, in order of first appearance."""
     if not names:
-        return np.zeros(table.rows, np.uint32)
+        groups = allocate(table.rows, np.uint32)
+        groups.fill(0)
+        return groups
     numbers = GroupNumbers([table.schema[name] for name in table.known(names)], table.rows)
     return numbers.add_rows(table, names, purpose)
 
@@ -200,5 +213,26 @@ def value_numbers(table: Table, names: Sequence[str], purpose: str) -> tuple[Arr
     kinds = [table.schema[name] for name in names]
     numbers = GroupNumbers(kinds, table.rows)
     reserved = any(kind.meaning.ids and kind.meaning.ids.reserved for kind in kinds)
-    has_key = None if reserved else np.ones(table.rows, bool)
+    has_key = None if reserved else allocate(table.rows, bool)
     return numbers.add_rows(table, names, purpose, has_key), len(numbers)
+
+
+def first_rows(groups: Array) -> Int64Array:
+    """The first row of each group, where `groups` are numbered in order of first appearance."""
+    firsts, known = [np.empty(0, np.int64)], 0
+    for rows in slices_of(range(len(groups))):
+        if (count := int(groups[rows].max()) + 1) > known:
+            highest = np.maximum.accumulate(groups[rows])
+            firsts.append(
+                rows.start + highest.searchsorted(np.arange(known, count, dtype=np.uint32))
+            )
+            known = count
+    return np.concatenate(firsts)
+
+
+def of_groups(values: Array, groups: Array) -> Array:
+    """For each row, the entry of `values` for its group."""
+    spread = allocate(len(groups), values.dtype)
+    for rows in slices_of(range(len(groups))):
+        spread[rows] = values.take(groups[rows])
+    return spread

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
-from feedline.columns.column import Array, offsets_from
+from feedline.columns.column import Array
 from feedline.columns.meaning import Lineage
 from feedline.runtime.errors import printable
 from feedline.tables.base import Table
-from feedline.tables.keys import groups_of
+from feedline.tables.events import index_events
+from feedline.tables.keys import groups_of, of_groups
 from feedline.tables.lineage import lineages_of, lost_column
 from feedline.tables.names import as_argument
+from feedline.tables.pieces import slices_of
+from feedline.tables.spilling import scratch_for
 from feedline.tables.times import times_of
 
 
@@ -36,7 +40,9 @@ def check_split(
                 )
             )
     for lineage, name in lineages.items():
-        if not is_safe(lineage) and (leak := _first_leak(table, lineage, parts(), call)):
+        with scratch_for(table):
+            leak = None if is_safe(lineage) else _first_leak(table, lineage, parts(), call)
+        if leak:
             verb = "is" if lineage.in_order else "may be"
             raise ValueError(
                 f'{call} would leak: "{printable(name)}" of row {leak[0]} {verb} made from row '
@@ -49,18 +55,28 @@ def _first_leak(table: Table, lineage: Lineage, parts: Array, call: str) -> tupl
     if not table.rows:
         return None
     groups = groups_of(table, lineage.by, call)
-    if lineage.time is not None:
-        times = times_of(table, lineage.time, call)
-    else:  # Without an order, a row of a later part may have come before any other.
-        times = np.arange(table.rows) if lineage.in_order else -parts.astype(np.int64)
-    by_part = np.split(np.argsort(parts, kind="stable"), offsets_from(np.bincount(parts))[1:-1])
+    times = None if lineage.time is None else times_of(table, lineage.time, call)
+
+    def when(rows: Array) -> Array:
+        if times is not None:
+            return times[rows]
+        # Without an order, a row of a later part may have come before any other.
+        return rows.astype(np.int64) if lineage.in_order else -parts[rows].astype(np.int64)
+
+    by_part = index_events(
+        table, of_groups(np.arange(int(parts.max()) + 1, dtype=np.uint32), parts), None, call
+    )
     earliest = np.full(int(groups.max()) + 1, np.iinfo(np.int64).max)
-    for rows in reversed(by_part):
-        if (leaks := times[rows] > earliest[groups[rows]]).any():
-            row = int(rows[leaks.argmax()])
-            sources = (groups == groups[row]) & (times < times[row]) & (parts > parts[row])
-            return row, int(sources.argmax())
-        np.minimum.at(earliest, groups[rows], times[rows])
+    source = np.zeros(len(earliest), np.int64)
+    for start, stop in reversed(list(pairwise(by_part.starts.tolist()))):
+        pieces = [by_part.rows[at] for at in slices_of(range(start, stop))]
+        for rows in pieces:
+            if (leaks := when(rows) > earliest[groups[rows]]).any():
+                return int(row := rows[leaks.argmax()]), int(source[groups[row]])
+        for rows in pieces:
+            np.minimum.at(earliest, groups[rows], when(rows))
+            firsts = rows[when(rows) == earliest[groups[rows]]]
+            source[groups[firsts]] = firsts
     return None
 
 

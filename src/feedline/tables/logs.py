@@ -1,42 +1,29 @@
-"""Choices of a log's rows: its k-core, and its splits by time."""
+"""The splits of a log by time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
-from feedline._native import views as native
 from feedline.columns.column import Array, expand_ranges
 from feedline.columns.meaning import Lineage
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
+from feedline.tables.bits import packed_parts
 from feedline.tables.boundaries import Boundaries
 from feedline.tables.events import in_time_order
-from feedline.tables.keys import groups_of
+from feedline.tables.keys import groups_of, of_groups
 from feedline.tables.leaks import check_split
 from feedline.tables.lineage import lineages_of, lost_column
 from feedline.tables.names import column_names
-from feedline.tables.times import check_times, time_pieces
-from feedline.tables.views import filtered
-
-MOST_K_CORE_ROWS = 2**32 - 1
-
-
-def k_core(table: Table, least: Mapping[str, int]) -> Table:
-    if not (isinstance(least, Mapping) and least):
-        raise WrongArgument(
-            f'k_core needs a count for each column, such as {{"user": 5, "item": 5}}, not {least!r}'
-        )
-    counts = [whole_number(f'the count for "{name}"', least[name]) for name in table.known(least)]
-    if table.rows > MOST_K_CORE_ROWS:
-        raise ValueError(
-            f"k_core takes at most {MOST_K_CORE_ROWS:,} rows, not {table.rows:,}. Work on parts."
-        )
-    groups = [groups_of(table, [name], "k_core") for name in least]
-    kept = np.empty(table.rows, bool)
-    native.k_core(groups, [min(count, MOST_K_CORE_ROWS) for count in counts], kept)
-    return filtered(table, kept)
+from feedline.tables.pieces import slices_of
+from feedline.tables.runs import runs_in_time
+from feedline.tables.spilling import made_once
+from feedline.tables.times import check_times, order_columns, time_pieces
+from feedline.tables.views import marked
 
 
 def split_last(
@@ -50,18 +37,17 @@ def split_last(
     sizes = [min(whole_number("each count", count), table.rows) for count in counts]
     names = column_names(table, by, "by=")
     time = _time_of_histories(table) if time is None else time
-    index = in_time_order(table, names, time, "split_last")
-    ends = index.starts[1:][np.diff(index.starts) > sum(sizes)]
-    part_of = np.zeros(table.rows, np.min_scalar_type(len(sizes)))
-    for part, size in reversed(list(enumerate(sizes, 1))):
-        ends = ends - size
-        part_of[index.rows[expand_ranges(ends, np.full(len(ends), size))[0]]] = part
+    reads = [(table, [*names, *order_columns(table, time, "split_last")])]
+    part_of = cache(lambda: _last_rows(table, sizes, names, time))
+    parts = made_once(
+        "split_last", reads, (sizes, names, time), lambda: packed_parts(part_of(), len(sizes) + 1)
+    )
 
     def is_safe(made: Lineage) -> bool:
         return set(names) <= set(made.by) and made.time == (time or None) and made.in_order
 
-    check_split(table, "split_last", lambda: part_of, is_safe)
-    return [filtered(table, part_of == part) for part in range(len(sizes) + 1)]
+    check_split(table, "split_last", part_of, is_safe)
+    return [marked(table, bits) for bits in parts.values()]
 
 
 def _time_of_histories(table: Table) -> str | None:
@@ -69,25 +55,53 @@ def _time_of_histories(table: Table) -> str | None:
     return next((made.time for made in whole if made.time), None)
 
 
+def _last_rows(
+    table: Table, sizes: list[int], by: Sequence[str], time: str | Literal[False] | None
+) -> Array:
+    """The number of each row's part."""
+    index = None
+    if (starts := runs_in_time(table, by, time)) is None:
+        index = in_time_order(table, by, time, "split_last")
+        starts = index.starts
+    ends = starts[1:][np.diff(starts) > sum(sizes)]
+    part_of = allocate(table.rows, np.min_scalar_type(len(sizes)))
+    part_of.fill(0)
+    for part, size in reversed(list(enumerate(sizes, 1))):
+        ends = ends - size
+        places = expand_ranges(ends, np.full(len(ends), size))[0]
+        part_of[places if index is None else index.rows[places]] = part
+    return part_of
+
+
 def split_at(
     table: Table, column: str, boundaries: object, by: str | Sequence[str] | None
 ) -> list[Table]:
     check_times(table, column, "split_at")
     bounds = Boundaries(boundaries, column, table.schema[column])
-    part_of = np.empty(table.rows, np.min_scalar_type(len(bounds.values)))
+    names = () if by is None else column_names(table, by, "by=")
+    part_of = cache(lambda: _parts_by_time(table, column, bounds, names))
+    reads, count = [(table, [column, *names])], len(bounds.values) + 1
+    parts = made_once("split_at", reads, bounds.values, lambda: packed_parts(part_of(), count))
+
+    def is_safe(made: Lineage) -> bool:
+        return set(names) <= set(made.by) if names else made.time == column
+
+    check_split(table, "split_at", part_of, is_safe)
+    return [marked(table, bits) for bits in parts.values()]
+
+
+def _parts_by_time(table: Table, column: str, bounds: Boundaries, by: Sequence[str]) -> Array:
+    part_of = allocate(table.rows, np.min_scalar_type(len(bounds.values)))
     for rows, times in time_pieces(table, column, "split_at"):
         part_of[rows] = bounds.parts_of(times)
     _refuse_shares(table, column, bounds, part_of)
-    if by is None:
-        check_split(table, "split_at", lambda: part_of, lambda made: made.time == column)
-    else:
-        names = column_names(table, by, "by=")
-        groups = groups_of(table, names, "split_at")
-        last = np.zeros(int(groups.max(initial=0)) + 1, part_of.dtype)
-        np.maximum.at(last, groups, part_of)
-        part_of = last[groups]
-        check_split(table, "split_at", lambda: part_of, lambda made: set(names) <= set(made.by))
-    return [filtered(table, part_of == part) for part in range(len(bounds.values) + 1)]
+    if not by:
+        return part_of
+    groups = groups_of(table, by, "split_at")
+    last = np.zeros(int(groups.max(initial=0)) + 1, part_of.dtype)
+    for rows in slices_of(range(table.rows)):
+        np.maximum.at(last, groups[rows], part_of[rows])
+    return of_groups(last, groups)
 
 
 def _refuse_shares(table: Table, column: str, bounds: Boundaries, part_of: Array) -> None:

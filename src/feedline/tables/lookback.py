@@ -5,44 +5,52 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Literal, TypeAlias, TypeVar, cast
+from typing import Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from feedline.columns.column import Array
+from feedline.columns.column import Array, Int64Array
 from feedline.columns.meaning import Lineage
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.clock import Clock, span_of
 from feedline.tables.events import ALL_ENTER, NO_TICKS, EventIndex, index_events
 from feedline.tables.kept import kept_with
-from feedline.tables.keys import GroupNumbers, check_comparable
+from feedline.tables.keys import GroupNumbers, check_comparable, first_rows
 from feedline.tables.lineage import built_on
 from feedline.tables.names import column_names
 from feedline.tables.overlap import share_rows
-from feedline.tables.pieces import slices_of
-from feedline.tables.times import check_data_order, check_times, time_pieces
+from feedline.tables.pieces import pieces_of, slices_of
+from feedline.tables.runs import runs_in_time
+from feedline.tables.spilling import Arrays, digest_of, made_once, spills
+from feedline.tables.times import check_data_order, check_times, order_columns, time_pieces
+from feedline.tables.views import Listed
 
 Where: TypeAlias = "str | npt.ArrayLike | None"
-Made = TypeVar("Made")
 
 
 @dataclass
 class IndexedEvents:
-    """An index, the numbers of its groups, and whatever calls have laid out in its order."""
+    """An index, the numbers of its groups, and whatever calls have laid out in its order.
+
+    `recipe` says how the index was made, and from which columns, if later calls will ask for it.
+    """
 
     numbers: GroupNumbers
     index: EventIndex
-    _laid_out: dict[Hashable, object] = field(default_factory=dict)
+    recipe: tuple[object, Sequence[str]] | None = None
+    _laid_out: dict[Hashable, Arrays] = field(default_factory=dict)
 
-    def laid_out(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        if key not in self._laid_out:
-            self._laid_out[key] = make()
-        return cast(Made, self._laid_out[key])
-
-    def lined_up(self, table: Table, name: str) -> Array:
-        return self.laid_out(name, lambda: self.index.lined_up(table.column(name)))
+    def laid_out(self, table: Table, name: str, way: str, make: Callable[[], Arrays]) -> Arrays:
+        """The arrays that `make` gives for the column `name` of the indexed `table`."""
+        if self.recipe is None:
+            return make()
+        if (key := (name, table.schema[name], way)) not in self._laid_out:
+            reads = [(table, [name, *self.recipe[1]])]
+            self._laid_out[key] = made_once("events", reads, (self.recipe, way), make)
+        return self._laid_out[key]
 
 
 @dataclass
@@ -77,7 +85,9 @@ class Lookback:
         self.events = table if events is None else events
         self.by = column_names(table, by, "by=")
         self.time = time or None
-        self._own, self._insists = events is None, time is False
+        self._own = events is None
+        # None asks for a check of the data's order, which only the rows' own events get.
+        self._order = time if self._own else time or False
         if self.time is not None:
             check_times(table, self.time, purpose)
             check_times(self.events, self.time, purpose)
@@ -89,6 +99,11 @@ class Lookback:
     def takes_all(self) -> bool:
         """Whether a row gets all events of its group, since nothing says which came before it."""
         return self.time is None and not self._own
+
+    @property
+    def has_segments(self) -> bool:
+        """Whether the events are a concat, whose parts each have an index."""
+        return not self._own and len(self.events.segments) > 1
 
     def span(self, given: object, argument: str) -> Fraction:
         if self.time is None:
@@ -125,15 +140,51 @@ class Lookback:
             return segment.events
         return IndexedEvents(segment.events.numbers, EventIndex(index.starts, index.rows, NO_TICKS))
 
-    def _kept(self, part: Table, where: str | Array | None) -> IndexedEvents:
-        chosen = np.packbits(where).tobytes() if isinstance(where, np.ndarray) else where
-        key = "events", self.by, self.time, chosen
-        return kept_with(part, key, lambda: self._indexed(part, entering(part, where))[0])
+    def runs(self, where: Where) -> Int64Array | None:
+        """Where the groups begin, if the rows are all of the events and need no other index."""
+        if not self._own or where is not None:
+            return None
+        return runs_in_time(self.table, self.by, self._order)
+
+    def made_once(
+        self, names: Iterable[str], where: Where, recipe: object, make: Callable[[], Arrays]
+    ) -> Arrays:
+        """`make` gives arrays for the asking rows, from the events' columns `names`."""
+        if not spills(self.table, self.events):
+            return make()
+        chosen, columns = self._choice(self.events, where)
+        ours = [*self.by, *order_columns(self.table, self._order, self.purpose)]
+        reads = [(self.table, ours), (self.events, [*names, *columns])]
+        recipe = recipe, self.by, self.time, self.delay, self._own, chosen
+        return made_once(self.purpose, reads, recipe, make)
+
+    def _choice(self, part: Table, where: Where) -> tuple[str | None, list[str]]:
+        """What `where` is known by, and all columns that an index of `part` reads."""
+        columns = list(Lineage(self.by, self.time).columns)
+        if where is None or isinstance(where, str):
+            return where, columns if where is None else [*part.known([where]), *columns]
+        return digest_of(entering(part, where)), columns
+
+    def _kept(self, part: Table, where: Where) -> IndexedEvents:
+        chosen, columns = self._choice(part, where)
+        recipe = "events", self.by, self.time, chosen
+
+        def make() -> Arrays:
+            events, groups = self._indexed(part, entering(part, where))
+            return {**vars(events.index), "examples": first_rows(groups)}
+
+        def load() -> IndexedEvents:
+            *arrays, examples = made_once("events", [(part, columns)], recipe, make).values()
+            numbers = GroupNumbers([part.schema[name] for name in self.by], part.rows)
+            numbers.add_rows(Listed(part, examples), self.by, self.purpose)
+            return IndexedEvents(numbers, EventIndex(*arrays), (recipe, columns))
+
+        return kept_with(part, recipe, load)
 
     def _indexed(self, part: Table, enters: Array) -> tuple[IndexedEvents, Array]:
         numbers = GroupNumbers([part.schema[name] for name in self.by], part.rows)
         groups = numbers.add_rows(part, self.by, self.purpose)
-        if self.time is None and not self._insists and self._own:
+        if self._order is None:
             check_data_order(part, self.by, groups, self.purpose)
         time: str | Literal[False] | None = None if self.takes_all else self.time or False
         return IndexedEvents(
@@ -158,9 +209,17 @@ def entering(table: Table, where: Where) -> Array:
     """The mask that `where` stands for, or an empty one for all rows."""
     if where is None:
         return ALL_ENTER
-    given = table.single_values(where, "where=") if isinstance(where, str) else where
+    if isinstance(where, str):
+        mask = allocate(table.rows, bool)
+        for rows, (values,) in pieces_of(table, table.known([where]), "where="):
+            mask[rows] = _as_mask(values, rows.stop - rows.start, table)
+        return mask
+    return _as_mask(where, table.rows, table)
+
+
+def _as_mask(given: npt.ArrayLike, rows: int, table: Table) -> Array:
     mask = np.asarray(np.ma.filled(given, False))
-    if mask.shape != (table.rows,) or mask.dtype.kind not in "biuf":
+    if mask.shape != (rows,) or mask.dtype.kind not in "biuf":
         found = f"{mask.dtype} of shape {mask.shape}"
     elif mask.dtype != bool and (other := mask[(mask != 0) & (mask != 1)]).size:
         found = f"a column that has {other[0]}"

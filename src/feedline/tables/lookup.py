@@ -99,17 +99,19 @@ class OtherColumns:
 
 
 class Matched(Table):
-    """The other side's columns at `matches`, which has one of its rows, or -1, for each row."""
+    """The other side's columns at `matches["rows"]`: one of its rows, or -1, for each row."""
 
-    def __init__(self, other: OtherColumns, matches: Array) -> None:
+    def __init__(self, other: OtherColumns, matches: dict[str, Array]) -> None:
         self._other, self._matches = other, matches
         self.schema = {name: other.table.schema[own] for name, own in other.names.items()}
-        self.rows = len(matches)
+        self.rows = len(matches["rows"])
         self.depth = other.table.depth + 1
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        matches, theirs = self._matches.take(rows).astype(np.int64), self._other.names
-        all_found = self._other.filling is None or matches.min(initial=0) >= 0
+        matches, theirs = self._matches["rows"].take(rows).astype(np.int64), self._other.names
+        if self._other.filling is None:  # A filter above drops such rows, but may read them first.
+            matches = matches.clip(0)
+        all_found = matches.min(initial=0) >= 0
         found = self._other.take(matches, [theirs[name] for name in names], all_found=all_found)
         return {name: found[theirs[name]] for name in names}
 
@@ -131,6 +133,7 @@ class Joined(Table):
         }
         self.rows = source.rows
         self.depth = max(source.depth, other.table.depth) + 1
+        self.from_sorted_store = source.from_sorted_store
 
     def find(self, keys: Column) -> tuple[Int64Array, int]:
         return KeyedRows.of(self.other.table, self.key).find(keys, self.on, self._on_type)

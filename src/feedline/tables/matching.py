@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.columns.column import Array
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.clock import Clock
-from feedline.tables.events import Cursor, EventIndex, index_events
+from feedline.tables.events import EventCursor, EventIndex, index_events
 from feedline.tables.kept import kept_with
 from feedline.tables.keys import GroupNumbers
 from feedline.tables.lookup import repeated_key
 from feedline.tables.pieces import in_threads, shares_of, slices_of
+from feedline.tables.spilling import Arrays, made_once
 from feedline.tables.times import time_pieces
 
 
@@ -24,11 +26,16 @@ class Side(NamedTuple):
     time: str | None
 
 
-def matching_rows(ours: Side, theirs: Side) -> Array:
-    """For each of our rows the last of their rows at or before its time, or -1."""
+def matching_rows(ours: Side, theirs: Side) -> Arrays:
+    """As "rows", for each of our rows the last of their rows at or before its time, or -1."""
+    reads = [(side.table, filter(None, [*side.keys, side.time])) for side in (ours, theirs)]
+    return made_once("join", reads, ours.time, lambda: _matches(ours, theirs))
+
+
+def _matches(ours: Side, theirs: Side) -> Arrays:
     numbers, index = kept_with(theirs.table, ("matches", *theirs[1:]), lambda: _indexed(theirs))
     groups = numbers.find_rows(ours.table, ours.keys, "join")
-    matches = np.empty(len(groups), np.int32 if theirs.table.rows < 2**31 else np.int64)
+    matches = allocate(len(groups), np.int32 if theirs.table.rows < 2**31 else np.int64)
 
     def keep_last(rows: slice, ends: Array) -> None:
         matches[rows] = index.rows.take(ends - 1, mode="clip") if len(index.rows) else -1
@@ -40,12 +47,12 @@ def matching_rows(ours: Side, theirs: Side) -> Array:
                 keep_last(rows, index.starts[1:].take(groups[rows]))
             return
         clock = Clock(ours.table.schema[ours.time].dtype, theirs.table.schema[theirs.time].dtype)
-        cursor = Cursor(index, len(share))
+        cursor = EventCursor(index, len(share))
         for rows, times in time_pieces(ours.table, ours.time, "join", share):
             keep_last(rows, cursor.first_at(groups[rows], clock.after(times)))
 
     in_threads(fill, shares_of(len(groups)))
-    return matches
+    return {"rows": matches}
 
 
 def _indexed(side: Side) -> tuple[GroupNumbers, EventIndex]:

@@ -1,14 +1,18 @@
 """Sessions and repeats among the events of each group."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 
 from feedline._native import views as native
+from feedline.columns.column import Int64Array
 from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
+from feedline.tables.bits import packed
 from feedline.tables.chunked import Chunked
 from feedline.tables.clock import Clock, span_of
 from feedline.tables.combined import with_added
@@ -16,8 +20,9 @@ from feedline.tables.events import in_time_order, index_events
 from feedline.tables.keys import groups_of, value_numbers
 from feedline.tables.names import column_names
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
-from feedline.tables.times import check_times
-from feedline.tables.views import filtered
+from feedline.tables.spilling import Arrays, made_once
+from feedline.tables.times import check_times, order_columns
+from feedline.tables.views import marked
 
 
 def with_sessions(
@@ -28,11 +33,19 @@ def with_sessions(
         raise WrongArgument(f"into must be the name of the new column, not {into!r}")
     if into in table.schema:
         raise ValueError(f'there is a column "{printable(into)}" already. Pass another into=.')
-    kind = table.schema[time]
-    clock, longest = Clock(kind.dtype, kind.dtype), span_of(gap, "gap", time, kind)
-    groups = groups_of(table, column_names(table, by, "by="), "with_sessions")
+    names, longest = column_names(table, by, "by="), span_of(gap, "gap", time, table.schema[time])
+    reads, recipe = [(table, [*names, time])], (longest, into)
+    made = made_once(
+        "sessions", reads, recipe, lambda: {into: _sessions(table, names, time, longest)}
+    )
+    return with_added(table, Chunked([made]))
+
+
+def _sessions(table: Table, by: Sequence[str], time: str, longest: Fraction) -> Int64Array:
+    clock = Clock(table.schema[time].dtype, table.schema[time].dtype)
+    groups = groups_of(table, by, "with_sessions")
     index = index_events(table, groups, time, "with_sessions")
-    begins, sessions = np.empty(table.rows + 1, bool), np.empty(table.rows, np.int64)
+    begins, sessions = allocate(table.rows + 1, bool), allocate(table.rows, np.int64)
 
     def find_pauses(share: range) -> None:
         before, after = index.ticks[:-1], index.ticks[1:]
@@ -48,7 +61,7 @@ def with_sessions(
     in_threads(find_pauses, shares_of(max(table.rows - 1, 0)))
     begins[index.starts] = True
     in_threads(number, shares_of(table.rows))
-    return with_added(table, Chunked([{into: sessions}]))
+    return sessions
 
 
 def drop_repeats(
@@ -59,13 +72,17 @@ def drop_repeats(
     adjacent: bool,
 ) -> Table:
     adjacent = boolean("adjacent", adjacent)
-    values, count = value_numbers(
-        table, column_names(table, columns, "drop_repeats"), "drop_repeats"
-    )
-    index = in_time_order(table, column_names(table, by, "by="), time, "drop_repeats")
-    kept = np.ones(table.rows, bool)
-    in_threads(
-        lambda starts: native.drop_repeats(starts, index.rows, values, count, adjacent, kept),
-        group_shares(index.starts),
-    )
-    return filtered(table, kept)
+    names, keys = column_names(table, columns, "drop_repeats"), column_names(table, by, "by=")
+
+    def make() -> Arrays:
+        values, count = value_numbers(table, names, "drop_repeats")
+        index, kept = in_time_order(table, keys, time, "drop_repeats"), allocate(table.rows, bool)
+        kept.fill(True)
+        in_threads(
+            lambda starts: native.drop_repeats(starts, index.rows, values, count, adjacent, kept),
+            group_shares(index.starts),
+        )
+        return {"kept": packed(kept)}
+
+    reads = [(table, [*names, *keys, *order_columns(table, time, "drop_repeats")])]
+    return marked(table, made_once("repeats", reads, (names, keys, time, adjacent), make)["kept"])

@@ -7,13 +7,19 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from feedline._native import order as native
+from feedline._native import views as native_views
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.runtime.arguments import checked_seed
 from feedline.runtime.errors import WrongArgument
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
-from feedline.tables.keys import groups_of
+from feedline.tables.bits import packed_parts
+from feedline.tables.events import ALL_ENTER
+from feedline.tables.keys import groups_of, of_groups
 from feedline.tables.leaks import check_split
 from feedline.tables.names import column_names
+from feedline.tables.pieces import slices_of
+from feedline.tables.spilling import scratch_for
 from feedline.tables.views import Filtered, Sliced, SplitPart
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
@@ -30,17 +36,19 @@ def split(
     keys = None if seed is None else _keys(checked_seed(seed), len(writes) - 1)
     if by is not None:
         names = column_names(table, by, "by=")
-        part_of = _parts_of_groups(groups_of(table, names, "split"), shares, writes, keys)
+        with scratch_for(table):
+            part_of = _parts_of_groups(groups_of(table, names, "split"), shares, writes, keys)
         check_split(table, "split", lambda: part_of, lambda made: set(names) <= set(made.by))
-        return [Filtered(table, part_of == part) for part in range(len(shares))]
+        return [Filtered(table, bits) for bits in packed_parts(part_of, len(shares)).values()]
     bounds = _bounds(shares, np.diff(writes).tolist())
     sizes = np.diff(bounds)
     if keys is None:
-        check_split(table, "split", lambda: np.arange(len(shares)).repeat(sizes[0]))
-        return [Sliced(table, range(start, stop)) for start, stop in pairwise(bounds[0].tolist())]
-    parts = [SplitPart(table, sizes, part, keys) for part in range(len(shares))]
-    check_split(table, "split", lambda: _part_of_rows(parts, table.rows))
-    return list(parts)
+        parts: list[Table] = [Sliced(table, range(*ends)) for ends in pairwise(bounds[0].tolist())]
+        check_split(table, "split", lambda: _part_of_runs(bounds[0]))
+        return parts
+    dealt = [SplitPart(table, sizes, part, keys) for part in range(len(shares))]
+    check_split(table, "split", lambda: _part_of_rows(dealt, table.rows))
+    return list(dealt)
 
 
 def _running_shares(fractions: Sequence[float]) -> list[float]:
@@ -85,11 +93,12 @@ def _parts_of_groups(
     groups: Array, shares: list[float], writes: list[int], keys: list[int] | None
 ) -> Array:
     """Line up the groups that each write brought, and give each to the part of its middle."""
-    sizes, known = [], 0
+    sizes, known, counts = [], 0, np.zeros(int(groups.max(initial=0)) + 1, np.int64)
     for start, stop in pairwise(writes):
-        own = groups[start:stop]
-        sizes.append(np.bincount(own[own >= known] - known))
-        known += len(sizes[-1])
+        native_views.count_groups(groups[start:stop], ALL_ENTER, counts)
+        end = max(known, int(groups[start:stop].max()) + 1) if start < stop else known
+        sizes.append(counts[known:end].copy())
+        known = end
     parts = []
     for write, bounds in enumerate(_bounds(shares, (int(new.sum()) for new in sizes))):
         line = np.arange(len(sizes[write]), dtype=np.int64)
@@ -98,11 +107,19 @@ def _parts_of_groups(
         edges = offsets_from(sizes[write][line])
         parts.append(np.empty(len(line), np.min_scalar_type(len(shares))))
         parts[-1][line] = np.searchsorted(2 * bounds, edges[:-1] + edges[1:], side="right") - 1
-    return np.concatenate(parts)[groups]
+    return of_groups(np.concatenate(parts), groups)
+
+
+def _part_of_runs(bounds: Int64Array) -> Array:
+    part_of = allocate(int(bounds[-1]), np.min_scalar_type(len(bounds)))
+    for number, (start, stop) in enumerate(pairwise(bounds)):
+        part_of[start:stop] = number
+    return part_of
 
 
 def _part_of_rows(parts: Sequence[SplitPart], rows: int) -> Array:
-    part_of = np.empty(rows, np.min_scalar_type(len(parts)))
+    part_of = allocate(rows, np.min_scalar_type(len(parts)))
     for number, part in enumerate(parts):
-        part_of[part.locate(np.arange(part.rows, dtype=np.int64))] = number
+        for at in slices_of(range(part.rows)):
+            part_of[part.locate(np.arange(at.start, at.stop))] = number
     return part_of

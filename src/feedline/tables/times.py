@@ -9,6 +9,7 @@ import pyarrow as pa
 from feedline._native import views as native
 from feedline.columns.column import Array, Int64Array
 from feedline.runtime.errors import printable
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.names import as_argument
 from feedline.tables.pieces import pieces_of
@@ -58,7 +59,7 @@ def ticks(times: Array) -> Int64Array:
 
 def times_of(table: Table, name: str, purpose: str) -> Int64Array:
     """The `ticks` of a whole column."""
-    whole = np.empty(table.rows, np.int64)
+    whole = allocate(table.rows, np.int64)
     for rows, times in time_pieces(table, name, purpose):
         whole[rows] = ticks(times)
     return whole
@@ -76,7 +77,7 @@ def never_falls(table: Table, name: str, purpose: str) -> bool:
 
 def check_data_order(table: Table, by: Sequence[str], groups: Array, purpose: str) -> None:
     """Refuse to go by the data's order if the table has times, and all of them contradict it."""
-    falls = {name: _first_fall(table, name, groups) for name in _time_columns(table)}
+    falls = {name: _first_fall(table, name, groups) for name in time_columns(table)}
     if falls and min(falls.values()) >= 0:
         name, row = next(iter(falls.items()))
         first = "Read it as a time, and pass" if table.schema[name].text else "Pass"
@@ -87,7 +88,15 @@ def check_data_order(table: Table, by: Sequence[str], groups: Array, purpose: st
         )
 
 
-def _time_columns(table: Table) -> Iterator[str]:
+def order_columns(table: Table, time: str | bool | None, purpose: str) -> list[str]:
+    """The columns that a call reads to put events in order, or to check their order."""
+    if not isinstance(time, str):
+        return list(time_columns(table)) if time is None else []
+    check_times(table, time, purpose)
+    return [time]
+
+
+def time_columns(table: Table) -> Iterator[str]:
     for name, kind in table.schema.items():
         is_time = kind.dtype.kind == "M" or name.lower() in TIME_NAMES
         if not is_time or kind.shape or kind.meaning.joined or kind.meaning.ids or not table.rows:

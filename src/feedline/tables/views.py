@@ -14,12 +14,15 @@ from feedline._native import views as native_views
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from, row_bytes
 from feedline.tables.base import STREAMED_BYTES, Table
+from feedline.tables.bits import BLOCK_BYTES, packed, packed_pieces, unpacked
 from feedline.tables.chunked import by_part
 from feedline.tables.lineage import after_take, reordered
+from feedline.tables.pieces import slices_of
 
 # A filter that keeps at least one row in this many, of at most so many, marks every 64th.
 MARKED_SHARE = 8
 MOST_MARKED_ROWS = 1 << 28
+BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 class View(Table):
@@ -30,6 +33,7 @@ class View(Table):
         self.schema = parent.schema
         self.rows = rows
         self.depth = parent.depth + 1
+        self.from_sorted_store = parent.from_sorted_store
 
     @cached_property
     def appended_at(self) -> tuple[int, ...]:  # type: ignore[override]
@@ -43,6 +47,10 @@ class View(Table):
     def keeps_writes_apart(self) -> bool:
         """Whether the rows of each append to the parent still follow all that it had before."""
         return True
+
+    @abstractmethod
+    def choice(self) -> list[Array]:
+        """Arrays that say which rows this view has. They differ for views of other rows."""
 
     @abstractmethod
     def locate(self, positions: Int64Array) -> Int64Array:
@@ -86,6 +94,9 @@ class Sliced(View):
     def keeps_writes_apart(self) -> bool:
         return self.range.step > 0
 
+    def choice(self) -> list[Array]:
+        return [np.array([self.range.start, self.range.step, self.rows])]
+
     def locate(self, positions: Int64Array) -> Int64Array:
         return positions * self.range.step + self.range.start
 
@@ -111,21 +122,26 @@ class Listed(View):
     def locate(self, positions: Int64Array) -> Int64Array:
         return self._index[positions]
 
+    def choice(self) -> list[Array]:
+        return [self._index]
+
     def extent(self, start: int, stop: int) -> range:
         return run_around(self._index[start:stop])
 
 
 class Filtered(View):
-    """A view of the rows where a mask is true. It keeps a bit or two a row."""
+    """A view of the rows whose bit is set in `bits`, which `packed` makes of a mask."""
 
-    def __init__(self, parent: Table, mask: Array) -> None:
-        group_bytes = 8 * native.WORDS_PER_COUNT
-        bits = np.packbits(mask, bitorder="little")
-        bits = np.pad(bits, (0, -len(bits) % group_bytes))
-        bits_in_byte = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+    def __init__(self, parent: Table, bits: Array) -> None:
         self._words: Array = bits.view(np.uint64)
-        self._counts = offsets_from(bits_in_byte[bits].reshape(-1, group_bytes).sum(axis=1))
-        super().__init__(parent, int(self._counts[-1]))
+        blocks = bits.reshape(-1, BLOCK_BYTES)
+        self._counts = np.zeros(len(blocks) + 1, np.int64)
+        for at in slices_of(range(len(blocks))):
+            self._counts[1:][at] = BITS_IN_BYTE[blocks[at]].sum(axis=1)
+        super().__init__(parent, int(self._counts.cumsum(out=self._counts)[-1]))
+
+    def choice(self) -> list[Array]:
+        return [self._words]
 
     def locate(self, positions: Int64Array) -> Int64Array:
         rows = positions.copy()
@@ -156,22 +172,24 @@ class Filtered(View):
         step = max(1, STREAMED_BYTES // 8 // max(sum(filter(None, sizes)), 1))
         for first in range(run.start, run.stop, step):
             for chunk in self.parent.read(first, min(first + step, run.stop), names):
-                mask = self._mask(first, first := first + chunk_rows(chunk))
+                mask = unpacked(self._words, first, first := first + chunk_rows(chunk))
                 if mask.all():
                     yield chunk
                 elif mask.any():
                     yield {name: column[mask] for name, column in chunk.items()}
 
-    def _mask(self, start: int, stop: int) -> Array:
-        """Which of these rows of the parent are kept."""
-        bits = self._words.view(np.uint8)[start // 8 : -(-stop // 8)]
-        return np.unpackbits(bits, bitorder="little").view(bool)[start % 8 :][: stop - start]
+    def narrowed(self, inner: Array) -> Filtered:
+        """This view filtered by the bits `inner`, as a view of its parent, to build no chain."""
+        seen = 0
 
-    def narrowed(self, mask: Array) -> Filtered:
-        """This view filtered again, as a view of its parent, so that filters build no chain."""
-        outer = self._mask(0, self.parent.rows)
-        outer[outer.copy()] = mask
-        return Filtered(self.parent, outer)
+        def mask_of(rows: slice) -> Array:
+            nonlocal seen
+            mask = unpacked(self._words, rows.start, rows.stop)
+            kept = np.flatnonzero(mask)
+            mask[kept] = unpacked(inner, seen, seen := seen + len(kept))
+            return mask
+
+        return Filtered(self.parent, packed_pieces(self.parent.rows, mask_of))
 
 
 class SplitPart(View):
@@ -197,6 +215,9 @@ class SplitPart(View):
             rows[places] = self._write_starts[write] + self._within_write(write, own)
         return rows
 
+    def choice(self) -> list[Array]:
+        return [self._sizes, np.array([self._part, *self._keys], np.uint64)]
+
     def _within_write(self, write: int, positions: Int64Array) -> Int64Array:
         rows = positions.copy()
         native.select_share(self._sizes[write], self._part, self._keys[write], rows)
@@ -217,9 +238,13 @@ def taken(table: Table, rows: Int64Array) -> Table:
 
 def filtered(table: Table, mask: Array) -> Table:
     """The rows of `table` where `mask` is true."""
-    if mask.all():
-        return table
-    return table.narrowed(mask) if isinstance(table, Filtered) else Filtered(table, mask)
+    return marked(table, packed(mask))
+
+
+def marked(table: Table, bits: Array) -> Table:
+    """The rows of `table` whose bit is set."""
+    view = table.narrowed(bits) if isinstance(table, Filtered) else Filtered(table, bits)
+    return table if view.rows == table.rows else view
 
 
 def run_around(rows: Int64Array) -> range:

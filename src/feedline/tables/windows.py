@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.column import Array, Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import printable
 from feedline.tables.base import Table
@@ -20,7 +20,7 @@ from feedline.tables.lineage import whole_groups, with_lineage
 from feedline.tables.views import View
 
 
-class Entries(NamedTuple):
+class RaggedEntries(NamedTuple):
     """The entries of a ragged column as the rows of `table`, and where each row's lie there."""
 
     table: Table
@@ -38,6 +38,9 @@ class Repeated(View):
     def locate(self, positions: Int64Array) -> Int64Array:
         return self.starts.searchsorted(positions, side="right") - 1
 
+    def choice(self) -> list[Array]:
+        return [self.starts]
+
 
 class Windows(Table):
     """The columns `names`, whose rows have equal lengths, cut into the windows of `repeated`."""
@@ -47,7 +50,7 @@ class Windows(Table):
         self.schema = {name: repeated.schema[name] for name in names}
         self.rows = repeated.rows
         self.depth = repeated.depth + 1
-        self._entries: dict[str, Entries] = {}
+        self._entries: dict[str, RaggedEntries] = {}
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         owners, taken, shared = self._repeated.locate(rows), {}, None
@@ -114,26 +117,26 @@ def _lengths(table: Table, name: str) -> Int64Array:
     return np.concatenate([[], *(c[name].lengths for c in table.chunks([name]))]).astype(np.int64)
 
 
-def _entries_of(table: Table, name: str) -> Entries:
+def _entries_of(table: Table, name: str) -> RaggedEntries:
     """Entries are taken by themselves, or each window of a long row would gather all of it."""
     return _entries_at_hand(table, name) or _entries_in(table, name)
 
 
-def _entries_at_hand(table: Table, name: str) -> Entries | None:
+def _entries_at_hand(table: Table, name: str) -> RaggedEntries | None:
     """The entries, where they can be had without a copy."""
     owner = owner_of(table, name)
     if isinstance(owner, Grouped):
-        return Entries(owner.members(), owner.offsets[:-1], np.diff(owner.offsets))
+        return RaggedEntries(owner.members, owner.offsets[:-1], np.diff(owner.offsets))
     if owner.flat_chunks() is not None:
         return _entries_in(owner, name)
     if isinstance(owner, View) and (below := _entries_at_hand(owner.parent, name)):
         rows = owner.locate(np.arange(owner.rows))
-        return Entries(below.table, below.firsts[rows], below.lengths[rows])
+        return RaggedEntries(below.table, below.firsts[rows], below.lengths[rows])
     return None
 
 
-def _entries_in(table: Table, name: str) -> Entries:
+def _entries_in(table: Table, name: str) -> RaggedEntries:
     columns = [chunk[name] for chunk in table.chunks([name])] or [table.column(name)]
     lengths = np.concatenate([column.lengths for column in columns])
     values = Chunked([{name: column.values} for column in columns])
-    return Entries(values, offsets_from(lengths)[:-1], lengths)
+    return RaggedEntries(values, offsets_from(lengths)[:-1], lengths)

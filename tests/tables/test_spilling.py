@@ -1,0 +1,188 @@
+"""On a sorted store, calls keep their arrays in the cache, and give the same rows."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from plain import as_dict
+
+import feedline as fl
+from feedline.features import Pipeline, Vocabulary
+
+of = fl.Dataset.from_arrays
+BY = {"by": "user", "time": "time"}
+
+
+def sorted_store(log, folder, *names):
+    return log.sort_by(*names).save(folder / "sorted")
+
+
+@pytest.fixture(autouse=True)
+def stores_are_sorted(monkeypatch):
+    monkeypatch.setattr("feedline.store.opening.Store.from_sorted_store", True)
+
+
+@pytest.fixture
+def small_rows_spill(monkeypatch, tmp_path):
+    monkeypatch.setattr("feedline.tables.spilling.LEAST_SPILLED_ROWS", 1)
+    monkeypatch.setattr("feedline.runtime.scratch.LEAST_MAPPED_BYTES", 1)
+    monkeypatch.setenv("FEEDLINE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def random_log(seed, text=False, count=400):
+    rng = np.random.default_rng(seed)
+    users = rng.geometric(0.12, count)
+    return of(
+        {
+            "user": [f"u{user}" for user in users] if text else users,
+            "item": rng.geometric(0.1, count),
+            "time": rng.integers(0, 40, count),
+            "value": np.where(rng.random(count) < 0.1, np.nan, rng.integers(1, 6, count)),
+            "click": rng.random(count) < 0.5,
+        }
+    )
+
+
+def drawn(log, **options):
+    unseen = fl.negatives(log, "item", 3, unseen_by="user", **options)
+    (batch,) = fl.Loader(
+        log, 999, transform=pickle.loads(pickle.dumps(unseen)), outputs={"x": "negatives"}
+    )
+    return [of(batch)]
+
+
+FIGURES = {"value": ["mean", "min", "max"], "click": "sum"}
+CALLS = {
+    "k_core": lambda log: [log.k_core({"user": 5, "item": 4})],
+    "history": lambda log: [log.with_history(["item", "user"], length=3, **BY)],
+    "delayed": lambda log: [log.with_history("item", delay=2, **BY)],
+    "untimed": lambda log: [log.with_history("item", by="user")],
+    "where": lambda log: [log.with_history(["item", "user"], where="click", **BY)],
+    "by item": lambda log: [log.with_history("value", by="item", time="time")],
+    "events": lambda log: [log[::3].with_history("item", events=log, **BY)],
+    "two days": lambda log: [log.with_history("item", events=fl.concat([log, log[:9]]), **BY)],
+    "aggregates": lambda log: [log.with_aggregates(FIGURES, windows=[5, None], **BY)],
+    "asking": lambda log: [log[::2].with_aggregates(FIGURES, where=log["click"], events=log, **BY)],
+    "as of": lambda log: [log.join(log[::5], "user", as_of="time", prefix="_", missing="drop")],
+    "sessions": lambda log: [log.with_sessions(gap=3, **BY)],
+    "repeats": lambda log: [log.drop_repeats("item", **BY)],
+    "split_last": lambda log: log.with_history("item", **BY).split_last([2, 1], by="user"),
+    "split_at": lambda log: log.split_at("time", [20, 35]) + log.split_at("time", 38, by="user"),
+    "split": lambda log: log.with_history("item", **BY).split([0.7, 0.3], seed=0, by="user"),
+    "groups": lambda log: [
+        log.group_by("user", sort_by="time").windows("item", 4),
+        log.group_by("item"),
+    ],
+    "sort_by": lambda log: [log.sort_by("value", "item")],
+    "negatives": lambda log: drawn(log) + drawn(log, power=0.75),
+}
+VIEWS = [
+    lambda log: log,
+    lambda log: log.filter(log["item"] % 5 > 0),
+    lambda log: log.filter(log["item"] % 5 != 1),
+    lambda log: log.split_last([1], **BY)[0][7:],
+    lambda log: Pipeline([Vocabulary("item")]).fit(log).transform(log),
+]
+
+
+@pytest.mark.parametrize("text", [False, True])
+@pytest.mark.parametrize("call", CALLS)
+def test_a_sorted_store_gives_the_rows_that_memory_gives(call, text, small_rows_spill, tmp_path):
+    log = random_log(len(call), text)
+    store, memory = sorted_store(log, tmp_path, "user", "time"), log.sort_by("user", "time")
+    for view in VIEWS:
+        wanted = repr([as_dict(part) for part in CALLS[call](view(memory))])
+        for _ in ("made", "mapped"):
+            found = CALLS[call](view(store))
+            assert repr([as_dict(pickle.loads(pickle.dumps(part))) for part in found]) == wanted
+    assert any(small_rows_spill.glob("*/*.npy"))
+
+
+def test_a_further_start_maps_what_the_first_made(small_rows_spill, tmp_path, monkeypatch):
+    sorted_store(random_log(0), tmp_path, "user", "time")
+
+    def start():
+        log = fl.read(tmp_path / "sorted").k_core({"user": 5, "item": 5})
+        log = log.with_history("item", length=5, **BY).with_aggregates(FIGURES, **BY)
+        train = log.split_last([1, 1], by="user")[0]
+        return train, fl.negatives(train, "item", 2, unseen_by="user")
+
+    first = start()
+    monkeypatch.setattr("feedline.tables.keys.GroupNumbers.add", None)
+    train, _ = again = start()
+    assert repr(as_dict(train)) == repr(as_dict(first[0]))
+    assert train["user_count"].tobytes() not in pickle.dumps(again)
+    assert len(pickle.dumps(again[1])) < 1000
+
+
+def test_a_leak_is_still_refused(small_rows_spill, tmp_path):
+    log = sorted_store(random_log(0), tmp_path, "user", "time").with_history("item", **BY)
+    for _ in ("made", "mapped"):
+        with pytest.raises(ValueError, match="would leak"):
+            log.split_at("item", [5])
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    result = call()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    del result
+    return kept, peak
+
+
+@pytest.fixture(scope="module")
+def large_log():
+    rng, rows = np.random.default_rng(0), 3_000_000
+    columns = {"user": rng.integers(0, 5000, rows), "item": rng.integers(0, 20_000, rows)}
+    return of(columns | {"time": rng.integers(0, 10**18, rows), "value": rng.random(rows)})
+
+
+@pytest.mark.memory
+def test_a_sorted_store_needs_a_few_bits_a_row(large_log, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("feedline.tables.pieces.thread_count", lambda _: 1)
+    store = sorted_store(large_log, tmp_path, "user", "time")
+
+    def start():
+        log = store.k_core({"user": 580}).with_history("item", length=50, **BY)
+        train = log.with_aggregates({"value": "mean"}, **BY).split_last([1, 1], **BY)[0]
+        return train, train.group_by("user"), fl.negatives(train, "item", 2, unseen_by="user")
+
+    kept, peak = peak_bytes(start)
+    assert kept < len(store) and peak < 3 * len(store)
+
+
+@pytest.mark.memory
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda log: log.sort_by("user", "time"),
+        lambda log: log.group_by("user"),
+        lambda log: fl.negatives(log, "item", 1, unseen_by="user"),
+    ],
+)
+def test_calls_in_memory_peak_at_twice_what_they_keep(large_log, call, monkeypatch):
+    monkeypatch.setattr("feedline.tables.pieces.thread_count", lambda _: 1)
+    kept, peak = peak_bytes(lambda: call(large_log))
+    assert peak < 2 * kept
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_keys_of_any_width_sort_as_numpy_sorts_them(seed, any_size):
+    rng = np.random.default_rng(seed)
+    pools = [
+        np.array([-(2**63), 2**63 - 1, -1, 0, 5]),
+        np.uint64([0, 2**64 - 1, 2**63, 8]),
+        np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-300, 0.1]),
+        np.float32([3, 1024, -8]),
+        np.array(["NaT", "1960-01-01", "2024-01-01"], "M8[ns]"),
+        np.array(["", "b", "ab", "é", "a"]),
+        np.array([True, False]),
+        np.int8([7]),
+    ]
+    keys = [rng.choice(pools[number], 300) for number in rng.permutation(len(pools))[: seed + 1]]
+    data = of({"row": range(300)} | {str(number): key for number, key in enumerate(keys)})
+    assert data.sort_by(list(data.schema)[1:])["row"].tolist() == np.lexsort(keys[::-1]).tolist()
