@@ -10,7 +10,7 @@ from plain import assert_same
 
 import feedline as fl
 from feedline import tsp
-from feedline.tsp.generation import GeneratedTours, TourSettings
+from feedline.routing.generation import GeneratedRows, Generation
 
 FIVE = "0.1 0.1 0.4 0.4 0.1 0.4 0.4 0.1 0.25 0.05"
 OUTPUTS = ["store", "tours.txt", "tours.npz", "tours.txt.gz"]
@@ -71,7 +71,7 @@ def test_a_changed_file_is_not_taken_for_complete(command, tmp_path):
 @pytest.mark.parametrize("name", OUTPUTS[:3])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_generate_goes_on_with_the_same_settings_only(command, tmp_path, monkeypatch, name, seed):
-    out, make = tmp_path / name, TourSettings.make
+    out, make = tmp_path / name, Generation.make
 
     def interrupted(settings, numbers, stop):
         if numbers.start >= 1000:
@@ -79,8 +79,8 @@ def test_generate_goes_on_with_the_same_settings_only(command, tmp_path, monkeyp
         return make(settings, numbers, stop)
 
     with monkeypatch.context() as patch:
-        patch.setattr(GeneratedTours, "checkpoint_seconds", 0)
-        patch.setattr(TourSettings, "make", interrupted)
+        patch.setattr(GeneratedRows, "checkpoint_seconds", 0)
+        patch.setattr(Generation, "make", interrupted)
         assert command(*generating(out))[0] == 130
     solved = json.loads(command(*generating(out, seed=seed))[1])["solved_now"]
     assert solved == (600 if seed == 1 else 1600)
@@ -91,9 +91,9 @@ def test_generate_goes_on_with_the_same_settings_only(command, tmp_path, monkeyp
 def test_generate_survives_a_kill(command, tmp_path):
     out = tmp_path / "tours.txt"
     script = (
-        "import time, feedline.cli, feedline.tsp.generation as tours\n"
-        "tours.GeneratedTours.checkpoint_seconds, make = 0, tours.TourSettings.make\n"
-        "tours.TourSettings.make = lambda settings, numbers, stop: "
+        "import time, feedline.cli, feedline.routing.generation as tours\n"
+        "tours.GeneratedRows.checkpoint_seconds, make = 0, tours.Generation.make\n"
+        "tours.Generation.make = lambda settings, numbers, stop: "
         "time.sleep(300) if numbers.start else make(settings, numbers)\n"
         "feedline.cli.main()"
     )

@@ -184,7 +184,7 @@ def test_from_object_storage_to_object_storage(s3, command):
 
 
 def test_tours_are_those_of_one_machine(monkeypatch):
-    monkeypatch.setattr("feedline.tsp.generation.group_size", lambda cities: 3)
+    monkeypatch.setattr("feedline.tsp.solver.group_size", lambda cities: 3)
     monkeypatch.setattr("feedline.ray.mapping.ITEMS_A_ROUND", 4)
     wanted = tsp.generate(50, (5, 12), seed=7)
     assert_same(feedline.ray.generate(50, (5, 12), seed=7), wanted)
@@ -197,7 +197,7 @@ def test_tours_are_those_of_one_machine(monkeypatch):
 def test_the_commands(command, cluster, monkeypatch):
     tours = ["tsp", "generate", "--cities", "5-9", "--count", 30]
     assert command(*tours, "alone.txt")[0] == 0
-    monkeypatch.setattr("feedline.tsp.generation.solve_chunk", None)  # the workers have their own
+    monkeypatch.setattr("feedline.tsp.solver.solve_chunk", None)  # the workers have their own
     assert command(*tours, "ray.txt", "--ray", cluster.address)[0] == 0
     assert Path("ray.txt").read_text() == Path("alone.txt").read_text()
 

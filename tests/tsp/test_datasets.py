@@ -7,10 +7,10 @@ from twins.tours import dynamic_programs, matrix_of
 
 import feedline as fl
 from feedline import tsp
+from feedline.routing.drawing import InstanceSettings
+from feedline.routing.generation import Generation
 from feedline.tsp import datasets
-from feedline.tsp.drawing import InstanceSettings
-from feedline.tsp.generation import TourSettings
-from feedline.tsp.solver import Budget
+from feedline.tsp.solver import Budget, TourSolver
 
 
 def test_generated_rows_are_labelled_with_their_optimum():
@@ -30,7 +30,7 @@ def test_generated_rows_are_labelled_with_their_optimum():
 def test_an_instance_depends_on_the_seed_and_its_number_alone():
     data = tsp.generate(1100, (5, 20), seed=1, threads=1)
     assert_same(tsp.generate(700, (5, 20), seed=1, threads=5), data[:700])
-    settings = TourSettings(InstanceSettings.checked(10**9, (5, 20), 1), Budget.checked())
+    settings = Generation(InstanceSettings.checked(10**9, (5, 20), 1), TourSolver(Budget.checked()))
     some = pickle.loads(pickle.dumps(settings.make))(range(1003, 1010))
     assert as_dict(some) == as_dict(data[1003:1010])
     assert not np.isin(tsp.generate(50, (5, 20), seed=2)["length"], data["length"]).any()
@@ -155,7 +155,7 @@ def test_load_generates_once(monkeypatch):
     assert not np.isin(test["length"], train["length"]).any()
     assert len(tsp.load((5, 8), "train", count=301)) == 301
     assert tsp.load((5, 8), "test", seed=1)["length"][0] != test["length"][0]
-    monkeypatch.delattr(TourSettings, "make")
+    monkeypatch.delattr(Generation, "make")
     assert_same(tsp.load((5, 8), "test"), test)
     with pytest.raises(ValueError, match='"train", "test"'):
         tsp.load(5, "valid")

@@ -7,7 +7,7 @@ from plain import as_lists, assert_same
 
 import feedline as fl
 from feedline import tsp
-from feedline.tsp.drawing import DISTRIBUTIONS
+from feedline.routing.drawing import DISTRIBUTIONS
 
 
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)

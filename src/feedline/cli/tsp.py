@@ -15,13 +15,15 @@ from feedline.frameworks.figures import save_figure
 from feedline.ingest.converting import check_free
 from feedline.ingest.reading import load
 from feedline.ingest.scanning import Scan
+from feedline.routing import files
+from feedline.routing.drawing import InstanceSettings
+from feedline.routing.generation import GeneratedRows
+from feedline.routing.labelling import OrderedMap, on_threads
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.store.claim import if_exists_from
-from feedline.tsp import auditing, files, picture
-from feedline.tsp.drawing import InstanceSettings
-from feedline.tsp.generation import GeneratedTours, TourSettings
+from feedline.tsp import auditing, picture
 from feedline.tsp.reading import as_instances, format_of, lenient
-from feedline.tsp.solver import TIME_LIMIT, Budget, on_threads, solve_rows
+from feedline.tsp.solver import TIME_LIMIT, Budget, TourSolver, solve_rows
 
 app = typer.Typer(help="Shortest tours, with proof.", no_args_is_help=True)
 
@@ -62,14 +64,14 @@ def generate(
     )
     budget = Budget.checked(time_limit, effort)
     kind = files.kind_of(out, to)
-    ordered_map = on_threads(threads)
+    ordered_map: OrderedMap[range] = on_threads(threads)
     if ray is not None:
         from feedline.ray.tours import on_workers
 
         ordered_map = on_workers
         if threads is not None:
             raise WrongArgument("--ray solves on all cores of the cluster. Leave --threads out.")
-    tours = GeneratedTours(TourSettings(drawn, budget), ordered_map)
+    tours = GeneratedRows(drawn, TourSolver(budget), ordered_map)
     with connected(ray):
         unproved = files.generate_into(tours, out, kind, if_exists_from(overwrite, False))
     solved = tours.solved

@@ -7,13 +7,14 @@ from itertools import islice
 from feedline.columns.chunks import Chunk, join_chunks
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ray.mapping import map_on_ray
+from feedline.routing.drawing import InstanceSettings
+from feedline.routing.generation import GeneratedRows
 from feedline.runtime.errors import WrongArgument
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location
-from feedline.tsp.drawing import InstanceSettings
-from feedline.tsp.generation import GeneratedTours, TourSettings, warn_of_unproved
-from feedline.tsp.solver import Budget
+from feedline.tsp.datasets import warn_of_unproved
+from feedline.tsp.solver import Budget, TourSolver
 
 # A group of small instances takes about a tenth of a second, which is too little for a task.
 MOST_GROUPS_A_TASK = 16
@@ -39,7 +40,7 @@ def generate(
     """
     drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
     budget = Budget.checked(time_limit, effort)
-    tours = GeneratedTours(TourSettings(drawn, budget), on_workers)
+    tours = GeneratedRows(drawn, TourSolver(budget), on_workers)
     if dest is not None:
         data = stored(build_store(tours, dest, if_exists_from(overwrite, False), reuse=True).store)
     elif overwrite:

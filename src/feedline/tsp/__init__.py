@@ -1,13 +1,13 @@
 """Shortest travelling-salesman tours, with proof: labels and datasets for models that route."""
 
+from feedline.routing.graphs import knn
+from feedline.routing.transforms import augment
 from feedline.tsp.auditing import Audit, audit
 from feedline.tsp.datasets import generate, instances, label, load
 from feedline.tsp.gaps import gap
-from feedline.tsp.graphs import knn
 from feedline.tsp.lengths import tour_length
 from feedline.tsp.picture import plot
 from feedline.tsp.solver import Solution, solve
-from feedline.tsp.symmetries import augment
 
 __all__ = [
     "Audit",

@@ -8,9 +8,10 @@ from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Int64Array
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
+from feedline.routing.inputs import instance_columns
+from feedline.routing.tours import plain_tours
 from feedline.tables.base import Table
-from feedline.tsp.inputs import instance_columns
-from feedline.tsp.lengths import measure_rows, plain_tours
+from feedline.tsp.lengths import measure_rows
 from feedline.tsp.solver import TIME_LIMIT, Budget, solve_rows
 
 TOLERANCE = 1e-9

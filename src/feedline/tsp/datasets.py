@@ -1,16 +1,23 @@
 """Datasets of instances with their shortest tours."""
 
+import warnings
+
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
+from feedline.routing.drawing import (
+    SPLITS,
+    Cities,
+    DrawnInstances,
+    InstanceSettings,
+    checked_cities,
+)
+from feedline.routing.generation import USUAL_COUNTS, GeneratedRows, count_unproved
+from feedline.routing.labelling import on_threads
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import WrongArgument
-from feedline.store.cache import cached_store, entry_path
+from feedline.tables.base import Table
 from feedline.tsp.auditing import keep_shorter_labels, label_lengths
-from feedline.tsp.drawing import SPLITS, Cities, DrawnInstances, InstanceSettings, checked_cities
-from feedline.tsp.generation import LABELS, GeneratedTours, TourSettings, warn_of_unproved
-from feedline.tsp.solver import Budget, on_threads, solve_rows
-
-USUAL_COUNTS = {"train": 1_000_000, "test": 1_000}
+from feedline.tsp.solver import Budget, TourSolver, solve_rows
 
 
 def label(
@@ -35,7 +42,7 @@ def label(
     old = table.schema.get("tour")
     if old and len(old.shape) == 1 and old.dtype.kind in "iu" and not solved["proved"].all():
         keep_shorter_labels(data, label_lengths(table), solved)
-    labelled = data.with_columns({name: solved[name] for name in LABELS})
+    labelled = data.with_columns({name: solved[name] for name in TourSolver.labels})
     warn_of_unproved(table_of(labelled), budget)
     return labelled
 
@@ -60,9 +67,9 @@ def generate(
     Dataset(3 rows; points: float32[*, 2], tour: int64[*], length: float64, proved: bool)
     """
     drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
-    settings = TourSettings(drawn, Budget.checked(time_limit, effort))
-    table = GeneratedTours(settings, on_threads(threads)).in_memory()
-    warn_of_unproved(table, settings.budget)
+    budget = Budget.checked(time_limit, effort)
+    table = GeneratedRows(drawn, TourSolver(budget), on_threads(threads)).in_memory()
+    warn_of_unproved(table, budget)
     return Dataset(table)
 
 
@@ -111,11 +118,18 @@ def load(
     count = USUAL_COUNTS[split] if count is None else count
     drawn = InstanceSettings.checked(count, cities, seed, split, distribution)
     budget = Budget.checked(time_limit, effort)
-    tours = GeneratedTours(TourSettings(drawn, budget), on_threads(threads))
-    name = f"tsp_{drawn.fewest}_{drawn.most}_{split}"
-    store = cached_store(entry_path(name, tours.origin().recipe), tours)
+    store = GeneratedRows(drawn, TourSolver(budget), on_threads(threads)).in_cache()
     warn_of_unproved(store, budget)
     return stored(store)
+
+
+def warn_of_unproved(table: Table, budget: Budget) -> None:
+    if budget.effort is None and (unproved := count_unproved(table)):
+        warnings.warn(
+            f"{unproved:,} of {table.rows:,} tours were not proved shortest in time. "
+            'data.filter(data["proved"]) leaves them out.',
+            stacklevel=3,
+        )
 
 
 def _published(cities: tuple[int, int], split: str, count: int | None) -> Dataset:

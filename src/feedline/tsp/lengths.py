@@ -9,11 +9,9 @@ from feedline._native import tsp as native
 from feedline.columns.column import Array, Int64Array, Ragged, row_count, slice_column
 from feedline.dataset import Dataset, table_of
 from feedline.formats.tsplib.distances import distances
-from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries, permutation_fault
+from feedline.layouts.numeric import as_batch, as_numbers, as_rows, keep_entries
 from feedline.layouts.padding import Padded
-from feedline.runtime.errors import WrongArgument
-from feedline.tables.base import Table
-from feedline.tsp.inputs import (
+from feedline.routing.inputs import (
     EXACT,
     EXPLICIT,
     Instances,
@@ -21,6 +19,9 @@ from feedline.tsp.inputs import (
     instances_of,
     points_in,
 )
+from feedline.routing.tours import broken_rule, plain_tours
+from feedline.runtime.errors import WrongArgument
+from feedline.tables.base import Table
 
 
 def tour_length(
@@ -90,20 +91,6 @@ def measure_rows(table: Table, samples: Sequence[Ragged]) -> tuple[Array, Int64A
     return lengths, cities
 
 
-def plain_tours(tours: Ragged) -> Ragged:
-    """Tours as int64, without zeros and without a closing repeat of the first city."""
-    if tours.values.dtype.kind not in "iu" and tours.values.size:
-        raise WrongArgument(f"a tour must be whole numbers, not {tours.values.dtype}")
-    values, offsets = keep_entries(
-        Ragged(tours.values.astype(np.int64), tours.offsets), tours.values != 0
-    )
-    long = offsets[1:] - offsets[:-1] > 1
-    firsts, lasts = offsets[:-1][long], offsets[1:][long] - 1
-    keep = np.ones(len(values), bool)
-    keep[lasts] = values[firsts] != values[lasts]
-    return keep_entries(Ragged(values, offsets), keep)
-
-
 def measure(instances: Instances, tours: Ragged) -> Array:
     """The length of each of the plain `tours`, or NaN for an invalid one."""
     metric, values, offsets = instances
@@ -116,22 +103,6 @@ def measure(instances: Instances, tours: Ragged) -> Array:
     if metric == EXPLICIT:
         return values[order, following].sum(keepdims=True)
     return distances(metric, values[order], values[following]).sum(keepdims=True, dtype=float)
-
-
-def broken_rule(tour: Array, cities: int, base: int = 1) -> str:
-    """The end of an error message about an invalid tour."""
-    last = cities - 1 + base
-    return f"must name each city from {base} to {last} once, but {fault_of(tour, cities, base)}"
-
-
-def fault_of(tour: Array, cities: int, base: int = 1) -> str:
-    """Say why `tour` does not name each city once. The answer counts cities from `base`."""
-    if base == 0:
-        fault, city = str(permutation_fault(tour, cities, "city")).rsplit(" ", 1)
-        return f"it {fault} {int(city) - 1}"
-    from_zero = np.array_equal(np.sort(tour), np.arange(1, cities))
-    hint = " (0 is padding: add 1 to cities that count from 0)" if from_zero else ""
-    return f"it {permutation_fault(tour, cities, 'city')}{hint}"
 
 
 def _tours_in(given: object) -> Ragged:

@@ -3,36 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing
-from functools import partial
+from dataclasses import dataclass
 from threading import Event
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from feedline._native import tsp as native
-from feedline.columns.chunks import Chunk, chunk_rows, empty_chunk, join_chunks, slice_chunk
+from feedline.columns.chunks import Chunk, join_chunks
 from feedline.columns.column import Array, ColumnType, Int64Array, Ragged
 from feedline.dataset import Dataset, table_of
+from feedline.formats.remembered import Json
 from feedline.layouts.numeric import as_numbers, as_rows
-from feedline.runtime.arguments import is_finite
-from feedline.runtime.errors import WrongArgument
-from feedline.runtime.progress import progress
-from feedline.runtime.threads import map_in_order, thread_count
-from feedline.tables.base import Table
-from feedline.tsp.inputs import (
+from feedline.routing.inputs import (
     EXPLICIT,
     Instances,
-    city_counts,
     from_matrix,
     from_points,
     instance_columns,
     instances_in,
     instances_of,
 )
+from feedline.routing.labelling import Solver, on_threads, solve_table
+from feedline.runtime.arguments import is_finite
+from feedline.runtime.errors import WrongArgument
+from feedline.tables.base import Table
 
 TIME_LIMIT = 60.0
 SOLVED = {
@@ -41,9 +38,6 @@ SOLVED = {
     "lower_bound": ColumnType(np.dtype(np.float64), ()),
     "proved": ColumnType(np.dtype(bool), ()),
 }
-
-# Gives `work(item)` for each item, in order. `work` also takes a keyword `stop`.
-OrderedMap: TypeAlias = Callable[[Callable[..., Chunk], Iterable[Any]], "Generator[Chunk]"]
 
 
 class Solution(NamedTuple):
@@ -104,17 +98,6 @@ def solve(
     return Solution(tour, float(length[0]), float(lower_bound[0]), bool(proved[0]))
 
 
-def on_threads(threads: int | None) -> OrderedMap:
-    """An OrderedMap on threads. Closing its generator stops the solvers that are running."""
-    count = thread_count(threads)
-
-    def mapped(work: Callable[..., Chunk], items: Iterable[object]) -> Generator[Chunk]:
-        stop = Event()
-        return map_in_order(partial(work, stop=stop), items, count, stop=stop)
-
-    return mapped
-
-
 def group_size(cities: int) -> int:
     """How many instances of this size take about a tenth of a second."""
     return max(1, min(8192, 4_000_000 // max(cities, 1) ** 3))
@@ -129,31 +112,33 @@ def solve_chunk(chunk: Chunk, first_row: int, budget: Budget, stop: Event | None
     return parts[0] if len(parts) == 1 else join_chunks(parts)
 
 
+@dataclass(frozen=True)
+class TourSolver(Solver):
+    """The solver of tours, as the labelling loop calls it."""
+
+    schema = SOLVED
+    labels = ("tour", "length", "proved")
+
+    budget: Budget
+
+    def solve(self, chunk: Chunk, first_row: int, stop: Event | None) -> Chunk:
+        return solve_chunk(chunk, first_row, self.budget, stop)
+
+    def group_size(self, nodes: int) -> int:
+        return group_size(nodes)
+
+    def recipe(self) -> dict[str, Json]:
+        # Effort appears only where it is used, so that older stores are still known.
+        seconds, effort = self.budget
+        return {"time_limit": str(seconds)} | ({} if effort is None else {"effort": str(effort)})
+
+
 def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     """Solve all rows on threads, and return the columns that SOLVED lists."""
     ordered_map = on_threads(threads)
     for _ in instances_of(table):  # A bad row should not show only after hours of solving.
         pass
-    parts = [empty_chunk(SOLVED)]
-    solved = ordered_map(lambda run, stop: solve_chunk(run[0], run[1], budget, stop), _runs(table))
-    with progress("Solving", table.rows) as advance, closing(solved):
-        for part in solved:
-            parts.append(part)
-            advance(chunk_rows(part))
-    return join_chunks(parts)
-
-
-def _runs(table: Table) -> Iterator[tuple[Chunk, int]]:
-    """Yield runs of at most `group_size` rows, each with the number of its first row."""
-    first_row = 0
-    for chunk in table.stream(instance_columns(table.schema)):
-        counts, start = city_counts(chunk), 0
-        while start < len(counts):
-            ahead = counts[start : start + group_size(int(counts[start]))]
-            stop = start + min(len(ahead), group_size(int(ahead.max())))
-            yield slice_chunk(chunk, start, stop), first_row + start
-            start = stop
-        first_row += len(counts)
+    return solve_table(table, instance_columns(table.schema), TourSolver(budget), ordered_map)
 
 
 def _is_positive(number: float) -> bool:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import asdict, dataclass
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
 from feedline._native import tsp as native
 from feedline._native.order import derive
-from feedline.columns.chunks import Chunk
+from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import ColumnType, Int64Array, Ragged
+from feedline.formats.remembered import Json
 from feedline.runtime.arguments import checked_seed, one_of, whole_number
 from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
@@ -21,12 +22,16 @@ Cities: TypeAlias = int | tuple[int, int]
 
 SPLITS = ("train", "test")
 DISTRIBUTIONS = ("uniform", "clustered", "gaussian")
-POINTS = {"points": ColumnType(np.dtype(np.float32), (None, 2))}
+# It rises whenever the same settings would give other instances.
+VERSION = 1
 
 
 @dataclass(frozen=True)
 class InstanceSettings:
-    """The settings that determine the points of a generated dataset."""
+    """The settings that determine the instances of a generated dataset, which are plain points."""
+
+    problem: ClassVar[str] = "tsp"
+    schema: ClassVar[Schema] = {"points": ColumnType(np.dtype(np.float32), (None, 2))}
 
     count: int
     fewest: int
@@ -50,18 +55,28 @@ class InstanceSettings:
         one_of("distribution", distribution, DISTRIBUTIONS)
         return cls(count, fewest, most, checked_seed(seed), split, distribution)
 
-    def draw(self, numbers: Int64Array) -> Ragged:
-        """The points of the instances with these numbers."""
+    def recipe(self) -> dict[str, Json]:
+        """The settings as a store's origin holds them."""
+        recipe = {self.problem: VERSION, **asdict(self)}
+        if self.distribution == "uniform":  # so that older stores are still known
+            del recipe["distribution"]
+        return recipe
+
+    def key(self) -> int:
+        """The key of the random stream of these instances."""
         key = self.seed
         for part in (SPLITS.index(self.split), self.fewest, self.most):
             key = derive(key, part)
-        if (
-            self.distribution != "uniform"
-        ):  # No instance has so large a number, so no stream is shared.
+        if self.distribution != "uniform":
+            # No instance has so large a number, so no stream is shared.
             key = derive(key, 2**63 + DISTRIBUTIONS.index(self.distribution))
+        return key
+
+    def draw(self, numbers: Int64Array) -> Chunk:
+        """The instances with these numbers."""
         distribution = native.Distribution[self.distribution]
-        xy, offsets = native.draw(key, numbers, self.fewest, self.most, distribution)
-        return Ragged(xy.reshape(-1, 2), offsets)
+        xy, offsets = native.draw(self.key(), numbers, self.fewest, self.most, distribution)
+        return {"points": Ragged(xy.reshape(-1, 2), offsets)}
 
 
 class DrawnInstances(Table):
@@ -69,10 +84,11 @@ class DrawnInstances(Table):
 
     def __init__(self, settings: InstanceSettings) -> None:
         self._settings = settings
-        self.schema, self.rows = dict(POINTS), settings.count
+        self.schema, self.rows = dict(settings.schema), settings.count
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
-        return {name: self._settings.draw(rows) for name in names}
+        chunk = self._settings.draw(rows)
+        return {name: chunk[name] for name in names}
 
 
 def checked_cities(cities: Cities) -> tuple[int, int]:

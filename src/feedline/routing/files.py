@@ -11,6 +11,7 @@ from pathlib import Path
 from feedline.dataset import Dataset, rows_of, stored
 from feedline.formats.remembered import Json
 from feedline.ingest.converting import check_free, write_file, write_store
+from feedline.routing.generation import GeneratedRows, count_unproved
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import DestinationExists, WrongArgument
 from feedline.runtime.urls import file_system_of, is_url
@@ -18,7 +19,6 @@ from feedline.sources.destinations import open_destination
 from feedline.store.building import build_store, store_made_from
 from feedline.store.cache import entry_path
 from feedline.store.claim import IfExists
-from feedline.tsp.generation import GeneratedTours, count_unproved
 
 KINDS = ("store", "pointer", "npz")
 
@@ -50,19 +50,19 @@ def save(data: Dataset, dest: str, kind: str) -> None:
     write_file(rows_of(data), dest, kind, "overwrite")
 
 
-def generate_into(tours: GeneratedTours, dest: str, kind: str, if_exists: IfExists) -> int:
-    """Write the tours that `dest` lacks, and count all that are unproved."""
+def generate_into(rows: GeneratedRows, dest: str, kind: str, if_exists: IfExists) -> int:
+    """Write the rows that `dest` lacks, and count all that are unproved."""
     if kind == "store":
-        return count_unproved(build_store(tours, dest, if_exists, reuse=True).store)
+        return count_unproved(build_store(rows, dest, if_exists, reuse=True).store)
 
     # A file cannot grow safely, so its rows gather in a store. Nor can it say what it was made
     # from, so a receipt beside it does.
-    receipt = _Receipt(dest, [tours.origin().recipe, kind])
+    receipt = _Receipt(dest, [rows.origin().recipe, kind])
     scratch = entry_path("generating", dest) if receipt.elsewhere else Path(receipt.hidden("parts"))
     if (unproved := receipt.unproved()) is None:
-        if not store_made_from(scratch, tours.origin()):  # else the file is ours, if it is there
+        if not store_made_from(scratch, rows.origin()):  # else the file is ours, if it is there
             check_free(dest, kind, if_exists)
-        store = build_store(tours, scratch, "overwrite", reuse=True).store
+        store = build_store(rows, scratch, "overwrite", reuse=True).store
         save(stored(store), dest, kind)
         receipt.write(unproved := count_unproved(store))
     shutil.rmtree(scratch, ignore_errors=True)

@@ -11,9 +11,9 @@ from feedline.columns.column import Array, Int64Array, Ragged
 from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.layouts.numeric import as_rows
+from feedline.routing.inputs import instance_columns, points_in
+from feedline.routing.tours import broken_rule, plain_tours
 from feedline.runtime.arguments import whole_number
-from feedline.tsp.inputs import instance_columns, points_in
-from feedline.tsp.lengths import broken_rule, plain_tours
 
 # Squares of distances must not overflow.
 LARGEST_COORDINATE = 1e150

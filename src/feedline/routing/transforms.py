@@ -9,8 +9,8 @@ from feedline._native import order as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Column, ColumnType, Ragged
 from feedline.layouts.base import numeric_type
+from feedline.routing.inputs import instance_columns, points_in
 from feedline.sampling.base import BuiltInTransform
-from feedline.tsp.inputs import instance_columns, points_in
 
 
 def augment() -> BuiltInTransform:
