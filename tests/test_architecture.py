@@ -15,7 +15,7 @@ from pages import ROOT
 import feedline as fl
 
 PACKAGE = Path(fl.__file__).parent
-PUBLIC = ["", ".features", ".labels", ".layouts", ".packing", ".svmlight", ".tsp"]
+PUBLIC = ["", ".features", ".labels", ".layouts", ".metrics", ".packing", ".svmlight", ".tsp"]
 NEEDING_EXTRAS = [pytest.param(name, marks=pytest.mark.frameworks) for name in (".nn", ".ray")]
 
 
