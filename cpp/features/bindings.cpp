@@ -147,9 +147,11 @@ NB_MODULE(features, m) {
   m.def(
       "hash_tokens",
       [](const std::variant<Numbers, Texts>& tokens, const std::vector<std::string>& prefixes,
-         bool hex, uint64_t buckets,
-         const Flat<uint32_t>& out) { hash_tokens(tokens, prefixes, hex, buckets, span_of(out)); },
-      "tokens"_a, "prefixes"_a, "hex"_a, "buckets"_a, "out"_a.noconvert(), WithoutGil());
+         bool hex, uint64_t buckets, bool chained, const Flat<uint32_t>& out) {
+        hash_tokens(tokens, prefixes, hex, buckets, chained, span_of(out));
+      },
+      "tokens"_a, "prefixes"_a, "hex"_a, "buckets"_a, "chained"_a, "out"_a.noconvert(),
+      WithoutGil());
   m.attr("DIGITS") = kDigits;
   m.def(
       "add_exactly",

@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr uint32_t kPrime1 = 0x9e3779b1, kPrime2 = 0x85ebca77, kPrime3 = 0xc2b2ae3d,
                    kPrime4 = 0x27d4eb2f, kPrime5 = 0x165667b1;
 
-uint32_t xxh32(const char* at, const char* end) {
+uint32_t xxh32(const char* at, const char* end, uint32_t seed) {
   const auto next_word = [&] {
     uint32_t word;
     std::memcpy(&word, at, 4);
@@ -21,13 +21,13 @@ uint32_t xxh32(const char* at, const char* end) {
   };
   uint32_t hash = end - at;
   if (end - at >= 16) {
-    uint32_t lanes[] = {kPrime1 + kPrime2, kPrime2, 0, -kPrime1};
+    uint32_t lanes[] = {seed + kPrime1 + kPrime2, seed + kPrime2, seed, seed - kPrime1};
     while (end - at >= 16)
       for (uint32_t& lane : lanes) lane = std::rotl(lane + next_word() * kPrime2, 13) * kPrime1;
     hash += std::rotl(lanes[0], 1) + std::rotl(lanes[1], 7) + std::rotl(lanes[2], 12) +
             std::rotl(lanes[3], 18);
   } else {
-    hash += kPrime5;
+    hash += seed + kPrime5;
   }
   while (end - at >= 4) hash = std::rotl(hash + next_word() * kPrime3, 17) * kPrime4;
   while (at < end) hash = std::rotl(hash + uint8_t(*at++) * kPrime5, 11) * kPrime1;
@@ -60,7 +60,7 @@ const char* spell(const Numbers& numbers, size_t i, bool hex, std::string& line,
 }  // namespace
 
 void hash_tokens(const std::variant<Numbers, Texts>& tokens,
-                 const std::vector<std::string>& prefixes, bool hex, uint64_t buckets,
+                 const std::vector<std::string>& prefixes, bool hex, uint64_t buckets, bool chained,
                  std::span<uint32_t> out) {
   expect_sizes(!prefixes.empty() && buckets > 0);
   // Reading words from bytes that were just written stalls, so several texts are written first.
@@ -74,7 +74,8 @@ void hash_tokens(const std::variant<Numbers, Texts>& tokens,
       const size_t count = std::min(lines.size(), out.size() - first);
       for (size_t i = 0; i < count; ++i)
         ends[i] = spell(column, first + i, hex, lines[i], starts[i].size());
-      for (size_t i = 0; i < count; ++i) out[first + i] = xxh32(lines[i].data(), ends[i]) % buckets;
+      for (size_t i = 0; i < count; ++i)
+        out[first + i] = xxh32(lines[i].data(), ends[i], chained ? out[first + i] : 0) % buckets;
     }
   };
   std::visit(hash_all, tokens);

@@ -21,5 +21,13 @@ def ids(known, values):
     return [1 if is_missing(value) else known.get(value, 2) for value in values]
 
 
+def crossed(values, buckets):
+    state = 0
+    for value in values:
+        text = "" if is_missing(value) else value if isinstance(value, str) else str(int(value))
+        state = xxhash.xxh32_intdigest(text.encode(), state)
+    return state % buckets
+
+
 def hashed(text, buckets):
     return xxhash.xxh32_intdigest(text.encode()) % buckets

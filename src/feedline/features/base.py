@@ -201,6 +201,31 @@ class ValueStep(Step):
         return [self._change(state)] * len(self._routes)
 
 
+@dataclass(frozen=True)
+class RowStep(Step):
+    """A step that makes the new column `into` from one value of each of `columns`."""
+
+    columns: Sequence[str]
+    _: KW_ONLY
+    into: str
+
+    def __post_init__(self) -> None:
+        self._set("columns", column_list(self.columns))
+        if not isinstance(self.into, str) or self.into in ("", *self.columns):
+            raise WrongArgument(f"into must be the name of a new column, not {self.into!r}")
+
+    @property
+    def _routes(self) -> list[Route]:
+        return [Route(tuple(self.columns), self.into)]
+
+    def _blank(self, schema: Schema) -> StepState:
+        for name in self.columns:
+            if fixed_shape(schema[name]):
+                step = type(self).__name__
+                raise ValueError(f'{step} takes single values, but "{name}" is {schema[name]!r}')
+        return super()._blank(schema)
+
+
 def column_list(given: object, wanted: str = "a list") -> tuple[str, ...]:
     """The checked names of a step's columns."""
     names = tuple(given) if isinstance(given, list | tuple) else ()
@@ -211,3 +236,8 @@ def column_list(given: object, wanted: str = "a list") -> tuple[str, ...]:
 
 def fixed_shape(kind: ColumnType) -> tuple[int, ...]:
     return tuple(size for size in kind.shape if size is not None)
+
+
+def shape_of(values: Column) -> tuple[int, ...]:
+    """The shape of an array or of text."""
+    return getattr(values, "shape", (len(values),))

@@ -12,7 +12,7 @@ from feedline.columns.column import Column, Int64Array, Ragged, offsets_from
 from feedline.columns.ids import FIRST_ID
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitted_step import FittedStep
-from feedline.features.stacking import Stacking
+from feedline.features.stacking import Stack, Stacking
 from feedline.features.vocabulary import FieldEntries, Vocabulary, entries_of
 from feedline.fields import Fields, PositionalFields
 from feedline.runtime.arguments import whole_number
@@ -101,7 +101,7 @@ def _entries(steps: Sequence[FittedStep], column: str, fields: range) -> list[Fi
     number, route = writers[-1]
     if isinstance(step := steps[number].step, Vocabulary):
         return entries_of(steps[number].state)[fields.start : fields.stop]
-    if isinstance(step, Stacking):
+    if isinstance(step, Stack | Stacking):
         return [_entries(steps[:number], route.inputs[field], range(1))[0] for field in fields]
     raise ValueError(
         f'the ids of "{column}" come from {type(step).__name__}, but only a Vocabulary keeps '

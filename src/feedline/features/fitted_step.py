@@ -22,7 +22,7 @@ from feedline.columns.chunks import (
 )
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, type_of
 from feedline.columns.meaning import Meaning
-from feedline.features.base import Change, Route, Step, StepState, fixed_shape
+from feedline.features.base import Change, Route, Step, StepState, fixed_shape, shape_of
 from feedline.layouts.entries import as_ragged
 from feedline.runtime.errors import UnknownColumn
 
@@ -46,6 +46,12 @@ class FittedStep:
             if output in chunk and output in self.step._new_columns:
                 raise name_taken(self.step, output)
             columns = [self._ragged_as_fitted(name, chunk[name]) for name in names]
+            for name, column in zip(names[1:], columns[1:], strict=True):
+                if not _have_equal_lengths(columns[0], column):
+                    raise ValueError(
+                        f'"{output}" takes one value of "{name}" for each of "{names[0]}", but '
+                        "their rows differ in length"
+                    )
             written[output] = _with_innermost(columns[0], change(*map(self.values, names, columns)))
         return written
 
@@ -171,6 +177,15 @@ def name_taken(step: Step, output: str) -> ValueError:
 
 def innermost(column: Column) -> Column:
     return innermost(column.values) if isinstance(column, Ragged) else column
+
+
+def _have_equal_lengths(first: Column, second: Column) -> bool:
+    if isinstance(first, Ragged) and isinstance(second, Ragged):
+        same_rows = np.array_equal(first.offsets, second.offsets)
+        return same_rows and _have_equal_lengths(first.values, second.values)
+    if isinstance(first, Ragged) or isinstance(second, Ragged):
+        return False
+    return bool(shape_of(first) == shape_of(second))
 
 
 def _with_innermost(column: Column, values: Column) -> Column:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
+import numpy as np
+
 from feedline._native import features as native
 from feedline.columns.column import Array, Column
-from feedline.features.base import CATEGORIES, StepState
+from feedline.columns.ids import Ids
+from feedline.features.base import CATEGORIES, Change, Route, RowStep, StepState, shape_of
 from feedline.features.ids import IdStep
 from feedline.features.tokens import tokens_of
 from feedline.runtime.arguments import boolean, whole_number
@@ -63,5 +66,41 @@ class Hash(IdStep):
             raise ValueError(f'"{self._title}" has {count} fields, but {len(prefixes)} prefixes')
         in_hex = several if self.hex is None else self.hex
         return lambda values, ids: native.hash_tokens(
-            tokens_of(self._title, values), prefixes, in_hex, self.buckets, ids
+            tokens_of(self._title, values), prefixes, in_hex, self.buckets, False, ids
         )
+
+
+@dataclass(frozen=True)
+class Cross(RowStep):
+    """A step that hashes each row's combination of `columns` to an id below `buckets`.
+
+    The columns hold text or whole numbers, and their order matters. The hash is XXH32 of each
+    value's text in turn, with the hash so far as its seed. `into` names the new int64 column.
+
+    >>> from feedline.features import Pipeline
+    >>> crossing = Pipeline([Cross(["site", "hour"], 1000, into="site_hour")])
+    >>> crossing({"site": ["a", "a", "a"], "hour": [9, 10, 9]})["site_hour"].tolist()
+    [97, 698, 97]
+    """
+
+    buckets: int
+
+    _takes = CATEGORIES
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("buckets", whole_number("buckets", self.buckets, least=1, most=2**32))
+
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        return Ids((), ((self.into, self.buckets),))
+
+    def _changes(self, state: StepState) -> list[Change]:
+        def crossed(*columns: Column) -> Array:
+            hashes = np.zeros(shape_of(columns[0]), np.uint32)
+            for name, values in zip(self.columns, columns, strict=True):
+                buckets = self.buckets if name == self.columns[-1] else 2**32
+                tokens = tokens_of(name, values)
+                native.hash_tokens(tokens, [""], False, buckets, True, hashes.reshape(-1))
+            return hashes.astype(np.int64)
+
+        return [crossed]

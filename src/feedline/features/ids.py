@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.columns.column import Array, Column, offsets_from
 from feedline.columns.ids import Ids
-from feedline.features.base import Change, Route, StepState, ValueStep
+from feedline.features.base import Change, Route, StepState, ValueStep, shape_of
 from feedline.runtime.arguments import boolean, one_of
 
 
@@ -58,7 +58,7 @@ class IdStep(ValueStep):
         offsets = offsets_from(sizes)[:-1].astype(self.dtype) if self.shared else None
 
         def change(values: Column) -> Array:
-            found = np.empty(getattr(values, "shape", len(values)), np.uint32)
+            found = np.empty(shape_of(values), np.uint32)
             lookup(values, found.reshape(-1))
             ids = found.view(np.int32) if self.dtype == "int32" else found.astype(np.int64)
             if offsets is not None:

@@ -12,6 +12,7 @@ from feedline.columns.chunks import Chunk, Schema, empty_chunk, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Int64Array
 from feedline.dataset import Dataset, rows_of, stored, table_of
+from feedline.features.aligning import align
 from feedline.features.appending import check_append
 from feedline.features.base import Step
 from feedline.features.decoding import id_range
@@ -154,6 +155,21 @@ class Pipeline(TypedTransform):
     def counts(self, column: str, *, field: int | str | None = None) -> Int64Array:
         """How often each id of `column` was seen, as an int64 array. `field` is as in `decode`."""
         return id_range(self._fitted(), column, field).counts()
+
+    def align(self, column: str, table: Dataset, *, key: str | None = None) -> Dataset:
+        """The other columns of `table`, with row i for id i of the vocabulary of `column`.
+
+        `table[key]`, by default `table[column]`, holds raw values, each once. The reserved ids, and
+        ids whose value `table` lacks, get zeros or empty rows.
+
+        >>> import feedline as fl
+        >>> from feedline.features import Vocabulary
+        >>> log = fl.Dataset.from_arrays({"item": ["b", "a", "b"]})
+        >>> items = fl.Dataset.from_arrays({"item": ["a", "b", "c"], "price": [10, 20, 30]})
+        >>> Pipeline([Vocabulary("item")]).fit(log).align("item", items)["price"].tolist()
+        [0, 0, 0, 20, 10]
+        """
+        return align(self._fitted(), column, table, key)
 
     def select(self, *columns: str) -> Self:
         """A new pipeline with the fitted steps of these `columns` alone, as for a side table."""

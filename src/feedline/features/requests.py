@@ -126,7 +126,11 @@ def _python_rows(given: Any, kind: ColumnType) -> Sequence[Any] | None:
 def _from_rows(name: str, rows: Sequence[Any], kind: ColumnType) -> Column:
     if not len(rows):
         return blank_column(kind)
-    rows = [None if _is_gap(row) else row for row in rows]
+    types = set(map(type, rows))
+    if types in ({int}, {float}) and not kind.shape and kind.dtype.kind in "biuf":
+        return _as_given(name, rows)
+    if not types <= {int, str, list}:
+        rows = [None if _is_gap(row) else row for row in rows]
     inner = ColumnType(kind.dtype, kind.shape[1:])
     if kind.ragged and all(row is None or isinstance(row, _LISTS) for row in rows):
         rows = [() if row is None else row for row in rows]

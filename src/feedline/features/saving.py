@@ -13,9 +13,9 @@ from feedline.features.buckets import Bucketize
 from feedline.features.bundle import damaged, read_description, read_tables, save_bundle
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitted_step import FittedStep
-from feedline.features.hashing import Hash
+from feedline.features.hashing import Cross, Hash
 from feedline.features.scaling import Log1p, MinMax, Standardize
-from feedline.features.stacking import Stacking
+from feedline.features.stacking import Stack, Stacking
 from feedline.features.times import TimeParts
 from feedline.features.upgrading import upgraded_pipeline, upgraded_stacking
 from feedline.features.vocabulary import Vocabulary, saved_table
@@ -24,8 +24,8 @@ from feedline.store.location import Folder
 KIND = "pipeline"
 STEPS: dict[str, type[Step]] = {
     step.__name__: step
-    for step in (Vocabulary, Hash, Log1p, MinMax, Standardize, Bucketize, TimeParts, Stacking)
-}
+    for step in (Vocabulary, Hash, Cross, Bucketize, TimeParts, Log1p, MinMax, Standardize, Stack)
+} | {"Stacking": Stacking}
 
 
 def save_pipeline(folder: Folder, fit: FittedPipeline, origin: object = None) -> None:

@@ -1,4 +1,4 @@
-"""A table's many columns as the few that a click model takes: `label`, `dense` and `sparse`."""
+"""Several columns of single numbers as one column [rows, k]."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,55 @@ import numpy as np
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, offsets_from
 from feedline.columns.ids import Ids
-from feedline.features.base import Change, Route, Step, StepState
+from feedline.features.base import Change, Route, RowStep, Step, StepState
+
+
+@dataclass(frozen=True)
+class Stack(RowStep):
+    """A step that puts `columns` of single numbers side by side, in the new column `into`.
+
+    The result [rows, k] holds whole numbers if all the columns do, and is float32 otherwise. Later
+    steps treat it as k fields.
+
+    >>> from feedline.features import Pipeline
+    >>> Pipeline([Stack(["age", "price"], into="x")])({"age": [30, 41], "price": [0.5, 2]})["x"]
+    array([[30. ,  0.5],
+           [41. ,  2. ]], dtype=float32)
+    """
+
+    def _changes(self, state: StepState) -> list[Change]:
+        dtypes = [kind.dtype for kind in state.inputs.values()]
+        whole = all(dtype.kind != "f" for dtype in dtypes)
+        fitted = np.result_type(*dtypes) if whole else np.dtype(np.float32)
+        if whole and fitted.kind == "f":
+            raise ValueError(
+                f'no whole type holds both the uint64 and the signed numbers of "{self._title}". '
+                "Turn them into ids first, with a Vocabulary or a Hash."
+            )
+
+        def stacked(*columns: Array) -> Array:
+            # A gap makes reals of a column that was whole in the fit.
+            real = any(column.dtype.kind == "f" for column in columns)
+            out = np.empty((*columns[0].shape, len(columns)), np.float32 if real else fitted)
+            for field, column in enumerate(columns):
+                out[..., field] = column
+                may_wrap = out.dtype.kind != "f" and column.dtype != fitted
+                if may_wrap and not np.array_equal(out[..., field], column):
+                    raise ValueError(
+                        f'"{self.columns[field]}" holds numbers that "{self.into}" cannot, which '
+                        f"was {fitted} in the fit. Fit on a column of a wider type."
+                    )
+            return out
+
+        return [stacked]
+
+    def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
+        return _stacked_ids(route.inputs, inputs)
 
 
 @dataclass(frozen=True)
 class Stacking(Step):
-    """The last step of a prepared table's pipeline, which stacks columns and drops the rest."""
+    """The last step of a prepared table, which gives `label`, `dense` and `sparse`."""
 
     label: str
     dense: list[str]
@@ -49,7 +92,7 @@ class Stacking(Step):
         return [shifted if self.shared and r.output == "sparse" else stacked for r in self._routes]
 
     def _ids(self, state: StepState, route: Route, inputs: Sequence[Ids | None]) -> Ids:
-        return replace(stacked_ids(route.inputs, inputs), shared=self.shared)
+        return replace(_stacked_ids(route.inputs, inputs), shared=self.shared)
 
     def _result(self, chunk: Chunk, written: Chunk) -> Chunk:
         apart = {name: chunk[name] for name in self.apart if name in chunk}
@@ -61,7 +104,7 @@ class Stacking(Step):
         return {"label": label.astype(np.float32)} | written | apart
 
 
-def stacked_ids(names: Sequence[str], inputs: Sequence[Ids | None]) -> Ids:
+def _stacked_ids(names: Sequence[str], inputs: Sequence[Ids | None]) -> Ids:
     """A stack has a field for each column, if each of them holds the ids of one field."""
     own = [ids for ids in inputs if ids and len(ids.fields) == 1]
     if len(own) < len(names):
