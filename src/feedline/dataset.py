@@ -399,6 +399,15 @@ class Dataset:
         meanings = meanings_of(self.schema)
         return pa.Table.from_batches([to_record_batch(chunk, meanings) for chunk in chunks])
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows as an Arrow stream, which Polars, DuckDB and pyarrow read a chunk at a time."""
+        meanings = meanings_of(self.schema)
+        schema = to_record_batch(empty_chunk(self.schema), meanings).schema
+        batches = (to_record_batch(chunk, meanings) for chunk in self._table.chunks())
+        return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(
+            requested_schema
+        )
+
     def _gathered(self, names: Sequence[str]) -> Columns:
         rows = np.arange(len(self), dtype=np.int64)
         return Columns(self._table.take(rows, names), rows)

@@ -10,6 +10,7 @@ import zipfile
 from datetime import datetime
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -246,3 +247,32 @@ def test_a_stream_is_always_added():
     for _ in range(2):
         data = append(io.BytesIO(b"1 1:1\n"))
     assert len(data) == 2
+
+
+def test_a_file_at_a_url_that_still_starts_with_its_rows_is_refused():
+    def upload(text):
+        fsspec.filesystem("memory").pipe_file(url, text.encode())
+        return url
+
+    url = f"memory://{Path.cwd().name}/log"
+    fl.convert(upload("1 1:1\n"), "store")
+    with pytest.raises(ValueError, match="log has grown"):
+        append(upload("1 1:1\n2 1:1\n"))
+    assert append(upload("2 1:1\n3 1:1\n"))["label"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("value", [86400.001, 1234567.89, 2.0**24 + 1])
+def test_an_append_that_would_lose_digits_is_refused(value):
+    append(pa.table({"x": np.float32([1])}))
+    kept = [0.123456789, 86400.5, 20000.1]
+    assert append(pa.table({"x": kept}))["x"][1:].tolist() == np.float32(kept).tolist()
+    with pytest.raises(fl.FormatError, match=f"cannot append {value}"):
+        append(pa.table({"x": [0.5, value]}))
+
+
+def test_new_shards_are_as_private_as_the_store():
+    append(file("a", "1 1:1\n"))
+    for path in Path("store").iterdir():
+        path.chmod(0o640)
+    append(file("b", "2 1:1\n"), shuffle=True)
+    assert {path.stat().st_mode & 0o777 for path in Path("store").glob("[!.]*")} == {0o640}

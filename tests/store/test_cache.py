@@ -159,3 +159,32 @@ def test_a_clear_at_any_step_of_a_read_does_not_break_it(tmp_path, cache_folder,
             if left > 0:
                 break
         assert steps > 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "entry"),
+    [(0o755, 0o644, 0o755), (0o755, 0o640, 0o750), (0o755, 0o600, 0o700), (0o700, 0o644, 0o700)],
+)
+def test_an_entry_is_no_more_open_than_its_source(tmp_path, folder, file, entry):
+    source = tmp_path / "home" / "a"
+    source.parent.mkdir()
+    source.write_text("1 1:1\n")
+    before = os.umask(0o022)
+    try:
+        source.parent.chmod(folder)
+        source.chmod(file)
+        fl.read(source, cache=tmp_path / "kept")
+    finally:
+        os.umask(before)
+    assert [path.stat().st_mode & 0o777 for path in (tmp_path / "kept").iterdir()] == [entry]
+
+
+def test_a_folder_of_the_user_may_have_the_name_of_one_of_ours(tmp_path):
+    shard = f"part-000000-{'0' * 16}.arrow"
+    for root, names in ("ours", (shard, "tsp20_test.txt")), ("theirs", ("a.csv", "results.csv")):
+        for folder, name in zip(("shards", "published"), names, strict=True):
+            (tmp_path / root / folder).mkdir(parents=True)
+            (tmp_path / root / folder / name).touch()
+    fl.Dataset.from_arrays({"x": [1]}).save(tmp_path / "stores" / "shards")
+    found = [len(list(entries(tmp_path / root))) for root in ("ours", "theirs", "stores")]
+    assert found == [2, 0, 0]

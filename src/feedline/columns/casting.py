@@ -13,6 +13,9 @@ from feedline.columns.column import (
     type_of,
 )
 
+# Past this, float32 has fewer than three decimals, and would merge prices or times.
+LARGEST_ROUNDED = 2**14
+
 
 class Misfit(ValueError):
     """A value that a stored column cannot hold. It stands in `column`, at the number `row`."""
@@ -75,8 +78,12 @@ def _changed(values: Array, cast: Array) -> Array:
     changed = cast.astype(values.dtype) != values
     if values.dtype.kind in "Mm":
         return changed & ~np.isnat(values)
-    if values.dtype.kind == cast.dtype.kind == "f":  # it may round, but not before the point
-        return changed & (np.abs(values) > 2.0 ** (np.finfo(cast.dtype).nmant + 1))
+    if values.dtype.kind == cast.dtype.kind == "f":
+        # A small value may round. A larger one must keep its digits, and a whole one its value.
+        lost = changed & (np.abs(values) > 2.0 ** (np.finfo(cast.dtype).nmant + 1))
+        if not lost.any() and (large := changed & (np.abs(values) > LARGEST_ROUNDED)).any():
+            lost[large] = cast[large].astype(str).astype(values.dtype) != values[large]
+        return lost
     return changed | ((values < 0) != (cast < 0))
 
 

@@ -23,8 +23,11 @@ _RELEASE_BYTES = 32 << 20
 
 
 def is_arrow_stream(source: object) -> bool:
-    """A Series has the method too, but is a list of paths."""
-    return hasattr(type(source), "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
+    """Whether `source` gives record batches. A Series has the method too, but is a list of paths.
+
+    Only its type is asked, since a query runs for any attribute such as `shape`.
+    """
+    return hasattr(type(source), "__arrow_c_stream__") and not hasattr(type(source), "dtype")
 
 
 @dataclass(frozen=True)

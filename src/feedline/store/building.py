@@ -3,6 +3,7 @@
 import time
 import warnings
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple
 
 from feedline.runtime.errors import StoreError
@@ -18,6 +19,8 @@ from feedline.store.transaction import Transaction
 
 # A writer that has just got the lock needs a moment to replace the journal of a killed one.
 SETTLING_SECONDS = 0.5
+# These mostly wait for a server.
+SAMPLING_THREADS = 8
 
 
 class Built(NamedTuple):
@@ -62,7 +65,7 @@ def build_store(
         with ExitStack() as stack:
             _lock(stack, folder, new, in_cache)
             if folder.read(MANIFEST) == found:
-                store = _write(folder, rows, new, base, rows.reads_here and not in_cache)
+                store = _write(folder, rows, new, base, hashed=not in_cache)
                 earlier = sum(shard.rows for shard in base.skipped) if base else 0
                 return Built(store, Skipped(store, earlier))
         # Another process has written meanwhile, perhaps these very rows.
@@ -102,7 +105,7 @@ def _lock(held: ExitStack, folder: Folder, origin: Origin, wait: bool) -> None:
 
 
 def _write(
-    folder: Folder, rows: RowSource, origin: Origin, base: Manifest | None, hashed: bool
+    folder: Folder, rows: RowSource, origin: Origin, base: Manifest | None, *, hashed: bool
 ) -> Store:
     transaction = Transaction(folder, origin, rows.format, base, rows.bookmark_kind)
     with (
@@ -110,7 +113,8 @@ def _write(
         ThreadPool(1) as pool,
     ):
         # Beside the scan, the files' pages are read from the disk only once.
-        hashing = pool.submit(origin.hashed) if hashed else None
+        work = origin.hashed if rows.reads_here else partial(origin.sampled, SAMPLING_THREADS)
+        hashing = pool.submit(work) if hashed else None
         rows.fill(writer)
         origin = result_of(hashing) if hashing else origin
         return transaction.commit(writer, origin, rows.appended_at)

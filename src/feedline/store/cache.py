@@ -6,25 +6,29 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from feedline.runtime.atomic import PARTIAL_SUFFIX
 from feedline.runtime.cache_folder import cache_folder
 from feedline.runtime.errors import DestinationExists, StoreError
-from feedline.runtime.locks import folder_lock
+from feedline.runtime.locks import LOCK, folder_lock
+from feedline.sources.files import File
+from feedline.sources.published import DRIVE_IDS
 from feedline.store.building import build_store
 from feedline.store.location import LocalFolder
+from feedline.store.manifest import SHARD_NAME
 from feedline.store.opening import Store, holds_store, open_store
 from feedline.store.origin import Origin
+from feedline.store.remote import DOWNLOAD
 from feedline.store.source import RowSource
 from feedline.version import __version__
 
 ENTRY_NAME = re.compile(r".*-[0-9a-f]{24}")
-# Downloads and copies of remote shards, beside the stores.
-OTHER_ENTRIES = ("published", "shards")
 REMOVED = ".removed-"
+ARRAYS = "feedline-arrays.json"
 
 
 class CacheEntry(NamedTuple):
@@ -60,11 +64,31 @@ def cached_files(path: Path, source: RowSource) -> Store:
         store = open_store(path)
         if store.manifest.origins == (origin,) or _mark(store, path, origin).exists():
             return store
+    with suppress(OSError):  # the build says what is wrong with the folder
+        path.mkdir(parents=True, exist_ok=True)
+        _close_to_others(path, origin.at_hand.values())
     store = cached_store(path, source, origin)
     if store.manifest.origins != (origin,):
         with suppress(OSError):  # a read-only cache hashes each time
             _mark(store, path, origin).touch()
     return store
+
+
+def _close_to_others(entry: Path, files: Iterable[File]) -> None:
+    """Take from the entry's folder the rights of those who cannot read all of `files`."""
+    own = entry.stat()
+    mode, around = own.st_mode, set(entry.resolve().parents)
+    for file in files:
+        if file.local_path is None:  # it may have taken this user's credentials
+            mode &= ~0o077
+            continue
+        path = file.local_path.resolve()
+        for place in {path, *path.parents} - around:
+            found = place.stat()
+            allowed = found.st_mode >> 2 if place == path else found.st_mode  # to read, or to enter
+            if not allowed & 0o001:
+                mode &= ~0o007 if allowed & 0o010 and found.st_gid == own.st_gid else ~0o077
+    entry.chmod(mode)
 
 
 def _built(path: Path, source: RowSource, origin: Origin) -> Store:
@@ -113,9 +137,16 @@ def remove_entry(entry: CacheEntry) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    if not ENTRY_NAME.fullmatch(path.name):
-        return path.name in OTHER_ENTRIES
-    return path.name.startswith(REMOVED) or holds_store(LocalFolder(path))
+    """Whether feedline made this folder. A user's folder may have the name of one of ours."""
+    folder = LocalFolder(path)
+    if ENTRY_NAME.fullmatch(path.name):
+        known = path.name.startswith((REMOVED, "shuffling-")) or ARRAYS in folder.names()
+        return known or holds_store(folder)
+    if path.name not in ("published", "shards") or not (names := set(folder.names())):
+        return False
+    if path.name == "shards":
+        return all(n == LOCK or n.startswith(DOWNLOAD) or SHARD_NAME.fullmatch(n) for n in names)
+    return all(n == LOCK or n in DRIVE_IDS or n.endswith(PARTIAL_SUFFIX) for n in names)
 
 
 def _bytes_under(path: Path) -> int:

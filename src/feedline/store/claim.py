@@ -24,7 +24,7 @@ def if_exists_from(overwrite: bool, append: bool) -> IfExists:
 def check_destination(folder: Folder, if_exists: IfExists) -> None:
     """Raise unless `folder` is new, empty or a store."""
     try:
-        names = [name for name in folder.sizes() if not name.startswith(".")]
+        names = [name for name in folder.names() if not name.startswith(".")]
     except NotADirectoryError:
         names = ["a file"]
         is_store = False
@@ -45,7 +45,7 @@ def check_destination(folder: Folder, if_exists: IfExists) -> None:
 
 def refuse_other_store(folder: Folder) -> None:
     """Raise if `folder` has a store. The caller has found that it is not the one asked for."""
-    if MANIFEST in folder.sizes():
+    if MANIFEST in folder.names():
         raise DestinationExists(
             f"{folder} is a store already, made from other input or with other settings, or "
             "damaged. Pass overwrite=True to replace it, or name another folder."
@@ -54,8 +54,8 @@ def refuse_other_store(folder: Folder) -> None:
 
 def sweep(folder: Folder, keep: Collection[str]) -> None:
     """Remove the shards and drafts that no manifest or journal needs. Other files stay."""
-    for name in folder.sizes():
+    for name in set(folder.names()).difference(keep):
         draft = name.startswith(_DRAFTS) and name.endswith(PARTIAL_SUFFIX)
         of_journal = name == JOURNAL or name.startswith(CHECKPOINT_PREFIX)
-        if name not in keep and (draft or of_journal or SHARD_NAME.fullmatch(name)):
+        if draft or of_journal or SHARD_NAME.fullmatch(name):
             folder.remove(name)

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -15,6 +15,8 @@ from feedline.runtime.locks import LOCK, folder_lock
 from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_web, without_secrets
 from feedline.sources.download import OnTheWeb
+
+MANIFEST = "manifest.json"
 
 Location: TypeAlias = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -35,6 +37,10 @@ class Folder(ABC):
     @abstractmethod
     def sizes(self) -> dict[str, int]:
         """The size of each entry; nothing if the folder does not exist."""
+
+    def names(self) -> Collection[str]:
+        """The names of the entries, which may be quicker to list than their sizes."""
+        return self.sizes().keys()
 
     @abstractmethod
     def read(self, name: str) -> bytes | None: ...
@@ -73,6 +79,11 @@ class LocalFolder(Folder):
                     sizes[entry.name] = entry.stat().st_size
         return sizes
 
+    def names(self) -> Collection[str]:
+        with suppress(FileNotFoundError):
+            return set(os.listdir(self.path))
+        return ()
+
     def read(self, name: str) -> bytes | None:
         with suppress(FileNotFoundError):
             return (self.path / name).read_bytes()
@@ -88,6 +99,12 @@ class LocalFolder(Folder):
     @contextmanager
     def creating(self, name: str) -> Iterator[Path]:
         with writing_to(self.path / name):
+            with suppress(FileNotFoundError):  # a private store stays private
+                model = (self.path / MANIFEST).stat()
+                (self.path / name).touch(0o600)
+                with suppress(OSError):  # not every file system has groups and modes
+                    os.chown(self.path / name, -1, model.st_gid)
+                    (self.path / name).chmod(model.st_mode | 0o600)
             yield self.path / name
             sync_to_disk(self.path / name)
 
@@ -105,7 +122,7 @@ class LocalFolder(Folder):
                 yield
             finally:
                 # A failed first attempt leaves no folder.
-                if created and not wait and set(self.sizes()) <= {LOCK}:
+                if created and not wait and set(self.names()) <= {LOCK}:
                     self.remove(LOCK)
                     with suppress(OSError):
                         self.path.rmdir()

@@ -4,21 +4,22 @@ import json
 import re
 import uuid
 import zlib
+from collections import deque
 from collections.abc import Mapping
-from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from feedline.columns.chunks import Schema
 from feedline.columns.serialization import checked_count, schema_from_json, schema_to_json
 from feedline.formats.remembered import Json
 from feedline.runtime.errors import StoreError
+from feedline.store.location import MANIFEST as MANIFEST
 from feedline.store.location import Folder
 from feedline.store.origin import Origin, with_carried
 from feedline.store.upgrade import upgraded_manifest
 
 KIND = "feedline store"
 VERSION = 2
-MANIFEST = "manifest.json"
 _CHECKED_KEYS = ("rows", "schema", "shared_offsets", "shards", "skipped", "appended_at")
 
 # Shards hold the rows. The lines that were skipped are kept the same way, under another suffix.
@@ -37,6 +38,9 @@ class Shard(NamedTuple):
     head_bytes: int
     tail_bytes: int
     frame_crc32: int
+
+
+_SHARD_FIELDS = itemgetter(*Shard._fields)
 
 
 class Manifest(NamedTuple):
@@ -71,10 +75,15 @@ class Manifest(NamedTuple):
             "appended_at": self.appended_at,
         }
         described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
-        described["origins"] = [origin.to_json() for origin in self.origins]
         # A key a line. With `indent`, the encoder would be Python's and several times slower.
-        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items())
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items()]
+        lines.append(f'"origins": [{", ".join(origin.text for origin in self.origins)}]')
         return ("{\n " + ",\n ".join(lines) + "\n}").encode()
+
+
+# The last manifest that was read or written. An append looks at it several times, and so will
+# the next one.
+_latest: deque[tuple[bytes, Manifest]] = deque(maxlen=1)
 
 
 def new_shard_name(*numbers: int, skipped: bool = False) -> str:
@@ -88,7 +97,8 @@ def name_in_place_of(shard: Shard) -> str:
 
 
 def shard_from_json(described: Mapping[str, Any]) -> Shard:
-    shard = Shard(described["file"], *(checked_count(described[key]) for key in Shard._fields[1:]))
+    file, *counts = _SHARD_FIELDS(described)
+    shard = Shard(file, *map(checked_count, counts))
     if not SHARD_NAME.fullmatch(shard.file):
         raise ValueError(f"{shard.file!r} is not the name of a shard in this folder")
     return shard
@@ -104,8 +114,15 @@ def read_manifest(folder: Folder) -> Manifest:
     return parse_manifest(content, str(folder))
 
 
-@lru_cache(maxsize=1)  # an append looks at the manifest several times
+def write_manifest(folder: Folder, manifest: Manifest) -> None:
+    folder.write(MANIFEST, content := manifest.to_bytes())
+    _latest.append((content, manifest))
+
+
 def parse_manifest(content: bytes, folder: str) -> Manifest:
+    for known, manifest in list(_latest):
+        if known == content:
+            return manifest
     try:
         described = json.loads(content)
         if checked_count(described["version"]) > VERSION:
@@ -116,6 +133,7 @@ def parse_manifest(content: bytes, folder: str) -> Manifest:
         manifest = _parse(upgraded_manifest(described) if described["version"] == 1 else described)
         if described["crc32"] != _checksum(described):
             raise ValueError("it was changed after it was written")
+        _latest.append((content, manifest))
         return manifest
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error

@@ -160,7 +160,7 @@ def is_store(source: object) -> TypeGuard[Location]:
 
 
 def holds_store(folder: Folder) -> bool:
-    names = folder.sizes()
+    names = folder.names()
     if JOURNAL in names or LOCK in names or any(map(SHARD_NAME.fullmatch, names)):
         return True
     return MANIFEST in names and _has_manifest(folder)

@@ -5,13 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import xxhash
 
 from feedline.formats.remembered import SELF_DESCRIBING, Json, Reading
 from feedline.runtime.threads import map_in_order
 from feedline.sources.files import File
 from feedline.sources.identity import FileIdentity
 from feedline.store.upgrade import identity_in_version_1, origin_in_version_2
+
+# Marks a digest of only the first bytes, which no digest of a whole file equals.
+_OF_START = "start-"
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,11 @@ class Origin:
             "carried": [origin.to_json() for origin in self.carried],
         }
 
+    @cached_property
+    def text(self) -> str:
+        """`to_json` as text. It is kept, since each append writes all earlier origins again."""
+        return json.dumps(self.to_json())
+
     @property
     def repeatable(self) -> bool:
         """Whether a later call can tell that it has the same input. A stream cannot be told."""
@@ -92,6 +103,16 @@ class Origin:
 
         return replace(self, files=tuple(map_in_order(hashed, self.files, threads)))
 
+    def sampled(self, threads: int = 1) -> Origin:
+        """This origin with a hash of each file's start, where hashing all would cost too much."""
+
+        def sampled(identity: FileIdentity) -> FileIdentity:
+            file = self.at_hand.get(_place(identity))
+            wanted = file and identity.version and not identity.digest
+            return replace(identity, digest=_start_digest(file)) if file and wanted else identity
+
+        return replace(self, files=tuple(map_in_order(sampled, self.files, threads)))
+
     def unseen(self, earlier: Iterable[Origin], holder: object, threads: int = 1) -> Origin:
         """This origin, hashed, with only the files that `earlier` lack, and each of them once.
 
@@ -105,10 +126,11 @@ class Origin:
             if self._is_among(identity, known):
                 copies.append(identity)
                 continue
-            if file and before and file.has_grown_from(before):
+            if file and before and _starts_with(file, before):
                 raise ValueError(
-                    f"{file.name} has grown since {holder} got its rows, so these would be there "
-                    "twice. Add only its new rows, from a file of their own, or write all again."
+                    f"{file.name} has grown or changed since {holder} got its rows, and still "
+                    "starts with them. Add only its new rows, from a file of their own, or write "
+                    "all again."
                 )
             known.add(identity)
             new.append(identity)
@@ -165,6 +187,18 @@ def remembered(origins: Iterable[Origin]) -> Reading | None:
         return None
     alike = (one for one in readings if one.format == readings[-1].format)
     return readings[-1]._replace(options={n: o for one in alike for n, o in one.options.items()})
+
+
+def _start_digest(file: File, most: int = 1 << 16) -> str:
+    start = file.head(most)
+    return f"{_OF_START}{len(start)}-{xxhash.xxh3_128_hexdigest(start)}"
+
+
+def _starts_with(file: File, earlier: FileIdentity) -> bool:
+    if earlier.digest and earlier.digest.startswith(_OF_START):
+        length = int(earlier.digest.split("-")[1])
+        return length > 0 and earlier.digest == _start_digest(file, length)
+    return file.has_grown_from(earlier)
 
 
 def _place(file: FileIdentity) -> tuple[str, str | None]:

@@ -160,6 +160,7 @@ class _ShardCache:
                 self._fetching.remove(shard)
 
     def _map(self, shard: Shard) -> Chunk:
+        self._copies.mkdir(0o700, parents=True, exist_ok=True)  # the store may be private
         copy = self._copies / shard.file
         work = self._copies / f"{DOWNLOAD}-{shard.bytes}-{shard.file}"
         while (chunk := self._map_copy(copy, shard)) is None:

@@ -78,6 +78,7 @@ class ShuffledRows(RowSource):
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
+        self._scratch.mkdir(0o700, parents=True, exist_ok=True)
         if not isinstance(in_order := self._source.table, Store):
             in_order = cached_store(self._scratch / "rows", self._source)
         runs = _ShuffledRuns(in_order, native.derive(self._seed, SHUFFLE_STREAM))

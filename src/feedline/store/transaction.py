@@ -12,7 +12,7 @@ from feedline.runtime.errors import StoreError
 from feedline.store.claim import sweep
 from feedline.store.journal import JOURNAL, Job, Journal, Run, saved_journal
 from feedline.store.location import Folder, LocalFolder
-from feedline.store.manifest import MANIFEST, SHARD_NAME, Manifest, name_in_place_of
+from feedline.store.manifest import MANIFEST, SHARD_NAME, Manifest, name_in_place_of, write_manifest
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
 from feedline.store.schemas import appended_schema, in_schema, other_columns
@@ -86,13 +86,13 @@ class Transaction:
             appended_at = (base_rows,) if manifest.rows > base_rows else ()
         manifest = manifest._replace(appended_at=manifest.appended_at + appended_at)
         # Without a lock, as on object storage, another writer may have come between.
-        sizes, files = self._folder.sizes(), {s.file for s in manifest.shards + manifest.skipped}
-        if self._folder.read(MANIFEST) != self._found or not files <= sizes.keys():
+        files = {s.file for s in manifest.shards + manifest.skipped}
+        if self._folder.read(MANIFEST) != self._found or files.difference(self._folder.names()):
             raise StoreError(
                 f"{self._folder}: the store was changed by another process during this "
                 "write, or has lost shards. Nothing of this write was kept."
             )
-        self._folder.write(MANIFEST, manifest.to_bytes())
+        write_manifest(self._folder, manifest)
         self._committed = True
         sweep(self._folder, files)
         if isinstance(self._folder, LocalFolder):  # an interrupted shuffle may have left this
