@@ -231,7 +231,7 @@ def test_the_finest_unit_wins_unless_a_stored_time_does_not_fit_it():
     assert data["t"].dtype == "M8[ms]"
     assert data["t"].astype(int).tolist() == [1000, 2000, 2500, 3000]
     before = as_dict(append(times("s", datetime(9999, 1, 1))))
-    with pytest.raises(ValueError, match="cannot hold the far times"):
+    with pytest.raises(ValueError, match="too far from 1970"):
         append(times("ns", 1))
     assert as_dict(fl.read("store")) == before
 

@@ -15,6 +15,7 @@ from feedline.runtime.atomic import PARTIAL_SUFFIX
 from feedline.runtime.cache_folder import cache_folder
 from feedline.runtime.errors import DestinationExists, StoreError
 from feedline.runtime.locks import LOCK, folder_lock
+from feedline.runtime.scratch import ARRAY_NAMES
 from feedline.sources.files import File
 from feedline.sources.published import DRIVE_IDS
 from feedline.store.building import build_store
@@ -28,7 +29,6 @@ from feedline.version import __version__
 
 ENTRY_NAME = re.compile(r".*-[0-9a-f]{24}")
 REMOVED = ".removed-"
-ARRAYS = "feedline-arrays.json"
 
 
 class CacheEntry(NamedTuple):
@@ -140,7 +140,7 @@ def _is_ours(path: Path) -> bool:
     """Whether feedline made this folder. A user's folder may have the name of one of ours."""
     folder = LocalFolder(path)
     if ENTRY_NAME.fullmatch(path.name):
-        known = path.name.startswith((REMOVED, "shuffling-")) or ARRAYS in folder.names()
+        known = path.name.startswith((REMOVED, "shuffling-")) or ARRAY_NAMES in folder.names()
         return known or holds_store(folder)
     if path.name not in ("published", "shards") or not (names := set(folder.names())):
         return False
