@@ -28,7 +28,8 @@ def reading_for_store(format: Format, stored: Schema | None) -> Format:
     if stored is None or not isinstance(format, LineFormat):
         return format
     dtypes = {kind.dtype.name for kind in stored.values()}
-    if "float64" in dtypes:
+    # Without a dtype, a format gives each column the store's width by itself.
+    if "float64" in dtypes and (format.dtype or "float32" not in dtypes):
         format = replace(format, dtype="float64")
     if len(whole := dtypes & {"int32", "int64", "uint64"}) == 1 or "uint64" in whole:
         format = replace(format, id_dtype=max(whole))

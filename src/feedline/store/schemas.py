@@ -64,8 +64,8 @@ def in_schema(format: Format, chunk: Chunk, schema: Schema) -> Chunk:
         chunk = cast_chunk(chunk, _with_finer_times(schema_of(chunk), schema))
     except Misfit as error:
         raise ValueError(
-            f'"{error.column}" is {schema[error.column]!r} in some rows, which cannot hold the far '
-            "times of others. Round the finer times to the coarser unit."
+            f'"{error.column}" is {schema[error.column]!r} in some rows, and others are too far '
+            "from 1970 for that unit. Round the finer times to the coarser unit."
         ) from None
     return conformed(format, chunk, schema)
 
