@@ -13,6 +13,8 @@ class Pointer final : public Scanner {
   Pointer(Type real, Type id, TourCheck tours, bool labelled)
       : point_offsets_(add_offsets()),
         points_(add_ragged("points", real, point_offsets_, 2)),
+        distance_offsets_(add_offsets()),
+        distances_(add_ragged("distances", real, distance_offsets_)),
         tour_offsets_(add_offsets()),
         tours_(add_ragged("tour", id, tour_offsets_)),
         wanted_(tours),
@@ -30,48 +32,67 @@ class Pointer final : public Scanner {
         fail_expected("a coordinate or \"output\"", token_at(token));
       }
     }
-    const size_t coordinates = points_.size() - first;
-    if (at != end) refuse_matrix(first, coordinates, at + 6, end);
-    if (coordinates == 0 || coordinates % 2) {
-      throw BadLine{"expected an x and a y for each city, found " + to_string(coordinates) +
+    const size_t numbers = points_.size() - first;
+    size_t cities = side_of_matrix(first, numbers, at, end);
+    if (cities) {
+      const size_t bytes = numbers * points_.item_bytes;
+      std::memcpy(distances_.buffer.room(bytes), number_at(first), bytes);
+      distances_.buffer.advance(bytes);
+      points_.shrink_to(first);
+    } else if (numbers == 0 || numbers % 2) {
+      throw BadLine{"expected an x and a y for each city, found " + to_string(numbers) +
                     " coordinates"};
+    } else {
+      cities = numbers / 2;
     }
     if (at != end && wanted_ == TourCheck::kUnchecked) {
       read_any_integers(skip_blanks(at + 6), end);
     } else if (at != end) {
-      read_tour(skip_blanks(at + 6), end, coordinates / 2);
+      read_tour(skip_blanks(at + 6), end, cities);
     } else if (labelled_ && lacks_line_end(end)) {
       throw BadLine{"the last line stops before \"output\": the file seems cut off"};
     }
     end_row(point_offsets_, points_);
+    end_row(distance_offsets_, distances_);
     end_row(tour_offsets_, tours_);
     return true;
   }
 
-  // n * n numbers with one value down their diagonal, before a tour of n cities, are distances.
-  void refuse_matrix(size_t first, size_t numbers, const char* tour, const char* end) const {
+  const char* number_at(size_t place) const {
+    return points_.data<char>() + place * points_.item_bytes;
+  }
+
+  // The n of a line's n * n numbers if they are distances, and else 0. Distances have one value
+  // down their diagonal. Points on a grid may too, so the rest of the line must agree.
+  size_t side_of_matrix(size_t first, size_t numbers, const char* rest, const char* end) const {
     const auto side = static_cast<size_t>(std::sqrt(numbers));
-    if (side < 3 || side * side != numbers) return;
-    const char* values = points_.data<char>() + first * points_.item_bytes;
+    if (side < 3 || side * side != numbers) return 0;
+    const auto like_first = [&](size_t place) {
+      return std::memcmp(number_at(first), number_at(first + place), points_.item_bytes) == 0;
+    };
     for (size_t i = 1; i < side; ++i) {
-      const char* diagonal = values + i * (side + 1) * points_.item_bytes;
-      if (std::memcmp(values, diagonal, points_.item_bytes) != 0) return;
+      if (!like_first(i * (side + 1))) return 0;
     }
-    std::vector<std::string_view> cities;
-    for (tour = skip_blanks(tour); tour != end; tour = skip_blanks(tour + cities.back().size())) {
-      cities.push_back(token_at(tour));
+    if (rest == end) {  // Without a tour, that value must be rare elsewhere.
+      size_t equal = 0;
+      for (size_t place = 0; place < numbers; ++place) equal += like_first(place);
+      return side > 4 && equal < 2 * side ? side : 0;
     }
-    if (cities.size() > 1 && cities.front() == cities.back()) cities.pop_back();
-    // Eight points on a grid may look so too, but their hull is not just the first four.
+    std::vector<std::string_view> tour;
+    for (rest = skip_blanks(rest + 6); rest != end; rest = skip_blanks(rest + tour.back().size())) {
+      tour.push_back(token_at(rest));
+    }
+    if (tour.size() > 1 && tour.front() == tour.back()) tour.pop_back();
+    if (wanted_ != TourCheck::kSomeCities) return 2 * tour.size() == numbers ? 0 : side;
+    // The hull of eight points on a grid is not just the first four.
     const auto within = [&](std::string_view city) {
       const char* at = city.data();
       uint64_t number;
       return parse_unsigned(at, number) == Parsed::kOk && number <= side;
     };
-    if (cities.size() != side || !std::ranges::all_of(cities, within)) return;
+    if (tour.size() != side || !std::ranges::all_of(tour, within)) return 0;
     throw BadLine{"these numbers are the distances between " + to_string(side) +
-                  " cities, and this format holds points. Parse them yourself, and pass them to "
-                  "fl.Dataset.from_arrays as \"distances\". Only symmetric ones can be solved."};
+                  " cities, before their tour. Leave the option task out."};
   }
 
   static bool is_output(const char* at) {
@@ -113,10 +134,16 @@ class Pointer final : public Scanner {
     }
   }
 
-  void finish_block() override { tours_.hidden = tours_.size() == 0; }
+  void finish_block() override {
+    tours_.hidden = tours_.size() == 0;
+    distances_.hidden = distances_.size() == 0;
+    points_.hidden = points_.size() == 0 && !distances_.hidden;
+  }
 
   Column& point_offsets_;
   Column& points_;
+  Column& distance_offsets_;
+  Column& distances_;
   Column& tour_offsets_;
   Column& tours_;
   TourCheck wanted_;

@@ -1,4 +1,4 @@
-// Pointer-network lines: `x1 y1 ... xn yn output t1 ... tn t1`.
+// Pointer-network lines: `x1 y1 ... xn yn output t1 ... tn t1`, or a matrix in place of points.
 #pragma once
 
 #include <memory>

@@ -137,7 +137,7 @@ def test_variants_give_the_same_instance(text):
 @pytest.mark.parametrize(
     ("text", "line", "reason"),
     [
-        (COORDINATES.replace(": TSP", ": ATSP"), 2, '"ATSP"'),
+        (COORDINATES.replace(": TSP", ": SOP"), 2, '"SOP"'),
         (COORDINATES.replace(": TSP", ": TOUR"), 2, "tour_file"),
         (COORDINATES.replace("EUC_2D", "EUC_3D"), 4, '"EUC_3D"'),
         (COORDINATES.replace(": 3", ": 3.5"), 3, "DIMENSION"),

@@ -183,16 +183,6 @@ def test_each_instance_finds_its_tour_and_the_cache_sees_a_new_one(tmp_path):
     assert out.getvalue().startswith(b"NAME : a\n")
 
 
-@pytest.mark.parametrize("cities", [3, 4])
-@pytest.mark.parametrize("task", ["tsp", "hull"])
-def test_a_matrix_a_line_is_not_taken_for_points(cities, task):
-    matrix = np.random.default_rng(0).random((cities, cities)) * (1 - np.eye(cities))
-    line = " ".join(map(str, [*matrix.flat, "output", *range(1, cities + 1), 1]))
-    with pytest.raises(fl.FormatError, match=f":1: .* distances between {cities} cities") as error:
-        fl.read(io.BytesIO(line.encode()), fl.Pointer(task=task))
-    assert "hull" not in str(error.value)
-
-
 def unchanged(columns, rng):
     return columns
 

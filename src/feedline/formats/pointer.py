@@ -21,8 +21,9 @@ class Pointer(LineFormat):
     """The format of Pointer Networks' data: `x1 y1 ... xn yn output t1 ... tn t1`.
 
     Gives ragged `points` [cities, 2] and, where the file has any, a ragged `tour`: cities from 1,
-    without the closing repeat. It visits every city once, or with `task="hull"` some of them. Reals
-    are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    without the closing repeat. It visits every city once, or with `task="hull"` some of them.
+    ML4CO's lines, with a matrix in place of the points, give flat `distances`. Reals are `dtype`
+    and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> data = fl.read(io.BytesIO(b"0 0 1 0 0.5 1 output 1 3 2 1"), fl.Pointer())
@@ -50,7 +51,8 @@ class Pointer(LineFormat):
         return native.pointer_scanner(*self._types, tours, dialect)
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        return {**so_far, **found}
+        both = {**so_far, **found}
+        return {name: both[name] for name in ("points", "distances", "tour") if name in both}
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         rows = chunk_rows(chunk)

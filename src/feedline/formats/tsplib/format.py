@@ -149,8 +149,8 @@ def _check_problem(document: Document) -> None:
             'folder as "*.tsp".',
             line,
         )
-    if kind not in ("TSP", "STSP"):
-        raise document.error(f'only symmetric instances (TYPE : TSP) are read, not "{kind}"', line)
+    if kind not in ("TSP", "STSP", "ATSP"):
+        raise document.error(f'TYPE must be TSP or ATSP, not "{kind}"', line)
     for name, section in document.sections.items():
         if name not in _SECTIONS:
             raise document.error(f"{name} makes this more than a plain TSP", section.line)
@@ -217,11 +217,12 @@ def _matrix(document: Document, cities: int) -> Int64Array:
         numbers = numbers.astype(np.int64)
     if upper is None:
         matrix = numbers.reshape(cities, cities)
-        if (unequal := matrix != matrix.T).any():
+        directed = document.settings.get("TYPE", ("",))[0] == "ATSP"
+        if not directed and (unequal := matrix != matrix.T).any():
             a, b = divmod(int(unequal.argmax()), cities)
             raise document.error(
                 f"the matrix is not symmetric: from city {a + 1} to {b + 1} it is {matrix[a, b]}, "
-                f"and back {matrix[b, a]}",
+                f"and back {matrix[b, a]}. If that is meant, write TYPE : ATSP.",
                 line,
             )
     else:
