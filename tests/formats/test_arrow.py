@@ -3,7 +3,6 @@
 import gzip
 import io
 import random
-import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -162,16 +161,6 @@ def test_an_empty_part_says_nothing_of_the_types(tmp_path):
     for number, column in enumerate([pa.nulls(0), ["x"], pa.nulls(0)]):
         pq.write_table(pa.table({"tag": column}), tmp_path / f"part-{number}")
     assert fl.read(tmp_path)["tag"].to_pylist() == ["x"]
-
-
-def test_a_column_that_only_the_folders_hold_is_not_lost_silently(tmp_path):
-    for day in (1, 2):
-        (tmp_path / f"day={day}").mkdir()
-        pq.write_table(pa.table({"x": [day]}), tmp_path / f"day={day}" / "part")
-    with pytest.warns(UserWarning, match='"day" stands only in the names of folders'):
-        assert len(fl.read(tmp_path)) == 2
-    with warnings.catch_warnings(action="error"):
-        assert len(fl.read(tmp_path / "day=1")) == 1
 
 
 def test_parquet_refuses_what_it_could_not_read_back():

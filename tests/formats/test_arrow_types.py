@@ -11,9 +11,11 @@ import pytest
 from plain import as_dict, assert_same
 
 import feedline as fl
+from feedline.columns.chunks import chunk_rows
 from feedline.columns.column import to_numpy
 from feedline.dataset import table_of
 from feedline.formats import parquet, row_groups
+from feedline.ingest.reading import open_source
 
 NESTED = pa.table(
     {
@@ -86,7 +88,7 @@ def test_units_of_time_mix_and_the_finest_wins(tmp_path, units):
 
 
 def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tmp_path):
-    with pytest.raises(ValueError, match="too far from 1970"):
+    with pytest.raises(ValueError, match="cannot hold the far times"):
         parts(tmp_path, times("ns"), [datetime(9999, 12, 31)])
 
 
@@ -107,6 +109,44 @@ def test_zones_are_written_back(tmp_path, format):
     fl.write(fl.convert(source, tmp_path / "store"), tmp_path / "out", format)
     read = pq.read_table if format == "parquet" else lambda path: pa.ipc.open_file(path).read_all()
     assert read(tmp_path / "out").equals(table)
+
+
+def test_the_row_numbers_of_pandas_are_no_column(tmp_path):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"x": [1, 2, 3, 4]})
+    filtered = frame[frame.x != 2]
+    frame.to_parquet(tmp_path / "0.parquet")
+    filtered.to_parquet(tmp_path / "1.parquet")
+    assert as_dict(fl.read(tmp_path)) == pd.read_parquet(tmp_path).to_dict("list")
+    for data in fl.read(filtered), fl.Dataset.from_arrow(filtered):
+        assert as_dict(data) == {"x": [1, 3, 4]}
+    numbers = fl.read(tmp_path / "1.parquet", columns="__index_level_0__")
+    assert as_dict(numbers) == {"__index_level_0__": [0, 2, 3]}
+    assert len(fl.read(frame.set_axis([*"abcd"])).schema) == 2
+
+
+@pytest.mark.parametrize("kind", ["parquet", "small groups", "file", "table"])
+@pytest.mark.parametrize("listed", [False, True])
+def test_repeated_text_comes_in_small_pieces(monkeypatch, kind, listed):
+    monkeypatch.setattr("feedline.columns.arrow._MOST_REPEATED_BYTES", 100_000)
+    text = pa.array(["a"] * 2500 + ["y" * 1000] * 2500).dictionary_encode()
+    table = pa.table({"c": pa.ListArray.from_arrays(range(5001), text) if listed else text})
+    source = table if kind == "table" else written(table, "file")
+    if kind in ("parquet", "small groups"):
+        groups = 500 if kind == "small groups" else None
+        source = written(table, store_schema=False, row_group_size=groups)
+    rows = [chunk_rows(piece.chunk) for piece in open_source(source).pieces()]
+    assert (sum(rows), max(rows)) == (5000, 100)
+
+
+def test_a_sound_file_that_pyarrow_cannot_read_is_not_called_damaged():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"wide": polars.Series([2], dtype=polars.Int128)})
+    frame.write_parquet(wide := io.BytesIO())
+    frame.write_ipc(ipc := io.BytesIO())
+    for file in wide, ipc:
+        with pytest.raises(fl.FormatError, match=r"pyarrow cannot read.*more than 64 bits"):
+            fl.read(io.BytesIO(file.getvalue()))
 
 
 def test_decimals_equal_their_text():

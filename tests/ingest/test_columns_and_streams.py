@@ -69,9 +69,6 @@ def test_the_keys_of_folders_become_columns(tmp_path, format):
     wanted = {"city": ["a/b", ""], "x": [0, 1], "day": [3, 10]}
     assert as_dict(fl.read(tmp_path, format, columns=list(wanted))) == wanted
     assert as_dict(fl.read(tmp_path, format, columns="day")) == {"day": [3, 10]}
-    (tmp_path / "other").write_bytes(path.read_bytes())
-    with pytest.raises(ValueError, match='no column "day"'):
-        fl.read(tmp_path, format, columns=["x", "day"])
 
 
 def test_a_stream_is_taken_batch_by_batch_and_may_reuse_its_memory(tmp_path):

@@ -1,5 +1,6 @@
 """Archives behind chained URLs, FTP, and files that change on an fsspec file system."""
 
+import gzip
 import io
 import tarfile
 import threading
@@ -31,6 +32,15 @@ def test_the_cache_tells_archives_apart_and_sees_them_change(tmp_path, cache_fol
     assert len(list(cache_folder.iterdir())) == 2
 
 
+def test_a_packed_tar_must_pass_its_checksum(tmp_path):
+    packed = gzip.compress(tar(tmp_path / "a.tar", {"train": b"1 3:1\n"}).read_bytes(), 0)
+    (tmp_path / "good.tar.gz").write_bytes(packed)
+    (tmp_path / "bad.tar.gz").write_bytes(packed.replace(b"1 3:1", b"0 3:1"))
+    assert fl.read(f"tar://train::{tmp_path}/good.tar.gz")["label"].tolist() == [1]
+    with pytest.raises(fl.FormatError, match="damaged"):
+        fl.read(f"tar://train::{tmp_path}/bad.tar.gz")
+
+
 def days(count=6, rows=20_000):
     return {f"day_{day}": b"%d 3:1\n" % day * rows for day in range(count)}
 
@@ -47,6 +57,7 @@ def ftp(tmp_path):
     class Handler(handlers.FTPHandler):
         authorizer = authorizers.DummyAuthorizer()
         authorizer.add_user("ann", "secret", str(tmp_path))
+        authorizer.add_user("bob", "a/b", str(tmp_path))
 
     server = servers.FTPServer(("127.0.0.1", 0), Handler, ioloop.IOLoop())
     over = threading.Event()
@@ -71,6 +82,15 @@ def test_threads_share_an_ftp_connection_and_outlast_its_end(ftp, tmp_path):
     scan.files[0]._source._system.ftp.sock.shutdown(2)
     labels = fl.Dataset(scan.collect()[0])["label"]
     assert np.array_equal(labels, np.repeat(range(6), 20_000))
+
+
+@pytest.mark.filterwarnings("ignore:The async.* module is deprecated")
+def test_an_ftp_password_with_a_slash_goes_into_the_settings(ftp, tmp_path, monkeypatch):
+    (tmp_path / "a").write_text("1 3:1\n")
+    with pytest.raises(ValueError, match=r"fsspec\.config\.conf"):
+        fl.read(ftp.replace("ann:secret", "bob:a/b") + "/a")
+    monkeypatch.setitem(fsspec.config.conf, "ftp", {"password": "a/b"})
+    assert len(fl.read(ftp.replace("ann:secret", "bob") + "/a")) == 1
 
 
 @pytest.mark.parametrize("later", [b"b" * 5000, b"b" * 10, b"a" * 9000, None])

@@ -17,8 +17,12 @@ END = b"0 1:1\n" * 50_000
 TEXT = END + b"1 2:1\n" + END
 
 
-def file_at(place, **options):
-    return resolve(place, **options)[0]
+def file_at(place):
+    return resolve(place)[0]
+
+
+def digest_of(file):
+    return file.identify(hashed=True).digest
 
 
 @pytest.fixture
@@ -32,21 +36,21 @@ def test_a_copy_is_the_same_file(day):
     earlier = FileIdentity(**json.loads(json.dumps(dataclasses.asdict(earlier))))
     fsspec.filesystem("memory").pipe("/identity/copy", TEXT)
     for copy in day, shutil.copy(day, day.with_name("copy")), "memory://identity/copy":
-        assert file_at(copy).is_same_as(earlier)
+        assert digest_of(file_at(copy)) == earlier.digest
         assert not file_at(copy).has_grown_from(earlier)
 
 
 def test_a_file_that_differs_only_in_the_middle_is_another(day):
     earlier = file_at(day).identify(hashed=True)
     day.write_bytes(END + b"1 3:1\n" + END)
-    assert not file_at(day).is_same_as(earlier)
+    assert digest_of(file_at(day)) != earlier.digest
 
 
 @pytest.mark.parametrize("start", [TEXT, END + b"1 3:1\n" + END])
 def test_a_file_has_grown_if_it_starts_with_the_earlier_one(day, start):
     earlier = file_at(day).identify(hashed=True)
     day.write_bytes(start + b"1 9:1\n")
-    assert not file_at(day).is_same_as(earlier)
+    assert digest_of(file_at(day)) != earlier.digest
     assert file_at(day).has_grown_from(earlier) == (start == TEXT)
 
 
@@ -57,9 +61,9 @@ def test_only_a_new_file_is_hashed_unasked(day, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
     old = file_at(day).identify()
     assert old.version and not old.digest
-    assert file_at(day).is_same_as(old) and file_at(day).is_same_as(new)
+    assert file_at(day).identify() == old and digest_of(file_at(day)) == new.digest
     day.write_bytes(TEXT + END)
-    assert not file_at(day).is_same_as(old)
+    assert file_at(day).identify().version != old.version
 
 
 def test_the_members_of_a_zip_are_files_of_their_own(day):
@@ -68,22 +72,21 @@ def test_the_members_of_a_zip_are_files_of_their_own(day):
         archive.writestr("b", TEXT + END)
     same, grown = resolve(day.with_name("all.zip"), ["a", "b"])
     earlier = file_at(day).identify(hashed=True)
-    assert same.is_same_as(earlier) and grown.has_grown_from(earlier)
-    assert not grown.is_same_as(same.identify())
+    assert digest_of(same) == earlier.digest and grown.has_grown_from(earlier)
+    assert digest_of(grown) != earlier.digest
 
 
 def test_the_version_of_a_remote_file_follows_its_content(tmp_path):
     url = f"memory://{tmp_path}/data"
     fsspec.filesystem("memory").pipe(url, b"1")
     earlier = file_at(url).identify()
-    assert file_at(url).is_same_as(earlier)
+    assert earlier.version and file_at(url).identify() == earlier
     fsspec.filesystem("memory").pipe(url, b"22")
-    assert not file_at(url).is_same_as(earlier)
+    assert file_at(url).identify().version != earlier.version
 
 
 def test_a_stream_is_like_nothing_and_is_left_unread(day):
     stream = file_at(io.BytesIO(TEXT))
     assert not stream.repeatable
-    assert not stream.is_same_as(stream.identify(hashed=True))
-    assert not stream.is_same_as(file_at(day).identify(hashed=True))
+    assert stream.identify(hashed=True) == FileIdentity("<stream>")
     assert stream.head(len(TEXT) + 1) == TEXT

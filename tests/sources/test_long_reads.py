@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 import time
+from email.utils import formatdate
 
 import fsspec
 import numpy as np
@@ -25,6 +26,7 @@ ROWS = 20_000
 OLD, NEW = (b"".join(b"%d %d:123456\n" % (n, 10**6 + i) for i in range(ROWS)) for n in (1, 0))
 VERSIONS = {
     "etag": lambda content: {"ETag": f'"{content[0]}"'},
+    "weak etag": lambda content: {"ETag": 'W/"1"'},
     "time": lambda content: {"Last-Modified": f"Mon, 01 Jan 2024 00:00:{content[0]} GMT"},
     "none": lambda content: {},
 }
@@ -127,6 +129,32 @@ def test_servers_that_tell_no_true_size(serve, answer):
     assert content_of(serve(answer) + "/a") == OLD
 
 
+@pytest.mark.parametrize("stated", [True, False])
+def test_a_cut_body_in_the_gzip_encoding_gives_no_rows(serve, stated):
+    cut = gzip.compress(OLD)[:-8]
+    url = serve(lambda request: (200, {"Content-Encoding": "gzip"}, cut if stated else [cut]))
+    with pytest.raises(fl.FormatError, match="cut off"):
+        content_of(f"{url}/a")
+
+
+def test_a_busy_server_may_name_a_date(serve, monkeypatch):
+    waits, answers = [], iter([False] * 2)
+    monkeypatch.setattr(retries, "pause", waits.append)
+    monkeypatch.setattr(time, "time", lambda: 10**9)
+    busy = 429, {"Retry-After": formatdate(10**9 + 40, usegmt=True)}, b""
+    assert content_of(serve(lambda _: (200, {}, OLD) if next(answers, True) else busy)) == OLD
+    assert waits == [40]
+
+
+def test_a_password_with_a_slash_is_never_shown(serve):
+    signed = "Basic YW5uOmEvc2VjcmV0"  # ann:a/secret
+    url = serve(lambda asked: (200 if asked.headers["Authorization"] == signed else 401, {}, OLD))
+    with pytest.raises(ValueError, match="%2F") as caught:
+        fl.read(url.replace("//", "//ann:a/secret@") + "/a")
+    assert str(caught.value).startswith(f"{url}/a: ")
+    assert content_of(url.replace("//", "//ann:a%2Fsecret@") + "/a") == OLD
+
+
 def test_only_silence_ends_a_download(serve, short_silence, stall, monkeypatch):
     def slowly():
         for start in range(0, len(OLD), 20_000):
@@ -171,6 +199,8 @@ def test_a_busy_server_is_asked_again_when_it_says(serve, monkeypatch, status):
         (401, PermissionError, False),
         (403, PermissionError, False),
         (404, FileNotFoundError, False),
+        (202, ConnectionError, False),
+        (304, ConnectionError, False),
         (429, ConnectionError, True),
         (503, ConnectionError, True),
     ],

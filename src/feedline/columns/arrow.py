@@ -8,9 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, share_equal_offsets
-from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, to_numpy
+from feedline.columns.column import (
+    TEXT,
+    Column,
+    ColumnType,
+    Ragged,
+    blank_column,
+    text_bytes,
+    to_numpy,
+)
 from feedline.columns.meaning import NO_ZONE, Meaning, Meanings
-from feedline.columns.structs import is_list, is_ragged_list, leaves, list_offsets
+from feedline.columns.structs import is_list, is_ragged_list, leaf_types, leaves, list_offsets
+
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+_MOST_REPEATED_BYTES = 32 << 20
 
 
 def to_arrow_array(column: Column, zone: str | None = None) -> pa.Array:
@@ -63,7 +74,7 @@ def from_arrow_array(
         if types.is_string_view(entries.type):  # as Polars writes them; Arrow cannot take from it
             entries = entries.cast(pa.large_string())
         return convert(entries.take(array.indices))
-    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+    if kind in _TEXT_TYPES:
         text = array.cast(pa.large_string())
         return text.fill_null(blank_column(ColumnType(TEXT, ()), 1)[0]) if text.null_count else text
     if is_ragged_list(kind):
@@ -131,9 +142,34 @@ def from_arrow_leaves(
     )
 
 
+def data_columns(schema: pa.Schema, kept: Container[str] = ()) -> list[str] | None:
+    """The flat columns other than pandas' unnamed row numbers, or None if that is all of them."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    names = dict(leaf_types(schema))
+    numbers = {
+        name
+        for name, kind in names.items()
+        if name in index and name.startswith("__index_level_") and pa.types.is_integer(kind)
+    }
+    return [name for name in names if name in kept or name not in numbers] if numbers else None
+
+
+def rows_that_fit(arrays: Iterable[tuple[str, pa.Array]], rows: int) -> int:
+    """How many rows of such arrays to convert at once: each row copies its dictionaries' text."""
+    longest = 0.0
+    for _, array in arrays:
+        while is_list(array.type):
+            array = array.flatten()
+        if pa.types.is_dictionary(array.type) and array.type.value_type in _TEXT_TYPES:
+            lengths = text_bytes(array.dictionary.cast(pa.large_string())).lengths
+            longest += lengths.max(initial=0) * max(len(array) / max(rows, 1), 1)
+    return max(int(_MOST_REPEATED_BYTES / max(longest, 1)), 1)
+
+
 def from_arrow_table(table: pa.Table) -> list[Chunk]:
     """The chunks of a user's Arrow table, at least one, all of one schema."""
-    batches = [list(leaves(batch)) for batch in table.to_batches() or [empty_batch(table.schema)]]
+    wanted, whole = data_columns(table.schema), table.to_batches() or [empty_batch(table.schema)]
+    batches = [list(leaves(batch, wanted)) for batch in whole]
     nullable = {name for batch in batches for name, array in batch if has_nulls(array)}
     return [
         from_arrow_leaves(((name, unshared(array)) for name, array in batch), nullable=nullable)

@@ -13,9 +13,11 @@ import pyarrow as pa
 
 from feedline.columns.arrow import (
     arrow_meanings,
+    data_columns,
     empty_batch,
     from_arrow_array,
     from_arrow_leaves,
+    rows_that_fit,
     to_arrow_array,
     to_record_batch,
 )
@@ -110,8 +112,10 @@ class Arrow(ArrowBatches):
             for batch in at_least_one(batches, schema):
                 if batch.num_rows:
                     check_wanted(schema, options, file.name)
-                arrays = _checked_leaves(batch, wanted_leaves(schema, options))
-                yield arrow_piece(list(arrays), file, options)
+                arrays = list(_checked_leaves(batch, wanted_leaves(schema, options)))
+                step = rows_that_fit(arrays, batch.num_rows)
+                for start in range(0, max(batch.num_rows, 1), step):
+                    yield arrow_piece([(n, a.slice(start, step)) for n, a in arrays], file, options)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         with pa.ipc.new_file(out, arrow_schema(table)) as writer:
@@ -140,7 +144,7 @@ def at_least_one(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterat
 def wanted_leaves(schema: pa.Schema, options: ScanOptions) -> set[str] | None:
     """The flat columns to read, or None for all. If none is wanted, one counts the rows."""
     if options.columns is None:
-        return None
+        return set(data_columns(schema, options.stored_schema or ()) or ()) or None
     kinds = dict(leaf_types(schema))
     plain = sorted(kinds, key=lambda name: not pa.types.is_primitive(kinds[name]))
     return kinds.keys() & options.columns or set(plain[:1])

@@ -37,6 +37,8 @@ class ScanOptions:
     stored_schema: Schema | None = None
     # The columns of earlier files, whose letter case a CSV's header takes on.
     earlier_names: tuple[str, ...] = ()
+    # The keys of partition folders that become columns where `columns` is None.
+    keys: tuple[str, ...] = ()
     # For each file's name, the values that its folders give to the wanted partition keys.
     partitions: Mapping[str, Chunk] = field(default_factory=dict)
     # What a scan of some files needs to know of all, where that has been found already: the types

@@ -1,19 +1,18 @@
 """Parquet, through pyarrow. Row groups are decoded and converted side by side."""
 
-import warnings
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.formats.arrow import ArrowBatches, arrow_schema, batches_of
-from feedline.formats.base import Bookmark, Piece, ScanOptions
-from feedline.formats.partitions import varying_keys
+from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.row_groups import MICROSECONDS, ParquetPart, RowGroup
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import ThreadPool, map_in_order, result_of
@@ -35,21 +34,6 @@ class Parquet(ArrowBatches):
     """The Parquet format, read and written through pyarrow."""
 
     name = "parquet"
-
-    def _scan(
-        self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
-    ) -> Generator[Piece, None, None]:
-        keys = varying_keys(files) if options.columns is None else set()
-        with closing(super()._scan(files, options, after)) as pieces:
-            for piece in pieces:
-                if lost := sorted(keys - piece.chunk.keys()):
-                    warnings.warn(
-                        f'"{lost[0]}" stands only in the names of folders, so it is no column. To '
-                        "have it, name it in columns= beside the others.",
-                        stacklevel=2,
-                    )
-                keys.clear()
-                yield piece
 
     def _schema(self, file: File) -> pa.Schema:
         return ParquetPart(file, ScanOptions()).schema
@@ -111,14 +95,21 @@ def _decoded(
     room = float("inf") if options.kept_whole else _BYTES_AHEAD * max(threads, 2)
     alone = options.threads == 1 or options.wanted_rows is not None
     pool = ThreadPool(threads)
-    pending: deque[tuple[RowGroup, Future[list[Piece]]]] = deque()
+    pending: deque[tuple[RowGroup, Future[Iterable[Piece]]]] = deque()
     # The most by which rows have outgrown their estimate, as text from a dictionary does.
     growth = 1.0 if options.kept_whole else None
 
-    def decode(group: RowGroup) -> list[Piece]:
-        if not options.kept_whole:  # Arrow's allocator keeps each thread's freed memory
-            pa.default_memory_pool().release_unused()
-        return list(group.pieces(group.one_of_few))
+    def decode(group: RowGroup) -> Iterable[Piece]:
+        """Decode a group ahead, but leave the rest for its turn if it far outgrows its estimate."""
+        pieces = group.pieces(group.one_of_few)
+        if options.kept_whole:
+            return list(pieces)
+        pa.default_memory_pool().release_unused()  # Arrow's allocator keeps what a thread frees
+        made, left = [], max(2 * group.size * (growth or 1), _BYTES_AHEAD / 2)
+        while left > 0 and (piece := next(pieces, None)):
+            made.append(piece)
+            left -= chunk_bytes(piece.chunk)
+        return chain(made, pieces)
 
     def measured(group: RowGroup, pieces: Iterable[Piece]) -> Iterator[tuple[int, Piece]]:
         nonlocal growth

@@ -1,8 +1,7 @@
 """The keys of partition folders, such as `day=3`, as columns."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -12,34 +11,41 @@ from feedline.columns.chunks import Chunk, Schema
 from feedline.sources.files import File
 
 _FOLDER = re.compile(r"(?<![^/])([^/=]+)=([^/]*)(?=/)")
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,19}")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def varying_keys(files: Sequence[File]) -> set[str]:
-    """The keys that tell some of the files from others."""
-    folders = {pair for file in files for pair in _keys_of(file).items()}
-    return {key for key, count in Counter(key for key, _ in folders).items() if count > 1}
+def found_keys(files: Sequence[File]) -> tuple[str, ...]:
+    """The keys that differ between the files, or whose folders the user did not spell out."""
+    values: dict[str, set[str]] = {}
+    unspelled = set()
+    for file in files:
+        keys, spelled = _keys_in(file.name), _keys_in(f"{file.found_by}/")
+        for key, value in keys.items():
+            values.setdefault(key, set()).add(value)
+        unspelled |= {key for key, _ in keys.items() - spelled.items()}
+    return tuple(key for key in values if key in unspelled or len(values[key]) > 1)
 
 
 def partition_values(
-    files: Sequence[File], wanted: Sequence[str], stored: Schema | None
+    files: Sequence[File], wanted: Iterable[str], stored: Schema | None
 ) -> dict[str, Chunk]:
-    """For each file's name, one row of those `wanted` keys that its folders have.
+    """For each file's name, one row of those `wanted` keys that any file's folders have.
 
     A key is int64 if all its values are whole numbers, and else, or if `stored` says so, text.
+    It is a null for a file that lacks it.
     """
-    found = {file.name: _keys_of(file) for file in files}
+    found = {file.name: _keys_in(file.name) for file in files}
     rows: dict[str, Chunk] = {}
     for key in wanted:
-        texts = {path: keys[key] for path, keys in found.items() if key in keys}
-        if not texts:
+        if not any(key in keys for keys in found.values()):
             continue
+        texts = {path: keys.get(key, _NULL) for path, keys in found.items()}
         array = pa.array([None if text == _NULL else text for text in texts.values()], pa.string())
         spellings = set(texts.values()) - {_NULL}
         as_text = stored is not None and key in stored and stored[key].text
         numbers = {int(text) for text in spellings if _WHOLE_NUMBER.fullmatch(text)}
-        if len(numbers) == len(spellings) and not as_text:
+        if sum(-(2**63) <= n < 2**63 for n in numbers) == len(spellings) and not as_text:
             array = array.cast(pa.int64())
         column = from_arrow_array(key, array)
         for number, path in enumerate(texts):
@@ -47,5 +53,5 @@ def partition_values(
     return rows
 
 
-def _keys_of(file: File) -> dict[str, str]:
-    return {unquote(key): unquote(value) for key, value in _FOLDER.findall(file.name)}
+def _keys_in(path: str) -> dict[str, str]:
+    return {unquote(key): unquote(value) for key, value in _FOLDER.findall(path)}

@@ -31,11 +31,14 @@ class Reading(NamedTuple):
     encoding: str = "utf-8"
     skip_errors: bool = False
     columns: Sequence[str] = ()
+    # The keys of partition folders that became columns without being named.
+    keys: Sequence[str] = []
 
     @classmethod
     def of(cls, format: Format, scan: ScanOptions) -> Reading:
         columns = list(scan.columns or ())
-        return cls(format.name, chosen_options(format), scan.encoding, scan.skip_errors, columns)
+        options, keys = chosen_options(format), list(scan.keys)
+        return cls(format.name, options, scan.encoding, scan.skip_errors, columns, keys)
 
     def encoding_for(self, file: File, given: str) -> str:
         """The encoding of a later file: the earlier one, unless it is plainly UTF-8."""

@@ -7,12 +7,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import empty_batch, from_arrow_leaves
+from feedline.columns.arrow import empty_batch, from_arrow_leaves, rows_that_fit
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 MICROSECONDS = np.dtype("M8[us]")
 _VALUES_A_BATCH = 4 << 20
-# Text from a dictionary can be far larger than the footer suggests.
+# The footer counts neither the entries of lists nor repeated text.
 _ROWS_A_BATCH = 64 << 10
 
 
@@ -53,6 +54,8 @@ class ParquetPart:
         self._paths: list[str] | None = None
         # The names and paths of the wanted columns of INT96, in which Spark writes times.
         self.spark_times: dict[str, str] = {}
+        # The paths of the wanted columns of text.
+        self._texts: list[str] = []
         self._unit = "ns"
         if not file.seekable:
             with file.open() as stream:
@@ -106,9 +109,20 @@ class ParquetPart:
                 named = [(name, column) for name, column in named if name in self._wanted]
                 self._paths = [column.path for _, column in named]
         self.spark_times = {name: c.path for name, c in named if c.physical_type == "INT96"}
+        self._texts = [c.path for _, c in named if c.physical_type == "BYTE_ARRAY"]
+
+    def _rows_that_fit(self, run: range, rows: int) -> int:
+        """Look at the dictionaries of the text, which come whole with a group's first row."""
+        with self._reader(dictionaries=self._texts) as reader:
+            # Small groups are read through, which costs less than starting on each.
+            batches = reader.iter_batches(1 if len(run) == 1 else rows, [*run], self._texts, False)
+            firsts = islice(batches, 1 if len(run) == 1 else None)
+            return min((rows_that_fit(leaves(b), b.num_rows) for b in firsts), default=rows)
 
     def _pieces(self, run: range, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
         found = 0
+        if rows and self._texts and not self._options.kept_whole:
+            rows_a_batch = min(rows_a_batch, self._rows_that_fit(run, rows))
         with self._reader() as reader:
             for batch in reader.iter_batches(rows_a_batch, list(run), self._paths, threaded):
                 found += batch.num_rows
@@ -137,7 +151,9 @@ class ParquetPart:
         return piece
 
     @contextmanager
-    def _reader(self, unit: str | None = None) -> Iterator[pq.ParquetFile]:
+    def _reader(
+        self, unit: str | None = None, dictionaries: list[str] | None = None
+    ) -> Iterator[pq.ParquetFile]:
         """A reader of its own for the calling thread."""
         import pyarrow.parquet as pq
 
@@ -154,6 +170,7 @@ class ParquetPart:
                 yield pq.ParquetFile(
                     stream,
                     metadata=self._metadata,
+                    read_dictionary=dictionaries,
                     pre_buffer=remote,  # which joins the requests for neighbouring columns
                     buffer_size=0 if remote or self._options.kept_whole else 1 << 20,
                     page_checksum_verification=True,

@@ -21,7 +21,7 @@ def selected(
 ) -> Iterator[Piece]:
     """Each piece with just the wanted columns, in their order."""
     if options.columns is None:
-        yield from pieces
+        yield from (_with_keys(piece, options) if piece.chunk else piece for piece in pieces)
         return
     known = dict(options.column_types or {})
     if not known.keys() >= set(options.columns):
@@ -82,20 +82,24 @@ def may_lack(format: Format, schema: Schema, found: Schema) -> bool:
         return False
 
 
+def _with_keys(piece: Piece, options: ScanOptions) -> Piece:
+    """The piece with a column for each partition key, unless it has one of that name."""
+    keys = {n: k for n, k in options.partitions.get(piece.path, {}).items() if n not in piece.chunk}
+    first = np.zeros(chunk_rows(piece.chunk) if keys else 0, np.int64)
+    return piece._replace(chunk=piece.chunk | {n: take_column(k, first) for n, k in keys.items()})
+
+
 def _with_just(piece: Piece, format: Format, options: ScanOptions, known: Schema) -> Piece:
-    wanted, chunk, rows = options.columns or (), piece.chunk, chunk_rows(piece.chunk)
-    keys = {n: key for n, key in options.partitions.get(piece.path, {}).items() if n not in chunk}
-    lacking = {name: known[name] for name in wanted if name not in chunk and name not in keys}
+    wanted, rows = options.columns or (), chunk_rows(piece.chunk)
+    chunk = _with_keys(piece, options).chunk
+    lacking = {name: known[name] for name in wanted if name not in chunk}
     if lacking and not rows:
         chunk = chunk | empty_chunk(lacking)
     elif lacking:
         whole = {**schema_of(chunk), **lacking}
-        is_key = any(lacking.keys() & other.keys() for other in options.partitions.values())
-        if is_key or not may_lack(format, whole, schema_of(chunk)):
+        if not may_lack(format, whole, schema_of(chunk)):
             reason = f'there is no column "{next(iter(lacking))}" here. Read such files apart.'
             raise FormatError(reason, piece.path)
         chunk = format._conform(chunk, whole)
-    for name, key in keys.items():
-        chunk = chunk | {name: take_column(key, np.zeros(rows, np.int64))}
     meanings = {name: meaning for name, meaning in piece.meanings.items() if name in wanted}
     return piece._replace(chunk={name: chunk[name] for name in wanted}, meanings=meanings)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from feedline.columns.arrow import arrow_meanings, from_arrow_leaves, unshared
+from feedline.columns.arrow import (
+    arrow_meanings,
+    data_columns,
+    from_arrow_leaves,
+    rows_that_fit,
+    unshared,
+)
 from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.columns.structs import leaf_types, leaves
 from feedline.formats.appending import in_stored_types
@@ -51,13 +57,15 @@ class ArrowStream(RowSource):
         names = [name for name, _ in leaf_types(reader.schema)]
         if unknown := [wanted for wanted in self.columns or () if wanted not in names]:
             raise UnknownColumn(unknown[0], names)
+        wanted = self.columns or data_columns(reader.schema, self.stored_schema or ())
         passed = 0
         for batch in at_least_one(reader, reader.schema):
             rows = max(batch.num_rows, 1)
             # A batch that is a slice itself counts the buffers of the whole.
             step = max(rows // (batch.get_total_buffer_size() // _PIECE_BYTES + 1), _LEAST_ROWS)
+            step = min(step, rows_that_fit(leaves(batch, wanted), rows))
             for start in range(0, rows, step):
-                arrays = list(leaves(batch.slice(start, step), self.columns))
+                arrays = list(leaves(batch.slice(start, step), wanted))
                 chunk = from_arrow_leaves(((n, unshared(a)) for n, a in arrays), self.stored_schema)
                 chunk = {n: chunk[n] for n in self.columns or chunk}
                 yield Piece(chunk, name, meanings=arrow_meanings(arrays))

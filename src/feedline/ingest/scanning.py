@@ -14,7 +14,7 @@ from typing import Any, Self
 from feedline.columns.chunks import Schema
 from feedline.formats.appending import in_stored_types, reading_for_store
 from feedline.formats.base import Bookmark, Format, Piece, ScanOptions
-from feedline.formats.partitions import partition_values
+from feedline.formats.partitions import found_keys, partition_values
 from feedline.formats.registry import resolve_format
 from feedline.formats.remembered import Reading
 from feedline.formats.selection import selected
@@ -65,7 +65,8 @@ class Scan(RowSource):
             format = like.format_for(files, format, encoding)
             columns = columns or tuple(like.columns) or None
         format = resolve_format(format, files, encoding)
-        options = ScanOptions(threads, skip_errors, encoding, columns=columns)
+        keys = () if columns else tuple(like.keys) if like else found_keys(files)
+        options = ScanOptions(threads, skip_errors, encoding, columns=columns, keys=keys)
         return cls(files, options, format, _side_files_of(format, files))
 
     def with_format(self, format: Format) -> Self:
@@ -87,11 +88,9 @@ class Scan(RowSource):
             check_unchanged(self.side_files)
 
     def options_with_keys(self) -> ScanOptions:
-        """The options, with the values of the partition keys that `columns` names."""
-        options = self.options
-        if options.columns is None:
-            return options
-        keys = partition_values(self.files, options.columns, options.stored_schema)
+        """The options, with the values of the partition keys that are to be columns."""
+        options, stored = self.options, self.options.stored_schema
+        keys = partition_values(self.files, options.columns or stored or options.keys, stored)
         return dataclasses.replace(options, partitions=keys)
 
     def collect(self, count: int | None = None) -> tuple[Table, SkippedLines]:

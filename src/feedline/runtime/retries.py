@@ -3,6 +3,7 @@
 import errno
 import random
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
@@ -57,12 +58,16 @@ def _may_pass(error: BaseException, reached: bool) -> bool:
 
 def _seconds_to_wait(state: "RetryCallState") -> float:
     """Twice as long each time, with jitter so that ranks drift apart, or what the server asks."""
+    from email.utils import mktime_tz, parsedate_tz
+
     seconds = FIRST_WAIT_SECONDS * 2 ** (state.attempt_number - 1)
     seconds *= random.SystemRandom().uniform(0.75, 1.25)  # leaves the user's seed alone
     for cause in causes(state.outcome.exception() if state.outcome else None):
         headers = getattr(getattr(cause, "response", cause), "headers", None) or {}
         if (asked := headers.get("Retry-After", "")).isdecimal():
             seconds = max(seconds, int(asked))
+        elif date := parsedate_tz(asked):
+            seconds = max(seconds, mktime_tz(date) - time.time())
     return min(seconds, LONGEST_WAIT_SECONDS)
 
 

@@ -7,7 +7,9 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*")
+# A user, and a password with a slash in it. After the colon, digits would be a port.
+_WITH_SLASH = r"(?<=://)[^/\s:@]*:(?![0-9]+/|:)[^/\s@]*/[^\s@]*@"
+_SECRETS = re.compile(rf"{_WITH_SLASH}([^/\s]*@)?|(?<=://)[^/\s]*@|\?[^\s'\"]*")
 
 
 def is_url(text: str) -> bool:
@@ -87,6 +89,11 @@ def file_system_of(url: str, **options: Any) -> tuple[Any, str]:
     """The fsspec file system behind `url`, with no listing remembered, and the path on it."""
     import fsspec
 
+    if re.search(_WITH_SLASH, url):  # a client would take a part of it for the path, and quote it
+        raise ValueError(
+            f'{without_secrets(url)}: the password has a "/". Write that as %2F for HTTP. Else '
+            'move the password to fsspec.config.conf, as in {"ftp": {"password": "a/b"}}.'
+        )
     with translate_errors(url):
         if is_web(url):
             fsspec.get_filesystem_class("http")  # which says what to install

@@ -55,6 +55,12 @@ def damage_reported(name: str, kind: str) -> Iterator[None]:
                 "Pipe it through `zstd -dc --long=31`, and read standard input.",
                 name,
             ) from None
+        if isinstance(error, pa.ArrowNotImplementedError) or "limit" in str(error):
+            raise FormatError(
+                f"pyarrow cannot read this {kind} file ({str(error).strip()}). Write it again "
+                "without that. If no program reads it, copy or download it again.",
+                name,
+            ) from None
         raise FormatError(
             f"this {kind} file is cut off or damaged ({str(error).strip() or 'it ends early'}). "
             "Copy or download it again.",

@@ -15,7 +15,7 @@ import xxhash
 from feedline.runtime.errors import FormatError, SourceChanged, WrongArgument
 from feedline.sources.compression import MAGIC_BYTES, decompressed, open_zip, packing_of, unzipped
 from feedline.sources.identity import FileIdentity
-from feedline.sources.names import choose_members, data_members, listed
+from feedline.sources.names import choose_members, data_members, listed, unpacked_name
 from feedline.sources.on_disk import watched
 from feedline.sources.places import byte_sources_of
 from feedline.sources.stored import ByteSource, InMemory, Pipe
@@ -27,10 +27,11 @@ class File:
 
     Each read gives the bytes that the file had when it was resolved, or raises SourceChanged.
     `name` is for messages. `size` counts the stored bytes, and is None where it is not known.
+    `found_by` is the path, glob or URL that the user gave.
     """
 
-    def __init__(self, source: ByteSource) -> None:
-        self.name, self.size = source.name, source.size
+    def __init__(self, source: ByteSource, found_by: str = "") -> None:
+        self.name, self.size, self.found_by = source.name, source.size, found_by or source.name
         self._place = source
         # Where the bytes are read. A zip that cannot be read by range is held in memory.
         self._source = source
@@ -68,22 +69,12 @@ class File:
         hashed = (hashed or (self.repeatable and not version)) and self._reopens
         return FileIdentity(path, self._member, version, *self._hash() if hashed else ())
 
-    def is_same_as(self, earlier: FileIdentity) -> bool:
-        """Whether this is the `earlier` file unchanged, or a copy of it under any name.
-
-        The file is read only if its version does not settle that, and its size fits.
-        """
-        at_its_place = (self._locate(), self._member)
-        if earlier.version and at_its_place == ((earlier.path, earlier.version), earlier.member):
-            return True
-        may_be = earlier.digest and self._reopens and self._hashed_size() == earlier.size
-        return bool(may_be) and self._hash()[1] == earlier.digest
-
     def has_grown_from(self, earlier: FileIdentity) -> bool:
         """Whether this file starts with all bytes of the hashed `earlier` one, and goes on."""
-        if not (earlier.size and self._reopens and self._hashed_size() > earlier.size):
+        if not (earlier.size and self._reopens):
             return False
-        return self._hash(earlier.size)[1] == earlier.digest
+        size = self._hash()[0] if self._member or not self.size else self.size
+        return size > earlier.size and self._hash(earlier.size)[1] == earlier.digest
 
     def changed(self, how: str) -> SourceChanged:
         return self._source.changed(how)
@@ -137,7 +128,7 @@ class File:
         return [self._as_member(name) for name in chosen]
 
     def _as_member(self, name: str) -> File:
-        file = File(self._place)
+        file = File(self._place, self.found_by)
         file.name, file.size, file._member = f"{self.name}/{name}", self._listing[name], name
         file._source, file._packing, file._inspected = self._source, "zip", True
         return file
@@ -177,9 +168,6 @@ class File:
         self._located = self._located or self._place.locate()  # which may ask a server
         return self._located
 
-    def _hashed_size(self) -> int:
-        return self._hash()[0] if self._member or not self.size else self.size
-
     def _hash(self, most: int = sys.maxsize) -> tuple[int, str]:
         """The count and the hash of the first stored bytes, or of those of a zip's member."""
         if most not in self._hashes:
@@ -217,8 +205,7 @@ def resolve(source: object, member: str | Sequence[str] | None = None) -> list[F
     wanted: list[Any] = list(member) if isinstance(member, list | tuple) else [member]
     if member is not None and not (wanted and all(isinstance(name, str) for name in wanted)):
         raise WrongArgument(f"member must be a name, a pattern or a list of them, not {member!r}")
-    files = [Stream(one) if isinstance(one, Pipe) else File(one) for one in _byte_sources(source)]
-    if not files:
+    if not (files := list(_files_of(source))):
         raise WrongArgument("the list of sources is empty")
     return files if member is None else [found for f in files for found in f.members(wanted)]
 
@@ -232,11 +219,13 @@ def check_unchanged(files: Iterable[File]) -> None:
         file._source.check()
 
 
-def _byte_sources(source: Any) -> Iterator[ByteSource]:
+def _files_of(source: Any) -> Iterator[File]:
     if isinstance(source, str) and source == "-":
-        yield Pipe("<stdin>", lambda: nullcontext(watched("<stdin>", sys.stdin.buffer)))
+        yield Stream(Pipe("<stdin>", lambda: nullcontext(watched("<stdin>", sys.stdin.buffer))))
     elif isinstance(source, str | os.PathLike):
-        yield from byte_sources_of(os.fsdecode(source))
+        text = os.fsdecode(source)
+        files = (Stream(s) if isinstance(s, Pipe) else File(s, text) for s in byte_sources_of(text))
+        yield from _without_twins(files)
     elif hasattr(source, "read"):
         if isinstance(source.read(0), str):
             raise WrongArgument(
@@ -244,7 +233,7 @@ def _byte_sources(source: Any) -> Iterator[ByteSource]:
             )
         name = getattr(source, "name", None)
         shown = name if isinstance(name, str) and name else "<stream>"
-        yield Pipe(shown, lambda: nullcontext(watched(shown, source)))
+        yield Stream(Pipe(shown, lambda: nullcontext(watched(shown, source))))
     elif len(getattr(source, "shape", ())) > 1:
         raise WrongArgument(
             f"this {type(source).__name__} is no file. Pass it to fl.Dataset.from_arrow or "
@@ -252,9 +241,32 @@ def _byte_sources(source: Any) -> Iterator[ByteSource]:
         )
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray | Mapping | set):
         for entry in source:
-            yield from _byte_sources(entry)
+            yield from _files_of(entry)
     else:
         raise WrongArgument(
             "a source is a path, a URL, a binary file object or a list of them, not "
             f"{type(source).__name__}. Wrap bytes in io.BytesIO, and sort a set."
         )
+
+
+def _without_twins(files: Iterable[File]) -> Iterator[File]:
+    """`files` without `day.csv.gz` beside `day.csv`, which would give each row twice."""
+    firsts: dict[str, File] = {}
+    for file in files:
+        first = firsts.setdefault(unpacked_name(file.name), file)
+        if first.name == file.name:
+            yield file
+        elif not _have_equal_content(first, file):
+            raise FormatError(
+                f"its name makes this a packed copy of {first.name}, but its content differs. "
+                "Move one of them away, or name the files to read in a list.",
+                file.name,
+            )
+
+
+def _have_equal_content(first: File, second: File) -> bool:
+    with first.open() as one, second.open() as other:
+        while (data := one.read(STEP_BYTES)) == other.read(STEP_BYTES):
+            if not data:
+                return True
+    return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class FileIdentity:
     """Where a file lay and what it held. `dataclasses.asdict` gives it as JSON.
 
-    `File.identify` makes one, and `File.is_same_as` and `File.has_grown_from` compare with one.
+    `File.identify` makes one. A file is the same if its path and version are, or its digest is.
     """
 
     # The real path, a URL without its secrets, or the name of a stream.

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from feedline.runtime.errors import WrongArgument
 
-# Hidden files, and what Hadoop, Spark, macOS and Windows leave beside data.
+# Hidden files, and what Hadoop, Hive, Spark, macOS and Windows leave beside data.
 _LITTER = re.compile(
     r"\.(?!\.?\Z).*|_SUCCESS.*|_temporary|_logs|_(common_)?metadata|_(started|committed)_\d+"
+    r"|_(task_)?tmp\..*|_impala_insert_staging|.*\._COPYING_|_delta_log"
     r"|_spark_metadata|__MACOSX|Thumbs\.db|desktop\.ini",
     re.S,
 )
-# LightGBM's and XGBoost's numbers about the rows of another file.
+# LightGBM's and XGBoost's numbers about the rows of another file, which would pass for labels.
 _SIDE_FILE = re.compile(r"(.*)\.(query|group|weight|init|position|base_margin)", re.S)
 
 
@@ -20,14 +21,23 @@ def is_litter(relative_path: str) -> bool:
     return any(map(_LITTER.fullmatch, relative_path.split("/")))
 
 
-def without_side_files(paths: Iterable[str]) -> list[str]:
-    """Leave out `train.query` beside `train`, which would pass for rows of bare labels."""
-    found = set(paths)
-    return [
-        path
-        for path in found
-        if (side := _SIDE_FILE.fullmatch(path)) is None or side[1] not in found
-    ]
+def data_files(paths: Iterable[str], found_by: str) -> list[str]:
+    """The files of a folder or glob that hold rows. A name that `found_by` spells out counts."""
+    spelled = set(found_by.split("/"))
+    found = {path: [part for part in path.split("/") if part not in spelled] for path in paths}
+    # Spark and pyarrow pass over every name with an underscore in front, but for partition keys.
+    marked = {path for path in found if any(n[:1] == "_" and "=" not in n for n in found[path])}
+    left_out = marked if any(path.endswith(".parquet") for path in found.keys() - marked) else ()
+
+    def is_data(path: str) -> bool:
+        is_side_file = (side := _SIDE_FILE.fullmatch(path)) and side[1] in found
+        return not (path in left_out or is_side_file or any(map(is_litter, found[path])))
+
+    return in_natural_order(filter(is_data, found))
+
+
+def unpacked_name(path: str) -> str:
+    return re.sub(r"\.(gz|bz2|xz|zst|zip)\Z", "", path)
 
 
 def in_natural_order(paths: Iterable[str]) -> list[str]:

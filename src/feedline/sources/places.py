@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING
 from feedline.runtime.retries import with_retries
 from feedline.runtime.urls import file_system_of, is_url, is_web, without_secrets
 from feedline.sources.behind_url import BehindUrl, InArchive, Info
+from feedline.sources.compression import MAGIC_BYTES, decompressed, packing_of
 from feedline.sources.download import GzipEncodedOnGcs, OnTheWeb
 from feedline.sources.folders import each_once, expanded, files_under
-from feedline.sources.names import in_natural_order, is_litter, without_side_files
+from feedline.sources.names import data_files
 from feedline.sources.on_disk import OnDisk
 from feedline.sources.stored import ByteSource, Pipe
+from feedline.sources.streams import read_through
+from feedline.sources.table_formats import refuse_table_formats
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -36,18 +39,15 @@ def matches_of(text: str) -> list[str]:
     path = os.path.expanduser(text)
     if is_url(path) or os.path.lexists(path) or not glob.has_magic(path):
         return [path]
-    return each_once(match for match in expanded(path) if not _litter_in(match, path))
+    return each_once(data_files(expanded(path), path))
 
 
-def _on_this_machine(path: str) -> list[ByteSource]:
-    paths = [file for match in matches_of(path) for file in files_under(match)]
-    return [_on_disk_or_pipe(file) for file in each_once(without_side_files(paths))]
-
-
-def _litter_in(match: str, pattern: str) -> bool:
-    """Whether a wildcard matched litter. The folders that the pattern spells out do not count."""
-    spelled = set(pattern.split("/"))
-    return any(is_litter(part) for part in match.split("/") if part not in spelled)
+def _on_this_machine(text: str) -> list[ByteSource]:
+    path = os.path.expanduser(text)
+    paths = data_files((file for match in matches_of(path) for file in files_under(match)), path)
+    if paths != [path]:
+        refuse_table_formats(map(os.path.abspath, paths), os.listdir, "")
+    return [_on_disk_or_pipe(file) for file in each_once(paths)]
 
 
 def _on_disk_or_pipe(path: str) -> ByteSource:
@@ -58,14 +58,20 @@ def _on_disk_or_pipe(path: str) -> ByteSource:
 
 
 def _behind_url(url: str) -> list[ByteSource]:
+    # In tar://train.txt::all.tar, the first part says nothing about which archive is meant.
+    outer = url.partition("://")[2].partition("::")[2]
+    if outer and url.startswith("tar://"):
+        _check_packed(byte_sources_of(outer)[0])
     system, path = file_system_of(url)
     if "local" in system.protocol:
         return _on_this_machine(path)
-    # In tar://train.txt::all.tar, the first part says nothing about which archive is meant.
-    outer = url.partition("://")[2].partition("::")[2]
     archive = byte_sources_of(outer)[0] if outer and not system.async_impl else None
     found = with_retries(url, partial(_on_file_system, system, path), reached=False)
-    names = in_natural_order(without_side_files(n for n in found if not _litter_in(n, path)))
+    names = data_files(found, path)
+    if names != [path] and not is_web(path):
+        listing = partial(system.ls, detail=False)
+        scheme = system.unstrip_protocol("")
+        refuse_table_formats(names, lambda at: with_retries(url, partial(listing, at)), scheme)
 
     def source_at(name: str, info: Info) -> ByteSource:
         if archive:
@@ -78,6 +84,13 @@ def _behind_url(url: str) -> list[ByteSource]:
         return BehindUrl(system, name, info)
 
     return [source_at(name, found[name]) for name in names]
+
+
+def _check_packed(archive: ByteSource) -> None:
+    """The checksum of a compressed tar stands at its end, where no member's reader gets."""
+    if packing := packing_of(archive.head(MAGIC_BYTES)):
+        with archive.open() as stored:
+            read_through(decompressed(stored, packing, archive.name))
 
 
 def _on_file_system(system: AbstractFileSystem, path: str) -> dict[str, Info]:
