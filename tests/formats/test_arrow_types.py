@@ -88,7 +88,7 @@ def test_units_of_time_mix_and_the_finest_wins(tmp_path, units):
 
 
 def test_a_far_date_does_not_wrap_around_beside_nanoseconds(tmp_path):
-    with pytest.raises(ValueError, match="cannot hold the far times"):
+    with pytest.raises(ValueError, match=r"\"c\".* far "):
         parts(tmp_path, times("ns"), [datetime(9999, 12, 31)])
 
 

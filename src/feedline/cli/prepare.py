@@ -6,6 +6,7 @@ from typer.core import TyperCommand
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import Overwrite, ReadingFlags, listed_names, reads
+from feedline.runtime.urls import without_secrets
 
 
 class PrepareCommand(TyperCommand):
@@ -88,7 +89,8 @@ def prepare(
     if json:
         print_json({"rows": {name: len(data) for name, data in stores.items()}, "fields": sizes})
         return
-    print_table((f"{out.rstrip('/')}/{name}", repr(data)) for name, data in stores.items())
+    shown = without_secrets(out).rstrip("/")
+    print_table((f"{shown}/{name}", repr(data)) for name, data in stores.items())
     fields = [(column, *field) for column, own in sizes.items() for field in own.items()]
     print()
     print_table([("column", "field", "ids"), *((*names, f"{n:,}") for *names, n in fields)])

@@ -20,6 +20,7 @@ from feedline.routing.drawing import InstanceSettings
 from feedline.routing.generation import GeneratedRows
 from feedline.routing.labelling import OrderedMap, on_threads
 from feedline.runtime.errors import WrongArgument, printable
+from feedline.runtime.urls import without_secrets
 from feedline.store.claim import if_exists_from
 from feedline.tsp import auditing, picture
 from feedline.tsp.reading import as_instances, format_of, lenient
@@ -74,16 +75,16 @@ def generate(
     tours = GeneratedRows(drawn, TourSolver(budget), ordered_map)
     with connected(ray):
         unproved = files.generate_into(tours, out, kind, if_exists_from(overwrite, False))
-    solved = tours.solved
+    solved, shown = tours.solved, without_secrets(out)
     if unproved and effort is None:
         complain("warning", f"{unproved:,} tours were not proved shortest in {budget.seconds:g} s")
     if json and out != "-":
-        print_json({"dest": out, "rows": count, "solved_now": solved, "unproved": unproved})
+        print_json({"dest": shown, "rows": count, "solved_now": solved, "unproved": unproved})
     elif out != "-":
         earlier = f", {count - solved:,} of them there already" if solved < count else ""
         verdict = f"{unproved:,} unproved" if unproved else "all proved"
         verdict = verdict if effort is None else f"searched with effort {effort:g}"
-        print(f"{printable(out)}: {count:,} instances{earlier}, {verdict}")
+        print(f"{printable(shown)}: {count:,} instances{earlier}, {verdict}")
 
 
 @app.command()

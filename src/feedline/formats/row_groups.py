@@ -111,18 +111,24 @@ class ParquetPart:
         self.spark_times = {name: c.path for name, c in named if c.physical_type == "INT96"}
         self._texts = [c.path for _, c in named if c.physical_type == "BYTE_ARRAY"]
 
-    def _rows_that_fit(self, run: range, rows: int) -> int:
-        """Look at the dictionaries of the text, which come whole with a group's first row."""
+    def _rows_that_fit(self, run: range) -> int:
+        """Look at the dictionaries of the text, which come whole with a group's first row.
+
+        Of a run of small groups, only those with the most and the fewest bytes a row are asked.
+        """
+        groups = ((number, self._metadata.row_group(number)) for number in run)
+        widths = sorted((g.total_byte_size / g.num_rows, n) for n, g in groups if g.num_rows)
         with self._reader(dictionaries=self._texts) as reader:
-            # Small groups are read through, which costs less than starting on each.
-            batches = reader.iter_batches(1 if len(run) == 1 else rows, [*run], self._texts, False)
-            firsts = islice(batches, 1 if len(run) == 1 else None)
-            return min((rows_that_fit(leaves(b), b.num_rows) for b in firsts), default=rows)
+            return min(
+                rows_that_fit(leaves(first), 1)
+                for _, number in {widths[0], widths[-1]}
+                for first in islice(reader.iter_batches(1, [number], self._texts, False), 1)
+            )
 
     def _pieces(self, run: range, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
         found = 0
         if rows and self._texts and not self._options.kept_whole:
-            rows_a_batch = min(rows_a_batch, self._rows_that_fit(run, rows))
+            rows_a_batch = min(rows_a_batch, self._rows_that_fit(run))
         with self._reader() as reader:
             for batch in reader.iter_batches(rows_a_batch, list(run), self._paths, threaded):
                 found += batch.num_rows

@@ -14,7 +14,7 @@ from feedline.ingest.converting import check_free, write_file, write_store
 from feedline.routing.generation import GeneratedRows, count_unproved
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import DestinationExists, WrongArgument
-from feedline.runtime.urls import file_system_of, is_url
+from feedline.runtime.urls import file_system_of, is_url, without_secrets
 from feedline.sources.destinations import open_destination
 from feedline.store.building import build_store, store_made_from
 from feedline.store.cache import entry_path
@@ -30,7 +30,8 @@ def kind_of(dest: str, to: str | None) -> str:
         is_text = name.endswith(".txt") or name != dest.lower() or dest == "-"
         if name.endswith((".parquet", ".arrow", ".csv")):
             raise WrongArgument(
-                f"{dest} would be a store, which is a folder. Pass --to store if that is meant; "
+                f"{without_secrets(dest)} would be a store, which is a folder. Pass --to store if "
+                "that is meant; "
                 "feedline convert makes other files of it."
             )
         return "npz" if name.endswith(".npz") else "pointer" if is_text else "store"
