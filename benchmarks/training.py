@@ -88,6 +88,24 @@ def bench_next_item(folder: Path) -> Iterator[Row]:
         yield Row("next item on Video Games, the whole run", "minutes", minutes, limit=20)
 
 
+def bench_next_item_on_beauty(folder: Path) -> Iterator[Row]:
+    published = {"hit rate at 10": 0.0605, "NDCG at 10": 0.0318}
+    for logs in real_logs():
+        found = trained("next_item", logs / "beauty.txt")["model", "all"]
+        for ours, (unit, paper) in zip(found, published.items(), strict=True):
+            yield Row(
+                "next item on Beauty, among all unseen", unit, ours, "SASRec in S3-Rec", paper, 1
+            )
+
+
+def bench_click_rates(folder: Path) -> Iterator[Row]:
+    for logs in real_logs():
+        results = trained("click_rates", logs / "ml-100k")
+        for model in ("XGBoost", "network"):
+            task, peer = f"{model} with aggregates on ml-100k, split by time", "the same without"
+            yield Row(task, "AUC", results[model, "with"], peer, results[model, "without"])
+
+
 def bench_history_clicks(folder: Path) -> Iterator[Row]:
     for logs in real_logs():
         result = trained("history_clicks", logs / "ml-100k")

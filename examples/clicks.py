@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.stats import rankdata
 from torch.nn import functional
 
 import feedline as fl
-from feedline import nn
+from feedline import metrics, nn
 from feedline.features import Log1p, Pipeline, Vocabulary
 
 SAVE_EVERY = 200
@@ -115,10 +114,8 @@ def clicks_of(columns):
 def evaluate(model, weights, batches):
     pairs = [(logits_of(model, weights, batch["bags"]), batch["clicks"]) for batch in batches]
     logits, clicks = map(torch.cat, zip(*pairs, strict=True))
-    ranks = rankdata(logits)[clicks.numpy() == 1]
-    others = len(clicks) - len(ranks)
-    auc = (ranks.mean() - (len(ranks) + 1) / 2) / others if len(ranks) and others else np.nan
-    return float(auc), functional.binary_cross_entropy_with_logits(logits, clicks).item()
+    auc = metrics.auc(logits, clicks) if clicks.min() < clicks.max() else np.nan
+    return auc, functional.binary_cross_entropy_with_logits(logits, clicks).item()
 
 
 def main(arguments=None):

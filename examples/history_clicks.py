@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 import feedline as fl
+from feedline import metrics
 from feedline.features import Bucketize, Pipeline, Vocabulary
 
 BOUNDARIES = [889_228_800, 891_388_800]  # 7 March and 1 April 1998: about 80%, 10% and 10%
@@ -76,12 +77,8 @@ def batches(data, size, **options):
 
 @torch.no_grad()
 def auc(model, data):
-    """The chance that a click scores above another row. A tie counts half."""
     pairs = [(model(batch), batch["click"]) for batch in batches(data, 2048)]
-    scores, clicks = map(torch.cat, zip(*pairs, strict=True))
-    others = scores[~clicks].sort().values
-    below = sum(torch.searchsorted(others, scores[clicks], right=side) for side in (False, True))
-    return below.double().mean().item() / 2 / len(others)
+    return metrics.auc(*map(torch.cat, zip(*pairs, strict=True)))
 
 
 def main(arguments=None):

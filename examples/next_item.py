@@ -1,7 +1,7 @@
 """Train self-attentive sequential recommendation (Kang and McAuley 2018) on a log.
 
-Each line of the file is a user and an item, and a user's lines are in order of time. A user's last
-item is the test, and the one before it chooses the epoch. Each is ranked among 100 unseen items.
+Each line of the file is a user and one or more items, in order of time. A user's last item is the
+test, and the one before it chooses the epoch. Each is ranked among 100 unseen items, and among all.
 """
 
 import argparse
@@ -12,12 +12,13 @@ from torch import nn
 from torch.nn.functional import normalize, softplus
 
 import feedline as fl
+from feedline import metrics
 from feedline.features import Pipeline, Vocabulary
 
 LENGTH = 50
 SCALE = 8
+RIVALS = 256  # of the negatives of a batch, which all its places share
 FIRST_ITEM = 3  # a Vocabulary keeps the ids below it for padding, missing and unknown
-OUTPUTS = {"history": fl.pad("history_item", side="left"), "item": "item", "negatives": "negatives"}
 
 
 class SelfAttentive(nn.Module):
@@ -44,68 +45,62 @@ class SelfAttentive(nn.Module):
         return SCALE * normalize(self.last(self.block(hidden, masked)), dim=2)
 
     def loss(self, batch):
-        """A softmax at every place, over the item that follows and the whole batch's negatives."""
-        history = batch["history"].values[:, -LENGTH:]
-        following = torch.cat([history[:, 1:], batch["item"][:, None]], dim=1)[history > 0]
-        vectors = self(history)[history > 0]
-        positive = (vectors * normalize(self.items(following))).sum(1)
-        negative = vectors @ normalize(self.items(batch["negatives"].flatten())).T
-        return softplus(negative.logsumexp(1) - positive).mean()
+        """A sampled softmax at every place, less the logarithm of each item's chance of a draw."""
+        items, _, known = batch["item"]
+        places = known[:, :-1]
+        vectors = self(items[:, :-1])[places]
+        own = (vectors * normalize(self.items(items[:, 1:][places]))).sum(1)
+        own = own - batch["item_log_q"].values[:, 1:][places]
+        rivals = vectors @ normalize(self.items(batch["negatives"].values[:RIVALS, 0])).T
+        rivals = rivals - batch["negatives_log_q"].values[:RIVALS, 0]
+        return softplus(rivals.logsumexp(1) - own).mean()
 
-    def vectors(self):
-        """A function from histories to users' vectors, and the vectors of all items."""
-        self.eval()
-        return lambda history: self(history[:, -LENGTH:])[:, -1], normalize(self.items.weight)
+    def scores(self, history):
+        return self.eval()(history[:, -LENGTH:])[:, -1] @ normalize(self.items.weight).T
 
 
 @torch.no_grad()
-def evaluate(user_vectors, item_vectors, loader, *, among_all=False):
-    """Hit rate and NDCG at 10. A tie counts against the held-out item."""
-    ranks = []
-    for batch in loader:
-        history, item = batch["history"].values, batch["item"][:, None]
-        users = user_vectors(history)
-        if among_all:
-            scores = users @ item_vectors.T
-            own = scores.gather(1, item)
-            rivals = scores.scatter_(1, torch.cat([history, item], 1), -torch.inf)[:, FIRST_ITEM:]
-        else:
-            scores = item_vectors[torch.cat([item, batch["negatives"]], 1)] @ users[..., None]
-            own, rivals = scores[:, :1, 0], scores[:, 1:, 0]
-        ranks.append((~(rivals < own)).sum(1))
-    ranks = torch.cat(ranks)
-    hits = (ranks < 10).float()
-    return hits.mean().item(), (hits / torch.log2(ranks + 2)).mean().item()
-
-
-def batches(data, negatives):
-    order = fl.by_length("history_item")
-    return fl.Loader(data, 128, order=order, transform=negatives, outputs=OUTPUTS, to="torch")
+def evaluate(scores_of, data, rivals):
+    """The figures at 10, among 100 unseen items and among all."""
+    outputs = {"seen": fl.pad("history_item", side="left"), "item": "item", "rivals": "negatives"}
+    order, sampled, full = fl.by_length("history_item"), metrics.Ranking(10), metrics.Ranking(10)
+    for batch in fl.Loader(data, 256, order=order, transform=rivals, outputs=outputs, to="torch"):
+        scores, item = scores_of(batch["seen"].values), batch["item"]
+        sampled.update(scores.gather(1, torch.cat([item[:, None], batch["rivals"]], 1)), 0 * item)
+        scores[:, :FIRST_ITEM] = -torch.inf
+        full.update(scores, item, exclude=batch["seen"])
+    return {"100": sampled.result(), "all": full.result()}
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", help="lines of a user and an item")
+    parser.add_argument("file", help="lines of a user and items")
     parser.add_argument("--epochs", type=int, default=20)
     args = parser.parse_args(arguments)
 
-    log = fl.read(args.file, fl.Csv(names=["user", "item"]))
+    lines = fl.read(args.file, fl.Csv(names=["user", "*item"])).windows("item", 1)
+    log = lines.with_columns(item=lines["item"].values)
     ids = Pipeline([Vocabulary("item")]).fit(log)
     log = ids.transform(log).with_history("item", by="user")
     train, valid, test = log.split_last([1, 1], by="user")
-    _, sequences = train.split_last([1], by="user")  # a user's last row holds all the others
-    loader = batches(sequences, fl.negatives(train, "item", 2, unseen_by="user"))
     rivals = fl.negatives(log, "item", 100, unseen_by="user", distinct=True, fixed=True)
-    valid, test = batches(valid, rivals), batches(test, rivals)
+    users = train.select("user", "item").group_by("user")
+    windows = users.windows("item", LENGTH + 1, stride=LENGTH)
+    outputs = {name: fl.pad(name, side="left") for name in ("item", "item_log_q")}
+    loader = fl.Loader(
+        windows.filter(windows["item"].lengths > 1),
+        128,
+        order=fl.by_length("item"),
+        transform=fl.negatives(train, "item", 1, power=0.5, log_q=True),
+        outputs=outputs | {name: name for name in ("negatives", "negatives_log_q")},
+        to="torch",
+    )
 
     torch.manual_seed(0)
-    items = ids.fields["item"].width
-    model = SelfAttentive(items)
+    model = SelfAttentive(ids.fields["item"].width)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 5e-3, args.epochs * len(loader), pct_start=0.1
-    )
-    best = -1
+    steps, best = args.epochs * len(loader), -1
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps, pct_start=0.1)
     for epoch in loader.epochs(args.epochs):
         model.train()
         for batch in loader:
@@ -114,23 +109,18 @@ def main(arguments=None):
             optimizer.step()
             schedule.step()
         if (args.epochs - 1 - epoch) % 5 == 0:
-            hit_rate, ndcg = evaluate(*model.vectors(), valid)
-            print(f"epoch {epoch}: validation hit rate {hit_rate:.4f}, NDCG {ndcg:.4f}", flush=True)
+            ndcg = evaluate(model.scores, valid, rivals)["100"]["ndcg@10"]
+            print(f"epoch {epoch}: validation NDCG {ndcg:.4f}", flush=True)
             if ndcg > best:
                 best, weights = ndcg, deepcopy(model.state_dict())
     model.load_state_dict(weights)
 
-    counts = train.select("item").batch(to="torch")["item"].bincount(minlength=items).float()
-    methods = {
-        "model": model.vectors(),
-        "popularity": (lambda history: torch.ones(len(history), 1), counts[:, None]),
-    }
+    counts = torch.tensor(train["item"]).bincount(minlength=len(model.items.weight)).float()
+    methods = {"model": model.scores, "popularity": lambda seen: counts.repeat(len(seen), 1)}
     results = {}
-    for name, vectors in methods.items():
-        for among in "100", "all":
-            results[name, among] = hit_rate, ndcg = evaluate(
-                *vectors, test, among_all=among == "all"
-            )
+    for name, scores_of in methods.items():
+        for among, found in evaluate(scores_of, test, rivals).items():
+            results[name, among] = hit_rate, ndcg = found["hit@10"], found["ndcg@10"]
             print(f"{name}, among {among} unseen: hit rate at 10 {hit_rate:.4f}, NDCG {ndcg:.4f}")
     return results
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from feedline.order.blocks import by_block
     from feedline.order.lengths import by_length
     from feedline.sampling.downsampling import downsample
+    from feedline.sampling.masking import mask
     from feedline.sampling.mixing import mix
     from feedline.sampling.unseen import negatives
     from feedline.sampling.weighted import sample
@@ -59,6 +60,7 @@ else:
         "order.blocks": ["by_block"],
         "order.lengths": ["by_length"],
         "sampling.downsampling": ["downsample"],
+        "sampling.masking": ["mask"],
         "sampling.mixing": ["mix"],
         "sampling.unseen": ["negatives"],
         "sampling.weighted": ["sample"],
@@ -108,6 +110,7 @@ __all__ = [
     "fetch",
     "jagged",
     "labels",
+    "mask",
     "mix",
     "negatives",
     "one_hot",

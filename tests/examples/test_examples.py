@@ -159,8 +159,7 @@ def test_next_item_sees_neither_the_future_nor_padding():
     assert not torch.allclose(whole[0, 1:], shorter[0])
 
 
-@pytest.mark.parametrize("among_all", [False, True])
-def test_the_ranks_equal_plain_ones(among_all):
+def test_next_item_ranks_among_unseen_items():
     module, rng = example("next_item"), np.random.default_rng(0)
     scores = rng.integers(20, size=40)
     rows = [3 + rng.permutation(37) for _ in range(50)]
@@ -169,14 +168,21 @@ def test_the_ranks_equal_plain_ones(among_all):
         "item": [row[0] for row in rows],
         "negatives": [row[1:21] for row in rows],
     }
-    rivals = [row[1 : 30 + n % 7 if among_all else 21] for n, row in enumerate(rows)]
-    ranks = np.array(
-        [(scores[r] >= scores[row[0]]).sum() for r, row in zip(rivals, rows, strict=True)]
-    )
-    loader = module.batches(fl.Dataset.from_arrays(columns), None)
-    vectors = lambda history: torch.ones(len(history), 1), torch.tensor(scores[:, None]).float()
-    found = module.evaluate(*vectors, loader, among_all=among_all)
-    assert found == pytest.approx(((ranks < 10).mean(), ((ranks < 10) / np.log2(ranks + 2)).mean()))
+    data, table = fl.Dataset.from_arrays(columns), torch.tensor(scores).float()
+    results = module.evaluate(lambda seen: table.repeat(len(seen), 1), data, None)
+    for among, found in results.items():
+        rivals = [row[1 : 30 + n % 7 if among == "all" else 21] for n, row in enumerate(rows)]
+        above = [scores[r] >= scores[row[0]] for r, row in zip(rivals, rows, strict=True)]
+        ranks = np.array([own.sum() for own in above])
+        wanted = (ranks < 10).mean(), ((ranks < 10) / np.log2(ranks + 2)).mean()
+        assert (found["hit@10"], found["ndcg@10"]) == pytest.approx(wanted)
+
+
+def test_click_rates_help_and_a_request_gets_its_training_row(real_data):
+    results = run("click_rates", real_data / "logs" / "ml-100k")
+    assert results["same"]
+    for model in ("XGBoost", "network"):
+        assert results[model, "with"] > 0.74 and results[model, "without"] < 0.62
 
 
 def test_the_click_model_learns_from_the_history_alone(tmp_path):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.chunks import Schema
-from feedline.columns.column import Int64Array
+from feedline.columns.chunks import Chunk, Schema
+from feedline.columns.column import Column, Int64Array
+from feedline.layouts.base import Columns
 from feedline.order.base import Epoch
 
 BY_PLACE_STREAM = int.from_bytes(b"place")
@@ -38,6 +39,26 @@ class RowSeeds:
             numbers = np.arange(self.first_place, self.first_place + len(self.rows))
         self._streams[fixed] += 1
         return native.derive(key, self._streams[fixed]), numbers
+
+
+def row_stream(rng: Any, rows: int, *, fixed: bool) -> tuple[int, Int64Array, Int64Array | None]:
+    """A key, the number that each row's draws follow, and the rows' numbers if they are known."""
+    seeds = getattr(rng, "row_seeds", rng)
+    if isinstance(seeds, RowSeeds) and seeds.rows is not None and len(seeds.rows) == rows:
+        return *seeds.next_stream(fixed=fixed), seeds.rows
+    if fixed:
+        raise ValueError(
+            "fixed=True needs each row's number in the data, which is unknown outside a Loader "
+            "and after a transform that changed the number of rows. Put negatives first in the "
+            "Loader's list of transforms."
+        )
+    return int(rng.bit_generator.random_raw()), np.arange(rows), None
+
+
+def with_new(columns: Mapping[str, Column], new: Chunk) -> dict[str, Column]:
+    """A batch's `columns` with the `new` ones, as a transform returns them."""
+    result = {**columns, **new}
+    return Columns(result, columns.rows, columns.valid) if isinstance(columns, Columns) else result
 
 
 class TypedTransform(ABC):

@@ -28,7 +28,7 @@ from feedline.sampling.positives import Positives
 from feedline.tables.base import Table
 from feedline.tables.events import ALL_ENTER
 from feedline.tables.gather import bytes_text
-from feedline.tables.keys import WHOLE, GroupNumbers, reserved_ids
+from feedline.tables.keys import WHOLE, GroupNumbers, KeyNumbers, reserved_ids
 from feedline.tables.pieces import slices_of
 from feedline.tables.spilling import Arrays, made_once, spills
 
@@ -39,7 +39,7 @@ class Population:
     """The distinct ids of a log in rising order, each with a weight, and those each user has."""
 
     def __init__(self, log: Table, name: str, by: Sequence[str], power: float) -> None:
-        self._by = by
+        self._by, self._power = by, power
         self._user_types = [replace(log.schema[key], shape=()) for key in by]
         make = partial(_count_and_list, log, name, by, power)
         self._arrays = made_once("negatives", [(log, [name, *by])], power, make)
@@ -48,10 +48,18 @@ class Population:
     def ids(self) -> Int64Array:
         return self._arrays["ids"]
 
-    @property
-    def counts(self) -> Int64Array:
-        """How often each of `ids` is in the log."""
-        return self._arrays["counts"]
+    def log_q(self, ids: Int64Array) -> Array:
+        """The logarithm of each id's chance. One that the log lacks counts as seen once."""
+        numbers, table = self._chances
+        return table[numbers.find(ids.reshape(-1), "", WHOLE)[0]].reshape(ids.shape)
+
+    @cached_property
+    def _chances(self) -> tuple[KeyNumbers, Array]:
+        """The number of each id, and the `log_q` of each number, with that of -1 at the end."""
+        numbers = KeyNumbers(WHOLE, len(self.ids))
+        numbers.add(self.ids, np.empty(len(self.ids), np.uint32))
+        weights = self._power * np.log(np.append(self._arrays["counts"], 1))
+        return numbers, (weights - np.logaddexp.reduce(weights[:-1])).astype(np.float32)
 
     @cached_property
     def users(self) -> list[Column]:
@@ -97,7 +105,7 @@ class Population:
         return {
             name: value
             for name, value in self.__dict__.items()
-            if name not in ("users", "_numbers")
+            if name not in ("users", "_numbers", "_chances")
         }
 
 

@@ -102,10 +102,10 @@ def check_ids(name: str, dtype: np.dtype[np.generic]) -> None:
 
 
 def shaped_like(column: Column, drawn: Array) -> Column:
-    """`drawn` [entries, count] in the shape of `column`, with `count` as one axis more."""
+    """`drawn` [entries, ...] in the shape of `column`, with its further axes."""
     if isinstance(column, Ragged):
         return Ragged(shaped_like(column.values, drawn), column.offsets.copy())
-    return drawn.reshape(*column.shape, drawn.shape[1])
+    return drawn.reshape(*column.shape, *drawn.shape[1:])
 
 
 def _is_single(column: Column) -> bool:

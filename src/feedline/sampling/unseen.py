@@ -9,14 +9,13 @@ import numpy as np
 
 from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
-from feedline.columns.column import Int64Array, row_count
+from feedline.columns.column import ColumnType, row_count
 from feedline.dataset import Dataset, table_of
-from feedline.layouts.base import Columns
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.order.base import column_name
 from feedline.runtime.arguments import boolean, is_finite, whole_number
 from feedline.runtime.errors import UnknownColumn, WrongArgument
-from feedline.sampling.base import BuiltInTransform, RowSeeds
+from feedline.sampling.base import BuiltInTransform, row_stream, with_new
 from feedline.sampling.population import Population
 from feedline.sampling.positives import Positives, check_ids, shaped_like
 from feedline.tables.keys import check_comparable
@@ -33,6 +32,7 @@ def negatives(
     power: float = 0,
     distinct: bool = False,
     fixed: bool = False,
+    log_q: bool = False,
     into: str = "negatives",
 ) -> BuiltInTransform:
     """A transform that adds `into` [rows, `count`]: values of `log[column]`, in their dtype.
@@ -45,6 +45,10 @@ def negatives(
     The draws depend on the Loader's seed, the epoch and the row's place in it. With `fixed`, as
     validation wants, they depend on the seed and the row's number alone.
 
+    For a sampled softmax, `log_q` adds the float32 columns `{into}_log_q` and `{column}_log_q`: the
+    logarithm of the chance that one draw from all of the log's values gives that value. `count` may
+    then be 0, for in-batch negatives.
+
     >>> import feedline as fl
     >>> log = fl.Dataset.from_arrays({"user": [1, 1, 2, 2], "item": [10, 11, 11, 12]})
     >>> unseen = fl.negatives(log, "item", 2, unseen_by="user")
@@ -52,8 +56,14 @@ def negatives(
     [[12, 12], [12, 12], [10, 10], [10, 10]]
     """
     table = table_of(log)
-    count = whole_number("count", count, least=1, most=2**40)
     distinct, fixed = boolean("distinct", distinct), boolean("fixed", fixed)
+    log_q = boolean("log_q", log_q)
+    count = whole_number("count", count, least=0 if log_q else 1, most=2**40)
+    if log_q and distinct:
+        raise WrongArgument(
+            "log_q is the chance of an independent draw, which those of distinct=True are not. "
+            "Leave one of the two out."
+        )
     if not is_finite(power):
         raise WrongArgument(f"power must be a finite number, such as 0 or 0.75, not {power!r}")
     if not isinstance(into, str):
@@ -63,7 +73,7 @@ def negatives(
     check_ids(column, table.schema[column].dtype)
     population = Population(table, column, by, float(power))
     kinds = {name: table.schema[name] for name in reads}
-    return Negatives(population, reads, column, by, kinds, count, distinct, fixed, into)
+    return Negatives(population, reads, column, by, kinds, count, distinct, fixed, log_q, into)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +88,7 @@ class Negatives(BuiltInTransform):
     count: int
     distinct: bool
     fixed: bool
+    log_q: bool
     into: str
 
     def adds(self, schema: Schema) -> Schema:
@@ -90,7 +101,11 @@ class Negatives(BuiltInTransform):
         for name, kind in self.log_schema.items():
             check_comparable(name, schema[name], name, kind)
         shape = (*schema[self.column].shape, self.count)
-        return {self.into: replace(self.log_schema[self.column], shape=shape)}
+        added = {self.into: replace(self.log_schema[self.column], shape=shape)}
+        if self.log_q:
+            added[f"{self.into}_log_q"] = ColumnType(np.dtype(np.float32), shape)
+            added[f"{self.column}_log_q"] = ColumnType(np.dtype(np.float32), shape[:-1])
+        return added
 
     def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
         for name in self.reads:
@@ -100,7 +115,7 @@ class Negatives(BuiltInTransform):
         if not all(isinstance(column, np.ndarray) and column.ndim for column in own.values()):
             own = to_chunk(own)
         self.adds(schema_of(own))
-        key, places, rows = self._seeds(rng, row_count(own[self.column]))
+        key, places, rows = row_stream(rng, row_count(own[self.column]), fixed=self.fixed)
         batch = Positives(own, self.column, self.unseen_by, rows)
         shape = len(batch.ids), self.count
         if (size := 8 * math.prod(shape)) > MAX_OUTPUT_BYTES:
@@ -109,24 +124,11 @@ class Negatives(BuiltInTransform):
         if (entry := self.population.draw(batch, key, places, self.distinct, drawn)) >= 0:
             raise self._too_few(batch, entry)
         dtype = self.log_schema[self.column].dtype
-        added = shaped_like(own[self.column], drawn.astype(dtype, copy=False))
-        result = {**columns, self.into: added}
-        return (
-            Columns(result, columns.rows, columns.valid) if isinstance(columns, Columns) else result
-        )
-
-    def _seeds(self, rng: Any, rows: int) -> tuple[int, Int64Array, Int64Array | None]:
-        """A key, the number that each row's draws follow, and the rows' numbers if known."""
-        seeds = getattr(rng, "row_seeds", rng)
-        if isinstance(seeds, RowSeeds) and seeds.rows is not None and len(seeds.rows) == rows:
-            return *seeds.next_stream(fixed=self.fixed), seeds.rows
-        if self.fixed:
-            raise ValueError(
-                "fixed=True needs each row's number in the data, which is unknown outside a Loader "
-                "and after a transform that changed the number of rows. Put negatives first in the "
-                "Loader's list of transforms."
-            )
-        return int(rng.bit_generator.random_raw()), np.arange(rows), None
+        new = {self.into: shaped_like(own[self.column], drawn.astype(dtype, copy=False))}
+        if self.log_q:
+            for name, ids in (self.into, drawn), (self.column, batch.ids):
+                new[f"{name}_log_q"] = shaped_like(own[self.column], self.population.log_q(ids))
+        return with_new(columns, new)
 
     def _too_few(self, batch: Positives, entry: int) -> ValueError:
         group = self.population.groups_of(batch)[entry]
