@@ -44,6 +44,13 @@ def test_a_row_loses_at_least_one_entry_at_any_place():
     assert masked(sequences([0, 0]), 0.5)[1].lengths.tolist() == [0, 0]
 
 
+def test_lists_of_one_length_are_masked_like_ragged_ones():
+    data = sequences([4] * 9)
+    fixed = masked(data.with_columns(items=data["items"].values.reshape(9, 4)), 0.3)
+    for found, wanted in zip(fixed, masked(data, 0.3), strict=True):
+        assert np.array_equal(found, wanted.values.reshape(9, 4))
+
+
 def test_masks_and_chances_outlast_a_resume_on_other_ranks():
     data = sequences(np.arange(50) % 9)
     transform = [
@@ -96,7 +103,7 @@ def test_in_batch_negatives_need_no_draws():
         (lambda data: fl.mask("items", 15, token=1), "from 0 to 1"),
         (lambda data: fl.mask("items", 0.2, token=0.5), "token must"),
         (lambda data: fl.mask("item", 0.2, token=1), 'no column "item"'),
-        (lambda data: fl.mask("row", 0.2, token=1), "ragged ids"),
+        (lambda data: fl.mask("row", 0.2, token=1), "lists of ids"),
         (lambda data: fl.mask("items", 0.2, token=1, target="row"), "another target="),
         (lambda data: fl.negatives(data, "items", 1, log_q=True, distinct=True), "independent"),
     ],

@@ -89,6 +89,9 @@ def sequences(place, folder):
     users = users.with_columns(tags=[[row] * (row % 3) for row in range(len(users))])
     return {
         "groups": lambda: users,
+        "fixed": lambda: of(
+            {"item": np.arange(21).reshape(3, 7), "kind": np.ones((3, 7, 2)), "x": [[1, 2]] * 3}
+        ),
         "view": lambda: users[::-1].filter(np.arange(len(users)) != 3),
         "store": lambda: users.save(folder)[1:],
         "concat": lambda: fl.concat([users[4:], users[:4]]),
@@ -97,7 +100,7 @@ def sequences(place, folder):
 
 
 @pytest.mark.parametrize(("length", "stride"), [(1, None), (4, None), (5, 4), (6, 1), (900, 2)])
-@pytest.mark.parametrize("place", ["groups", "view", "store", "concat", "histories"])
+@pytest.mark.parametrize("place", ["groups", "fixed", "view", "store", "concat", "histories"])
 def test_windows(place, length, stride, tmp_path):
     data = sequences(place, tmp_path / "store")
     cut = ["_item", "_kind"] if place == "histories" else ["item", "kind"]

@@ -147,6 +147,14 @@ def flat_values(column: Column) -> Column:
     return column.reshape(-1) if isinstance(column, np.ndarray) else column
 
 
+def as_ragged(column: Column) -> Ragged:
+    """A ragged column as it is, or an array [rows, k, ...] as rows of k entries."""
+    if isinstance(column, Ragged):
+        return column
+    rows, width, *inner = column.shape
+    return Ragged(column.reshape(rows * width, *inner), np.arange(rows + 1, dtype=np.int64) * width)
+
+
 def blank_column(kind: ColumnType, rows: int = 0) -> Column:
     """A column of zeros, empty texts or empty rows."""
     if kind.ragged:

@@ -69,6 +69,7 @@ class SavedArrays(dict[str, Array]):
 
 def saved_arrays(folder: Path, make: Callable[[], Mapping[str, Array]]) -> SavedArrays:
     """The arrays in `folder`. One process calls `make` for them, and the others wait."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)  # The rows may be private.
     with folder_lock(folder, wait=True):
         if not (folder / ARRAY_NAMES).exists():
             for left_by_a_kill in folder.glob(".*.partial"):

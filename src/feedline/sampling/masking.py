@@ -9,11 +9,12 @@ import numpy as np
 from feedline._native import order as native
 from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
-from feedline.columns.column import ColumnType, Ragged
+from feedline.columns.column import ColumnType, as_ragged
 from feedline.order.base import column_name
 from feedline.runtime.arguments import is_finite, whole_number
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.sampling.base import BuiltInTransform, row_stream, with_new
+from feedline.sampling.positives import shaped_like
 
 # What PyTorch's losses pass over by default.
 NO_TARGET = -100
@@ -58,9 +59,9 @@ class Mask(BuiltInTransform):
         if self.target in schema:
             raise ValueError(f'there is a column "{self.target}" already. Pass another target=.')
         kind = schema[self.column]
-        if kind.shape != (None,) or kind.dtype.kind not in "iu" or kind.dtype == np.uint64:
+        if len(kind.shape) != 1 or kind.dtype.kind not in "iu" or kind.dtype == np.uint64:
             raise ValueError(
-                f'mask needs ragged ids, but "{self.column}" is {kind!r}. Make ids with a '
+                f'mask needs lists of ids, but "{self.column}" is {kind!r}. Make ids with a '
                 "Vocabulary of feedline.features, and sequences with group_by."
             )
         limits = np.iinfo(kind.dtype.name)
@@ -73,7 +74,8 @@ class Mask(BuiltInTransform):
     def __call__(self, columns: Mapping[str, Any], rng: Any) -> dict[str, Any]:
         own = to_chunk({n: columns[n] for n in (self.column, self.target) if n in columns})
         dtype = self.adds(schema_of(own))[self.column].dtype
-        (values, offsets), lengths = own[self.column], own[self.column].lengths
+        values, offsets = as_ragged(given := own[self.column])
+        lengths = np.diff(offsets)
         key, places, _ = row_stream(rng, len(lengths), fixed=False)
         # Each row gets a start of its own, from which its entries are numbered.
         native.draw(starts := places.astype(np.int64), 2**62, key)
@@ -83,10 +85,7 @@ class Mask(BuiltInTransform):
         hidden = (draws < self.share * 2**DRAW_BITS) | (
             draws == lowest.repeat(lengths[lengths > 0])
         )
-        new = {
-            self.column: Ragged(np.where(hidden, dtype.type(self.token), values), offsets),
-            self.target: Ragged(
-                np.where(hidden, values, np.int64(NO_TARGET)).astype(np.int64), offsets
-            ),
-        }
+        shown = np.where(hidden, dtype.type(self.token), values)
+        targets = np.where(hidden, values.astype(np.int64), NO_TARGET)
+        new = {self.column: shaped_like(given, shown), self.target: shaped_like(given, targets)}
         return with_new(columns, new)

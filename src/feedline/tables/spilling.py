@@ -1,5 +1,6 @@
 """What calls on a sorted store keep for each row lies in the cache, and is made once for all."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 
@@ -48,7 +49,8 @@ def made_once(label: str, reads: Reads, recipe: object, make: Callable[[], Array
         ]
         for table, names in reads
     ]
-    return saved_arrays(cache_folder() / f"{label}-{_hash(__version__, recipe, columns)}", make)
+    key = _hash(__version__, os.getuid(), recipe, columns)
+    return saved_arrays(cache_folder() / f"{label}-{key}", make)
 
 
 def _hash(*parts: object) -> str:

@@ -1,12 +1,20 @@
 """Each row of a table as the windows that cover one of its ragged columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.column import (
+    Array,
+    Int64Array,
+    Ragged,
+    as_ragged,
+    expand_ranges,
+    offsets_from,
+)
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import printable
 from feedline.tables.base import Table
@@ -47,7 +55,8 @@ class Windows(Table):
 
     def __init__(self, repeated: Repeated, names: Sequence[str], length: int, stride: int) -> None:
         self._repeated, self._length, self._stride = repeated, length, stride
-        self.schema = {name: repeated.schema[name] for name in names}
+        kinds = {name: repeated.schema[name] for name in names}
+        self.schema = {n: replace(kind, shape=(None, *kind.shape[1:])) for n, kind in kinds.items()}
         self.rows = repeated.rows
         self.depth = repeated.depth + 1
         self._entries: dict[str, RaggedEntries] = {}
@@ -81,18 +90,19 @@ def windowed(table: Table, column: str, length: int, stride: int | None) -> Tabl
     length = whole_number("length", length, least=1, most=2**62)
     stride = length if stride is None else whole_number("stride", stride, least=1, most=length)
     table.known([column])
-    if not (kind := table.schema[column]).ragged:
+    if not (kind := table.schema[column]).shape:
         raise ValueError(
             f'windows needs a ragged column, but "{printable(column)}" is {kind!r}. Gather a log '
-            "into sequences with group_by, or pass a fl.Ragged to from_arrays."
+            "into sequences with group_by."
         )
     table, lengths = flattened(table, SOURCE_DEPTH), _lengths(table, column)
     counts = (lengths > 0) - np.minimum(length - lengths, 0) // stride
     repeated = Repeated(table, counts)
-    ragged = (name for name, kind in table.schema.items() if kind.ragged)
-    alike = [n for n in ragged if n == column or np.array_equal(_lengths(table, n), lengths)]
+    # Lists that happen to have one length have a fixed axis, and so have the lists beside them.
+    lists = (n for n, own in table.schema.items() if own.shape[:1] in [(None,), kind.shape[:1]])
+    alike = [n for n in lists if n == column or np.array_equal(_lengths(table, n), lengths)]
     cut = Windows(repeated, alike, length, stride)
-    schema = dict(repeated.schema)
+    schema = {**repeated.schema, **cut.schema}
     if stride < length and counts.max(initial=0) > 1:
         together = whole_groups(_keys_of_rows(table))
         for name in alike:
@@ -114,7 +124,9 @@ def _keys_of_rows(table: Table) -> list[str]:
 def _lengths(table: Table, name: str) -> Int64Array:
     if entries := _entries_at_hand(table, name):
         return entries.lengths
-    return np.concatenate([[], *(c[name].lengths for c in table.chunks([name]))]).astype(np.int64)
+    return np.concatenate([[], *(as_ragged(c[name]).lengths for c in table.chunks([name]))]).astype(
+        np.int64
+    )
 
 
 def _entries_of(table: Table, name: str) -> RaggedEntries:
@@ -136,7 +148,8 @@ def _entries_at_hand(table: Table, name: str) -> RaggedEntries | None:
 
 
 def _entries_in(table: Table, name: str) -> RaggedEntries:
-    columns = [chunk[name] for chunk in table.chunks([name])] or [table.column(name)]
+    parts = [chunk[name] for chunk in table.chunks([name])] or [table.column(name)]
+    columns = list(map(as_ragged, parts))
     lengths = np.concatenate([column.lengths for column in columns])
     values = Chunked([{name: column.values} for column in columns])
     return RaggedEntries(values, offsets_from(lengths)[:-1], lengths)
