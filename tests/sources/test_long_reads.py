@@ -137,6 +137,17 @@ def test_a_cut_body_in_the_gzip_encoding_gives_no_rows(serve, stated):
         content_of(f"{url}/a")
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_cut_is_found_where_no_size_is_stated(serve, version):
+    ends = []
+    url = serve(lambda _: (200, VERSIONS[version](OLD), [OLD[: ends.pop() if ends else None]]))
+    [file] = resolve(f"{url}/a")
+    file.head(1)
+    ends += [34_000, 17_000]
+    with file.open() as stream:
+        assert stream.read() == OLD
+
+
 def test_a_busy_server_may_name_a_date(serve, monkeypatch):
     waits, answers = [], iter([False] * 2)
     monkeypatch.setattr(retries, "pause", waits.append)
@@ -166,7 +177,7 @@ def test_only_silence_ends_a_download(serve, short_silence, stall, monkeypatch):
         stall()
 
     url = serve(lambda request: (200, {}, slowly() if request.path == "/slow" else silent()))
-    monkeypatch.setattr(retries, "ATTEMPTS", 1)
+    monkeypatch.setattr(retries, "ATTEMPTS", 2)
     assert content_of(f"{url}/slow") == OLD
     with pytest.raises(TimeoutError, match="silent: the server has stopped answering"):
         content_of(f"{url}/silent")

@@ -163,22 +163,22 @@ class ParquetPart:
         """A reader of its own for the calling thread."""
         import pyarrow.parquet as pq
 
-        file, remote = self._file, False
+        file, at_once = self._file, False
         if self._content is not None:
             opening = pa.BufferReader(self._content)
         elif file.local_path:  # pyarrow reads it without the GIL
             check_unchanged([file])
             opening = pa.OSFile(os.fsencode(file.local_path))
         else:
-            opening, remote = file.ranges(), True
+            opening, at_once = file.ranges(), not dictionaries
         try:
             with opening as stream, blamed_on(file.name), damage_reported(file.name, "Parquet"):
                 yield pq.ParquetFile(
                     stream,
                     metadata=self._metadata,
                     read_dictionary=dictionaries,
-                    pre_buffer=remote,  # which joins the requests for neighbouring columns
-                    buffer_size=0 if remote or self._options.kept_whole else 1 << 20,
+                    pre_buffer=at_once,  # which joins the requests for neighbouring columns
+                    buffer_size=0 if at_once or self._options.kept_whole else 1 << 20,
                     page_checksum_verification=True,
                     coerce_int96_timestamp_unit=unit or self._unit,
                 )

@@ -102,6 +102,7 @@ class _Download:
         self._body: _Body | None = None
         self._by_range = False
         self._delivered = self._crc32 = 0
+        self._closed_at: int | None = None
 
     def read(self, count: int) -> bytes:
         data = with_retries(self._file._url, partial(self._receive, count))
@@ -122,11 +123,16 @@ class _Download:
         if not self._body and self._delivered == size:
             return b""
         try:
-            data = (self._body or self._connect()).content.read(count)
+            body = self._body or self._connect()
+            data = body.content.read(count)
             if not data and isinstance(size, int) and self._delivered < size:
                 raise ConnectionError(
                     f"the download was cut after {self._delivered:,} of {size:,} bytes"
                 )
+            # Where only the closed connection marks the end, two downloads must agree on it.
+            if not (data or size or body.marks_its_end) and self._closed_at != self._delivered:
+                self._closed_at, self._by_range = self._delivered, False
+                raise ConnectionError("the server states no size, and may have been cut off")
         except Exception:
             self.close()
             raise
@@ -193,6 +199,11 @@ class _Body:
         # aiohttp's own decoding would not notice a cut.
         if self.response.headers.get("Content-Encoding", "") not in ("", "identity"):
             self.content = decompressed(stream_of(partial(read_into, self)), "gzip", file.name)
+
+    @property
+    def marks_its_end(self) -> bool:
+        framing = ("Content-Length", "Transfer-Encoding")
+        return self.content is not self or any(name in self.response.headers for name in framing)
 
     def read(self, count: int) -> bytes:
         return self._first.read(count) or self._run(self._read, count)
