@@ -89,3 +89,11 @@ def test_two_fields_never_share_a_column_of_a_matrix(layout):
     each = {"x": fl.by_field(apart.fields["grid"], fl.dense, ids="grid")}
     [batch] = fl.Loader(raw, 2, transform=apart, outputs=each)
     assert as_lists(batch["x"]["grid_1"]) == [[0, 0, 0, 1, 0], [0, 0, 0, 0, 1]]
+
+
+def test_by_field_refuses_fields_that_count_otherwise_than_the_ids():
+    raw = table(grid=[[1, 2], [1, 3]])
+    pipeline = Pipeline([Vocabulary("grid")]).fit(raw)
+    layout = fl.by_field(fl.Fields(pipeline.fields["grid"].sizes), ids="grid")
+    with pytest.raises(ValueError, match="would misread them"):
+        pipeline.transform(raw).batch({"x": layout})

@@ -1,5 +1,6 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -56,7 +57,7 @@ def pipeline(data):
 
 def saved_bytes(pipeline, folder):
     pipeline.save(folder)
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -189,3 +190,29 @@ def test_mistakes_are_explained(data, pipeline, tmp_path):
             call()
     with pytest.raises(FileNotFoundError, match="no saved pipeline"):
         Pipeline.load(tmp_path)
+
+
+def test_a_load_that_a_save_overtakes_gives_the_new_pipeline(tmp_path, monkeypatch):
+    old, new = (Pipeline([Vocabulary("a")]).fit(fl.Dataset.from_arrays({"a": [n]})) for n in (1, 2))
+    old.save(tmp_path)
+    read = LocalFolder.read
+
+    def overtaken(folder, name):
+        if name.endswith(".arrow"):
+            monkeypatch.undo()
+            new.save(tmp_path)
+        return read(folder, name)
+
+    monkeypatch.setattr(LocalFolder, "read", overtaken)
+    assert Pipeline.load(tmp_path).decode("a", 3).to_pylist() == [2]
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_saves_at_once_leave_one_whole_pipeline(tmp_path, remote):
+    folder = f"memory://{tmp_path.name}" if remote else tmp_path
+    days = (fl.Dataset.from_arrays({"a": [n]}) for n in range(40))
+    pipelines = [Pipeline([Vocabulary("a")]).fit(day) for day in days]
+    with ThreadPoolExecutor(4) as pool:
+        for first in range(0, 40, 4):
+            list(pool.map(lambda pipeline: pipeline.save(folder), pipelines[first : first + 4]))
+            assert first <= Pipeline.load(folder).decode("a", 3)[0].as_py() < first + 4

@@ -8,7 +8,7 @@ from plain import as_lists
 from ragged_data import ragged
 
 import feedline as fl
-from feedline.features import Bucketize, Log1p, MinMax, Pipeline, Standardize
+from feedline.features import Bucketize, Log1p, MinMax, Pipeline, Standardize, quantiles
 
 
 def applied(step, train, test=None):
@@ -84,3 +84,27 @@ def test_text_and_times_are_refused(step):
     for column in ["1"], np.array([1], "M8[s]"):
         with pytest.raises(ValueError, match='takes numbers, but "a" is'):
             applied(step, column)
+
+
+@pytest.mark.parametrize(("rows", "step"), [(100, 36), (300_000, 1), (300_000, 1000)])
+def test_timestamps_that_lie_close_together_fill_the_buckets_evenly(rows, step):
+    data = fl.Dataset.from_arrays({"at": 1_700_000_000_000 + step * np.arange(rows)})
+    ids = Pipeline([Bucketize("at", 4)]).fit(data).transform(data)["at"]
+    np.testing.assert_allclose(np.bincount(ids), rows / 4, rtol=0.003)
+
+
+def test_quantiles_are_rounded_alike_for_any_order_and_any_merge(monkeypatch):
+    monkeypatch.setattr(quantiles, "MOST_VALUES", 50)
+    rng = np.random.default_rng(0)
+    fields = [1e9 + rng.random(900), -rng.integers(0, 9, 900), rng.standard_normal(900)]
+    rows, found = np.stack([*fields, np.full(900, np.nan)], axis=1), []
+    for parts in 1, 7, 300:
+        whole = quantiles.Quantiles(4)
+        for part in np.array_split(rng.permutation(rows), parts):
+            own = quantiles.Quantiles(4)
+            own.add(part)
+            whole.merge(own.export())
+        found.append(whole.boundaries(3, 1))
+    assert found[0] == found[1] == found[2]
+    for boundaries, values in zip(found[0], fields, strict=False):
+        np.testing.assert_allclose(boundaries, np.sort(values)[[300, 600]], atol=0.2, rtol=0)

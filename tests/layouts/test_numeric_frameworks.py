@@ -24,3 +24,11 @@ def test_what_a_model_gives_is_taken_as_it_is(tensor):
     assert to_classes(tensor([[0.25, 0.75]])).tolist() == [1]
     data = fl.Dataset.from_arrays({"x": [5, 6]})
     assert fl.Loader(data, 2, order=fl.sample(tensor([0, 1]))).batch(0, 0)["x"].tolist() == [6, 6]
+
+
+def test_threads_that_make_csr_tensors_leave_pytorchs_checks_on():
+    data = fl.Dataset.from_arrays({"ids": [[1, 2]] * 4000})
+    checks = torch.sparse.check_sparse_tensor_invariants
+    with checks():
+        for _ in fl.Loader(data, 2, outputs={"x": fl.csr(8)}, to="torch"):
+            assert checks.is_enabled()

@@ -120,7 +120,10 @@ def test_criteo_that_is_encoded_already_is_a_table(run):
 def test_each_column_of_a_table_goes_by_its_type(run):
     Path("train").write_text(TABLE)
     Path("test").write_text("id,site,hour,price,views,genres\n4,00e1,15,4,0,b|c\n")
-    run("train --apply test --out out --counts views --keep id --lists genres=| --shared")
+    run(
+        "train --apply test --out out --counts views --keep id --lists genres=| --shared "
+        "--types price=float32"
+    )
     assert as_dict(fl.read("out/train")) == {
         "label": [0, 1, 0],
         "dense": [[-1, np.float32(np.log(4))], [1, 0], [0, 0]],
@@ -280,3 +283,45 @@ def test_training_rows_without_a_label_are_refused(run):
     run("first --apply gap --out out")
     np.testing.assert_array_equal(fl.read("out/test")["label"], [1, np.nan])
     assert 'row 1 has no "click"' in run("gap --out out --update", 1)
+
+
+def test_a_table_that_pandas_wrote_gives_what_a_clean_one_does(run):
+    import pandas as pd
+
+    Path("clean").write_text("click,item,price\n1,20000001,1.0\n0,,3.0\n1,20000000,2.0\n")
+    pd.read_csv("clean").to_csv("train.csv")
+    run("clean --out wanted")
+    run("train.csv --out out")
+    assert fl.read("out/train")["sparse"].tolist() == [[4], [1], [3]]
+    assert_same(fl.read("out/train"), fl.read("wanted/train"))
+
+
+@pytest.mark.parametrize("header", ['"",click,site', "Unnamed: 0,click,site"])
+def test_an_index_is_no_feature_but_can_be_kept(run, header):
+    Path("train").write_text(f"{header}\n1,1,a\n2,0,b\n")
+    run("train --out out")
+    assert Pipeline.load("out/pipeline").fields["sparse"].names == ("site",)
+    if header.startswith('"'):
+        run("train --out kept --keep column_1")
+        assert fl.read("kept/train")["column_1"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("cell", ["inf", "-inf"])
+def test_an_infinite_number_is_refused_wherever_it_comes(run, cell):
+    Path("first").write_text("click,ratio\n1,1.5\n0,2.5\n")
+    Path("bad").write_text(f"click,ratio\n1,1.5\n0,{cell}\n")
+    for call in "bad --out new", "first --apply bad --out out", "bad --out out --update":
+        assert f'row 1 of "ratio" is {cell}' in run(call, 1)
+    run(f"bad --out out --update --missing={cell}")
+    assert fl.read("out/train")["dense"].ravel().tolist() == [-1, 1, -1, 0]
+
+
+def test_no_save_replaces_the_pipeline_of_a_prepared_folder(run):
+    Path("train").write_text("click,site\n1,a\n0,b\n")
+    run("train --out out")
+    before, pipeline = files("out"), Pipeline.load("out/pipeline")
+    with pytest.raises(FileExistsError, match="Save to another folder"):
+        pipeline.save("out/pipeline")
+    assert files("out") == before
+    for _ in range(2):
+        pipeline.save("copy")

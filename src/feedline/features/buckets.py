@@ -11,15 +11,10 @@ import numpy as np
 from feedline.columns.column import Array, Column
 from feedline.features.base import StepState
 from feedline.features.ids import IdStep
+from feedline.features.quantiles import Quantiles
 from feedline.features.scaling import finite_numbers
-from feedline.features.statistics import as_reals
-from feedline.features.tokens import Counts
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
-from feedline.runtime.threads import map_in_order
-
-# Only 16 of a double's 52 fraction bits are kept, so that memory does not grow with the rows.
-_DROPPED_BITS = 2**36 - 1
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class Bucketize(IdStep):
     """A step that replaces each number in `column` by how many `boundaries` it reaches.
 
     `boundaries` is a rising list for all fields, or a number of buckets: each field's quantiles are
-    then fitted, to five digits, and repeated ones dropped. Missing values get the last id.
+    then fitted, and repeated ones dropped. Missing values get the last id.
     `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
     `into` names a new column for the ids.
 
@@ -47,14 +42,14 @@ class Bucketize(IdStep):
         if (np.diff(self.boundaries) <= 0).any():
             raise WrongArgument(f"boundaries must rise, but are {self.boundaries}")
 
-    def _summary(self, state: StepState) -> _RoundedCounts | None:
+    def _summary(self, state: StepState) -> Quantiles | None:
         if not isinstance(self.boundaries, int):
             return None
-        return _RoundedCounts(self._title, self._field_count(state), np.dtype(np.int64))
+        return Quantiles(self._field_count(state))
 
-    def _learn(self, state: StepState, summary: _RoundedCounts, threads: int) -> StepState:
+    def _learn(self, state: StepState, summary: Quantiles, threads: int) -> StepState:
         if isinstance(self.boundaries, int):
-            found = summary.quantiles(self.boundaries, threads)
+            found = summary.boundaries(self.boundaries, threads)
         else:
             found = [list(self.boundaries)] * self._field_count(state)
         return replace(state, numbers={"boundaries": found})
@@ -75,26 +70,3 @@ class Bucketize(IdStep):
                     out[:, field] = np.searchsorted(bounds.astype(dtype), reals[:, field], "right")
 
         return lookup
-
-
-class _RoundedCounts(Counts):
-    """A summary that counts finite reals, rounded down, to find their quantiles."""
-
-    def add(self, values: Column) -> None:
-        reals = as_reals(values, 1) + 0.0
-        bits = reals.view(np.int64)
-        rounded = (bits + (bits >> 63 & _DROPPED_BITS)) & ~_DROPPED_BITS
-        finite = np.isfinite(reals) & np.isfinite(rounded.view(np.float64))
-        super().add(np.where(finite, rounded, -1))
-
-    def quantiles(self, buckets: int, threads: int) -> list[list[float]]:
-        found = []
-        for bits, counts in map_in_order(self.ranked, range(self.fields), threads):
-            values = bits.view(np.float64)
-            order = np.argsort(values)
-            reached = np.cumsum(counts[order])
-            ranks = np.arange(1, buckets) * counts.sum() // buckets
-            # If the smallest value fills a bucket, as 0 often does, it gets that bucket to itself.
-            places = np.unique(np.maximum(np.searchsorted(reached, ranks, "right"), 1))
-            found.append(values[order][places[places < len(values)]].tolist())
-        return found

@@ -22,6 +22,8 @@ class FittedPipeline:
     def __init__(self, steps: Sequence[FittedStep], seen: Schema) -> None:
         self.steps = list(steps)
         self.seen = dict(seen)
+        # The last question to `schema_for` and its answer, since each request asks the same.
+        self._last: tuple[object, Schema] | None = None
 
     def __call__(self, chunk: Chunk) -> Chunk:
         return applied(self.steps, chunk)
@@ -49,7 +51,10 @@ class FittedPipeline:
 
     def schema_for(self, schema: Schema) -> Schema:
         """The schema that rows of `schema` get. Raises if the steps do not suit them."""
-        return schema_after(self.steps, schema)
+        asked, last = [(name, kind, kind.meaning) for name, kind in schema.items()], self._last
+        if last is None or last[0] != asked:
+            last = self._last = asked, schema_after(self.steps, schema)
+        return last[1]
 
     @cached_property
     def fields(self) -> dict[str, Fields]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from feedline.columns.chunks import empty_chunk
 from feedline.columns.serialization import schema_from_json, schema_to_json
 from feedline.features.base import Step, StepState
 from feedline.features.buckets import Bucketize
-from feedline.features.bundle import damaged, read_description, read_tables, save_bundle
+from feedline.features.bundle import damaged, read_bundle, read_description, save_bundle
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.fitted_step import FittedStep
 from feedline.features.hashing import Cross, Hash
@@ -19,6 +20,7 @@ from feedline.features.stacking import Stack, Stacking
 from feedline.features.times import TimeParts
 from feedline.features.upgrading import upgraded_pipeline, upgraded_stacking
 from feedline.features.vocabulary import Vocabulary, saved_table
+from feedline.runtime.errors import DestinationExists, StoreError
 from feedline.store.location import Folder
 
 KIND = "pipeline"
@@ -30,6 +32,12 @@ STEPS: dict[str, type[Step]] = {
 
 def save_pipeline(folder: Folder, fit: FittedPipeline, origin: object = None) -> None:
     """`origin` is the JSON in which `feedline prepare` records what it fitted on."""
+    with suppress(StoreError):
+        if origin is None and (read_description(folder, KIND) or {}).get("origin"):
+            raise DestinationExists(
+                f"{folder} has the pipeline that feedline prepare made the stores beside it with. "
+                "Save to another folder, or add rows with feedline prepare --update."
+            )
     steps, tables = [], list[pa.Table]()
     for fitted in fit.steps:
         state = fitted.state
@@ -49,13 +57,15 @@ def save_pipeline(folder: Folder, fit: FittedPipeline, origin: object = None) ->
 
 
 def load_pipeline(folder: Folder) -> FittedPipeline:
-    if (described := read_description(folder, KIND)) is None:
-        raise FileNotFoundError(
-            f"{folder} has no {KIND}.json, so it is no saved pipeline. feedline prepare saves its "
-            f"pipeline in the subfolder {KIND}."
-        )
     try:
-        tables = read_tables(folder, KIND, described)
+        if (saved := read_bundle(folder, KIND)) is None:
+            raise FileNotFoundError(
+                f"{folder} has no {KIND}.json, so it is no saved pipeline. feedline prepare saves "
+                f"its pipeline in the subfolder {KIND}."
+            )
+        described, tables = saved
+        for table in tables:
+            table.validate(full=True)
         described = upgraded_pipeline(described)
         steps = [_fitted(step, tables) for step in described["steps"]]
         seen = schema_from_json(described["columns"])

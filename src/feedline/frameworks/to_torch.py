@@ -83,6 +83,8 @@ def _shared(array: Array) -> Tensor:
 
 
 def _sparse(offsets: Tensor, ids: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    # PyTorch sets its global switch to this value for the call, which other threads would see.
+    checked = torch.sparse.check_sparse_tensor_invariants.is_enabled()
     return torch.sparse_csr_tensor(
-        offsets, ids, values, shape, device=values.device, check_invariants=False
+        offsets, ids, values, shape, device=values.device, check_invariants=checked
     )

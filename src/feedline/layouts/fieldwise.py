@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline._native import layouts as native
+from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Ragged
 from feedline.fields import Fields, PositionalFields
 from feedline.layouts.base import BuiltInLayout, Columns, Layout
@@ -58,6 +59,16 @@ class FieldLayout(SparseLayout):
 
     fields: Fields
     each: Callable[[int], Layout] | None
+
+    def reads(self, schema: Schema) -> list[str]:
+        names = super().reads(schema)
+        ids, apart = schema[self.ids].meaning.ids, isinstance(self.fields, PositionalFields)
+        if ids and len(ids.fields) > 1 and ids.shared == apart:
+            raise ValueError(
+                f'the ids of "{self.ids}" were made with shared={ids.shared}, so these fields '
+                f'would misread them. Pass pipeline.fields["{self.ids}"] as the fields.'
+            )
+        return names
 
     def lay_out(self, columns: Columns) -> dict[str, Any]:
         entries = self.entries(columns)

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from feedline.columns.chunks import Chunk, chunk_rows
-from feedline.features.bundle import read_description, read_tables, save_bundle
+from feedline.features.bundle import read_bundle, save_bundle
 from feedline.features.fitting import FitPass
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.errors import StoreError
@@ -30,9 +30,9 @@ class Checkpoint:
         self.bookmark: Bookmark = None
         self.rows = 0
         with suppress(StoreError, KeyError, TypeError):
-            saved = read_description(self._folder, KIND)
+            saved, tables = read_bundle(self._folder, KIND) or ({}, [])
             if saved and origin.matches(Origin.from_json(saved["origin"])):
-                fitting.merge(read_tables(self._folder, KIND, saved))
+                fitting.merge(tables)
                 self.bookmark, self.rows = saved["bookmark"], saved["rows"]
         self._deadline = time.monotonic() + CHECKPOINT_SECONDS
 

@@ -17,8 +17,8 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.folder import FIELDS, PreparedFolder, origins_of, remove_store
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.overlap import shared_file
-from feedline.prepare.plan import Plan
-from feedline.prepare.reading import for_fitting, for_transforming
+from feedline.prepare.plan import Plan, check_finite
+from feedline.prepare.reading import for_fitting, for_transforming, guessed_columns
 from feedline.prepare.record import FitRecord
 from feedline.prepare.updating import Update, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
@@ -106,7 +106,7 @@ def _fit(
     origin = train.origin.hashed(train.threads) if on_disk else train.origin
     _refuse_overlap(train.source, test, [origin], train.threads)
     schema = plan.fitted_types(train.schema, train.values_of)
-    steps = plan.steps(schema, train.values_of)
+    steps = plan.steps(schema, train.values_of, guessed_columns(train.source, schema))
 
     def add_rows(fitting: FitPass) -> None:
         if not train.summarise(fitting, folder.checkpoints, [asdict(plan)]):
@@ -134,6 +134,8 @@ def _write(
                 warn_of_skipped(Skipped(store))
                 return store
             overwrite = True  # some of its unknown values may have ids by now
+    if fit.stacking:
+        check_finite(fit.stacking, rows.schema, rows.values_of, labelled=False)
     source = rows.transformed(fit, origin)
     store, skipped = build_store(source, dest.location, if_exists_from(overwrite, append=False))
     warn_of_skipped(skipped)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TypeAlias
 
@@ -61,8 +62,8 @@ class Plan:
                     types[name] = ColumnType(TEXT, schema[name].shape)
         return types
 
-    def steps(self, schema: Schema, values_of: ValuesOf) -> list[Step]:
-        """A step for each column. The values tell whole numbers with gaps from reals."""
+    def steps(self, schema: Schema, values_of: ValuesOf, guessed: Collection[str]) -> list[Step]:
+        """A step for each column. The types of those in `guessed` come from their text alone."""
         for name in self.named_columns():
             if name not in schema:
                 raise WrongArgument(str(UnknownColumn(name, schema)))
@@ -73,7 +74,6 @@ class Plan:
                 )
             return [Log1p("dense"), self._ids("sparse", None, self.shared)]
         label = self._label(schema)
-        check_labels(label, schema, values_of)
         steps: list[Step] = []
         dense: list[str] = []
         sparse: list[str] = []
@@ -85,14 +85,14 @@ class Plan:
                 steps += [self._ids(list(group), name, False)] if name == group[0] else []
                 (apart if kind.shape else sparse).append(name)
                 continue
-            if name.lower() == "id":  # a value for each row would only fill the vocabulary
+            if _is_row_number(name, schema) and name not in self.counts:
                 warnings.warn(f'left out the column "{name}". --keep passes it on.', stacklevel=1)
                 continue
             if kind.dtype.kind in "Mm":
                 steps.append(_time_parts(name, schema))
                 sparse += [output for _, output in steps[-1]._routes]
                 continue
-            real = kind.dtype.kind == "f" and (kind.dtype != "f8" or _has_fraction(values_of(name)))
+            real = _holds_reals(kind, values_of(name), name in guessed)
             if name in self.counts:
                 steps.append(Log1p(name))
             elif not real:
@@ -105,7 +105,9 @@ class Plan:
         for name, parts in ("label", [label]), ("dense", dense), ("sparse", sparse):
             if parts and name in apart:
                 raise WrongArgument(f'the result has a column "{name}" of its own: --drop this one')
-        return [*steps, Stacking(label, dense, sparse, apart, self.shared)]
+        stacking = Stacking(label, dense, sparse, apart, self.shared)
+        check_finite(stacking, schema, values_of, labelled=True)
+        return [*steps, stacking]
 
     def differences(self, earlier: Plan) -> list[str]:
         """The names of the settings that `earlier` has otherwise."""
@@ -149,16 +151,30 @@ class Plan:
         return label
 
 
-def check_labels(label: str, schema: Schema, values_of: ValuesOf) -> None:
-    """Refuse training rows without a label, since one NaN makes a model's whole loss NaN."""
-    row = 0
-    for part in values_of(label) if schema[label].dtype.kind == "f" else ():
-        if not (finite := np.isfinite(part)).all():
-            raise ValueError(
-                f'training row {row + np.argmin(finite)} has no "{label}", or an infinite one. '
-                "Label or remove such rows, or pass them with --apply."
-            )
-        row += len(part)
+def check_finite(
+    stacking: Stacking, schema: Schema, values_of: ValuesOf, *, labelled: bool
+) -> None:
+    """Refuse an infinite number, and a gap in a label that is needed: each makes a loss NaN."""
+    for name in [stacking.label] * labelled + stacking.dense:
+        row, is_label = 0, name == stacking.label
+        for part in values_of(name) if name in schema and schema[name].dtype.kind == "f" else ():
+            if is_label and not (finite := np.isfinite(part)).all():
+                raise ValueError(
+                    f'training row {row + np.argmin(finite)} has no "{name}", or an infinite one. '
+                    "Label or remove such rows, or pass them with --apply."
+                )
+            if (infinite := np.isinf(part)).any():
+                raise ValueError(
+                    f'row {row + np.argmax(infinite)} of "{name}" is {part[infinite][0]}, which no '
+                    f"model can take. Make it a gap, for a CSV with --missing={part[infinite][0]}."
+                )
+            row += len(part)
+
+
+def _is_row_number(name: str, schema: Schema) -> bool:
+    """True for an id, and for the index that pandas and R write without a name."""
+    unnamed = name == "column_1" and "column_2" not in schema
+    return unnamed or bool(re.fullmatch(r"id|unnamed: 0(\.\d+)?", name.lower()))
 
 
 def _time_parts(name: str, schema: Schema) -> Step:
@@ -174,9 +190,17 @@ def _time_parts(name: str, schema: Schema) -> Step:
     return step
 
 
-def _has_fraction(parts: Iterator[Column]) -> bool:
+def _holds_reals(kind: ColumnType, parts: Iterator[Column], guessed: bool) -> bool:
+    """False for whole numbers, also where a gap has made reals of them.
+
+    Our readers then give float64. pandas writes 7.0, for which a reader has `guessed` float32.
+    """
+    if kind.dtype.kind != "f" or not (guessed or kind.dtype == "f8"):
+        return kind.dtype.kind == "f"
+    has_gap = False
     for part in parts:
         known = part[~np.isnan(part)]
         if ((known != np.floor(known)) | (np.abs(known) > 2.0**53)).any():
             return True
-    return False
+        has_gap |= known.size < part.size
+    return kind.dtype != "f8" and not has_gap

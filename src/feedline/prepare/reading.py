@@ -33,6 +33,14 @@ def for_fitting(source: RowSource, plan: Plan) -> RowSource:
     return source
 
 
+def guessed_columns(source: RowSource, schema: Schema) -> set[str]:
+    """The columns of a CSV whose type no option states."""
+    if not isinstance(source.format, Csv):
+        return set()
+    stated = {name.casefold() for name in source.format.types}
+    return {name for name in schema if name.casefold() not in stated}
+
+
 def for_transforming(source: RowSource, fit: FittedPipeline, stored: Schema) -> RowSource:
     """`source`, set to read the types that the fit saw, and the `stored` ones of kept columns."""
     if not isinstance(source, Scan):

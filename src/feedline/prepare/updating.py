@@ -18,7 +18,7 @@ from feedline.ingest.scanning import warn_of_skipped
 from feedline.prepare.folder import PreparedFolder, origins_of, remove_store
 from feedline.prepare.inputs import PrepareInput
 from feedline.prepare.overlap import shared_file
-from feedline.prepare.plan import Plan, check_labels
+from feedline.prepare.plan import Plan, check_finite
 from feedline.prepare.reading import for_transforming
 from feedline.prepare.record import FitRecord
 from feedline.store.building import build_store
@@ -133,4 +133,4 @@ def _check_rows(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
             "the label, in the same types."
         )
     if fit.stacking:
-        check_labels(fit.stacking.label, rows.schema, rows.values_of)
+        check_finite(fit.stacking, rows.schema, rows.values_of, labelled=True)
