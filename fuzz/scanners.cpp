@@ -8,6 +8,7 @@
 #include "scan/entries.h"
 #include "scan/orders.h"
 #include "scan/pointer.h"
+#include "scan/routes.h"
 #include "scan/slots.h"
 #include "scan/vector_code.h"
 
@@ -30,6 +31,7 @@ std::unique_ptr<Scanner> make_scanner(uint8_t types, uint8_t options) {
   if (format == "libffm") return libffm_scanner(real, id);
   if (format == "ipinyou") return ipinyou_scanner(real, id);
   if (format == "pointer") return pointer_scanner(real, id, TourCheck(options % 3), flag(4));
+  if (format == "routes") return routes_scanner(real, id, flag(0), flag(4));
   if (format == "orders") return orders_scanner(real, id, delimiter, flag(4) ? 2 : 0);
   if (format == "slots") {
     std::vector<ListedSlot> listed = {{"a", false, flag(4)}, {"b", true, 2u * flag(5)}};

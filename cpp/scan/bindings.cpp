@@ -10,6 +10,7 @@
 #include "scan/entries.h"
 #include "scan/object_lines.h"
 #include "scan/pointer.h"
+#include "scan/routes.h"
 #include "scan/slots.h"
 #include "scan/vector_code.h"
 #include "scan/writer.h"
@@ -154,6 +155,7 @@ NB_MODULE(scan, m) {
       .value("hull", TourCheck::kSomeCities)
       .value("unchecked", TourCheck::kUnchecked);
   m.def("pointer_scanner", pointer_scanner, "real"_a, "id"_a, "tours"_a, "labelled"_a);
+  m.def("routes_scanner", routes_scanner, "real"_a, "id"_a, "checked"_a, "labelled"_a);
   m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
   m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);
   bind_delimited(m);

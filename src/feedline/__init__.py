@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from feedline.formats.pointer import Pointer
     from feedline.formats.ratings import Ratings
     from feedline.formats.slots import Slots
+    from feedline.formats.solomon import Solomon
     from feedline.formats.tsplib.format import Tsplib
     from feedline.layouts.fieldwise import by_field
     from feedline.layouts.keyed import jagged
@@ -51,6 +52,7 @@ else:
         "formats.pointer": ["Pointer"],
         "formats.ratings": ["Ratings"],
         "formats.slots": ["Slots"],
+        "formats.solomon": ["Solomon"],
         "formats.tsplib.format": ["Tsplib"],
         "layouts.fieldwise": ["by_field"],
         "layouts.keyed": ["jagged"],
@@ -95,6 +97,7 @@ __all__ = [
     "Ragged",
     "Ratings",
     "Slots",
+    "Solomon",
     "StoreError",
     "Tsplib",
     "__version__",

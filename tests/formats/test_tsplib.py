@@ -207,7 +207,7 @@ def test_a_tour_is_written_beside_its_instance(tmp_path):
         ({"metric": ["GEO"], "points": [[[0.0, 0.0]]], "tour": [[0]]}, "tour"),
         ({"metric": ["GEO"], "points": [[[0.0, 0.0]]], "length": [0]}, "length"),
         ({"metric": ["GEO"], "points": [[[0.0, 0.0]]], "distances": [[0]]}, "distances"),
-        ({"metric": ["EXPLICIT"], "distances": [[0, 1, 2, 0]]}, "symmetric"),
+        ({"metric": ["EXPLICIT"], "distances": [[1, 1, 2, 0]]}, "diagonal"),
         ({"metric": ["EXPLICIT"], "distances": [[0, 1.5, 1.5, 0]]}, "integers"),
     ],
 )

@@ -8,6 +8,7 @@ from twins import delimited
 from twins import line_formats as twin
 
 import feedline as fl
+from feedline.formats.routes import Routes
 
 
 class Case(NamedTuple):
@@ -75,6 +76,26 @@ def pointer_line(rng, hull=False):
     return spaced(rng, [a_real(rng) for _ in range(2 * cities)] + output)
 
 
+def routes_line(rng, lehd=False):
+    count = rng.randint(1, 5)
+    order = rng.sample(range(1, count + 1), count)
+    flags = [1] + [rng.randint(0, 1) for _ in order[1:]]
+    demands = [rng.choice(["1", "9.0", "0.25"]) for _ in order]
+
+    def reals(many):
+        return [a_real(rng) for _ in range(many)]
+
+    if lehd:
+        tokens = ["depot", *reals(2), "customer", *reals(2 * count), "capacity", "80.0", "demand"]
+        tokens += [*["0"] * rng.randint(0, 1), *demands, "cost", a_real(rng), "node_flag"]
+        return ",".join(map(str, tokens + order + flags))
+    tokens = ["depots", *reals(2), "points", *reals(2 * count), "demands", *demands, "capacity", 40]
+    if rng.random() < 0.3:
+        tokens += ["tw", *reals(2 * count + 2), "service", *reals(count + 1)]
+    path = [n for node, flag in zip(order, flags, strict=True) for n in [0] * flag + [node]]
+    return spaced(rng, map(str, [*tokens, "output", *path, 0]))
+
+
 def slots_line(rng, bits=63, value_first=False):
     found = [("click", rng.randint(0, 1))]
     found += [("w", a_real(rng)) for _ in range(rng.choice([0, 2]))]
@@ -93,6 +114,9 @@ def counted_line(rng):
 BAD_PAIRS = ["1:abc", "1:", ":1", "-4:1", "1:2:3", "1.5:2", "1:1e999", "1:.", "1:-", "1:1.2.3", "7"]
 BAD_LIBSVM = [f"1:0.5 qid:4 2:1 {pair} 5:1" for pair in BAD_PAIRS] + ["x 1:1", "1 qid:x", "1,2 3:1"]
 BAD_SLOTS = ["new:1 a:1 click", "a:0.5 a:x", "a:1 :3", "click:1 a:", f"a:{2**64}", "a:1:2"]
+BAD_ROUTES = ["output 1", "output 1 2 1", "output 1 3", "output 1 1.5", "tw 0 1", "capacity 5", "x"]
+BAD_ROUTES += ["node_flag 1 2 0 1", "node_flag 1 2 1 2", "service 0 1 nan", "7", "output"]
+BAD_ROUTES = [f"depots 0 0 points 1 1 2 2 demands 1 1 capacity 9 {rest}" for rest in BAD_ROUTES]
 LISTED = {"sparse": {"click": 1, "a": None, "7": None}, "dense": {"w": 2, "late": None}}
 
 CASES = {
@@ -127,6 +151,13 @@ CASES = {
         lambda rng: pointer_line(rng, hull=True),
         twin.pointer,
         ["output 1", "0 0 1 1 output 3", "0 0 1 1 output 1 2 2 1"],
+    ),
+    "routes": Case(Routes(), routes_line, twin.routes, BAD_ROUTES),
+    "routes-lehd": Case(
+        Routes(dtype="float32", id_dtype="int32"),
+        partial(routes_line, lehd=True),
+        twin.routes,
+        ["0,0", "depot,0,0,customer,1,1,capacity,9,demand,-1", "depot,0,1e39"],
     ),
     "slots": Case(fl.Slots(), slots_line, twin.slots, BAD_SLOTS),
     "slots-filled": Case(fl.Slots(fill=9, dtype="float64"), slots_line, twin.slots, BAD_SLOTS),

@@ -1,5 +1,6 @@
 """The line formats in plain Python: a line gives a row, None if it holds none, or a ValueError."""
 
+import itertools
 import math
 import re
 
@@ -100,6 +101,53 @@ def pointer(line, format):
     return row
 
 
+ROUTE_WORDS = {"depots": "depot", "points": "customer", "demands": "demand"}
+ROUTE_PARTS = {*ROUTE_WORDS.values(), "capacity", "tw", "service", "cost", "output", "node_flag"}
+
+
+def routes(line, format):
+    parts, numbers = {}, None
+    for token in re.findall(r"[^ \t,;]+", line.lower()):
+        if (word := ROUTE_WORDS.get(token, token)) in ROUTE_PARTS:
+            require(word not in parts)
+            numbers = parts[word] = []
+        else:
+            require(numbers is not None and math.isfinite(real(token, format)))
+            numbers.append(real(token, format))
+    if not parts:
+        return None
+    count = len(parts.get("customer", [])) // 2
+    demand = parts.get("demand", [])
+    demand = demand if len(demand) == count + 1 and demand[0] == 0 else [0.0, *demand]
+    sizes = {"depot": 2, "customer": 2 * count, "capacity": 1}
+    require(
+        count and len(demand) == count + 1 and min(demand) >= 0 and sizes.keys() <= parts.keys()
+    )
+    sizes |= {"tw": 2 * count + 2, "service": count + 1, "cost": 1, "node_flag": 2 * count}
+    require(all(len(parts[word]) == size for word, size in sizes.items() if word in parts))
+    points = in_pairs(parts["depot"] + parts["customer"])
+    row = {"points": points, "demand": demand, "capacity": parts["capacity"][0]}
+    row |= {"window": in_pairs(parts["tw"])} if "tw" in parts else {}
+    row |= {"service": parts["service"]} if "service" in parts else {}
+    if "node_flag" in parts:
+        nodes, flags = parts["node_flag"][:count], parts["node_flag"][count:]
+        require("output" not in parts and flags[0] == 1 and {*flags} <= {0, 1})
+        parts["output"] = [
+            n for node, flag in zip(nodes, flags, strict=True) for n in [0] * int(flag) + [node]
+        ]
+    if "output" in parts:
+        require(sorted(filter(None, parts["output"])) == list(range(1, count + 1)))
+        path = [int(node) for node, _ in itertools.groupby([0, *parts["output"], 0])]
+        row["routes"], row["length"] = path[1:-1], 0.0
+        for (x, y), (u, v) in itertools.pairwise(points[node] for node in path):
+            row["length"] += math.sqrt((x - u) * (x - u) + (y - v) * (y - v))
+    return row
+
+
+def in_pairs(numbers):
+    return [list(pair) for pair in zip(numbers[::2], numbers[1::2], strict=True)]
+
+
 def slot_texts(tokens, format, names):
     texts = {}
     if format.counted:
@@ -145,7 +193,8 @@ def slots(line, format):
 def as_columns(rows, format):
     """Name -> rows. A row that lacks a column gets what the format gives it."""
     fill = getattr(format, "fill", None)
-    absent = {"qid": -1, "weight": 1.0} if format.name == "libsvm" else {}
+    absent = {"libsvm": {"qid": -1, "weight": 1.0}, "routes": {"length": math.nan}}
+    absent = absent.get(format.name, {})
     columns = {
         name: [row.get(name, absent.get(name, [] if fill is None else [fill])) for row in rows]
         for name in dict.fromkeys(name for row in rows for name in row)

@@ -96,11 +96,12 @@ _FORMAT_FLAGS = {
         list[str], "csv: a column of times and its form, as at=iso or hour=%y%m%d%H.", _pairs
     ),
     "task": Flag(str, "pointer: tsp or hull."),
-    "tour_file": Flag(str, "tsplib: the file with the tour, or each one's, as {stem}.opt.tour."),
-    "named": Flag(bool, "tsplib: add each file's name as a column."),
+    "tour_file": Flag(str, "tsplib, solomon: the tour or solution, or each one's, as {stem}.sol."),
+    "named": Flag(bool, "tsplib, solomon: add each file's name as a column."),
+    "rounded": Flag(bool, "tsplib, solomon: whether Euclidean distances are rounded."),
     "items": Flag(int, "orders: the number of items that each order must have."),
 }
-_NEGATABLE = ("labelled", "header", "quoted")
+_NEGATABLE = ("labelled", "header", "quoted", "rounded")
 FLAGGED_OPTIONS = (*_SCAN_FLAGS, *_FORMAT_FLAGS)
 
 

@@ -48,6 +48,8 @@ _TSPLIB = (
     r"(?i)\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
     r"|(NODE_COORD|EDGE_WEIGHT|EDGE_DATA|TOUR)_SECTION\b)"
 )
+_ROUTES = rf"(?i)depots?(?:[\s,;]++{REAL}){{2,}}[\s,;]++(points|customer)\b"
+_SOLOMON = r"(?im)^\s*+NUMBER\s++CAPACITY\s[^a-z]*+CUSTOMER\b"
 
 # Kinds of line that settle nothing.
 _BARE_NUMBERS, _NUMERIC_PAIRS, _OTHER = "numbers", "pairs", "other"
@@ -108,6 +110,10 @@ def _without_comment(line: str) -> str:
 def _by_lines(lines: list[str], path: str) -> str:
     if any("_" in line and re.match(_TSPLIB, line) for line in lines[:_RECORDS]):
         return "tsplib"
+    if re.match(r"(?i)\s*Route\s*#1\s*:", lines[0]):  # a solution, which that reader will explain
+        return "tsplib"
+    if re.search(_SOLOMON, "\n".join(line[:99] for line in lines[:20])):
+        return "solomon"
     numbered = ((n, line) for n, line in enumerate(lines, 1) if _without_comment(line))
     numbers, records = zip(*islice(numbered, _RECORDS), strict=True)
     objects = sum(bool(_JSON.match(line)) and line.rstrip().endswith("}") for line in records)
@@ -147,6 +153,8 @@ def _is_table(lines: list[str]) -> bool:
 def _kind_of(record: str) -> str:
     if "output" in record.lower() and re.match(_POINTER, record):
         return "pointer"
+    if record[:5].lower() == "depot" and re.match(_ROUTES, record):
+        return "routes"
     if _CLOCK_CELL.match(record):
         return _OTHER
     tokens = record.split(maxsplit=_TOKENS)[:_TOKENS]

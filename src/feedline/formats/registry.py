@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _IN_FOLDERS = ("csv", "tsplib", "npz", "jsonl")
 _NAMES = (
     *("libsvm", "libffm", "ipinyou", "ratings", "slots", "criteo", "csv"),
-    *("pointer", "tsplib", "orders", "npz", "parquet", "arrow", "jsonl"),
+    *("pointer", "routes", "tsplib", "solomon", "orders", "npz", "parquet", "arrow", "jsonl"),
 )
 
 

@@ -1,1 +1,1 @@
-"""TSPLIB's instances and tours."""
+"""TSPLIB's instances and tours, and CVRPLIB's instances and solutions."""

@@ -1,4 +1,6 @@
-"""The integer distances that the TSPLIB specification defines between coordinates."""
+"""The distances that TSPLIB and CVRPLIB define between coordinates."""
+
+from collections.abc import Collection
 
 import numpy as np
 import numpy.typing as npt
@@ -36,12 +38,15 @@ _DISTANCES = {
     "GEO": _geographic,
 }
 METRICS = (*_DISTANCES, "EXPLICIT")
+# Solomon's distances, which are cut to one decimal. Only vehicles have them.
+TENTHS = "EUC_2D_1"
+VEHICLE_METRICS = (*METRICS, TENTHS)
 
 
-def check_metric(metric: str, subject: str) -> None:
-    """Raise if a row of the data names a metric that TSPLIB lacks."""
-    if metric not in METRICS:
-        raise ValueError(f"{subject} must be one of {', '.join(METRICS)}, not {metric!r}")
+def check_metric(metric: str, subject: str, known: Collection[str] = METRICS) -> None:
+    """Raise if a row of the data names a metric that is not known."""
+    if metric not in known:
+        raise ValueError(f"{subject} must be one of {', '.join(known)}, not {metric!r}")
 
 
 def distances(metric: str, starts: npt.ArrayLike, ends: npt.ArrayLike) -> Int64Array:
@@ -52,6 +57,14 @@ def distances(metric: str, starts: npt.ArrayLike, ends: npt.ArrayLike) -> Int64A
     if not (found < 2.0**63).all():
         raise ValueError("coordinates must be finite, and their distances fit in int64")
     return found.astype(np.int64)
+
+
+def real_distances(metric: str | None, starts: Array, ends: Array) -> Array:
+    """`distances` as float64, also in tenths. Without a `metric` they are not rounded."""
+    if metric is None or metric == TENTHS:
+        exact = np.sqrt(_squared(starts, ends))
+        return exact if metric is None else np.floor(10 * exact) / 10
+    return distances(metric, starts, ends).astype(np.float64)
 
 
 def distance_matrix(metric: str, points: npt.ArrayLike) -> Int64Array:

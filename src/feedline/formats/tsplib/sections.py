@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,8 +18,11 @@ from feedline.sources.files import File
 
 _KEYWORD = re.compile(rb"[ \t]*([A-Za-z_]*)[ \t]*:?")
 _WORD = re.compile(rb"[A-Za-z][A-Za-z_]+")  # not the e of an exponent
-_SETTINGS = ("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT")
-_NOTES = ("NAME", "COMMENT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE", "CAPACITY")
+_SETTINGS = (
+    *("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT"),
+    *("CAPACITY", "DISTANCE", "SERVICE_TIME", "VEHICLES_MAX_DISTANCE", "VEHICLES_MAX_DURATION"),
+)
+_NOTES = ("NAME", "COMMENT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE", "VEHICLES")
 _ONE_INSTANCE = "A file holds one instance."
 
 
@@ -53,15 +57,46 @@ class Document:
         self._section: str | None = None
         self._ended = False
         self._line = 1
-        with closing(Text(file, options.encoding, options.advance)) as text:
-            for block in text.blocks(max_line_bytes):
-                if block.too_long:
-                    reason = f"this line is longer than {max_line_bytes} bytes"
-                    raise self.error(f"{reason}. Raise max_line_bytes.", self._line)
-                self._take(as_text(block.buffer[: block.size], errors="replace").encode())
+        for text in _texts(file, options, max_line_bytes):
+            self._take(text.encode())
 
     def error(self, reason: str, line: int | None = None) -> FormatError:
         return FormatError(reason, self.path, line)
+
+    def choice(self, keyword: str, choices: Collection[str]) -> str:
+        """The value of a setting, which must be one of `choices`."""
+        word, line = self.settings.get(keyword, (None, None))
+        if word is None or word not in choices:
+            found = "it is missing" if word is None else f'it is "{word}"'
+            raise self.error(f"{keyword} must be one of {', '.join(choices)}, but {found}", line)
+        return word
+
+    def section(self, name: str) -> Section:
+        if name not in self.sections:
+            raise self.error(f"{name} is missing")
+        return self.sections[name]
+
+    def numbers(self, name: str, count: int, nodes: int) -> Array:
+        """A section's numbers, which must be `count`. So a false DIMENSION allocates nothing."""
+        section = self.section(name)
+        if len(numbers := section.numbers()) != count:
+            reason = f"{name} holds {len(numbers)} numbers, but DIMENSION {nodes} calls for {count}"
+            raise self.error(reason, section.line)
+        return numbers
+
+    def by_node(self, name: str, nodes: int, width: int) -> Array:
+        """A section of a node's number and `width` values a line, as float64 [nodes, width]."""
+        rows = self.numbers(name, (width + 1) * nodes, nodes).reshape(nodes, width + 1)
+        first = 0 if rows[:, 0].min() == 0 else 1
+        self.check_each_once(name, rows[:, 0], range(first, first + nodes))
+        return np.ascontiguousarray(rows[np.argsort(rows[:, 0]), 1:], np.float64)
+
+    def check_each_once(self, name: str, found: Array, wanted: range) -> None:
+        missing = np.setdiff1d(np.arange(wanted.start, wanted.stop), found)
+        if len(missing) or len(found) != len(wanted):
+            fault = f"lacks city {missing[0]}" if len(missing) else f"has {len(found)} cities"
+            rule = f"must hold each of the cities {wanted[0]} to {wanted[-1]} once"
+            raise self.error(f"{name} {rule}, but {fault}", self.sections[name].line)
 
     def _take(self, text: bytes) -> None:
         self.blank = self.blank and not text.strip()
@@ -81,7 +116,7 @@ class Document:
             self._section, self.sections[keyword] = keyword, Section(self._line)
             return found.end()
         if keyword in _SETTINGS and not self._ended:
-            value = re.match(rb"[ \t]*([\w.+-]*)", text[found.end() : end])
+            value = re.match(rb"[ \t]*(\d+(?:[, ]\d+)+|[\w.+-]*)", text[found.end() : end])
             assert value
             setting = Setting(value[1].decode().upper(), self._line)
             # A title that happens to start with a keyword has no colon.
@@ -104,7 +139,7 @@ class Document:
         return end
 
     def _parsed(self, text: bytes) -> Array:
-        if (numbers := _finite_numbers(text)) is not None:
+        if (numbers := finite_numbers(text)) is not None:
             return numbers
         lines = text.split(b"\n")
         bad = _first_bad(lines)
@@ -115,7 +150,25 @@ class Document:
         raise self.error(reason, self._line + bad)
 
 
-def _finite_numbers(text: bytes) -> Array | None:
+def numbered_lines(file: File, options: ScanOptions, max_line_bytes: int) -> list[tuple[int, str]]:
+    """A file's lines without the blanks around them, each after its number from 1."""
+    lines = "".join(_texts(file, options, max_line_bytes)).split("\n")
+    return list(enumerate(map(str.strip, lines), 1))
+
+
+def _texts(file: File, options: ScanOptions, max_line_bytes: int) -> Iterator[str]:
+    """A file's text in parts of whole lines."""
+    line = 1
+    with closing(Text(file, options.encoding, options.advance)) as text:
+        for block in text.blocks(max_line_bytes):
+            if block.too_long:
+                reason = f"this line is longer than {max_line_bytes} bytes. Raise max_line_bytes."
+                raise FormatError(reason, file.name, line)
+            yield (part := as_text(block.buffer[: block.size], errors="replace"))
+            line += part.count("\n")
+
+
+def finite_numbers(text: bytes) -> Array | None:
     """The numbers between the blanks of `text`, or None if it holds anything else."""
     import pyarrow.compute as pc
 
@@ -134,5 +187,5 @@ def _finite_numbers(text: bytes) -> Array | None:
 def _first_bad(texts: list[bytes]) -> int:
     """The index of the first text that holds anything but numbers."""
     return bisect_left(
-        range(len(texts)), True, key=lambda i: _finite_numbers(b" ".join(texts[: i + 1])) is None
+        range(len(texts)), True, key=lambda i: finite_numbers(b" ".join(texts[: i + 1])) is None
     )
