@@ -129,9 +129,10 @@ class Forbidden {
   std::vector<int64_t> weight_through_;
 };
 
-// Each draw that misses cuts out what it hit, so a value takes three draws at most.
-bool draw_for_entry(const Unseen& unseen, std::span<const int64_t> ids, int64_t own_id,
-                    Random random, bool distinct, Forbidden& forbidden, std::span<int64_t> out) {
+// Fills `out` with values other than `own_value`. Each draw that misses cuts out what it hit, so a
+// value takes three draws at most.
+bool draw_for_entry(const Unseen& unseen, int64_t own_value, Random random, bool distinct,
+                    Forbidden& forbidden, std::span<int64_t> out) {
   forbidden.clear();
   const int64_t length = unseen.length();
   for (size_t done = 0; done < out.size();) {
@@ -142,14 +143,14 @@ bool draw_for_entry(const Unseen& unseen, std::span<const int64_t> ids, int64_t 
     for (int64_t& point : points) point = ahead.below(left);
     for (const Stretch& drawn : unseen.at(forbidden.widen(points))) {
       random.bits();
-      const bool own = ids[drawn.value] == own_id;
+      const bool own = drawn.value == own_value;
       if (own || (distinct && forbidden.is_marked(drawn.value))) {
         if (own) forbidden.mark(drawn);
         forbidden.cut_marked();
         break;  // The other lanes were drawn on the longer line.
       }
       if (distinct) forbidden.mark(drawn);
-      out[done] = ids[drawn.value];
+      out[done] = drawn.value;
       if (++done == out.size()) break;
     }
   }
@@ -212,18 +213,29 @@ int64_t draw_negatives(const Population& population, const Positives& positives,
   constexpr size_t kAhead = 4;
   const size_t count = entries ? out.size() / entries : 0;
   Forbidden forbidden;
-  for (size_t i = 0; i < entries; ++i) {
-    if (i + 2 * kAhead < entries) {
-      __builtin_prefetch(population.offsets.data() + groups[i + 2 * kAhead] + 1);
-    }
-    if (i + kAhead < entries) Unseen(population, groups[i + kAhead]).prefetch();
+  const auto draw = [&](size_t i, int64_t own_value) {
     const Random random(derive(derive(key, places[i]), within.empty() ? 0 : within[i]));
-    if (!draw_for_entry(Unseen(population, groups[i]), population.ids, ids[i], random, distinct,
-                        forbidden, out.subspan(i * count, count))) {
-      return i;
+    return draw_for_entry(Unseen(population, groups[i]), own_value, random, distinct, forbidden,
+                          out.subspan(i * count, count));
+  };
+  // Ids are looked up in a loop of their own, where the waits for them overlap. The few entries
+  // that turn out to have drawn their own id then draw again.
+  size_t served = 0;
+  for (; served < entries; ++served) {
+    if (served + 2 * kAhead < entries) {
+      __builtin_prefetch(population.offsets.data() + groups[served + 2 * kAhead] + 1);
     }
+    if (served + kAhead < entries) Unseen(population, groups[served + kAhead]).prefetch();
+    if (!draw(served, -1)) break;
   }
-  return -1;
+  const auto id_of = [&](int64_t value) { return population.ids[value]; };
+  for (size_t i = 0; i < served; ++i) {
+    const auto drawn = out.subspan(i * count, count);
+    const auto own = std::ranges::find(drawn, ids[i], id_of);
+    if (own != drawn.end() && !draw(i, *own)) return i;
+    std::ranges::transform(drawn, drawn.begin(), id_of);
+  }
+  return served < entries ? static_cast<int64_t>(served) : -1;
 }
 
 }  // namespace feedline

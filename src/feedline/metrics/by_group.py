@@ -15,13 +15,24 @@ MOST_RELEVANCE = 1000
 
 
 def auc(scores: Tensor, labels: Tensor, *, by: Tensor = None) -> float:
-    """The chance that a positive row has higher `scores` than a negative one. A tie counts half.
+    """Compute the exact area under the ROC curve, of all rows or within groups (GAUC).
 
-    `labels` has two values, of which the greater is positive. With `by`, one key a row, this is the
-    mean over the groups that have both labels, weighted by their rows (GAUC).
+    It is the chance that a positive row scores higher than a negative one. A tie counts half.
+    Tensors are copied to the host.
 
-    >>> auc([0.1, 0.4, 0.4, 0.8], [0, 0, 1, 1])
-    0.875
+    Args:
+        scores: One number a row. NaN is an error.
+        labels: One of two values a row, of which the greater is positive. A third value is an
+            error, which catches arguments in the wrong order.
+        by: One key a row, such as its user. The result is then the mean over the groups that have
+            both labels, weighted by their rows.
+
+    Returns:
+        The area, from 0 to 1.
+
+    Examples:
+        >>> auc([0.1, 0.4, 0.4, 0.8], [0, 0, 1, 1])
+        0.875
     """
     scores = numbers(scores, "scores")
     positive = _positive(numbers(labels, "labels", len(scores)))
@@ -58,13 +69,23 @@ def _positive(labels: Array) -> Array:
 
 
 def ndcg(scores: Tensor, relevance: Tensor, *, by: Tensor, k: int | None = None) -> float:
-    """The mean NDCG of the queries of `by`, one key a row, among their first `k` rows by `scores`.
+    """Compute the mean NDCG of queries, for learning to rank.
 
-    The gain is 2 ** `relevance` - 1, and ties count against the model. A query with nothing
-    relevant counts as 1, as in LightGBM.
+    Ties count against the model. A query with nothing relevant counts as 1, as in LightGBM.
+    Tensors are copied to the host.
 
-    >>> round(ndcg([0.9, 0.1, 0.5], [0, 1, 0], by=["a", "a", "b"]), 3)
-    0.815
+    Args:
+        scores: One number a row. NaN is an error.
+        relevance: One whole number a row, from 0 to 1,000. The gain is `2 ** relevance - 1`.
+        by: The query of each row.
+        k: How many of each query's best rows count. By default all do.
+
+    Returns:
+        The mean over the queries, from 0 to 1.
+
+    Examples:
+        >>> round(ndcg([0.9, 0.1, 0.5], [0, 1, 0], by=["a", "a", "b"]), 3)
+        0.815
     """
     scores = numbers(scores, "scores")
     relevance = numbers(relevance, "relevance", len(scores)).astype(np.float64)

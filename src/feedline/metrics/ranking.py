@@ -17,14 +17,18 @@ FIGURES = ("hit", "recall", "ndcg", "mrr")
 
 
 class Ranking:
-    """Means over rows of the hit rate, recall, NDCG and MRR at each cut-off of `k`.
+    """Sums up the hit rate, recall, NDCG and MRR of a full ranking, batch by batch.
 
-    `a + b` has the rows of both.
+    `a + b` is a new Ranking with the rows of both.
 
-    >>> ranking = Ranking(k=[1, 2])
-    >>> ranking.update([[0.9, 0.5, 0.7], [0.1, 0.2, 0.3]], [2, 2])
-    >>> ranking.result()["hit@1"], ranking.result()["mrr@2"]
-    (0.5, 0.75)
+    Args:
+        k: One cut-off, or a list of them.
+
+    Examples:
+        >>> ranking = Ranking(k=[1, 2])
+        >>> ranking.update([[0.9, 0.5, 0.7], [0.1, 0.2, 0.3]], [2, 2])
+        >>> ranking.result()["hit@1"], ranking.result()["mrr@2"]
+        (0.5, 0.75)
     """
 
     def __init__(self, k: int | Iterable[int]) -> None:
@@ -40,10 +44,20 @@ class Ranking:
     def update(
         self, scores: Tensor, true: Tensor, *, exclude: Tensor = None, valid: Tensor = None
     ) -> None:
-        """Add a batch. `scores`, `true` and `exclude` are as for `ranks`.
+        """Add a batch of rows, which are ranked as by `ranks`.
 
-        A repeated true item counts once. Rows without one are left out, as are those where `valid`
-        is false, such as the filling of a Loader's `tail="pad"`.
+        Args:
+            scores: [rows, items], where column i has the score of id i.
+            true: [rows], or a `Ragged` of several items a row. A repeated one counts once, and a
+                row without one is left out.
+            exclude: A `Ragged` or `Padded` of the items that do not compete in each row.
+            valid: [rows] booleans, false for rows to leave out, as a Loader's `tail="pad"` gives.
+
+        Examples:
+            >>> ranking = Ranking(k=1)
+            >>> ranking.update([[0.9, 0.5], [0.9, 0.5]], [0, 1], valid=[True, False])
+            >>> ranking.result()["hit@1"]
+            1.0
         """
         valid = None if valid is None else on_host(valid).astype(bool)
         found = ranks_of_lists(scores, true, exclude, valid)
@@ -65,10 +79,23 @@ class Ranking:
         self._sums = self._sums + np.array([*sums, len(firsts)])
 
     def result(self, *, distributed: bool = True) -> dict[str, float]:
-        """The means, named as in "ndcg@10".
+        """Compute the means over all rows so far.
 
-        Under `torch.distributed` they are those of all ranks' rows, and every rank must call this,
-        unless `distributed` is False.
+        Args:
+            distributed: Whether to count the rows of all ranks under `torch.distributed`. Every
+                rank must then make this call.
+
+        Returns:
+            For each cut-off k, such as 10, the mean of `"hit@10"` (1 if a true item is among the
+                first k), `"recall@10"` (the share of the row's true items that are), `"ndcg@10"`
+                (the sum of 1 / log2(rank + 1) over those, divided by that of the best ranking) and
+                `"mrr@10"` (1 / the best rank, if that is at most k).
+
+        Examples:
+            >>> ranking = Ranking(k=3)
+            >>> ranking.update([[0.9, 0.5, 0.7, 0.1]], [1])
+            >>> {name: round(mean, 2) for name, mean in ranking.result().items()}
+            {'hit@3': 1.0, 'recall@3': 1.0, 'ndcg@3': 0.5, 'mrr@3': 0.33}
         """
         *sums, rows = _over_ranks(self._sums) if boolean("distributed", distributed) else self._sums
         if not rows:

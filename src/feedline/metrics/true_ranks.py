@@ -20,16 +20,26 @@ class ScoredItems(NamedTuple):
 
 
 def ranks(scores: Tensor, true: Tensor, *, exclude: Tensor = None) -> Int64Array | Ragged:
-    """The rank from 1 of each `true` column of `scores` [rows, items], as int64 shaped like `true`.
+    """Find the rank of each true item among the scores of its row.
 
-    `true` is [rows] or Ragged. `exclude`, a Ragged or Padded, lists columns that do not compete,
-    such as the items that a user has seen; a true item is never excluded. Ties count against a true
-    item, so a constant model scores worst, and tied true items take successive ranks.
+    Ties count against a true item, so a constant model scores worst, and tied true items take
+    successive ranks. Scores on an accelerator stay there; only the true and excluded ones are
+    copied.
 
-    >>> import feedline as fl
-    >>> scores = [[0.9, 0.5, 0.7, 0.1], [0.0, 0.0, 0.0, 0.0]]
-    >>> ranks(scores, [1, 2], exclude=fl.Ragged.from_lengths([0], [1, 0])).tolist()
-    [2, 4]
+    Args:
+        scores: [rows, items], where column i has the score of id i. NaN is an error.
+        true: [rows], or a `Ragged` of several items a row.
+        exclude: A `Ragged` or `Padded` of the items that do not compete in each row, such as those
+            that its user has seen. A true item is never excluded.
+
+    Returns:
+        int64 ranks from 1, shaped like `true`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> scores = [[0.9, 0.5, 0.7, 0.1], [0.0, 0.0, 0.0, 0.0]]
+        >>> ranks(scores, [1, 2], exclude=fl.Ragged.from_lengths([0], [1, 0])).tolist()
+        [2, 4]
     """
     found = ranks_of_lists(scores, true, exclude, None)
     return found if isinstance(true, Ragged | Padded) else found.values.reshape(np.shape(true))

@@ -91,9 +91,14 @@ class OtherColumns:
         if all_found:
             return self.table.take(rows, names)
         assert self.filling is not None
+        filling = {name: self.filling[name] for name in names}
+        if self.table.rows and all(isinstance(row, np.ndarray) for row in filling.values()):
+            found, absent = self.table.take(np.maximum(rows, 0), names), np.flatnonzero(rows < 0)
+            for name in names:
+                found[name][absent] = filling[name]
+            return found
         present = rows >= 0
         found = self.table.take(rows[present], names)
-        filling = {name: self.filling[name] for name in names}
         share_offsets(filling, offset_groups([found], names))
         return Gather([filling, found]).take(np.cumsum(present, dtype=np.int64) * present)
 
