@@ -51,7 +51,8 @@ def prepare(scenario):
 
 
 def kills(scenario):
-    options = {} if scenario in ("new", "cache") else {scenario: True}
+    special = {"new": {}, "cache": {}, "sort": {"sort_by": "label"}}
+    options = special.get(scenario, {scenario: True})
 
     def job():
         if scenario == "cache":
@@ -62,7 +63,7 @@ def kills(scenario):
     wanted = job()["label"].astype(int).tolist()
     assert sorted(wanted) == NEW + OLD * (scenario == "append")
     reused = 0
-    for step in itertools.count(0, 3 if scenario == "shuffle" else 1):
+    for step in itertools.count(0, 3 if scenario in ("shuffle", "sort") else 1):
         prepare(scenario)
         if not killed_at(step, job):
             break
@@ -127,6 +128,7 @@ if __name__ == "__main__":
     os.fsync = lambda descriptor: None  # only a power cut would show the difference
     blocks.BLOCK_BYTES = 500
     fl.store.writer.SHARD_BYTES = fl.store.shuffle.RUN_BYTES = 2000
+    fl.store.sorting.RUN_BYTES, fl.store.sorting.MERGED_RUNS = 4000, 2
     Path("old.libsvm").write_text(libsvm_text(len(OLD), OLD[0]))
     Path("new.libsvm").write_text(libsvm_text(len(NEW)))
     special = {"full-disk": full_disk, "read-only-cache": read_only_cache}

@@ -7,7 +7,7 @@ import typer
 
 from feedline.cli.output import print_json
 from feedline.formats.registry import FORMATS
-from feedline.ingest.converting import write_file, write_store
+from feedline.ingest.converting import Reorder, write_file, write_store
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.runtime.urls import without_secrets
 from feedline.store.claim import IfExists
@@ -26,13 +26,18 @@ def output_kind(dest: str, to: str | None) -> str:
 
 
 def deliver(
-    source: RowSource, dest: str, to: str, if_exists: IfExists, json: bool, seed: int | None = None
+    source: RowSource,
+    dest: str,
+    to: str,
+    if_exists: IfExists,
+    json: bool,
+    reorder: Reorder | None = None,
 ) -> None:
-    """Write the rows, shuffled if there is a `seed`, and print how many there are."""
+    """Write the rows, in another order if there is a `reorder`, and print how many there are."""
     if to == "store":
-        rows = len(write_store(source, dest, if_exists, seed))
+        rows = len(write_store(source, dest, if_exists, reorder))
     else:
-        rows = write_file(source, dest, to, if_exists, seed)
+        rows = write_file(source, dest, to, if_exists, reorder)
     if dest != "-" and json:
         print_json({"dest": without_secrets(dest), "rows": rows})
     elif dest != "-":

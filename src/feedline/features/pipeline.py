@@ -109,7 +109,7 @@ class Pipeline(TypedTransform):
         table, if_exists = table_of(data), if_exists_from(overwrite, append)
         fit, pieces = self._fit_for(table.schema), partial(small_pieces, "Transforming", data)
         rows = Transformed(pieces, table.schema, rows_of(data).origin(), fit, thread_count(threads))
-        rows.appended_at = table.appended_at
+        rows.appended_at, rows.sorted = table.appended_at, rows_of(data).sorted
         if dest is None:
             if append:
                 raise WrongArgument("append=True needs dest=, the store to add to")

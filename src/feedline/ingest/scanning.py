@@ -122,15 +122,17 @@ class Scan(RowSource):
         return [*self.files, *self.side_files]
 
 
-def checked_columns(columns: str | Sequence[str] | None) -> tuple[str, ...] | None:
+def checked_columns(
+    columns: str | Sequence[str] | None, option: str = "columns"
+) -> tuple[str, ...] | None:
     if columns is None:
         return None
     listed = isinstance(columns, Iterable) and not isinstance(columns, str | bytes | set)
     names = tuple(columns) if listed else (columns,)
     if not names or not all(isinstance(name, str) for name in names):
-        raise WrongArgument(f"columns must be a name or a list of names, not {columns!r}")
+        raise WrongArgument(f"{option} must be a name or a list of names, not {columns!r}")
     if len(set(names)) < len(names):
-        raise WrongArgument(f'columns names "{max(names, key=names.count)}" twice')
+        raise WrongArgument(f'{option} names "{max(names, key=names.count)}" twice')
     return tuple(map(str, names))
 
 

@@ -64,7 +64,7 @@ class RayRows(RowSource):
     def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
         """Yield at least one piece. A piece's types are wide enough for all earlier pieces."""
         before: list[pa.Table] = []
-        with closing(_blocks(self._dataset)) as blocks:
+        with closing(blocks_of(self._dataset)) as blocks:
             while waiting := _until_typed(blocks, before):
                 meanings = out_of_order(reduce(merged_meanings, map(_meanings, waiting)))
                 table = _joined([*before, *map(_flat, waiting)])
@@ -122,7 +122,7 @@ def _meanings(block: pa.Table) -> dict[str, Meaning]:
     return table_meanings(block) | meanings
 
 
-def _blocks(dataset: "ray.data.Dataset") -> Generator[pa.Table, None, None]:
+def blocks_of(dataset: "ray.data.Dataset") -> Generator[pa.Table, None, None]:
     options = dataset.context.execution_options
     kept_order, options.preserve_order = options.preserve_order, True
     found = False

@@ -7,13 +7,13 @@ from functools import partial
 from feedline.dataset import Dataset
 from feedline.formats.base import Format
 from feedline.formats.tasks import agreed_options, cut_into_tasks
-from feedline.ingest.converting import reading_of, write_store
+from feedline.ingest.converting import reading_of, reordering, write_store
 from feedline.ingest.reading import open_source
 from feedline.ingest.scanning import Scan
 from feedline.ray import tasks
 from feedline.ray.mapping import checked_threads, map_on_ray
+from feedline.ray.sorting import SortedOnRay
 from feedline.ray.storing import store_tasks
-from feedline.runtime.arguments import checked_seed
 from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import Stream, check_unchanged
 from feedline.store.claim import if_exists_from
@@ -36,6 +36,7 @@ def convert(
     append: bool = False,
     shuffle: bool = False,
     seed: int = 0,
+    sort_by: str | Sequence[str] | None = None,
     on_error: str = "raise",
     encoding: str = "utf-8",
     member: str | Sequence[str] | None = None,
@@ -44,11 +45,11 @@ def convert(
     """`fl.convert` on the cluster of `ray.init`, with the same rows, order and errors.
 
     Every node must reach `source` and `dest`: a shared disk or a URL. `threads` is the number of
-    cores for each task. `format`, `columns`, `overwrite`, `append`, `shuffle`, `seed`, `on_error`,
-    `encoding` and `member` are those of `fl.convert`. Returns the whole store, mapped.
+    cores for each task. `format`, `columns`, `overwrite`, `append`, `shuffle`, `seed`, `sort_by`,
+    `on_error`, `encoding` and `member` are those of `fl.convert`. Returns the whole store, mapped.
     """
     if_exists = if_exists_from(overwrite, append)
-    shuffle_seed = checked_seed(seed) if shuffle else None
+    reorder = reordering(shuffle, seed, sort_by, SortedOnRay)
     rows = open_source(
         source,
         format,
@@ -58,7 +59,7 @@ def convert(
         columns=columns,
         like=reading_of(dest) if append else None,
     )
-    return write_store(on_ray(rows, threads), dest, if_exists, shuffle_seed)
+    return write_store(on_ray(rows, threads), dest, if_exists, reorder)
 
 
 class RayScan(Scan):

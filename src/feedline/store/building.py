@@ -117,4 +117,4 @@ def _write(
         hashing = pool.submit(work) if hashed else None
         rows.fill(writer)
         origin = result_of(hashing) if hashing else origin
-        return transaction.commit(writer, origin, rows.appended_at)
+        return transaction.commit(writer, origin, rows.appended_at, rows.sorted)

@@ -54,6 +54,8 @@ class Manifest(NamedTuple):
     appended_at: tuple[int, ...]
     # What each write, the first and every append, was made from.
     origins: tuple[Origin, ...]
+    # Whether the rows are in the order of a `sort_by`.
+    sorted: bool = False
 
     @property
     def recorded_fit(self) -> Json:
@@ -75,6 +77,7 @@ class Manifest(NamedTuple):
             "appended_at": self.appended_at,
         }
         described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
+        described["sorted"] = self.sorted
         # A key a line. With `indent`, the encoder would be Python's and several times slower.
         lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items()]
         lines.append(f'"origins": [{", ".join(origin.text for origin in self.origins)}]')
@@ -155,6 +158,7 @@ def _parse(described: Mapping[str, Any]) -> Manifest:
         [shard_from_json(shard) for shard in described["skipped"]],
         tuple(map(checked_count, described["appended_at"])),
         tuple(map(Origin.from_json, described["origins"])),
+        described.get("sorted") is True,
     )
     if described["kind"] != KIND or not described["version"]:
         raise ValueError(f"it describes a {described['kind']!r} of version {described['version']}")

@@ -51,7 +51,7 @@ class Store(Table):
         self.manifest = manifest
         self.schema = manifest.schema
         self.rows = manifest.rows
-        self.appended_at = manifest.appended_at
+        self.appended_at, self.from_sorted_store = manifest.appended_at, manifest.sorted
         self._tables = None if lazy else _tables_of(folder, manifest)
 
     @cached_property
@@ -110,7 +110,7 @@ class Store(Table):
     def __reduce__(self) -> tuple[object, ...]:
         shards, skipped = self.manifest.shards, self.manifest.skipped
         place = self.folder.location, len(shards), shards[-1:], len(skipped)
-        return _reopen, (*place, dict(self.schema), self.rows)
+        return _reopen, (*place, dict(self.schema), self.rows, self.from_sorted_store)
 
 
 class _ReplacedStore(Table):
@@ -214,7 +214,13 @@ def _table(
 
 
 def _reopen(
-    location: str, count: int, last: list[Shard], skipped: int, schema: Schema, rows: int
+    location: str,
+    count: int,
+    last: list[Shard],
+    skipped: int,
+    schema: Schema,
+    rows: int,
+    sorted: bool,
 ) -> Table:
     """The same rows in another process, whatever has been appended since."""
     folder = folder_at(location)
@@ -225,6 +231,7 @@ def _reopen(
             shards=now.shards[:count],
             skipped=now.skipped[:skipped],
             appended_at=tuple(row for row in now.appended_at if row < rows),
+            sorted=sorted,
         )
         if then.shards[-1:] == last:
             with suppress(FileNotFoundError):

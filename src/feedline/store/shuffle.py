@@ -17,18 +17,17 @@ from typing import IO
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.chunks import Schema, chunk_bytes, empty_chunk, meanings_of, out_of_order
+from feedline.columns.chunks import chunk_bytes, empty_chunk
 from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
-from feedline.store.cache import cached_store, entry_path
-from feedline.store.location import Folder, LocalFolder
-from feedline.store.opening import Skipped, Store
+from feedline.store.cache import cached_store
+from feedline.store.location import Folder
+from feedline.store.opening import Store
 from feedline.store.origin import Origin
 from feedline.store.paging import drop_freed_pages
+from feedline.store.reordering import Reordered, rows_within
 from feedline.store.source import RowSource
-from feedline.store.transaction import SHUFFLING
-from feedline.store.writer import StoreWriter
 
 RUN_BYTES = 64 << 20
 # The most runs that are merged at once. A run's number within its group must fit a byte.
@@ -41,61 +40,28 @@ DRAWS_A_STEP = 1 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
 
-class ShuffledRows(RowSource):
-    """The rows of `source` in an order fixed by `seed`, on their way into the store `dest`.
+class ShuffledRows(Reordered):
+    """The rows of `source` in an order fixed by `seed`."""
 
-    Two scratch copies lie in the store's folder meanwhile, or in the cache for a URL.
-    """
-
-    def __init__(self, source: RowSource, seed: int, dest: Folder) -> None:
-        self._source, self._seed, self._dest = source, seed, dest
-        self.format, self.bookmark_kind = source.format, source.bookmark_kind
-        self.reads_here = source.reads_here
-        if isinstance(dest, LocalFolder):
-            self._scratch = dest.path / SHUFFLING
-        else:
-            self._scratch = entry_path("shuffling", dest.location)
+    def __init__(self, source: RowSource, dest: Folder, seed: int) -> None:
+        super().__init__(source, dest)
+        self._seed = seed
 
     def origin(self) -> Origin:
         return self._source.origin().with_recipe(shuffle=self._seed)
 
-    @property
-    def threads(self) -> int:
-        return self._source.threads
-
-    def for_append(self, stored: Schema | None, unseen: Origin) -> RowSource:
-        return ShuffledRows(self._source.for_append(stored, unseen), self._seed, self._dest)
-
-    def fill(self, writer: StoreWriter) -> None:
-        keep = False
-        try:
-            super().fill(writer)
-        except (KeyboardInterrupt, OSError):
-            keep = self.repeatable
-            raise
-        finally:
-            if not keep:
-                shutil.rmtree(self._scratch, ignore_errors=True)
-
-    def pieces(self, after: Bookmark = None) -> Generator[Piece, None, None]:
-        self._scratch.mkdir(0o700, parents=True, exist_ok=True)
-        if not isinstance(in_order := self._source.table, Store):
-            in_order = cached_store(self._scratch / "rows", self._source)
-        runs = _ShuffledRuns(in_order, native.derive(self._seed, SHUFFLE_STREAM))
+    def _reordered(self, store: Store, done: int) -> Iterator[Piece]:
+        runs = _ShuffledRuns(store, native.derive(self._seed, SHUFFLE_STREAM))
         run_rows = runs.run_rows
-        if in_order.rows <= GROUP_RUNS * run_rows:
+        if store.rows <= GROUP_RUNS * run_rows:
             stored = cached_store(self._scratch / "runs", runs)
         else:
             stored = cached_store(self._scratch / "groups", _MergedGroups(runs, self._scratch))
             shutil.rmtree(self._scratch / "runs", ignore_errors=True)
             run_rows *= GROUP_RUNS
-        if after is None:
-            blank = empty_chunk(in_order.schema)
-            yield Piece(blank, "", meanings=out_of_order(meanings_of(in_order.schema)))
-            yield from (Piece(blank, "", lines) for lines in Skipped(in_order).batches())
         steps = _steps("Merging runs", range(stored.rows), runs.step_rows)
         draws = (_permuted(*step, stored.rows, runs.key) // run_rows for step in steps)
-        yield from _riffle(stored, range(stored.rows), run_rows, draws, after or 0)
+        yield from _riffle(stored, range(stored.rows), run_rows, draws, done)
 
 
 class _ShuffledRuns(RowSource):
@@ -103,9 +69,7 @@ class _ShuffledRuns(RowSource):
 
     def __init__(self, store: Store, key: int) -> None:
         self._store, self.key = store, key
-        size = sum(s.bytes - s.head_bytes - s.tail_bytes for s in store.manifest.shards)
-        # A power of two, so that the order hardly ever depends on how the rows lie in shards.
-        self.run_rows = 1 << max(store.rows * RUN_BYTES // max(size, 1), 1).bit_length() - 1
+        self.run_rows = rows_within(store, RUN_BYTES)
         self.step_rows = max(self.run_rows // 4, 1)
 
     def origin(self) -> Origin:

@@ -45,6 +45,8 @@ class RowSource(ABC):
     checkpoint_seconds = float("inf")
     # The first row of each append, if these are the rows of a store in their order.
     appended_at: tuple[int, ...] = ()
+    # Whether the rows are in the order of a `sort_by`, which their store then remembers.
+    sorted = False
     # Whether this process reads the files from a disk, so that hashing them too costs little.
     reads_here = False
 
@@ -111,6 +113,7 @@ class TableRows(RowSource):
 
     def __init__(self, table: Table, skipped: SkippedLines = ()) -> None:
         self.table, self.skipped, self.appended_at = table, skipped, table.appended_at
+        self.sorted = [store.from_sorted_store for store in stores_behind(table)] == [True]
 
     def origin(self) -> Origin:
         """The shards of the stores that these rows are, if they are whole stores."""

@@ -73,18 +73,24 @@ class Transaction:
                 self._roll_back(interrupted)
 
     def commit(
-        self, writer: StoreWriter, origin: Origin | None = None, appended_at: tuple[int, ...] = ()
+        self,
+        writer: StoreWriter,
+        origin: Origin | None = None,
+        appended_at: tuple[int, ...] = (),
+        sorted: bool = False,
     ) -> Store:
         """Make the rows of `writer` part of the store, and return it.
 
         `origin` is recorded if the caller has learned more since the start. `appended_at` are
-        the rows, among the new ones, at which their source had been appended to.
+        the rows, among the new ones, at which their source had been appended to, and `sorted` says
+        that it was sorted.
         """
         writer.finish()
         manifest = self._manifest(writer.schema or {}, origin or self._journal.job.origin)
-        if base_rows := self._base.rows if self._base else 0:
+        if self._base and (base_rows := self._base.rows):
             appended_at = (base_rows,) if manifest.rows > base_rows else ()
-        manifest = manifest._replace(appended_at=manifest.appended_at + appended_at)
+            sorted = self._base.sorted and not appended_at
+        manifest = manifest._replace(appended_at=manifest.appended_at + appended_at, sorted=sorted)
         # Without a lock, as on object storage, another writer may have come between.
         files = {s.file for s in manifest.shards + manifest.skipped}
         if self._folder.read(MANIFEST) != self._found or files.difference(self._folder.names()):

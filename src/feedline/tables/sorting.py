@@ -37,19 +37,19 @@ def column_key(table: Table, name: str) -> SortKey:
         return _text_key(table, name)
     least, most, ones = LAST, -LAST - 1, 0
     for _, (values,) in pieces_of(table, [name], "sort_by"):
-        marks = _gaps_last(values)
+        marks = gaps_last(values)
         least, most = min(least, int(marks.min())), max(most, int(marks.max()))
         ones |= int(np.bitwise_or.reduce(marks))
     unused = max((ones & -ones).bit_length() - 1, 0)  # Whole reals end in many zeros.
 
     def of_rows(rows: Int64Array) -> Array:
-        marks = _gaps_last(table.single(table.take(rows, [name])[name], name, "sort_by"))
+        marks = gaps_last(table.single(table.take(rows, [name])[name], name, "sort_by"))
         return (marks - least).view(np.uint64) >> np.uint64(unused)
 
     return SortKey((max(most - least, 0) >> unused).bit_length(), of_rows)
 
 
-def _gaps_last(values: Column) -> Int64Array:
+def gaps_last(values: Column) -> Int64Array:
     gaps = np.isnan(values) if values.dtype.kind in "fMm" else None
     return ticks(values) if gaps is None else np.where(gaps, LAST, ticks(values))
 
