@@ -3,13 +3,16 @@
 Run as `python faults.py SCENARIO FOLDER`: it forks, which is unsafe in a test process.
 """
 
+import errno
 import itertools
+import math
 import os
 import resource
 import shutil
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import filelock  # noqa: F401  (so that no fork has to import it)
@@ -105,6 +108,32 @@ def full_disk():
         assert labels("store") == OLD * (scenario == "append") + NEW
 
 
+def full_disk_in_a_sort():
+    """The disk is full at each write in turn, be it of the rows, the runs or the result."""
+    write_shard, kept_some = fl.store.writer.write_shard, False
+    for room in itertools.count(0, 2):
+        prepare("overwrite")
+        written = itertools.count()
+
+        def filling(path, chunks, room=room, written=written):
+            if next(written) >= room:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return write_shard(path, chunks)
+
+        fl.store.writer.write_shard = filling
+        with suppress(OSError):
+            fl.convert("new.libsvm", "store", sort_by="label", overwrite=True)
+            break
+        assert labels("store") == OLD
+        fl.store.writer.write_shard = partial(
+            filling, room=math.inf, written=(again := itertools.count())
+        )
+        fl.convert("new.libsvm", "store", sort_by="label", overwrite=True)
+        assert labels("store") == NEW and not Path("store/.shuffling").exists()
+        kept_some |= next(again) < room
+    assert room > 10 and kept_some
+
+
 def read_only_cache():
     assert labels("new.libsvm", cache="store") == NEW
     for folder in (Path("store"), *Path("store").iterdir()):
@@ -131,5 +160,9 @@ if __name__ == "__main__":
     fl.store.sorting.RUN_BYTES, fl.store.sorting.MERGED_RUNS = 4000, 2
     Path("old.libsvm").write_text(libsvm_text(len(OLD), OLD[0]))
     Path("new.libsvm").write_text(libsvm_text(len(NEW)))
-    special = {"full-disk": full_disk, "read-only-cache": read_only_cache}
+    special = {
+        "full-disk": full_disk,
+        "full-sort": full_disk_in_a_sort,
+        "read-only-cache": read_only_cache,
+    }
     special.get(sys.argv[1], lambda: kills(sys.argv[1]))()

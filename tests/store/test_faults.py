@@ -11,7 +11,17 @@ SCRIPT = Path(__file__).parent.parent / "faults.py"
 
 @pytest.mark.parametrize(
     "scenario",
-    ["new", "overwrite", "append", "shuffle", "sort", "cache", "full-disk", "read-only-cache"],
+    [
+        "new",
+        "overwrite",
+        "append",
+        "shuffle",
+        "sort",
+        "cache",
+        "full-disk",
+        "full-sort",
+        "read-only-cache",
+    ],
 )
 def test_a_fault_leaves_the_old_rows_or_the_new_and_the_next_run_goes_on(scenario):
     with tempfile.TemporaryDirectory() as folder:

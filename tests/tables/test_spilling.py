@@ -15,18 +15,16 @@ BY = {"by": "user", "time": "time"}
 
 
 def sorted_store(log, folder, *names):
-    return log.sort_by(*names).save(folder / "sorted")
-
-
-@pytest.fixture(autouse=True)
-def stores_are_sorted(monkeypatch):
-    monkeypatch.setattr("feedline.store.opening.Store.from_sorted_store", True)
+    return fl.convert(log, folder / "sorted", sort_by=names)
 
 
 @pytest.fixture
 def small_rows_spill(monkeypatch, tmp_path):
     monkeypatch.setattr("feedline.tables.spilling.LEAST_SPILLED_ROWS", 1)
     monkeypatch.setattr("feedline.runtime.scratch.LEAST_MAPPED_BYTES", 1)
+    # So that groups lie across runs of the sort, and across shards.
+    monkeypatch.setattr("feedline.store.sorting.MOST_RUN_ROWS", 128)
+    monkeypatch.setattr("feedline.store.writer.SHARD_BYTES", 4000)
     monkeypatch.setenv("FEEDLINE_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
@@ -83,19 +81,22 @@ VIEWS = [
     lambda log: log.filter(log["item"] % 5 > 0),
     lambda log: log.filter(log["item"] % 5 != 1),
     lambda log: log.split_last([1], **BY)[0][7:],
-    lambda log: Pipeline([Vocabulary("item")]).fit(log).transform(log),
+    lambda log: log.k_core({"user": 3, "item": 3}).split([0.8, 0.2], seed=1, by="user")[0],
 ]
 
 
 @pytest.mark.parametrize("text", [False, True])
 @pytest.mark.parametrize("call", CALLS)
 def test_a_sorted_store_gives_the_rows_that_memory_gives(call, text, small_rows_spill, tmp_path):
-    log = random_log(len(call), text)
+    log = random_log(list(CALLS).index(call), text)
     store, memory = sorted_store(log, tmp_path, "user", "time"), log.sort_by("user", "time")
-    for view in VIEWS:
-        wanted = repr([as_dict(part) for part in CALLS[call](view(memory))])
+    encode = Pipeline([Vocabulary("item")]).fit(log).transform
+    pairs = [(view(memory), view(store)) for view in VIEWS]
+    for plain, stored in [*pairs, (encode(memory), encode(store, dest=tmp_path / "ids"))]:
+        assert stored._table.from_sorted_store and not plain._table.from_sorted_store
+        wanted = repr([as_dict(part) for part in CALLS[call](plain)])
         for _ in ("made", "mapped"):
-            found = CALLS[call](view(store))
+            found = CALLS[call](stored)
             assert repr([as_dict(pickle.loads(pickle.dumps(part))) for part in found]) == wanted
     assert any(small_rows_spill.glob("*/*.npy"))
 
