@@ -13,7 +13,7 @@ list(FILTER kernels EXCLUDE REGEX "/bind[^/]*$")
 add_library(kernels STATIC ${kernels})
 
 # `scanners` tests the format that the variable FUZZ_TARGET names.
-foreach(target scanners numbers csv gather views)
+foreach(target scanners numbers csv json gather views)
   add_executable(${target} ${target}.cpp)
   target_link_libraries(${target} kernels)
 endforeach()

@@ -3,7 +3,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "arrays.h"
+#include "scan/bind_buffer.h"
 #include "scan/csv.h"
 
 using namespace feedline;
@@ -13,13 +13,7 @@ namespace {
 
 nb::bytes bytes_of(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-nb::object taken(Buffer& buffer) {
-  using Owner = std::shared_ptr<std::byte>;
-  const size_t bytes = buffer.size();
-  auto* owner = new Owner(buffer.take());
-  nb::capsule capsule(owner, [](void* data) noexcept { delete static_cast<Owner*>(data); });
-  return nb::cast(Flat<uint8_t>(owner->get(), {bytes}, capsule));
-}
+nb::object taken(Buffer& buffer) { return nb::cast(take_bytes(buffer)); }
 
 // Gives the bytes, lines and rows of the whole records, the jumps, [(line, reason, fatal)], and
 // the fields of each column's Seen.

@@ -6,9 +6,8 @@
 
 #include <unordered_map>
 
-#include "arrays.h"
+#include "scan/bind_buffer.h"
 #include "scan/entries.h"
-#include "scan/object_lines.h"
 #include "scan/pointer.h"
 #include "scan/routes.h"
 #include "scan/slots.h"
@@ -19,6 +18,7 @@ using namespace feedline;
 using namespace nb::literals;
 
 void bind_delimited(nb::module_& m);
+void bind_json(nb::module_& m);
 
 namespace {
 
@@ -39,14 +39,6 @@ Type type_of(const Numbers& numbers) {
 }
 
 nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
-Flat<uint8_t> take_bytes(Buffer& buffer) {
-  using Owner = std::shared_ptr<std::byte>;
-  const size_t bytes = buffer.size();
-  auto* owner = new Owner(buffer.take());
-  nb::capsule capsule(owner, [](void* data) noexcept { delete static_cast<Owner*>(data); });
-  return Flat<uint8_t>(owner->get(), {bytes}, capsule);
-}
 
 nb::object take_array(Column& column) {
   const char* dtype = kCodes[static_cast<int>(column.type)];
@@ -119,13 +111,6 @@ NB_MODULE(scan, m) {
            "completed"_a = false);
   m.def("allow_vector_code", allow_vector_code, "allowed"_a);
   m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a, "mark_reals"_a);
-  m.def(
-      "count_object_lines",
-      [](Flat<const uint8_t> text) {
-        nb::gil_scoped_release release;
-        return count_object_lines(span_of(text));
-      },
-      "text"_a.noconvert());
 
   nb::enum_<IndentedWeights>(m, "IndentedWeights")
       .value("refused", IndentedWeights::kRefused)
@@ -159,4 +144,5 @@ NB_MODULE(scan, m) {
   m.def("libffm_scanner", libffm_scanner, "real"_a, "id"_a);
   m.def("ipinyou_scanner", ipinyou_scanner, "real"_a, "id"_a);
   bind_delimited(m);
+  bind_json(m);
 }

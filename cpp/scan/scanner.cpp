@@ -35,11 +35,8 @@ Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool 
     if (carriage < at) carriage = find(at, stop, '\r');
     const char* end = std::min(feed, carriage);
     try {
-      if (static_cast<size_t>(end - at) > max_line_bytes) {
-        throw BadLine{"the line is longer than max_line_bytes=" + std::to_string(max_line_bytes) +
-                          ". Raise that option, if this is a text file of such lines.",
-                      true};
-      }
+      if (static_cast<size_t>(end - at) > max_line_bytes)
+        throw BadLine{too_long(max_line_bytes), true};
       const bool bom = std::memcmp(at, "\xef\xbb\xbf", 3) == 0;  // where files were joined
       rows_ += scan_line(bom ? at + 3 : at, end);
     } catch (BadLine& bad) {
@@ -50,9 +47,19 @@ Scanned Scanner::scan(std::span<const char> padded, size_t max_line_bytes, bool 
     }
     at = end + 1 + (feed == end + 1 && feed != stop);
   }
-  finish_block();
+  try {
+    finish_block();
+  } catch (BadLine& bad) {  // a limit was passed
+    scanned.faults.push_back(
+        {scanned.lines - 1, rows_, static_cast<size_t>(stop - 1 - first), bad});
+  }
   scanned.rows = rows_;
   return scanned;
+}
+
+std::string Scanner::too_long(size_t limit) const {
+  return "the line is longer than max_line_bytes=" + std::to_string(limit) +
+         ". Raise that option, if this is a text file of such lines.";
 }
 
 void Scanner::keep_blocks_apart() {

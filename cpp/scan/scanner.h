@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <exception>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +17,11 @@ struct BadLine {
   std::string reason;
   bool fatal = false;  // a limit was passed, so the line is never skipped
 };
+
+// Each column takes room in each row, even where it is absent. So a block of short lines with many
+// columns would become gigabytes; the scanner throws this, and its caller halves the block.
+struct BlockTooWide : std::exception {};
+inline constexpr size_t kMostCellsABlock = 4 << 20;
 
 struct Fault {
   size_t line;    // within the block, from 0
@@ -51,6 +57,8 @@ class Scanner {
   virtual void start_block() {}
   virtual void finish_block() {}
   virtual void take_back_row();
+  // Why a line of more than `limit` bytes is refused.
+  virtual std::string too_long(size_t limit) const;
 
   // Columns come out in the order in which they were added.
   Column& add_column(std::string name, Type type, size_t width = 0);

@@ -1,7 +1,6 @@
 // PaddleRec's lines of `slot:value` tokens.
 #pragma once
 
-#include <exception>
 #include <memory>
 #include <optional>
 
@@ -10,11 +9,6 @@
 namespace feedline {
 
 inline constexpr size_t kMostSlots = 10'000;
-
-// Each slot takes room in each row, even where it is absent. So a block of short lines with many
-// slots would become gigabytes; the scanner throws this, and its caller halves the block.
-struct BlockTooWide : std::exception {};
-inline constexpr size_t kMostCellsABlock = 4 << 20;
 
 struct ListedSlot {
   std::string name;

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 import enum
 from typing import Annotated
 
@@ -29,8 +29,6 @@ class Scanner:
 def allow_vector_code(allowed: bool) -> None: ...
 
 def write_lines(parts: Sequence[tuple[Sequence[tuple[str, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], str]], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)] | None, str | None]], rows: int, indent: bool, mark_reals: bool) -> Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')]: ...
-
-def count_object_lines(text: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> int: ...
 
 class IndentedWeights(enum.Enum):
     refused = 0
@@ -152,3 +150,37 @@ class CsvScanner:
     def scan(self, padded: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)], last: bool, dialect: CsvDialect, plans: Sequence[ColumnPlan]) -> tuple[int, int, int, list[tuple[int, int]], list, list]: ...
 
     def take(self, padded: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> list: ...
+
+MOST_JSON_KEYS: int = 100000
+
+TOO_MANY_JSON_KEYS: str = ...
+
+class JsonKind(enum.IntEnum):
+    boolean = 1
+
+    number = 2
+
+    text = 4
+
+    list = 8
+
+    object = 16
+
+    real = 32
+
+    negative = 64
+
+    inexact = 128
+
+    unsigned = 256
+
+def json_kinds_fit(kinds: int) -> bool: ...
+
+class JsonScanner(Scanner):
+    def __init__(self, wanted: Set[str] | None, keep_values: bool, skip_errors: bool, kept_whole: bool) -> None: ...
+
+    def prepare(self, known: Sequence[tuple[Sequence[str | None], int]], may_halve: bool) -> None: ...
+
+    def take(self) -> list: ...
+
+    def blank_lines(self) -> list[int]: ...

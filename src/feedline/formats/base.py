@@ -44,7 +44,7 @@ class ScanOptions:
     # What a scan of some files needs to know of all, where that has been found already: the types
     # of columns that these files may lack or hold only nulls in, and the keys of JSON Lines.
     column_types: Schema | None = None
-    json_keys: Any = None
+    json_keys: Mapping[Any, Any] | None = None
     # Told how many more of the files' bytes, as `File.size` counts them, have been read.
     advance: Callable[[int], None] = field(default=lambda count: None)
 

@@ -36,6 +36,9 @@ class Block(NamedTuple):
     # The file stops without a line end, so one was added.
     completed: bool = False
 
+    def has_several_lines(self) -> bool:
+        return any(self.buffer.find(end, 0, max(self.size - 2, 0)) >= 0 for end in b"\n\r")
+
 
 def as_text(data: bytes | bytearray, encoding: str = "utf-8", errors: str = "strict") -> str:
     """Decodes `data` to text without a BOM, whose lines all end in LF."""

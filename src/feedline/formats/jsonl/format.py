@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from feedline.formats.arrow import ArrowTypes
-from feedline.formats.base import Bookmark, Part, Piece, ScanOptions, Spread
-from feedline.formats.jsonl.keys import Kind, joined
+from feedline.formats.base import Bookmark, Format, Part, Piece, ScanOptions, Spread
+from feedline.formats.filewise import blamed_on
+from feedline.formats.jsonl.keys import Keys, KeyTally, add_keys, fit_together
 from feedline.formats.jsonl.scan import JsonScan, start_of
 from feedline.formats.text.driver import LinePosition, line_cuts
 from feedline.runtime.errors import FormatError
@@ -15,7 +15,7 @@ from feedline.sources.files import File
 
 
 @dataclass(frozen=True, kw_only=True)
-class Jsonl(ArrowTypes):
+class Jsonl(Format):
     """JSON Lines, whose columns are as Parquet's."""
 
     name = "jsonl"
@@ -36,15 +36,13 @@ class Jsonl(ArrowTypes):
         self, files: Sequence[File], parts: Sequence[Part], options: ScanOptions, spread: Spread
     ) -> ScanOptions:
         """Finds the keys. Bad lines are left to the scan that follows, which knows their place."""
-        keys: Kind = {}
-        for part, found in zip(parts, spread(partial(_keys_if_sound, options), parts), strict=True):
-            if found is not None:
-                with suppress(ValueError):
-                    keys = joined(keys, found)
-                    continue
-            # The lines before this part decide which of its own are bad.
-            with suppress(FormatError):
-                keys = _scan_of(part, replace(options, json_keys=keys, skip_errors=True)).keys()
+        keys: Keys = {}
+        find = partial(_keys_of, replace(options, skip_errors=True))
+        for part, found in zip(parts, spread(partial(find, {}), parts), strict=True):
+            if not fit_together(keys, found):  # the parts before decide which lines are bad
+                found = find({path: KeyTally(tally.kinds) for path, tally in keys.items()}, part)
+            with blamed_on(part.files[0].name):
+                add_keys(keys, found)
         return replace(options, json_keys=keys)
 
 
@@ -52,7 +50,8 @@ def _scan_of(part: Part, options: ScanOptions) -> JsonScan:
     return JsonScan(part.files, options, LinePosition(offset=part.start), part.stop)
 
 
-def _keys_if_sound(options: ScanOptions, part: Part) -> Kind:
+def _keys_of(options: ScanOptions, known: Keys, part: Part) -> Keys:
+    scan = _scan_of(part, replace(options, json_keys=known))
     with suppress(FormatError, OSError):
-        return _scan_of(part, options).keys()
-    return None
+        scan.find_keys()
+    return scan.keys

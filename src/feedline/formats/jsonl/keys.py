@@ -1,138 +1,140 @@
-"""The keys of JSON records and the kinds of their values, learnt record by record.
+"""The keys of JSON records, and the columns that they give."""
 
-A kind is None (only nulls so far), a name from `_ARROW_TYPES`, a tuple of one kind for a list, or
-a dict of kinds for an object. Kinds are never changed in place, so threads share them, and
-`learnt` gives the very same object back where a record adds nothing.
-"""
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, TypeAlias
 
-from collections.abc import Collection
-from typing import Any, TypeAlias
+import numpy as np
 
-import pyarrow as pa
+from feedline._native.scan import MOST_JSON_KEYS, TOO_MANY_JSON_KEYS, JsonKind, json_kinds_fit
+from feedline.columns.arrow import check_distinct
+from feedline.columns.chunks import Schema
+from feedline.columns.column import TEXT
+from feedline.formats.text.first_lines import shown
 
-MOST_LEVELS = 64
 MOST_COLUMNS = 10_000
-TOO_DEEP = f"this record is nested more than {MOST_LEVELS} levels deep. Flatten it."
-# Stands for the value of a key that an object has more than once.
-TWICE = object()
 
-Kind: TypeAlias = Any
-
-_ARROW_TYPES = {
-    None: pa.null(),
-    "boolean": pa.bool_(),
-    "text": pa.large_string(),
-    "integer": pa.int64(),
-    "unsigned": pa.uint64(),
-    "real": pa.float64(),
-}
-_NUMBERS = ("integer", "unsigned", "real")
-_IN_WORDS = {"boolean": "true or false", "text": "text"} | dict.fromkeys(_NUMBERS, "a number")
-_REMEDY = "Mend the line, or name the other columns in columns=."
+# The names that lead from a record to a key. None stands for the entries of a list.
+KeyPath: TypeAlias = tuple[str | None, ...]
 
 
-class BadValue(ValueError):
-    """A value that its column cannot hold."""
+class KeyTally(NamedTuple):
+    """A key's kinds of value, its count of values that are not null, and of its lists' entries."""
+
+    kinds: int = 0
+    values: int = 0
+    entries: int = 0
 
 
-def paths_to(columns: Collection[str]) -> set[str]:
-    """The names of `columns`, and of all objects that could hold them."""
-    return {name[:end] for name in columns for end, mark in enumerate(f"{name}.") if mark == "."}
+# In order of first appearance. The path () stands for the records, which are its entries.
+Keys: TypeAlias = dict[KeyPath, KeyTally]
+UNSEEN = KeyTally()
 
 
-def learnt(kind: Kind, value: Any, paths: set[str] | None, name: str = "", level: int = 0) -> Kind:
-    """The kind that holds `value` too. Keys outside `paths`, if there are any, are passed over."""
-    if value is None:
-        return kind
-    if not isinstance(value, dict | list):
-        return _with_scalar(kind, value, name)
-    if level >= MOST_LEVELS:
-        raise BadValue(TOO_DEEP)
-    if isinstance(value, list):
-        _check_alike(kind, (None,), name)
-        inner = kind and kind[0]
-        for entry in value:
-            inner = learnt(inner, entry, paths, name, level + 1)
-        return kind if kind and inner is kind[0] else (inner,)
-    _check_alike(kind, {}, name)
-    known, news = {} if kind is None else kind, {}
-    for key, entry in value.items():
-        path = f"{name}.{key}" if level else key
-        if paths is None or path in paths:
-            wider = learnt(known.get(key), entry, paths, path, level + 1)
-            if key not in known or wider is not known[key]:
-                _check_text(key, path)
-                news[key] = wider
-    return known | news if news else known
+class JsonColumn(NamedTuple):
+    """A column: the key that has its values, and the lists that this lies in, outermost first."""
+
+    name: str
+    path: KeyPath
+    lists: list[KeyPath]
+    dtype: np.dtype[np.generic]
 
 
-def joined(kind: Kind, other: Kind) -> Kind:
-    """The kind that holds both, or a BadValue."""
-    if kind is None or other is None:
-        return other if kind is None else kind
-    _check_alike(kind, other, "")
-    if isinstance(kind, dict):
-        return kind | {key: joined(kind.get(key), inner) for key, inner in other.items()}
-    if isinstance(kind, tuple):
-        return (joined(kind[0], other[0]),)
-    return max(kind, other, key=_NUMBERS.index) if kind in _NUMBERS else kind
+def with_parents(names: Collection[str]) -> set[str]:
+    """The dotted `names`, and those of all objects that could hold them."""
+    return {name[:end] for name in names for end, mark in enumerate(f"{name}.") if mark == "."}
 
 
-def arrow_type(kind: Kind, unseen: Collection[str] = ()) -> Any:
-    """With a field of nulls for each key under which one of the columns `unseen` could turn up."""
-    if isinstance(kind, tuple):
-        return pa.list_(arrow_type(kind[0], unseen))
-    if not isinstance(kind, dict):
-        return _ARROW_TYPES[kind]
-    fields = {key: pa.null() for key in sorted(paths_to(unseen) - kind.keys())}
-    for key, inner in kind.items():
-        below = [name[len(key) + 1 :] for name in unseen if name.startswith(f"{key}.")]
-        fields[key] = arrow_type(inner, below)
-    return pa.struct(list(fields.items()))
+def fit_together(known: Keys, found: Keys) -> bool:
+    """True if each key's values in `found` can share a column with those in `known`."""
+    return all(json_kinds_fit(t.kinds | known.get(path, UNSEEN).kinds) for path, t in found.items())
 
 
-def _with_scalar(kind: Kind, value: Any, name: str) -> Kind:
-    if value is TWICE:
-        raise BadValue(f'found the key "{name}" twice. {_REMEDY}')
-    if isinstance(value, str):
-        _check_text(value, name)
-        own = "text"
-    elif isinstance(value, bool):
-        own = "boolean"
-    elif isinstance(value, float):
-        own = "real"
-    elif -(2**63) <= value < 2**64:
-        own = "integer" if value < 2**63 else "unsigned"
-    else:
-        raise BadValue(f'"{name}" has an integer of more than 64 bits. Write it in quotes.')
-    if own is kind:
-        return kind
-    _check_alike(kind, own, name)
-    wider = joined(kind, own)
-    if own != "real" and wider == "real" and abs(value) > 2**53:
-        raise BadValue(f'"{name}" has reals, and {value} is too large for one to hold. {_REMEDY}')
-    if wider == "unsigned" and value < 0:
-        raise BadValue(f'"{name}" has {value} beside integers beyond int64. {_REMEDY}')
-    return kind if wider == kind else wider
+def has_new_kinds(known: Keys, found: Keys) -> bool:
+    """True if `found` has a key, or a kind of value of some key, that `known` lacks."""
+    return any(path not in known or t.kinds & ~known[path].kinds for path, t in found.items())
 
 
-def _check_text(text: str, name: str) -> None:
-    try:
-        text.isascii() or text.encode()
-    except UnicodeEncodeError:
-        raise BadValue(
-            f'"{name}" has half of a surrogate pair, such as a cut emoji. {_REMEDY}'
-        ) from None
+def add_keys(known: Keys, found: Keys) -> None:
+    """Adds `found` to `known`. Raises ValueError if there are then too many columns."""
+    before = len(known)
+    for path, (kinds, values, entries) in found.items():
+        old = known.get(path, UNSEEN)
+        known[path] = KeyTally(old.kinds | kinds, old.values + values, old.entries + entries)
+    if len(known) > max(before, MOST_COLUMNS):
+        columns = sum(map(_is_leaf, known.values()))
+        if columns > MOST_COLUMNS or len(known) > MOST_JSON_KEYS:
+            raise ValueError(TOO_MANY_JSON_KEYS)
 
 
-def _check_alike(kind: Kind, found: Kind, name: str) -> None:
-    if kind is not None and _in_words(kind) != _in_words(found):
-        raise BadValue(
-            f'found {_in_words(found)} in "{name}", which had {_in_words(kind)} before. {_REMEDY}'
+def refuse_ids_as_keys(keys: Keys) -> None:
+    """Raises ValueError if the records' keys are all whole numbers, and none comes twice."""
+    own = {path[0] or "": tally for path, tally in keys.items() if len(path) == 1}
+    if len(own) > 1 and all(name.isdecimal() and t.values <= 1 for name, t in own.items()):
+        raise ValueError(
+            f"the keys here, such as {shown(next(iter(own)))}, are ids and not the names of "
+            "columns. Make a record of each, as with: jq -c 'to_entries[]'"
         )
 
 
-def _in_words(kind: Kind) -> str:
-    if isinstance(kind, dict | tuple):
-        return "an object" if isinstance(kind, dict) else "a list"
-    return _IN_WORDS[kind]
+def columns_of(keys: Keys, stored: Schema | None = None) -> list[JsonColumn]:
+    """The columns in order, with those of one object side by side. All `stored` are among them."""
+    keys = _with_stored(keys, stored or {})
+    children = defaultdict(list)
+    for path in filter(None, keys):
+        children[path[:-1]].append(path)
+
+    def within(path: KeyPath, lists: list[KeyPath]) -> Iterator[JsonColumn]:
+        tally = keys[path]
+        if _is_leaf(tally):
+            has_gaps = tally.values < keys[lists[-1] if lists else ()].entries
+            yield JsonColumn(_name_of(path), path, lists, _dtype_of(path, tally.kinds, has_gaps))
+        for child in children[path]:
+            yield from within(child, [*lists, path] if tally.kinds & JsonKind.list else lists)
+
+    columns = [column for path in children[()] for column in within(path, [])]
+    check_distinct([column.name for column in columns])
+    return columns
+
+
+def _is_leaf(tally: KeyTally) -> bool:
+    return not tally.kinds & (JsonKind.list | JsonKind.object)
+
+
+def _name_of(path: KeyPath) -> str:
+    return ".".join(step for step in path if step is not None)
+
+
+def _dtype_of(path: KeyPath, kinds: int, has_gaps: bool) -> np.dtype[np.generic]:
+    if kinds & JsonKind.text:
+        return TEXT
+    if has_gaps and kinds & JsonKind.inexact:
+        raise ValueError(
+            f'column "{_name_of(path)}" has nulls beside integers too large for float64 to hold '
+            "exactly. Write them in quotes, or name the other columns in columns=."
+        )
+    if has_gaps or kinds & JsonKind.real or not kinds:
+        return np.dtype(np.float64)
+    return np.dtype(
+        "?" if kinds & JsonKind.boolean else "u8" if kinds & JsonKind.unsigned else "i8"
+    )
+
+
+def _with_stored(keys: Keys, stored: Schema) -> Keys:
+    """`keys`, and a key without values for each of the `stored` columns that they have none for."""
+    keys = {(): KeyTally(JsonKind.object), **keys}
+    innermost = {_name_of(path): path for path in filter(None, keys)}
+    for name, kind in stored.items():
+        if (path := innermost.get(name)) is None:
+            # An empty list or a null may stand where the store has an object.
+            parents = (p for p in with_parents([name]) if p in innermost and p not in stored)
+            parent = max(parents, key=len, default=None)
+            path = (name,)
+            if parent is not None and keys[innermost[parent]].kinds in (0, JsonKind.object):
+                keys[innermost[parent]] = KeyTally(JsonKind.object)
+                path = (*innermost[parent], name[len(parent) + 1 :])
+        if not keys.get(path, UNSEEN).kinds:
+            for _ in range(kind.shape.count(None) - path.count(None)):
+                keys[path], path = KeyTally(JsonKind.list), (*path, None)
+            keys[path] = KeyTally(JsonKind.text if kind.text else 0)
+    return keys

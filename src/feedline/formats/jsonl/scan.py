@@ -1,50 +1,36 @@
 """One scan of JSON Lines files.
 
-Every piece has the same columns, so the keys of all records are learnt first. That pass keeps its
-rows if the caller would keep them too, and a second pass parses only what it did not keep.
+Every piece has the same columns, so the keys of all records must be known before the first. A
+caller that keeps its rows gets them from one pass. For any other, a first pass finds the keys.
 """
 
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import replace
 
-from feedline.columns.arrow import from_arrow_leaves
+import numpy as np
+
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import blamed_on
-from feedline.formats.jsonl.keys import Kind
-from feedline.formats.jsonl.parsing import BlockParser
-from feedline.formats.text.driver import (
-    BlockScan,
-    Fault,
-    LinePosition,
-    OpenFile,
-    ScannedBlock,
-    Start,
-    rereadable,
-    with_rows,
+from feedline.formats.jsonl import blocks as json_blocks
+from feedline.formats.jsonl.blocks import JsonBlock, JsonReader
+from feedline.formats.jsonl.keys import (
+    Keys,
+    add_keys,
+    columns_of,
+    has_new_kinds,
+    refuse_ids_as_keys,
 )
+from feedline.formats.text import driver
+from feedline.formats.text.driver import BlockScan, LinePosition, Start, rereadable, with_rows
 from feedline.runtime.errors import FormatError
-from feedline.sources.blocks import Block, Text
+from feedline.sources.blocks import Text
 from feedline.sources.files import File
 
-MOST_LINE_BYTES = 64 << 20
-# Of so much text the rows are kept from the first pass, even if the caller does not keep them.
-KEPT_BYTES = 32 << 20
-_SAMPLE_BYTES = 4 << 10
 _DOCUMENT = re.compile(rb"\s*(\[|\{[ \t]*[\r\n])")
-
-
-@dataclass
-class _JsonBlock(ScannedBlock):
-    """What `parser` made of a block. If that lacked some of the `keys`, there are no rows."""
-
-    parser: BlockParser
-    keys: Kind
-    # A copy of the text, where the keys of earlier blocks could change what it gives.
-    doubtful: Block | None = None
 
 
 def start_of(text: Text) -> Start:
@@ -70,109 +56,75 @@ class JsonScan:
         stop: int | None = None,
     ) -> None:
         self._files, self._options, self._first, self._stop = files, options, first, stop
-        self._parser = BlockParser(options.json_keys or {}, options.columns, options.skip_errors)
-        self._keeping = False
+        self.keys: Keys = dict(options.json_keys or {})
 
-    def keys(self) -> Kind:
-        """The keys of these lines, added to those of the options."""
-        self._learn(self._first)
-        return self._parser.keys
+    def find_keys(self) -> None:
+        """Adds the keys of these lines to `keys`, without reading their values."""
+        deque(self._learn(self._options, self._first, keep_values=False), maxlen=0)
 
     def pieces(self) -> Generator[Piece, None, int]:
-        """Yields the rows, and returns the count of the last file's lines."""
-        options, kept, unkept = self._options, [], None
-        from_start = self._first == LinePosition()
-        with ExitStack() as stack:
+        """Yields the rows. For a part of a file, it returns the count of lines."""
+        options, whole = self._options, LinePosition()
+        if options.json_keys is None and (options.kept_whole or options.wanted_rows is not None):
+            kept = deque(self._learn(options, whole, keep_values=True))
+            yield from self._pieces(kept.popleft() for _ in range(len(kept)))
+            return 0
+        with ExitStack() as copies:
             if options.json_keys is None:
-                self._files = [
-                    rereadable(f, options.encoding, MOST_LINE_BYTES, stack) for f in self._files
-                ]
-                self._keeping = options.stored_schema is None and from_start
-                kept = self._learn(LinePosition())
-            if self._keeping:  # blocks from before the last new key are parsed again
-                stale = (n for n, block in enumerate(kept, 1) if block.parser is not self._parser)
-                unkept = max(stale, default=0)
-            if options.stored_schema is not None:
-                stored = options.stored_schema.keys() & (options.columns or options.stored_schema)
-                stored -= {key for keys in options.partitions.values() for key in keys}
-                self._parser = self._parser.with_keys(self._parser.keys, tuple(sorted(stored)))
-            self._keeping = True
-            scan = self._pass(self._first, self._parse, last=True)
-            again = islice(stack.enter_context(closing(scan.blocks())), unkept)
-            yield from with_rows(map(self._piece, chain(again, kept[unkept:])), from_start)
+                limit = json_blocks.MOST_LINE_BYTES
+                self._files = [rereadable(f, options.encoding, limit, copies) for f in self._files]
+                options = replace(options, advance=lambda count: self._options.advance(count // 2))
+                deque(self._learn(options, whole, keep_values=False), maxlen=0)
+            scan = self._pass(JsonReader(self.keys, options, True), options, self._first)
+            with closing(scan.blocks()) as blocks:
+                yield from self._pieces(blocks)
         return scan.lines
 
-    def _learn(self, first: LinePosition) -> list[_JsonBlock]:
-        """The first pass. It gives each block's rows, unless it has stopped keeping them."""
-        options, kept, size, rows = self._options, [], 0, 0
-        with closing(self._pass(first, self._parse, last=False).blocks()) as blocks:
-            for block in blocks:
-                if block.doubtful and block.parser is not self._parser:
-                    block, before = self._parse(block.opened, block.doubtful), block.before
-                    block.before = before
-                block.piece()  # raises at a line that is not skipped
-                if block.keys is not block.parser.keys:
-                    self._parser = self._parser.with_keys(block.keys)
-                size += block.end - block.before.offset
-                rows += block.lines - len(block.faults)
-                self._keeping &= options.kept_whole or size <= KEPT_BYTES
-                block.doubtful = None
-                kept.append(block)
-                if not self._keeping:
-                    kept.clear()
-                if options.wanted_rows is not None and rows > options.wanted_rows:
-                    break
-        return kept
-
     def _pass(
-        self, first: LinePosition, parse: Callable[[OpenFile, Block], _JsonBlock], last: bool
-    ) -> BlockScan[_JsonBlock]:
-        """Each of two passes counts for half of the progress, unless the first keeps all rows."""
-        options, advance = self._options, self._options.advance
-        if options.json_keys is None:
-            share = (0 if last else 2) if options.kept_whole else 1
-            options = replace(options, advance=lambda count: advance((count * share + last) // 2))
-        return BlockScan(
-            self._files, options, MOST_LINE_BYTES, self._start, parse, first, self._stop
-        )
+        self, reader: JsonReader, options: ScanOptions, first: LinePosition
+    ) -> BlockScan[JsonBlock]:
+        limit = json_blocks.MOST_LINE_BYTES
+        return BlockScan(self._files, options, limit, start_of, reader.read, first, self._stop)
 
-    def _start(self, text: Text) -> Start:
-        """Learns the first keys at once. Otherwise every block under way would have to."""
-        start = start_of(text)
-        if not self._parser.keys and text.file is self._files[0] and not self._first.offset:
-            sample = bytearray(text.head[: text.head.find(b"\n", _SAMPLE_BYTES) + 1 or None])
-            with blamed_on(text.file.name):
-                self._parser = self._parser.with_keys(self._parser.parse(sample).keys)
-        return start
+    def _learn(
+        self, options: ScanOptions, first: LinePosition, keep_values: bool
+    ) -> Iterator[JsonBlock]:
+        """Yields each block once its keys are added, up to the wanted rows."""
+        reader, bad_lines = JsonReader(self.keys, options, keep_values), 0
+        with closing(self._pass(reader, options, first).blocks()) as blocks:
+            for block in map(reader.in_turn, blocks):
+                with blamed_on(block.opened.file.name):
+                    add_keys(self.keys, block.keys)
+                if block.faults and block.faults[-1].fatal:
+                    block.piece()  # which raises
+                yield block
+                rows, bad_lines = self.keys[()].entries, bad_lines + len(block.faults)
+                if options.wanted_rows is not None and rows >= max(options.wanted_rows, 1):
+                    return
+                if keep_values and not rows and bad_lines >= driver.MOST_BAD_LINES:
+                    return  # the format is wrong, which `with_rows` will say
 
-    def _parse(self, opened: OpenFile, block: Block) -> _JsonBlock:
-        parser, stored = self._parser, self._options.stored_schema
-        found = _JsonBlock(opened, {}, 0, [], block.end, block.last, parser, parser.keys)
-        text = block.buffer[: block.size - (block.completed and block.size == 1)]
-        for number, line in enumerate(text.splitlines() if len(text) > MOST_LINE_BYTES else ()):
-            if len(line) > MOST_LINE_BYTES:
-                reason = f"this line is longer than {MOST_LINE_BYTES >> 20} MiB. Split the record."
-                return replace(found, faults=[Fault(number, reason, True)])
-        with blamed_on(opened.file.name):
-            found.lines, faults, found.keys, arrays = parser.parse(text)
-            found.faults = [Fault(n, why, not self._options.skip_errors) for n, why in faults]
-            if faults or arrays is None:
-                found.doubtful = block._replace(buffer=text)
-            if arrays is not None and self._keeping:
-                chunk = from_arrow_leaves(arrays.items(), stored)
-                try:
-                    found.chunk = cast_chunk(chunk, stored or {})
-                except Misfit as error:
-                    bad, lines = dict(faults), enumerate(text.splitlines())
-                    numbers = [
-                        number for number, line in lines if line.strip() and number not in bad
-                    ]
-                    found.faults.append(Fault(numbers[error.row], str(error), True))
-        return found
+    def _pieces(self, blocks: Iterable[JsonBlock]) -> Iterator[Piece]:
+        options, stored = self._options, dict(self._options.stored_schema or {})
+        for name in {key for keys in options.partitions.values() for key in keys}:
+            stored.pop(name, None)
+        with blamed_on(self._files[0].name):
+            if not (stored or options.columns):
+                refuse_ids_as_keys(self.keys)
+            columns = [] if stored else columns_of(self.keys)
 
-    def _piece(self, block: _JsonBlock) -> Piece:
-        piece = block.piece()
-        if block.keys is not block.parser.keys:
-            raise FormatError("the file changed while it was read. Read it again.", piece.path)
-        nameless = self._options.columns is None and not self._parser.names
-        return piece._replace(chunk={}) if nameless else piece
+        def piece_of(block: JsonBlock) -> Piece:
+            piece = block.piece()
+            if has_new_kinds(self.keys, block.keys):
+                raise FormatError("the file changed while it was read. Read it again.", piece.path)
+            # In an append each block has its own types, so that a misfit is found on its own line.
+            with blamed_on(piece.path):
+                chunk = block.to_chunk(columns_of(block.keys, stored) if stored else columns)
+            if options.columns and not chunk:  # it counts the rows for the partition keys
+                chunk = {"": np.zeros(block.rows, bool)}
+            try:
+                return piece._replace(chunk=cast_chunk(chunk, stored) if stored else chunk)
+            except Misfit as error:
+                raise FormatError(str(error), *block.where(block.line_of(error.row))) from None
+
+        return with_rows(map(piece_of, blocks), self._first == LinePosition())

@@ -86,6 +86,11 @@ class ScannedBlock:
     before: LinePosition = field(init=False)
 
     @property
+    def size(self) -> int:
+        """The bytes that its values take."""
+        return chunk_bytes(self.chunk)
+
+    @property
     def after(self) -> LinePosition:
         file, _, lines, records = self.before
         records += chunk_rows(self.chunk) + len(self.faults)
@@ -191,7 +196,7 @@ class BlockScan(Generic[Scanned]):
             block = self._whole(job.opened, job.read())
         except BlockTooWide:
             return None
-        return [block], chunk_bytes(block.chunk) + _FAULT_BYTES * (1 + len(block.faults))
+        return [block], block.size + _FAULT_BYTES * (1 + len(block.faults))
 
     def _in_parts(self, opened: OpenFile, block: Block) -> Iterable[Scanned]:
         try:
@@ -209,20 +214,20 @@ class BlockScan(Generic[Scanned]):
 def with_rows(pieces: Iterable[Piece], from_start: bool) -> Iterator[Piece]:
     """Joins leading pieces without rows to the next, since they say nothing about the columns."""
     skipped: list[FormatError] = []
-    schema = waiting = None
+    filled = waiting = None  # the last chunk with rows, and a piece without
     for piece in pieces:
         skipped += piece.skipped
         waiting = piece._replace(skipped=skipped)
-        many = from_start and schema is None and len(skipped) >= MOST_BAD_LINES
+        many = from_start and filled is None and len(skipped) >= MOST_BAD_LINES
         if many and not getattr(skipped[MOST_BAD_LINES - 1], "row", 0):
             raise skipped[0]  # the format is wrong, and its faults would fill the memory
         if chunk_rows(piece.chunk):
-            schema = schema_of(piece.chunk)
+            filled = piece.chunk
             yield waiting
-        elif schema is None:
+        elif filled is None:
             continue
         elif skipped:
-            yield waiting._replace(chunk=empty_chunk(schema))
+            yield waiting._replace(chunk=empty_chunk(schema_of(filled)))
         skipped, waiting = [], None
     if waiting:
         yield waiting

@@ -106,19 +106,25 @@ class LineFormat(TextFormat):
             own.scanner, own.dialect = self._scanner(dialect), dialect
             if not options.kept_whole:
                 own.scanner.keep_blocks_apart()
-        padded = np.frombuffer(block.buffer, np.uint8, block.size + native.PADDING)
-        columns, lines, found = own.scanner.scan(
-            padded, self.max_line_bytes, options.skip_errors, block.completed
-        )
-        faults = [Fault(n, explained(why, block, at), end, row) for n, row, at, why, end in found]
-        lines -= block.completed and block.size == 1  # nothing was left to read
-        chunk = {
-            name: values if offsets is None else Ragged(values, offsets)
-            for name, values, offsets in columns
-        }
+        limit, skip = self.max_line_bytes, options.skip_errors
+        chunk, lines, faults = scan_lines(own.scanner, block, limit, skip)
         if not (faults and faults[-1].fatal):
             chunk = self._finish(chunk, dialect)
         return ScannedBlock(opened, chunk, lines, faults, block.end, block.last)
+
+
+def scan_lines(
+    scanner: native.Scanner, block: Block, max_line_bytes: int, skip_errors: bool
+) -> tuple[Chunk, int, list[Fault]]:
+    """The columns that `scanner` makes of a block, its count of lines, and its bad lines."""
+    padded = np.frombuffer(block.buffer, np.uint8, block.size + native.PADDING)
+    columns, lines, found = scanner.scan(padded, max_line_bytes, skip_errors, block.completed)
+    chunk = {
+        name: values if offsets is None else Ragged(values, offsets)
+        for name, values, offsets in columns
+    }
+    faults = [Fault(n, _explained(why, block, at), fatal, row) for n, row, at, why, fatal in found]
+    return chunk, lines - (block.completed and block.size == 1), faults  # that line was added
 
 
 def _dtype_name(option: str, value: object, choices: Sequence[str]) -> str:
@@ -127,7 +133,7 @@ def _dtype_name(option: str, value: object, choices: Sequence[str]) -> str:
     return one_of(option, value, choices)
 
 
-def explained(reason: bytes, block: Block, line_start: int) -> str:
+def _explained(reason: bytes, block: Block, line_start: int) -> str:
     """A scanner's reason as printable text, and a hint if the encoding may be to blame."""
     shown = printable(reason.decode(errors="backslashreplace"))
     if block.too_long:
