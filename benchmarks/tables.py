@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -46,7 +47,26 @@ def bench_parquet(folder: Path) -> Iterator[Row]:
 
 
 def bench_jsonl(folder: Path) -> Iterator[Row]:
-    yield from _beside_pyarrow(workload(folder, "reviews.jsonl"), pyarrow.json.read_json, 0.85)
+    import duckdb
+    import polars as pl
+
+    path = workload(folder, "reviews.jsonl")
+    table = pyarrow.json.read_json(path)
+    for names in (table.column_names, ["user", "item", "rating"]):
+        wanted = table.select(names)
+        ours = partial(fl.read, path, columns=None if names == table.column_names else names)
+        found = ours().to_arrow()
+        assert found.equals(wanted.cast(found.schema))
+        # pyarrow and Polars are told the types, so that they need not look for them.
+        parsing = pyarrow.json.ParseOptions(wanted.schema, unexpected_field_behavior="ignore")
+        query = f"select {', '.join(names)} from read_ndjson('{path}')"
+        peers = {
+            "pyarrow": partial(pyarrow.json.read_json, path, parse_options=parsing),
+            "Polars": partial(pl.read_ndjson, path, schema=pl.DataFrame(wanted[:1]).schema),
+            "DuckDB": lambda query=query: duckdb.sql(query).to_arrow_table(),
+        }
+        task = f"read {path.name}" + (", three keys" if len(names) == 3 else "")
+        yield from race(task, "rows/s", len(table), ours, peers, dict.fromkeys(peers, 2))
 
 
 def bench_convert(folder: Path) -> Iterator[Row]:
