@@ -51,6 +51,23 @@ NB_MODULE(tsp, m) {
       },
       "xy"_a.noconvert(), "offsets"_a.noconvert(), "metric"_a, "effort"_a, "seconds"_a, "poll"_a);
   m.def(
+      "solve_lone",
+      [](Flat<const double> xy, double effort, double seconds) {
+        Deadline deadline([] {
+          nb::gil_scoped_acquire held;
+          if (PyErr_CheckSignals()) throw nb::python_error();
+        });
+        Solutions found;
+        {
+          nb::gil_scoped_release released;
+          deadline.restart(seconds);
+          found.add(solve_points(span_of(xy), Metric::kExact, effort, deadline));
+        }
+        return std::tuple(to_numpy<int64_t>(std::move(found.tours)), found.lengths[0],
+                          found.lower_bounds[0], bool(found.proved[0]));
+      },
+      "xy"_a.noconvert(), "effort"_a, "seconds"_a);
+  m.def(
       "solve_matrix",
       [](Flat<const double> matrix, int cities, double effort, double seconds, nb::callable poll) {
         return solved(poll, [&](Deadline& deadline) {

@@ -138,13 +138,16 @@ void Crossover::merge_smallest_subtour(Member& mother) {
 
   double least = INFINITY;
   std::array<int, 4> best{};
+  const auto saving = [&](int a, int b) {
+    return distance_.tied(a, b) ? -INFINITY : distance_(a, b);
+  };
   const auto try_edge = [&](int a, int c) {
     if (is_inside_[c]) return;
     const double across = distance_(a, c);
     const auto& beyond = mother.links[c];
-    const std::array freed{distance_(c, beyond[0]), distance_(c, beyond[1])};
+    const std::array freed{saving(c, beyond[0]), saving(c, beyond[1])};
     for (const int b : mother.links[a]) {
-      const double open = across - distance_(a, b);
+      const double open = across - saving(a, b);
       for (const int i : {0, 1})
         if (const double cost = open - freed[i] + distance_(b, beyond[i]); cost < least)
           least = cost, best = {a, b, c, beyond[i]};

@@ -17,8 +17,8 @@ struct Edge {
 // Exact distances between points, or the integers of TSPLIB's EUC_2D, CEIL_2D and ATT.
 enum class Metric { kExact, kNearest, kCeiling, kAtt };
 
-// Symmetric distances of at least 0. Exact ones of points are in units of `unit()`, a power of two
-// near their extent, so that squares neither overflow nor vanish.
+// Distances of at least 0. Exact ones of points are in units of `unit()`, a power of two near their
+// extent, so that squares neither overflow nor vanish.
 class Distances {
  public:
   static Distances of_points(std::span<const double> xy, Metric metric = Metric::kExact) {
@@ -37,6 +37,19 @@ class Distances {
     return made;
   }
 
+  // The searches need symmetry, so they see each city of an asymmetric matrix as two: one enters
+  // at 2 * city and leaves from 2 * city + 1. Every tour has the edge that ties the two together,
+  // and its other edges each join an exit to an entrance.
+  Distances split() const {
+    Distances made(2 * cities_, whole_);
+    made.arcs_ = matrix_, made.scale_ = scale_;
+    return made;
+  }
+  bool is_split() const { return !arcs_.empty(); }
+  bool tied(int a, int b) const { return is_split() && (a ^ b) == 1; }
+  // Whether a tour can both have the edge and lack it.
+  bool optional(int a, int b) const { return !is_split() || ((a ^ b) % 2 && !tied(a, b)); }
+
   // Looks distances up from now on, in `table`.
   void tabulate(std::vector<double>& table) {
     if (!matrix_.empty()) return;
@@ -48,6 +61,7 @@ class Distances {
 
   double operator()(int a, int b) const {
     if (!matrix_.empty()) return matrix_[size_t(a) * cities_ + b];
+    if (is_split()) return arc(a, b);
     const double dx = (xy_[2 * a] - xy_[2 * b]) * scale_;
     const double dy = (xy_[2 * a + 1] - xy_[2 * b + 1]) * scale_;
     const double square = dx * dx + dy * dy;
@@ -70,9 +84,15 @@ class Distances {
  private:
   Distances(int cities, bool whole) : cities_(cities), whole_(whole) {}
 
+  double arc(int a, int b) const {
+    if (!optional(a, b)) return tied(a, b) ? 0 : INFINITY;
+    const int from = (a % 2 ? a : b) / 2, to = (a % 2 ? b : a) / 2;
+    return arcs_[size_t(from) * (cities_ / 2) + to];
+  }
+
   int cities_;
   bool whole_;
-  std::span<const double> xy_, matrix_;
+  std::span<const double> xy_, matrix_, arcs_;
   Metric metric_ = Metric::kExact;
   double scale_ = 1;
 };

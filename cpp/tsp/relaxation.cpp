@@ -27,10 +27,15 @@ Relaxation::Relaxation(const Distances& distance, const Tours& tours, double noi
   }
   edges_.reserve(6 * n_), outside_.reserve(n_ * n_ / 2), flows_.reserve(2 * n_);
   for (int a = 0; a < n_; ++a)
-    for (int b = 0; b < a; ++b) chosen[a * n_ + b] ? add_edge({a, b}) : outside_.push_back({a, b});
+    for (int b = 0; b < a; ++b) {
+      if (chosen[a * n_ + b])
+        add_edge({a, b});
+      else if (distance.optional(a, b))
+        outside_.push_back({a, b});
+    }
 }
 
-void Relaxation::add_edge(Edge edge) {
+int Relaxation::add_edge(Edge edge) {
   entries_.assign({{edge.a, 1}, {edge.b, 1}});
   for (int i = 0; i < std::ssize(cuts_); ++i)
     if (const int count = cuts_[i].cut.coefficient(edge))
@@ -40,6 +45,8 @@ void Relaxation::add_edge(Edge edge) {
       lp.add_variable(std::min(distance_(edge.a, edge.b), longest_) - nudge, entries_);
   edges_.resize(std::max(edges_.size(), variable + 1), {-1, -1});
   edges_[variable] = edge;
+  if (distance_.tied(edge.a, edge.b)) lp.set_bounds(variable, 1, 1);
+  return variable;
 }
 
 const std::vector<Flow>& Relaxation::flows() {
@@ -52,9 +59,7 @@ const std::vector<Flow>& Relaxation::flows() {
 }
 
 bool Relaxation::add_cuts(std::vector<Cut> cuts) {
-  const int rows = lp.rows();
   for (Cut& cut : cuts) {
-    if (lp.rows() > 3 * n_ + 100) break;  // bounds the memory of the inverse
     entries_.clear();
     for (int variable = 0; variable < std::ssize(edges_); ++variable)
       if (const int count = is_edge(variable) ? cut.coefficient(edges_[variable]) : 0)
@@ -62,7 +67,7 @@ bool Relaxation::add_cuts(std::vector<Cut> cuts) {
     lp.add_row(entries_, cut.limit, false);
     cuts_.push_back({std::move(cut)});
   }
-  return lp.rows() > rows;
+  return !cuts.empty();
 }
 
 void Relaxation::drop_idle_cuts() {
@@ -136,7 +141,7 @@ std::vector<int> Relaxation::branching_candidates() {
   std::vector<int> candidates;
   const auto offer = [&](const Cut& cut) {
     const int i = std::ranges::find(cuts_, cut, &Active::cut) - cuts_.begin();
-    if (i == std::ssize(cuts_) && !add_cuts({cut})) return;
+    if (i == std::ssize(cuts_) && !(has_room() && add_cuts({cut}))) return;
     if (!std::ranges::count(candidates, lp.slack_of(n_ + i)))
       candidates.push_back(lp.slack_of(n_ + i));
   };
@@ -167,6 +172,27 @@ std::vector<int> Relaxation::branching_candidates() {
 
 void Relaxation::pin(int variable) {
   for (int i = 0; i < std::ssize(cuts_); ++i) cuts_[i].pinned |= lp.slack_of(n_ + i) == variable;
+}
+
+std::vector<Edge> Relaxation::required_edges() const {
+  std::vector<Edge> required;
+  for (int variable = 0; variable < std::ssize(edges_); ++variable)
+    if (is_edge(variable) && lp.state.variables[variable].lower > 0)
+      required.push_back(edges_[variable]);
+  return required;
+}
+
+int Relaxation::free_edge() {
+  const auto& x = lp.state.variables;
+  int best = -1;
+  for (int variable = 0; variable < std::ssize(edges_); ++variable)
+    if (is_edge(variable) && x[variable].lower < x[variable].upper &&
+        (best < 0 || x[variable].value > x[best].value))
+      best = variable;
+  if (best >= 0 || outside_.empty()) return best;
+  best = add_edge(outside_.back());
+  outside_.pop_back();
+  return best;
 }
 
 // Weak duality holds for any multipliers of the right sign. So the duals are cut to integers, in

@@ -20,6 +20,9 @@ class Relaxation {
     return variable < std::ssize(edges_) && edges_[variable].a >= 0;
   }
   const std::vector<Flow>& flows();
+  // The inverse grows with the square of the rows. Without room, add only the cuts that a proof
+  // cannot do without: those against subtours.
+  bool has_room() const { return lp.rows() <= 3 * n_ + 100; }
   bool add_cuts(std::vector<Cut> cuts);
   void drop_idle_cuts();
   bool recall_cuts();  // adds the dropped ones that `flows()` violates
@@ -27,7 +30,9 @@ class Relaxation {
   // Variables that are whole in a tour, fractional now, and likely to be worth branching on:
   // edges, and the slacks that count how often a set of cities is entered.
   std::vector<int> branching_candidates();
-  void pin(int variable);  // keeps a slack's row for good
+  void pin(int variable);                    // keeps a slack's row for good
+  std::vector<Edge> required_edges() const;  // by their bounds
+  int free_edge();  // the variable of the most used edge that is not fixed, or -1 if all are
 
   struct Priced {
     double bound;  // no tour within the variables' bounds is shorter, whatever `lp` got wrong
@@ -43,7 +48,7 @@ class Relaxation {
     bool pinned = false, useful = false;  // useful: it was binding at the end of some node
   };
 
-  void add_edge(Edge edge);
+  int add_edge(Edge edge);  // gives its variable
   void find_clusters();
 
   const Distances& distance_;

@@ -40,8 +40,7 @@ class Search {
   // Tolerances follow the first tour, so a far shorter one calls for a new search.
   bool outdated() const { return tours_.length() < first_length_ / 3; }
 
-  double run() {
-    double stuck = INFINITY;  // the least bound of nodes that rounding errors left undecided
+  double run(int64_t most_nodes) {
     for (open_.emplace(0, Node()); !open_.empty(); ++nodes_) {
       auto first = open_.extract(open_.begin());
       double& bound = first.key();
@@ -49,11 +48,12 @@ class Search {
       enter(std::move(first.mapped()));
       const bool fractional = tighten(bound);
       if (bound > cutoff()) continue;
-      if (deadline_.passed() || outdated())
-        return std::min({stuck, bound, open_.empty() ? bound : open_.begin()->first});
-      if (!fractional || !branch(bound)) stuck = std::min(stuck, bound);
+      if (deadline_.passed() || outdated() || nodes_ == most_nodes)
+        return open_.empty() ? bound : std::min(bound, open_.begin()->first);
+      const auto candidates = fractional ? relaxation_.branching_candidates() : std::vector<int>();
+      candidates.empty() ? enumerate(bound) : split(most_promising(candidates), bound);
     }
-    return stuck;
+    return INFINITY;
   }
 
  private:
@@ -71,7 +71,8 @@ class Search {
 
   std::array<Choice, 2> sides_of(int variable) const {
     const Simplex::Variable& x = lp_.state.variables[variable];
-    const short lower = x.lower, upper = x.upper, below = x.value, above = below + 1;
+    const short lower = x.lower, upper = x.upper;
+    const short below = std::clamp(x.value, x.lower, x.upper - 1), above = below + 1;
     return {
         {{variable, {lower, upper}, {lower, below}}, {variable, {lower, upper}, {above, upper}}}};
   }
@@ -82,7 +83,7 @@ class Search {
     bool refreshed = false;
     for (int round = 1;; ++round) {
       const auto status = lp_.solve(cutoff() + noise_, 1000 * n_, deadline_);
-      const bool late = status == Simplex::Status::kUnfinished || deadline_.passed();
+      const bool late = deadline_.passed();
       const bool solved = status == Simplex::Status::kOptimal && !late;
       const bool pricing = solved && round % 8 == 0;  // lest cuts chase a solution on wrong edges
       if (solved && !pricing && improve(round, effort)) continue;
@@ -91,6 +92,7 @@ class Search {
       const auto priced = relaxation_.price(cutoff(), fractional && !nodes_);
       bound = std::max(bound, priced.bound);
       if (bound > cutoff() || late) return false;
+      if (priced.grown) effort.dropped_at = -INFINITY;  // new edges lower the objective
       if (priced.grown || pricing) continue;
       if (fractional) return true;
       if (std::exchange(refreshed, true)) return false;
@@ -104,14 +106,14 @@ class Search {
     if (objective > effort.dropped_at + noise_ / n_)
       relaxation_.drop_idle_cuts(), effort.dropped_at = objective;
     const auto& flows = relaxation_.flows();
-    if (nodes_ && round <= 3 && relaxation_.recall_cuts()) return true;
+    if (nodes_ && round <= 3 && relaxation_.has_room() && relaxation_.recall_cuts()) return true;
     if (relaxation_.add_cuts(violated_subtours(n_, flows, tight_))) return true;
     effort.fractional =
         std::ranges::any_of(flows, [](Flow flow) { return flow.amount < 1 - 1e-5; });
     if (!effort.fractional) return follow(flows, 0);
     if (!nodes_ && !std::exchange(effort.followed, true) && follow(flows, 0)) return true;
     effort.slow_rounds += gain < 0.02 * (cutoff() - objective), effort.objective = objective;
-    if (effort.slow_rounds < (nodes_ ? 4 : 10) &&
+    if (effort.slow_rounds < (nodes_ ? 4 : 10) && relaxation_.has_room() &&
         relaxation_.add_cuts(violated_halves(n_, flows, tight_, random_)))
       return true;
     return !std::exchange(effort.kicked, true) && follow(flows, nodes_ ? 2 : n_ / 2);
@@ -129,10 +131,8 @@ class Search {
     return tours_.length() < before && !outdated();
   }
 
-  // Tries a few pivots on both sides of several variables, and splits on the one that gains most.
-  bool branch(double bound) {
-    const std::vector<int> candidates = relaxation_.branching_candidates();
-    if (candidates.empty()) return false;
+  // Tries a few pivots on both sides of several variables, and gives the one that gains most.
+  int most_promising(std::span<const int> candidates) {
     saved_ = lp_.state;
     const double gap = cutoff() + noise_ - saved_.objective;
     double best_score = -1;
@@ -150,13 +150,24 @@ class Search {
       }
       if (score > best_score) best_score = score, best = variable;
     }
-    relaxation_.pin(best);
-    for (const Choice& side : sides_of(best)) {
+    return best;
+  }
+
+  // Rounding errors left the node undecided. Its edges are fixed one by one, which needs no help
+  // from the linear program, until a bound decides it or at most one tour is left.
+  void enumerate(double bound) {
+    const std::vector<Edge> required = relaxation_.required_edges();
+    const int variable = std::ssize(required) < n_ ? relaxation_.free_edge() : -1;
+    variable < 0 ? tours_.try_edges(required) : split(variable, bound);
+  }
+
+  void split(int variable, double bound) {
+    relaxation_.pin(variable);
+    for (const Choice& side : sides_of(variable)) {
       Node child = node_;
       child.push_back(side);
       open_.emplace_hint(open_.lower_bound(bound), bound, std::move(child));
     }
-    return true;
   }
 
   const Distances& distance_;
@@ -180,10 +191,11 @@ double cutoff_for(const Distances& distance, double length) {
   return distance.whole() ? length - 1 : length * (1 - 5e-10);
 }
 
-double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline) {
+double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline,
+                      int64_t most_nodes) {
   while (tours.length() > 0) {
     Search search(distance, tours, deadline);
-    const double bound = search.run();
+    const double bound = search.run(most_nodes);
     if (!search.outdated() || deadline.passed()) return bound;
   }
   return 0;

@@ -1,4 +1,4 @@
-// Three searches, by size. The larger two give a lower bound, and improve `tours` as they go.
+// The searches, by size. Those that take `tours` improve them as they go, and give a lower bound.
 #pragma once
 
 #include "tours.h"
@@ -10,12 +10,20 @@ double cutoff_for(const Distances& distance, double length);
 
 // The shortest tour of at least three cities, by dynamic programming.
 inline constexpr int kMostForSubsets = 10;
-std::vector<int> by_subsets(const Distances& distance);
+std::vector<int> by_subsets(const Distances& distance, bool symmetric);
 
-// Branch and cut. The result is above the cutoff unless time ran out.
-double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline);
+// Branch and cut. The result is above the cutoff unless time or `most_nodes` ran out.
+double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline,
+                      int64_t most_nodes = INT64_MAX);
 
 // Held and Karp's ascent on 1-trees, in memory that is linear in the cities. It rarely proves.
 double ascend(const Distances& distance, Tours& tours, Deadline& deadline);
+
+// The cheapest way to give each exit of split cities an entrance, which may be in several rounds.
+struct Assignment {
+  std::vector<double> shares;  // of the bound. No edge is shorter than those of its two ends
+  double bound;
+};
+Assignment assign(const Distances& split, Deadline& deadline);
 
 }  // namespace feedline::tsp

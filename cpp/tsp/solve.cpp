@@ -14,6 +14,7 @@ namespace {
 constexpr int kMostForCuts = 1000;
 // Up to here, a better first tour would take longer to find than it saves.
 constexpr int kMostForQuickProofs = 300;
+constexpr int kFewBranches = 30;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
 double neighbour_bound(const Distances& distance, const Tours& tours) {
@@ -59,22 +60,8 @@ double try_to_prove(const Distances& distance, Tours& tours, Deadline& deadline)
   return bound;
 }
 
-// A tour in any rotation, and its bound in the units of `distance`.
-Solution search(Distances distance, double effort, Deadline& deadline,
-                std::span<const double> distinct = {}) {
-  const int n = distance.cities();
-  if (n <= kMostForSubsets) {
-    auto tour = n > 2 ? by_subsets(distance) : n == 2 ? std::vector{0, 1} : std::vector{0};
-    const double bound = distance.length(tour) * (distance.whole() ? 1 : 1 - 1e-14);
-    return {std::move(tour), 0, bound, true};
-  }
-  std::vector<double> table;
-  if (!effort && n <= kMostForCuts) distance.tabulate(table);
-  if (!table.empty() && !distinct.empty()) discourage_skipping(distinct, table);
-  Tours tours(distance, deadline);
-  if (effort) evolve(distance, tours, deadline, effort);
-  const double found = effort ? 0 : try_to_prove(distance, tours, deadline);
-  const double bound = std::max(found, neighbour_bound(distance, tours));
+// The best of `tours`, with the bound that a search found.
+Solution conclude(const Distances& distance, const Tours& tours, double bound) {
   const double cutoff = cutoff_for(distance, tours.length());
   const bool proved = bound > cutoff || tours.length() == 0;
   if (distance.whole())
@@ -83,10 +70,61 @@ Solution search(Distances distance, double effort, Deadline& deadline,
   return {tours.best(), 0, std::min(bound, cutoff) * (1 - 1e-15), proved};
 }
 
-Solution finish(Solution found, const Distances& distance, double unit) {
+Solution solve_small(const Distances& distance, bool symmetric) {
+  const int n = distance.cities();
+  auto tour = n > 2 ? by_subsets(distance, symmetric) : n == 2 ? std::vector{0, 1} : std::vector{0};
+  const double bound = distance.length(tour) * (distance.whole() ? 1 : 1 - 1e-14);
+  return {std::move(tour), 0, bound, true};
+}
+
+// A tour in any rotation, and its bound in the units of `distance`, which is symmetric.
+Solution search(Distances distance, double effort, Deadline& deadline,
+                std::span<const double> distinct = {}) {
+  const int n = distance.cities();
+  if (n <= kMostForSubsets) return solve_small(distance, true);
+  std::vector<double> table;
+  if (!effort && n <= kMostForCuts) distance.tabulate(table);
+  if (!table.empty() && !distinct.empty()) discourage_skipping(distinct, table);
+  Tours tours(distance, deadline);
+  if (effort) evolve(distance, tours, deadline, effort);
+  const double found = effort ? 0 : try_to_prove(distance, tours, deadline);
+  return conclude(distance, tours, std::max(found, neighbour_bound(distance, tours)));
+}
+
+// Likewise for asymmetric distances. Their bounds are mostly so close that a few branches settle
+// them sooner than a population would, so those are tried first, even with an `effort`.
+Solution search_directed(const Distances& directed, double effort, Deadline& deadline) {
+  const int n = directed.cities();
+  if (n <= kMostForSubsets) return solve_small(directed, false);
+  Distances distance = directed.split();
+  std::vector<double> table;
+  if (n <= kMostForQuickProofs) distance.tabulate(table);
+  const Assignment assignment = assign(distance, deadline);
+  Tours tours(distance, deadline, assignment.shares);
+  double bound = std::max(assignment.bound, 0.0);
+  const auto open = [&] { return !conclude(distance, tours, bound).proved; };
+  if (n <= kMostForQuickProofs)
+    bound = std::max(bound, branch_and_cut(distance, tours, deadline, kFewBranches));
+  else
+    tours.kick(n);  // a fair tour soon, should time be short
+  if (open()) evolve(distance, tours, deadline, effort ? effort : 1);
+  if (open() && !effort && n <= kMostForCuts)
+    bound = std::max(bound, branch_and_cut(distance, tours, deadline));
+
+  Solution found = conclude(distance, tours, bound);
+  auto& tour = found.tour;
+  std::ranges::rotate(tour, std::ranges::find(tour, 0));
+  if (tour[1] != 1) std::ranges::reverse(tour);  // so that it enters each city before it leaves
+  std::erase_if(tour, [](int end) { return end % 2; });
+  for (int& end : tour) end /= 2;
+  return found;
+}
+
+Solution finish(Solution found, const Distances& distance, double unit, bool symmetric = true) {
   auto& tour = found.tour;
   std::rotate(tour.begin(), std::ranges::find(tour, 0), tour.end());
-  if (tour.size() > 2 && tour[1] > tour.back()) std::reverse(tour.begin() + 1, tour.end());
+  if (symmetric && tour.size() > 2 && tour[1] > tour.back())
+    std::reverse(tour.begin() + 1, tour.end());
   found.length = distance.length(tour) * distance.unit();
   found.lower_bound = std::min(found.lower_bound * unit, found.length);
   return found;
@@ -134,13 +172,15 @@ Solution solve_matrix(std::span<const double> matrix, int cities, double effort,
   check_size(cities);
   if (matrix.size() != size_t(cities) * cities) throw std::invalid_argument("not a square");
   double longest = 0;
-  bool whole = true;
+  bool whole = true, symmetric = true;
   for (int a = 0; a < cities; ++a)
-    for (int b = 0; b < a; ++b) {
+    for (int b = 0; b < cities; ++b) {
+      if (a == b) continue;
       const double value = matrix[size_t(a) * cities + b];
       if (!(value >= 0 && value <= 1e300))
         throw std::invalid_argument("distances must be finite and at least 0");
       longest = std::max(longest, value), whole = whole && value == std::floor(value);
+      symmetric = symmetric && (b < a || value == matrix[size_t(b) * cities + a]);
     }
   std::vector<double> enlarged;  // so that tolerances do not vanish
   const double unit = !whole && longest < 1e-100 ? 0x1p-700 : 1;
@@ -150,7 +190,9 @@ Solution solve_matrix(std::span<const double> matrix, int cities, double effort,
   }
   const Distances distance =
       Distances::of_matrix(matrix, cities, whole && longest * cities < 0x1p53, unit);
-  return finish(search(distance, effort, deadline), distance, unit);
+  Solution found =
+      symmetric ? search(distance, effort, deadline) : search_directed(distance, effort, deadline);
+  return finish(std::move(found), distance, unit, symmetric);
 }
 
 }  // namespace feedline::tsp

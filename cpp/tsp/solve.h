@@ -6,7 +6,7 @@
 namespace feedline::tsp {
 
 struct Solution {
-  std::vector<int> tour;  // from city 0, towards the smaller of its neighbours
+  std::vector<int> tour;  // from city 0, and if symmetric towards its smaller neighbour
   double length, lower_bound;
   bool proved;
 };
@@ -15,7 +15,7 @@ inline constexpr int kMostCities = 20'000;
 
 // With an `effort` above 0 these only search for a short tour, and with 0 they try to prove one.
 Solution solve_points(std::span<const double> xy, Metric metric, double effort, Deadline& deadline);
-// The caller has checked that `matrix` is symmetric.
+// A row of `matrix` holds the distances from one city. The diagonal is ignored.
 Solution solve_matrix(std::span<const double> matrix, int cities, double effort,
                       Deadline& deadline);
 

@@ -10,7 +10,7 @@ namespace feedline::tsp {
 constexpr int kNeighbours = 8, kKept = 5, kDeepest = 12;
 constexpr int kDeepestWhenFresh = 2;  // deeper moves cost more than they save a population
 
-Tours::Tours(const Distances& distance, Deadline& deadline)
+Tours::Tours(const Distances& distance, Deadline& deadline, std::span<const double> shares)
     : distance_(distance),
       deadline_(deadline),
       n_(distance.cities()),
@@ -27,7 +27,8 @@ Tours::Tours(const Distances& distance, Deadline& deadline)
     int found = 0;
     for (int step = 1; step < n_; ++step) {
       const int b = a + step - (a + step < n_ ? 0 : n_);
-      const double d = distance(a, b);
+      if (!distance.optional(a, b)) continue;
+      const double d = distance(a, b) - (shares.empty() ? 0 : shares[a] + shares[b]);
       if (found == width_ && d >= away[found - 1]) continue;
       int i = found < width_ ? found++ : found - 1;
       for (; i > 0 && away[i - 1] > d; --i) away[i] = away[i - 1], list[i] = list[i - 1];
@@ -49,13 +50,15 @@ std::vector<int> Tours::join(std::span<const Edge> edges) const {
   std::vector<std::array<int, 2>> links(n_, {-1, -1});
   std::vector<int> far_end(n_), loose, tour;
   std::iota(far_end.begin(), far_end.end(), 0);
-  for (const auto [a, b] : edges) {
-    if (links[a][1] >= 0 || links[b][1] >= 0 || far_end[a] == b) continue;
+  const auto link = [&](int a, int b) {
+    if (links[a][1] >= 0 || links[b][1] >= 0 || far_end[a] == b) return;
     links[a][links[a][0] >= 0] = b;
     links[b][links[b][0] >= 0] = a;
     const int end_a = far_end[a], end_b = far_end[b];
     far_end[end_a] = end_b, far_end[end_b] = end_a;
-  }
+  };
+  for (int city = 0; city < n_ && distance_.is_split(); city += 2) link(city, city + 1);
+  for (const auto [a, b] : edges) link(a, b);
   loose.reserve(n_), tour.reserve(n_);
   for (int city = 0; city < n_; ++city)
     if (links[city][1] < 0) loose.push_back(city);
@@ -100,7 +103,7 @@ const std::vector<int>& Tours::fresh(Random& random) {
 // The nearest cities all lie in one cluster or row, so the last places go to edges between those.
 void Tours::befriend(int city, int other) {
   const std::span list(&nearest_[city * width_], width_);
-  if (std::ranges::count(list, other)) return;
+  if (std::ranges::count(list, other) || distance_.tied(city, other)) return;
   list[kKept + random_.below(kNeighbours - kKept)] = other;
   std::ranges::sort(list.subspan(kKept), {},
                     [&](int b) { return std::pair(distance_(city, b), b); });
@@ -129,16 +132,18 @@ void Tours::kick(int times) {
 
   for (int i = 0; i < times && !deadline_.passed(); ++i) {
     reversals_.clear();
-    const int longest = std::min(i % 2 ? 200 : 30, (n_ - 2) / 2);
-    const int start = random_.below(n_);
-    const int middle = start + 1 + random_.below(longest);
-    const int end = middle + 1 + random_.below(longest);
     const auto at = [&](int place) { return order_[place % n_]; };
+    const int stride = distance_.is_split() ? 2 : 1;  // so that no tie is cut
+    const int longest = std::min(i % 2 ? 200 : 30, (n_ / stride - 2) / 2);
+    int start = random_.below(n_);
+    start += distance_.tied(at(start), at(start + 1));
+    const int middle = start + stride * (1 + random_.below(longest));
+    const int end = middle + stride * (1 + random_.below(longest));
     const int a = at(start), b = at(start + 1), c = at(middle), d = at(middle + 1);
     const int e = at(end), f = at(end + 1);
     const double added = distance_(a, d) + distance_(e, b) + distance_(c, f);
     const double removed = distance_(a, b) + distance_(c, d) + distance_(e, f);
-    exchange(a, b, e), exchange(a, e, d), exchange(e, c, b);
+    swap_stretches(a, b, c, d, e);
     for (const int city : {a, b, c, d, e, f}) wake(city);
     if (descend(kDeepest) + removed < added) undo_to(0);
   }
@@ -161,7 +166,10 @@ double Tours::descend(int deepest) {
     awake_.pop_back();
     is_awake_[city] = 0;
     for (const int last : {next(city), previous(city)}) {
-      const double gain = extend(city, last, distance_(city, last), 0);
+      if (distance_.tied(city, last)) continue;
+      const double gain = distance_.is_split()
+                              ? extend_directed(city, last, distance_(city, last), 0)
+                              : extend(city, last, distance_(city, last), 0);
       if (gain == 0) continue;
       total += gain;
       wake(city);
@@ -211,6 +219,56 @@ double Tours::extend(int first, int last, double gain, int depth) {
     undo_to(before);
   }
   return 0;
+}
+
+// Likewise for split cities, where no stretch may be turned around: each move swaps two. The tour
+// `a b..c d..e f` becomes `a d..e b..c f`, and the chain goes on by removing the edge from a to d.
+double Tours::extend_directed(int a, int b, double gain, int depth) {
+  const bool forward = next(a) == b;
+  const auto after = [&](int city) { return forward ? next(city) : previous(city); };
+  const auto steps_from_b = [&](int city) {
+    const int steps = forward ? place_[city] - place_[b] : place_[b] - place_[city];
+    return steps < 0 ? steps + n_ : steps;
+  };
+  const auto is_new = [&](int city) {
+    return std::ranges::any_of(added_, [&](Edge edge) { return edge.a == city || edge.b == city; });
+  };
+  struct Move {
+    int c, d, e, f;
+    double gain;
+  } best{};
+  for (const int e : nearest(b)) {
+    const double left = gain - distance_(b, e);
+    if (left <= 0 || e == a || is_new(e)) continue;
+    const int f = after(e);
+    for (const int c : nearest(f)) {
+      const double rest = left + distance_(e, f) - distance_(f, c);
+      if (rest <= 0 || steps_from_b(c) >= steps_from_b(e) || is_new(c)) continue;
+      const int d = after(c);
+      const double open = rest + distance_(c, d), closed = open - distance_(d, a);
+      if (closed > 1e-13 * length_) {
+        swap_stretches(a, b, c, d, e);
+        for (const int city : {b, c, d, e, f}) wake(city);
+        return closed;
+      }
+      if (open > best.gain) best = {c, d, e, f, open};
+    }
+  }
+  if (best.gain == 0 || depth >= deepest_) return 0;
+  const auto [c, d, e, f, open] = best;
+  const size_t before = reversals_.size();
+  swap_stretches(a, b, c, d, e);
+  added_.push_back({c, e});
+  const double closed = extend_directed(a, d, open, depth + 1);
+  added_.pop_back();
+  if (closed == 0) return undo_to(before), 0;
+  for (const int city : {b, c, d, e, f}) wake(city);
+  return closed;
+}
+
+// Makes `a d..e b..c` of `a b..c d..e`.
+void Tours::swap_stretches(int a, int b, int c, int d, int e) {
+  exchange(a, b, e), exchange(a, e, d), exchange(e, c, b);
 }
 
 // Turns the stretch from `b`, a neighbour of `a`, to `c` around, so that `c` follows `a`.

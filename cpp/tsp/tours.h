@@ -9,7 +9,8 @@ namespace feedline::tsp {
 // Keeps the shortest tour met so far. Needs four cities.
 class Tours {
  public:
-  Tours(const Distances& distance, Deadline& deadline);
+  // With `shares` of a lower bound, an edge counts as near by what it exceeds those of its ends.
+  Tours(const Distances& distance, Deadline& deadline, std::span<const double> shares = {});
 
   // Builds a tour from as many of `edges` as fit, the first ones first, and improves it.
   void try_edges(std::span<const Edge> edges);
@@ -34,6 +35,8 @@ class Tours {
   void befriend(int city, int other);
   double descend(int deepest);
   double extend(int first, int last, double gain, int depth);
+  double extend_directed(int first, int last, double gain, int depth);
+  void swap_stretches(int a, int b, int c, int d, int e);
   void exchange(int a, int b, int c);
   void reverse(Stretch stretch);
   void undo_to(size_t reversals);
