@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
-#include <stdexcept>
-#include <vector>
+
+#include "graphs/tree.h"
 
 namespace feedline {
 namespace {
@@ -15,15 +15,6 @@ namespace {
 constexpr size_t kMostCounted = 128;
 
 using Lanes = int32_t __attribute__((vector_size(16)));
-
-struct Candidate {
-  double square;
-  uint32_t city;
-
-  bool operator<(const Candidate& other) const {
-    return square < other.square || (square == other.square && city < other.city);
-  }
-};
 
 // Cuts an axis at quantiles, so that neither clusters nor outliers fill one slice.
 class Slices {
@@ -51,16 +42,19 @@ class Slices {
   std::vector<double> sample_, cuts_;
 };
 
+// A grid is several times as quick as a tree, as long as the cities spread over its cells.
 class Grid {
  public:
-  // Calls `found(city, its k nearest)` for each city. There must be more than k.
-  void search(std::span<const City> cities, size_t k, auto found) {
+  // Calls `found(city, its k nearest)` for each city. There must be more than k. False if it gives
+  // up on the way, because they crowd.
+  bool search(std::span<const City> cities, size_t k, auto found) {
     build(cities, k);
     const auto [low, high] = std::ranges::minmax(cities, {}, &City::x);
     const auto [bottom, top] = std::ranges::minmax(cities, {}, &City::y);
     const double least_reach =
         std::max({(high.x - low.x) * 1e-9, (top.y - bottom.y) * 1e-9, 1e-150});
     double reach = least_reach;
+    work_ = 0;
     for (size_t row = 0; row < side_; ++row) {
       for (size_t step = 0; step < side_; ++step) {
         // To and fro, so that the last city's reach is a good guess for the next.
@@ -68,12 +62,14 @@ class Grid {
         for (size_t at = starts_[cell]; at < starts_[cell + 1]; ++at) {
           size_t count;
           while ((count = collect(at, row, column, reach)) < k) reach *= 1.3;
+          if (work_ > (200 + 20 * k) * cities.size()) return false;
           const std::span<const Candidate> nearest = ordered(count, k);
           found(numbers_[at], nearest);
           reach = std::max(1.17 * std::sqrt(nearest.back().square), least_reach);
         }
       }
     }
+    return true;
   }
 
  private:
@@ -109,6 +105,7 @@ class Grid {
     placed_[own].x = NAN;  // so that the loop needs no test for the city itself
     for (size_t r = first_row; r <= last_row; ++r) {
       const size_t end = starts_[r * side_ + last + 1];
+      work_ += 1 + end - starts_[r * side_ + first];
       for (size_t at = starts_[r * side_ + first]; at < end; ++at) {
         const double dx = placed_[at].x - centre.x, dy = placed_[at].y - centre.y;
         const double square = dx * dx + dy * dy;
@@ -152,7 +149,7 @@ class Grid {
     return {ranked_, k};
   }
 
-  size_t side_ = 1;
+  size_t side_ = 1, work_ = 0;
   Slices columns_, rows_;
   std::vector<size_t> cells_, starts_;
   std::vector<City> placed_;
@@ -161,25 +158,20 @@ class Grid {
   Candidate ranked_[kMostCounted];
 };
 
-void require(bool holds, const char* what) {
-  if (!holds) throw std::invalid_argument(what);
-}
-
 }  // namespace
 
 template <class Real>
 void nearest_neighbours(std::span<const City> cities, std::span<const int64_t> offsets,
-                        std::span<const int64_t> tours, size_t k, Edges<Real> edges) {
-  require(!offsets.empty() && offsets[0] == 0 && offsets.back() == std::ssize(cities) &&
-              std::ranges::is_sorted(offsets) && cities.size() >> 32 == 0,
-          "offsets must rise from 0 to the number of cities");
+                        std::span<const int64_t> tours, bool closed, size_t k, Edges<Real> edges) {
+  check_cities(cities, offsets);
   const size_t room = edges.from.size();
   require(edges.to.size() == room && edges.length.size() == room &&
               edges.on_tour.size() == (tours.empty() ? 0 : room) &&
               (tours.empty() || tours.size() == cities.size()),
           "the arrays differ in size");
-  for (const City& city : cities) require(std::isfinite(city.x + city.y), "a point is not finite");
   Grid grid;
+  std::vector<City> scaled;
+  std::vector<Candidate> found;
   std::vector<uint32_t> next, previous;
   size_t done = 0;
   for (size_t row = 0; row + 1 < offsets.size(); ++row) {
@@ -196,28 +188,35 @@ void nearest_neighbours(std::span<const City> cities, std::span<const int64_t> o
         next[tour[last] - 1] = tour[i] - 1;
         previous[tour[i] - 1] = tour[last] - 1;
       }
+      if (!closed) next[tour.back() - 1] = previous[tour.front() - 1] = count;
     }
-    grid.search(cities.subspan(first, count), each, [&](size_t city, auto nearest) {
+    const double unit = rescale(cities.subspan(first, count), scaled);
+    const auto write = [&](size_t city, std::span<const Candidate> nearest) {
       const size_t at = done + city * each;
       std::fill_n(&edges.from[at], each, first + city);
       for (size_t i = 0; i < each; ++i) {
         edges.to[at + i] = first + nearest[i].city;
-        edges.length[at + i] = static_cast<Real>(std::sqrt(nearest[i].square));
+        edges.length[at + i] = static_cast<Real>(std::sqrt(nearest[i].square) * unit);
       }
       if (tours.empty()) return;
       const uint32_t after = next[city], before = previous[city];
       for (size_t i = 0; i < each; ++i) {
         edges.on_tour[at + i] = (nearest[i].city == after) | (nearest[i].city == before);
       }
-    });
+    };
+    if (!grid.search(scaled, each, write)) {
+      const Tree tree(scaled);
+      for (size_t city = 0; city < count; ++city)
+        tree.nearest(scaled[city], city, each, found), write(city, found);
+    }
     done += count * each;
   }
   require(done == room, "there are fewer edges than room");
 }
 
 template void nearest_neighbours(std::span<const City>, std::span<const int64_t>,
-                                 std::span<const int64_t>, size_t, Edges<float>);
+                                 std::span<const int64_t>, bool, size_t, Edges<float>);
 template void nearest_neighbours(std::span<const City>, std::span<const int64_t>,
-                                 std::span<const int64_t>, size_t, Edges<double>);
+                                 std::span<const int64_t>, bool, size_t, Edges<double>);
 
 }  // namespace feedline

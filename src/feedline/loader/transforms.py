@@ -33,7 +33,8 @@ def gathered_columns(
     for transform in transforms:
         if isinstance(transform, BuiltInTransform):
             needed.update(transform.reads)
-            schema = {**schema, **transform.adds(schema)}
+            kept = {name: kind for name, kind in schema.items() if name not in transform.drops}
+            schema = {**kept, **transform.adds(schema)}
         elif isinstance(transform, TypedTransform) and outputs is not None:
             needed.update(schema)
             schema = {**schema, **transform._schema_for(schema)}

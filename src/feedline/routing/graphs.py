@@ -7,16 +7,14 @@ import numpy as np
 
 from feedline._native import graphs as native
 from feedline.columns.chunks import Schema
-from feedline.columns.column import Array, Int64Array, Ragged
+from feedline.columns.column import Array, Int64Array
 from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
-from feedline.layouts.numeric import as_rows
-from feedline.routing.inputs import instance_columns, points_in
-from feedline.routing.tours import broken_rule, plain_tours
-from feedline.runtime.arguments import whole_number
+from feedline.routing.inputs import LARGEST, instance_columns, points_in
+from feedline.routing.tours import checked_tours
+from feedline.runtime.arguments import one_of, whole_number
 
-# Squares of distances must not overflow.
-LARGEST_COORDINATE = 1e150
+FLOWS = ("target_to_source", "source_to_target")
 
 
 class Graph(NamedTuple):
@@ -30,12 +28,13 @@ class Graph(NamedTuple):
     ptr: Int64Array
 
 
-def knn(k: int) -> Layout:
+def knn(k: int, *, flow: str = "target_to_source") -> Layout:
     """A layout that joins each city to its `k` nearest others, or to all if there are fewer.
 
     Gives a named tuple. `edge_index` is int64 [2, edges]: row 0 is the city and row 1 its
-    neighbour, nearest first, counted from 0 through the whole batch. `edge_length` is Euclidean.
-    `edge_label` is True for an edge of "tour" in either direction, or None without that column.
+    neighbour, nearest first, counted from 0 through the whole batch. `flow="source_to_target"`
+    swaps the two rows, as PyTorch Geometric's layers want. `edge_length` is Euclidean. `edge_label`
+    is True for an edge of "tour" or of an open "path" in either direction, or None without those.
     `points` is [cities, 2], `batch` each city's row, and `ptr` each row's first city and the end.
 
     >>> import feedline as fl
@@ -44,7 +43,7 @@ def knn(k: int) -> Layout:
     >>> graph.edge_index.tolist(), graph.edge_length.tolist()
     ([[0, 1, 2], [2, 2, 0]], [1.0, 2.0, 1.0])
     """
-    return _NeighbourLayout(whole_number("k", k, least=1, most=2**31))
+    return _NeighbourLayout(whole_number("k", k, least=1, most=2**31), one_of("flow", flow, FLOWS))
 
 
 @dataclass(frozen=True)
@@ -52,18 +51,19 @@ class _NeighbourLayout(BuiltInLayout):
     """The layout that `knn` returns."""
 
     k: int
+    flow: str
 
     def reads(self, schema: Schema) -> list[str]:
         instance_columns({"points": numeric_type(schema, "points")})
-        return ["points", "tour"] if "tour" in schema else ["points"]
+        return [name for name in ("points", "tour", "path") if name in schema]
 
     def lay_out(self, columns: Columns) -> Graph:
         points, ptr = cities = points_in(columns["points"])
         sizes = cities.lengths
         batch = np.repeat(np.arange(len(sizes)), sizes)
         xy = np.ascontiguousarray(points, np.float64).reshape(-1)
-        if not (sizes.all() and np.abs(xy).max(initial=0) <= LARGEST_COORDINATE):
-            finite = (np.abs(xy) <= LARGEST_COORDINATE).reshape(-1, 2).all(1)
+        if not (sizes.all() and np.abs(xy).max(initial=0) <= LARGEST):
+            finite = (np.abs(xy) <= LARGEST).reshape(-1, 2).all(1)
             faulty = np.append(batch[~finite], sizes.argmin())
             raise ValueError(
                 f"knn needs points with finite coordinates, but row {columns.rows[faulty[0]]} has "
@@ -72,25 +72,14 @@ class _NeighbourLayout(BuiltInLayout):
         edges = int((sizes * np.minimum(sizes - 1, self.k)).sum())
         if 16 * edges > MAX_OUTPUT_BYTES:
             raise too_large(f"k={self.k} is too many", (2, edges), 16 * edges, "Lower k")
-        labelled = "tour" in columns
-        tours = _tours(columns, cities, batch) if labelled else np.empty(0, np.int64)
-        wide = points.dtype != np.float32
-        ends, lengths, on_tour = native.neighbours(xy, ptr, tours, self.k, edges, wide)
+        label = next((name for name in ("tour", "path") if name in columns), None)
+        tours = np.empty(0, np.int64)
+        if label:
+            tours = checked_tours(label, columns[label], sizes, columns.rows).values
+        wide, inward = points.dtype != np.float32, self.flow == "source_to_target"
+        ends, lengths, on_tour = native.neighbours(
+            xy, ptr, tours, label == "tour", self.k, edges, wide, inward
+        )
         lengths = lengths.view(np.float64 if wide else np.float32)
-        labels = on_tour.view(bool) if labelled else None
+        labels = on_tour.view(bool) if label else None
         return Graph(ends.reshape(2, edges), lengths, labels, points, batch, ptr)
-
-
-def _tours(columns: Columns, cities: Ragged, batch: Int64Array) -> Int64Array:
-    """All tours of a batch in one flat array, or an error for the first invalid one."""
-    tours, sizes = plain_tours(as_rows(columns["tour"])), cities.lengths
-    wrong = np.flatnonzero(tours.lengths != sizes)
-    if not len(wrong):
-        seen = np.zeros(len(batch), bool)
-        within = (tours.values >= 1) & (tours.values <= sizes[batch])
-        seen[(tours.values - 1 + cities.offsets[batch])[within]] = True
-        wrong = batch[~seen]
-    for row in wrong[:1]:
-        rule = broken_rule(tours.row(row), sizes[row])
-        raise ValueError(f'the tour of row {columns.rows[row]} {rule}. Leave it or "tour" out.')
-    return tours.values

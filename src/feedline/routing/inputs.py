@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline._native.graphs import neighbours
 from feedline._native.tsp import MOST_CITIES
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, describe_schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged, slice_column
 from feedline.formats.tsplib.distances import check_metric, distance_matrix
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows
+from feedline.routing.symmetry import is_one_triangle, symmetric_but_for_rounding
 from feedline.tables.base import Table
 
 EXACT, EXPLICIT = "EXACT", "EXPLICIT"
@@ -18,6 +20,8 @@ LARGEST = 1e300
 # Up to these, every sum of whole distances is exact in float64.
 LARGEST_WHOLE_COORDINATE, LARGEST_WHOLE_LENGTH = 1e11, 2**53
 MOST_GEO_CITIES = 5000
+# The distance between points that each of these metrics counts as 1.
+UNITS = {"EUC_2D": 1, "CEIL_2D": 1, "ATT": math.sqrt(10)}
 
 
 class Instances(NamedTuple):
@@ -26,6 +30,11 @@ class Instances(NamedTuple):
     metric: str
     values: Array  # contiguous float64 points [cities, 2], or the matrix
     offsets: Int64Array  # of cities
+
+    @property
+    def directed(self) -> bool:
+        """True if a tour's length can depend on its direction."""
+        return self.metric == EXPLICIT and not np.array_equal(self.values, self.values.T)
 
 
 def points_in(column: Column) -> Ragged:
@@ -58,7 +67,7 @@ def from_points(points: Ragged, metric: str = EXACT, first_row: int | None = Non
 
 
 def from_matrix(given: object, row: int | None = None) -> Instances:
-    """Check a distance matrix, whose diagonal is ignored."""
+    """Check a distance matrix. A row is from and a column is to; the diagonal is ignored."""
     where, matrix = _where(row, 0), as_numbers("distances", given)
     _check_size(len(matrix) if matrix.ndim else 1, where)
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
@@ -73,7 +82,14 @@ def from_matrix(given: object, row: int | None = None) -> Instances:
             f"to {largest:.4g}. To forbid an edge, make it longer than any tour."
         )
     if (values != values.T).any():
-        values = _symmetric(values, matrix, where)
+        if is_one_triangle(values):
+            raise ValueError(
+                f"{where}distances has only zeros on one side of its diagonal. For symmetric "
+                "distances pass d + d.T. If the zeros are meant, add 1 to all, which makes every "
+                "tour longer by the number of cities."
+            )
+        if symmetric_but_for_rounding(values, matrix.dtype):
+            values = (values + values.T) / 2
     return Instances(EXPLICIT, values, np.array([0, len(values)], np.int64))
 
 
@@ -132,56 +148,38 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
         if name not in chunk:
             raise ValueError(f'row {number} is {metric}, which needs a column "{name}"')
         if metric == EXPLICIT:
-            yield from_matrix(_square(as_rows(chunk[name]).row(row)), number)
+            yield from_matrix(as_square(as_rows(chunk[name]).row(row)), number)
             continue
         points = from_points(points_in(slice_column(chunk[name], row, row + 1)), metric, number)
         if metric == "GEO":
             _check_size(len(points.values), _where(number, 0), MOST_GEO_CITIES)
             points = from_matrix(distance_matrix(metric, points.values), number)
+        elif metric in UNITS:
+            _check_rounding(points, _where(number, 0))
         yield points
 
 
-def _symmetric(values: Array, matrix: Array, where: str) -> Array:
-    """The mean of both directions, or an error if they differ by more than rounding."""
-    if (unequal := ~_equal_but_for_rounding(values, matrix)).any():
-        a, b = _first(unequal)
+def _check_rounding(points: Instances, where: str) -> None:
+    """Refuse points that are so close together that their metric hides the distances."""
+    metric, values, _ = points
+    if (values == np.floor(values)).all():
+        return
+    places = np.unique(values.view(np.complex128)).view(np.float64)
+    count = len(places) // 2
+    if count < 2:
+        return
+    offsets, no_tour = np.array([0, count], np.int64), np.empty(0, np.int64)
+    nearest = neighbours(places, offsets, no_tour, True, 1, count, True, False)[1].view(np.float64)
+    if 2 * np.count_nonzero(nearest < UNITS[metric] / 2) > count:
         raise ValueError(
-            f"{where}distances must be symmetric, but [{a}, {b}] is {matrix[a, b]} and "
-            f"[{b}, {a}] is {matrix[b, a]}. If rounding made them differ, pass (d + d.T) / 2."
+            f"{where}the metric {metric} rounds distances to whole numbers, but most cities are "
+            f"nearer than {UNITS[metric] / 2:.2g} to another. If the points were scaled, leave the "
+            'column "metric" out with select, for plain Euclidean distances.'
         )
-    return (values + values.T) / 2
 
 
-def _equal_but_for_rounding(values: Array, matrix: Array) -> Array:
-    if matrix.dtype.kind != "f" or (values == np.floor(values)).all():
-        return np.asarray(values == values.T)
-    # A list or a cast hides that the numbers were once float32.
-    with np.errstate(over="ignore"):
-        single = (values.astype(np.float32) == values).all()
-    summed = np.finfo(np.float32 if single else np.float64).eps
-    difference, total = np.abs(values - values.T), values + values.T
-    # Distances that come from |x|² + |y|² - 2xy, as torch.cdist's do, have errors in their squares
-    # that follow the extent of all points. Far longer distances may mark forbidden edges.
-    longest = values.max(where=values < values.max(), initial=0)
-    extent = max(min(longest, 2 * _farthest_by_any_path(total / 2)), np.finfo(float).tiny)
-    with np.errstate(over="ignore"):
-        squares_agree = (difference / extent) * (total / extent) <= 64 * summed
-    return np.asarray(
-        squares_agree | (difference <= total * max(summed, np.finfo(matrix.dtype).eps))
-    )
-
-
-def _farthest_by_any_path(values: Array) -> float:
-    """The longest of the shortest paths from the first city, by Dijkstra's method."""
-    reach, settled = values[0].copy(), np.zeros(len(values))
-    for _ in values:
-        city = (reach + settled).argmin()
-        settled[city] = np.inf
-        np.minimum(reach, reach[city] + values[city], out=reach)
-    return float(reach.max())
-
-
-def _square(entries: Column) -> Array | list[Array]:
+def as_square(entries: Column) -> Array | list[Array]:
+    """One row of "distances", which may be flat or a list of lists, as the rows of a matrix."""
     if isinstance(entries, Ragged):
         return np.split(entries.values, entries.offsets[1:-1])
     side = math.isqrt(entries.size)

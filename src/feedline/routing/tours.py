@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from feedline.columns.column import Array, Ragged
-from feedline.layouts.numeric import keep_entries, permutation_fault
+from feedline.columns.column import Array, Column, Int64Array, Ragged
+from feedline.layouts.numeric import as_rows, keep_entries, permutation_fault
 from feedline.runtime.errors import WrongArgument
 
 
@@ -19,6 +19,22 @@ def plain_tours(tours: Ragged) -> Ragged:
     keep = np.ones(len(values), bool)
     keep[lasts] = values[firsts] != values[lasts]
     return keep_entries(Ragged(values, offsets), keep)
+
+
+def checked_tours(name: str, column: Column, sizes: Int64Array, rows: Int64Array) -> Ragged:
+    """A batch's plain tours through `sizes` cities, or an error for the first invalid one."""
+    tours = plain_tours(as_rows(column))
+    wrong = np.flatnonzero(tours.lengths != sizes)
+    if not len(wrong):
+        batch = np.repeat(np.arange(len(sizes)), sizes)
+        seen = np.zeros(len(batch), bool)
+        within = (tours.values >= 1) & (tours.values <= sizes[batch])
+        seen[(tours.values - 1 + tours.offsets[batch])[within]] = True
+        wrong = batch[~seen]
+    for row in wrong[:1]:
+        rule = broken_rule(tours.row(row), sizes[row])
+        raise ValueError(f"the {name} of row {rows[row]} {rule}. Leave such rows out with filter.")
+    return tours
 
 
 def broken_rule(tour: Array, cities: int, base: int = 1) -> str:

@@ -72,6 +72,7 @@ class BuiltInTransform(ABC):
     """A transform that knows which columns it reads and adds, so that no others are gathered."""
 
     reads: tuple[str, ...]
+    drops: tuple[str, ...] = ()
 
     @abstractmethod
     def adds(self, schema: Schema) -> Schema:

@@ -4,8 +4,10 @@ from feedline.routing.graphs import knn
 from feedline.routing.transforms import augment
 from feedline.tsp.auditing import Audit, audit
 from feedline.tsp.datasets import generate, instances, label, load
+from feedline.tsp.decoding import decode
 from feedline.tsp.gaps import gap
 from feedline.tsp.lengths import tour_length
+from feedline.tsp.paths import subpaths
 from feedline.tsp.picture import plot
 from feedline.tsp.solver import Solution, solve
 
@@ -14,6 +16,7 @@ __all__ = [
     "Solution",
     "audit",
     "augment",
+    "decode",
     "gap",
     "generate",
     "instances",
@@ -22,5 +25,6 @@ __all__ = [
     "load",
     "plot",
     "solve",
+    "subpaths",
     "tour_length",
 ]

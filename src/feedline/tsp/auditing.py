@@ -8,7 +8,7 @@ from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Int64Array
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
-from feedline.routing.inputs import instance_columns
+from feedline.routing.inputs import instance_columns, instances_of
 from feedline.routing.tours import plain_tours
 from feedline.tables.base import Table
 from feedline.tsp.lengths import measure_rows
@@ -97,9 +97,12 @@ def label_lengths(table: Table) -> Array:
 def keep_shorter_labels(data: Dataset, lengths: Array, solved: Chunk) -> None:
     """Replace each unproved tour of `solved` by the label in `data`, if the label is shorter."""
     for row in np.flatnonzero(~solved["proved"] & (lengths < solved["length"])):
-        label = plain_tours(as_rows(data[row : row + 1]["tour"])).values
-        label = np.roll(label, -label.argmin())  # from city 1 to its smaller neighbour
-        solved["tour"].row(row)[:] = label if label[1] < label[-1] else np.roll(label[::-1], 1)
+        one = data[row : row + 1]
+        label = plain_tours(as_rows(one["tour"])).values
+        label = np.roll(label, -label.argmin())
+        [(_, _, instance)] = instances_of(table_of(one))
+        as_given = instance.directed or label[1] < label[-1]
+        solved["tour"].row(row)[:] = label if as_given else np.roll(label[::-1], 1)
         solved["length"][row] = lengths[row]
 
 

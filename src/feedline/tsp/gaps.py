@@ -7,20 +7,25 @@ from feedline.columns.column import Array, Ragged
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_batch, as_rows
 from feedline.layouts.padding import Padded
+from feedline.routing.inputs import EXACT, EXPLICIT, UNITS, Instances, instances_of
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
+from feedline.tables.base import Table
+from feedline.tsp.auditing import label_lengths
 from feedline.tsp.lengths import lengths_in
 
 UNLABELLED = " Leave such rows out with filter, or give them tours with tsp.label(data)."
+# A stored length may have been rounded to a few digits.
+ROUNDING = 1e-4
 
 
 def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> Array:
     """The optimality gap of `tours`: length / that of the label in `data` - 1. Nothing is solved.
 
-    A row's length is its "length", or else that of its "tour", in its own metric. `tours` is a
-    Ragged, a Padded or [rows, n], which give float64 [rows]; or [rows, samples, n], which gives
-    [rows, samples]. Cities count from `base`, 1 or 0, and `base` - 1 is padding. An invalid tour
-    is a ValueError.
+    A row's length is that of its "tour" in its own metric, or else its "length". `tours` is a
+    Ragged, a Padded or [rows, n], which give float64 [rows]; or [rows, ..., n] with any axes of
+    samples, which gives [rows, ...]. Cities count from `base`, 1 or 0, and `base` - 1 is padding.
+    An invalid tour is a ValueError, and so is a "length" that does not fit its row.
 
     >>> square = [[0, 0], [3, 0], [3, 4], [0, 4]]
     >>> data = Dataset.from_arrays({"points": [square], "length": [14.0]})
@@ -28,36 +33,86 @@ def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> 
     [[0.0, 0.286]]
     """
     table, base = table_of(data), whole_number("base", base, most=1)
-    samples, sampled = _samples(tours)
-    if "length" in table.schema:
-        labelled = np.asarray(table.single_values("length", "gap"), np.float64)[:, None]
-    elif "tour" in table.schema:
-        labelled = lengths_in(table, [as_rows(table.column("tour"))], 'the "tour"', UNLABELLED)
-    else:
-        raise ValueError('gap needs a column "length" or "tour". Add them with tsp.label(data).')
+    samples, sample_axes = _samples(tours)
+    labelled = _labelled_lengths(table)[:, None]
     shifted = [Ragged(v.astype(np.int64) + 1 - base, offsets) for v, offsets in samples]
     advice = f" For cities from {1 - base}, pass base={1 - base}."
     lengths = lengths_in(table, shifted, "the tour", advice, base)
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = np.where(lengths == labelled, 0, lengths / labelled - 1)
-    return gaps if sampled else gaps[:, 0]
+    return gaps.reshape(table.rows, *sample_axes)
 
 
-def _samples(tours: object) -> tuple[list[Ragged], bool]:
-    """Each sample's tours of all rows, and whether `tours` has an axis of samples."""
+def _labelled_lengths(table: Table) -> Array:
+    """The length of each row's valid "tour", or else its "length"."""
+    if "length" not in table.schema:
+        if "tour" not in table.schema:
+            raise ValueError(
+                'gap needs a column "length" or "tour". Add them with tsp.label(data).'
+            )
+        return lengths_in(table, [as_rows(table.column("tour"))], 'the "tour"', UNLABELLED)[:, 0]
+    stated = np.asarray(table.single_values("length", "gap"), np.float64)
+    measured = label_lengths(table) if "tour" in table.schema else np.full(table.rows, np.nan)
+    for row in np.flatnonzero(np.abs(stated - measured) > ROUNDING * measured)[:1]:
+        raise ValueError(
+            f'row {row} has the "length" {stated[row]:.8g}, but its "tour" is {measured[row]:.8g} '
+            'long. If the points have changed since, leave "length" out with select. If the '
+            'length is that of a better tour, leave "tour" out.'
+        )
+    toured = ~np.isnan(measured)
+    if not toured.all():
+        _check_possible(table, np.where(toured, np.nan, stated))
+    return np.where(toured, measured, stated)
+
+
+def _check_possible(table: Table, stated: Array) -> None:
+    """Refuse a length that no tour of its row can have. NaN passes."""
+    for start, stop, instances in instances_of(table):
+        least, most = _length_range(instances)
+        own = stated[start:stop]
+        for row in np.flatnonzero((own < least * (1 - ROUNDING)) | (own > most * (1 + ROUNDING)))[
+            :1
+        ]:
+            raise ValueError(
+                f'row {start + row} has the "length" {own[row]:.8g}, but each of its tours is from '
+                f"{least[row]:.4g} to {most[row]:.4g} long. Give it the length for these "
+                "distances, as tsp.label(data) does."
+            )
+
+
+def _length_range(instances: Instances) -> tuple[Array, Array]:
+    """Rough limits on the length of any tour, for each instance."""
+    metric, values, offsets = instances
+    cities = np.diff(offsets)
+    if metric == EXPLICIT:
+        nearest = np.sort(values)[:, 1:2]  # after the diagonal's zero
+        return nearest.sum().reshape(1), values.max(axis=1).sum(keepdims=True)
+    sides = np.maximum.reduceat(values, offsets[:-1]) - np.minimum.reduceat(values, offsets[:-1])
+    diagonal, unit = np.hypot(*sides.T), UNITS.get(metric, 1)
+    rounding = 0 if metric == EXACT else cities
+    return np.maximum(2 * diagonal / unit - rounding, 0), cities * diagonal / unit + rounding
+
+
+def _samples(tours: object) -> tuple[list[Ragged], tuple[int, ...]]:
+    """Each sample's tours of all rows, and the shape of the axes of samples."""
     if isinstance(tours, list) and tours and all(map(_is_samples, tours)):
         # Rows may differ in their number of cities.
         if len({len(row) for row in tours}) > 1:
             raise WrongArgument("each row of tours must have the same number of samples")
-        return [as_rows(as_batch("tours", one, "iu")) for one in zip(*tours, strict=True)], True
+        parts = [_samples(list(one)) for one in zip(*tours, strict=True)]
+        if len({axes for _, axes in parts}) != 1:
+            raise WrongArgument("all samples of tours must have the same axes")
+        return [one for part, _ in parts for one in part], (len(parts), *parts[0][1])
     batch = as_batch("tours", tours, "iu")
-    axes = batch.values.ndim + 1 if isinstance(batch, Ragged) else batch.ndim
-    if axes != 2 and (axes != 3 or isinstance(batch, Ragged)):
+    if isinstance(batch, Ragged) and batch.values.ndim == 1:
+        return [batch], ()
+    if isinstance(batch, Ragged) or batch.ndim < 2:
         raise WrongArgument("tours must have the shape [rows, cities] or [rows, samples, cities]")
-    return list(map(as_rows, [batch] if axes == 2 else np.swapaxes(batch, 0, 1))), axes == 3
+    axes = batch.shape[1:-1]
+    return [as_rows(batch[:, *sample]) for sample in np.ndindex(axes)], axes
 
 
 def _is_samples(row: object) -> bool:
     if isinstance(row, list | tuple):
         return bool(row) and np.iterable(row[0])
-    return getattr(row, "ndim", 0) == 2
+    return getattr(row, "ndim", 0) >= 2

@@ -43,9 +43,9 @@ SOLVED = {
 class Solution(NamedTuple):
     """A solution is the best tour found for one instance, with a bound that may prove it.
 
-    `tour` is a new int64 [cities], not closed, from city 1 to its smaller neighbour. No tour is
-    shorter than `lower_bound`. If `proved`, the bound is `length`: exactly for whole distances,
-    and else within a relative 1e-9.
+    `tour` is a new int64 [cities], not closed, from city 1; where both directions are equally
+    far, it goes to the smaller neighbour. No tour is shorter than `lower_bound`. If `proved`, the
+    bound is `length`: exactly for whole distances, and else within a relative 1e-9.
     """
 
     tour: Int64Array
@@ -78,12 +78,12 @@ def solve(
     time_limit: float | None = None,
     effort: float | None = None,
 ) -> Solution:
-    """The shortest tour through `points` [cities, 2], or by symmetric `distances`.
+    """The shortest tour through `points` [cities, 2], or by `distances` [from, to].
 
     `points` may also be a dataset of one row, such as a TSPLIB file. After `time_limit` seconds,
     60 by default, the result is the best tour found, with `proved=False`.
 
-    With `effort` no proof is tried, and there is no default limit. The tour is the same on every
+    With `effort` no proof is awaited, and there is no default limit. The tour is the same on every
     machine; at 1 it is about as short as LKH's, and 2 is twice the work.
 
     >>> found = solve([[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]])
@@ -93,7 +93,12 @@ def solve(
     budget = Budget.checked(time_limit, effort)
     if (points is None) == (distances is None):
         raise WrongArgument("pass either points or distances")
-    instance = from_matrix(distances) if points is None else _lone_instance(points)
+    if points is None:
+        instance = from_matrix(distances)
+    elif isinstance(points, Dataset):
+        instance = _lone_row(points)
+    else:
+        return _solve_points(as_numbers("points", points), budget)
     tour, length, lower_bound, proved = _solve(instance, budget, None)
     return Solution(tour, float(length[0]), float(lower_bound[0]), bool(proved[0]))
 
@@ -145,18 +150,25 @@ def _is_positive(number: float) -> bool:
     return is_finite(number) and not isinstance(number, bool) and number > 0
 
 
-def _lone_instance(points: npt.ArrayLike | Dataset) -> Instances:
-    if isinstance(points, Dataset):
-        if len(points) != 1:
-            raise ValueError(f"solve takes one instance, not {len(points)}. Use label for many.")
-        return next(instances_of(table_of(points)))[2]
-    array = as_numbers("points", points)
-    if array.shape != (0,) and array.shape[1:] != (2,):
+def _lone_row(data: Dataset) -> Instances:
+    if len(data) != 1:
+        raise ValueError(f"solve takes one instance, not {len(data)}. Use label for many.")
+    return next(instances_of(table_of(data)))[2]
+
+
+def _solve_points(points: Array, budget: Budget) -> Solution:
+    if points.shape != (0,) and points.shape[1:] != (2,):
         raise WrongArgument(
-            f"points must have the shape [cities, 2], not {list(array.shape)}. Pass a matrix as "
+            f"points must have the shape [cities, 2], not {list(points.shape)}. Pass a matrix as "
             "distances=, and many instances to label."
         )
-    return from_points(as_rows(array.reshape(1, len(array), 2)))
+    xy = np.ascontiguousarray(points, np.float64).ravel()
+    try:
+        return Solution(*native.solve_lone(xy, budget.effort or 0, budget.seconds))
+    except ValueError:
+        # NumPy's checks take as long as a small proof, so they only explain the kernel's.
+        from_points(as_rows(xy.reshape(1, len(points), 2)))
+        raise
 
 
 def _solve(instances: Instances, budget: Budget, stop: Event | None) -> tuple[Array, ...]:
