@@ -131,7 +131,7 @@ def test_load_looks_where_the_first_release_put_its_sets(monkeypatch, tmp_path):
         ({"points": np.zeros((1, 4, 3))}, r"\[cities, 2\]"),
         ({"points": [np.zeros((2, 2)), np.zeros((0, 2))]}, "row 1: .* not 0"),
         ({"points": [np.zeros((2, 2)), np.full((1, 2), np.nan)]}, "row 1: city 1"),
-        ({"distances": [[[0, 1], [1, 0]], [[0, 1], [2, 0]]]}, "row 1: .* symmetric"),
+        ({"distances": [[[0, 1], [1, 0]], [[0, 1], [-2, 0]]]}, "row 1: .* is -2"),
         ({"distances": [[0, 1, 1]]}, "row 0: .* square"),
         ({"metric": ["MAN_2D"], "points": np.zeros((1, 4, 2))}, "the metric of row 0"),
         ({"metric": ["EXPLICIT"], "points": np.zeros((1, 4, 2))}, 'needs a column "distances"'),

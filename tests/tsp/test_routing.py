@@ -44,7 +44,7 @@ def test_knn_equals_a_sort_of_all_pairs(k):
         np.zeros((140, 2)),
         np.stack([rng.random(60), np.zeros(60)], 1),
         np.append(rng.normal(0, 1e-7, (90, 2)), [[1e6, -1e9]], 0),
-        rng.random((30, 2)) * 1e-200,
+        np.append(np.zeros((400, 2)), rng.random((20, 2)), 0),  # too crowded for the grid
     ]
     graph = fl.Dataset.from_arrays({"points": rows}).batch({"g": tsp.knn(k)})["g"]
     starts, ends, lengths = zip(*graph_twin([row.tolist() for row in rows], k), strict=True)
@@ -53,6 +53,24 @@ def test_knn_equals_a_sort_of_all_pairs(k):
     assert graph.edge_label is None
     assert np.diff(graph.ptr).tolist() == np.bincount(graph.batch).tolist() == list(map(len, rows))
     assert np.array_equal(graph.points, np.concatenate(rows))
+
+
+@pytest.mark.parametrize("power", [-1000, -600, 600, 990])
+def test_knn_at_any_scale(power):
+    points = np.random.default_rng(0).random((1, 50, 2))
+    plain, scaled = (tsp.knn(4)({"points": points * factor}) for factor in (1, 2.0**power))
+    assert np.array_equal(scaled.edge_index, plain.edge_index)
+    assert np.array_equal(scaled.edge_length, plain.edge_length * 2.0**power)
+
+
+def test_knn_with_the_neighbour_as_the_source(labelled):
+    outward, inward = labelled.batch(
+        {"out": tsp.knn(3), "in": tsp.knn(3, flow="source_to_target")}
+    ).values()
+    assert np.array_equal(inward.edge_index, outward.edge_index[::-1])
+    assert all(map(np.array_equal, inward[1:], outward[1:]))
+    with pytest.raises(ValueError, match="flow"):
+        tsp.knn(3, flow="inward")
 
 
 def test_knn_labels_the_edges_of_the_tour_both_ways(labelled):
@@ -101,6 +119,34 @@ def test_gap_in_every_layout(labelled):
         lists = [samples[1].tolist() for samples in orders]
         np.testing.assert_allclose(tsp.gap(data, lists, base=0), np.array(wanted)[:, 1], atol=1e-12)
         np.testing.assert_allclose(tsp.gap(data, labelled["tour"]), 0, atol=1e-12)
+
+
+def test_gap_with_any_axes_of_samples():
+    data = tsp.generate(3, 6, seed=0)
+    orders = np.random.default_rng(0).random((3, 8, 2, 6)).argsort()
+    gaps = tsp.gap(data, orders, base=0)
+    assert gaps.shape == (3, 8, 2)
+    for place in np.ndindex(gaps.shape):
+        length = length_of(data["points"].row(place[0]), orders[place])
+        assert gaps[place] == pytest.approx(length / data["length"][place[0]] - 1)
+    assert np.array_equal(tsp.gap(data, orders.tolist(), base=0), gaps)
+
+
+@pytest.mark.parametrize("length", [-4.0, 0.0, 2.0, 6.0, np.inf, np.nan])
+def test_gap_refuses_a_length_that_no_tour_has(length):
+    for instance in {"points": [SQUARE]}, {"distances": [matrix_of(SQUARE)]}:
+        data = fl.Dataset.from_arrays({**instance, "length": [length]})
+        with pytest.raises(ValueError, match=r'row 0 has the "length" .* tsp.label'):
+            tsp.gap(data, [[1, 2, 3, 4]])
+        assert tsp.gap(tsp.label(data), [[1, 2, 3, 4]]).tolist() == [0]
+
+
+def test_gap_refuses_a_length_that_is_out_of_date():
+    data = tsp.label(fl.Dataset.from_arrays({"points": [SQUARE]}))
+    moved = data.with_columns(points=np.array([SQUARE]) * 1.1)
+    with pytest.raises(ValueError, match='leave "length" out'):
+        tsp.gap(moved, data["tour"])
+    assert tsp.gap(moved.select("points", "tour"), data["tour"]).tolist() == [0]
 
 
 def test_gap_follows_the_stored_length_and_the_metric():

@@ -20,6 +20,7 @@ import feedline as fl
 from feedline import tsp
 from feedline._native import tsp as native
 from feedline.formats.tsplib.distances import distance_matrix
+from feedline.routing.inputs import from_matrix
 
 FIVE = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
 
@@ -55,7 +56,7 @@ def test_equals_dynamic_programming(n):
         assert_optimal(tsp.solve(distances=matrix), matrix, optimum)
 
 
-@pytest.mark.parametrize("highest", [1, 2, 5, 1000, 10**11])
+@pytest.mark.parametrize("highest", [1, 2, 5, 1000, 10**11, 8 * 10**14])
 def test_whole_distances_are_exact(highest):
     matrices = random_matrices(np.random.default_rng(highest), 200, 11, highest)
     for matrix, optimum in zip(matrices, dynamic_programs(matrices), strict=True):
@@ -73,7 +74,7 @@ def test_a_difference_of_one_counts_in_long_tours():
 def test_the_largest_whole_distances_never_get_a_false_proof():
     matrices = random_matrices(np.random.default_rng(0), 100, 11, 50) + 8 * 10**14
     for matrix, optimum in zip(matrices, dynamic_programs(matrices), strict=True):
-        found = tsp.solve(distances=matrix, time_limit=1)
+        found = tsp.solve(distances=matrix, time_limit=0.005)
         assert found.lower_bound <= optimum <= found.length
         assert found.proved == (found.lower_bound == found.length)
 
@@ -114,6 +115,15 @@ def test_a_hundred_cities_in_any_order_give_one_length(shape):
         other = tsp.solve(distances=matrix_of(points[order]))
         assert_optimal(found, matrix_of(points), other.length)
         assert_optimal(other, matrix_of(points[order]), found.length)
+
+
+def test_instances_whose_cuts_pile_up_are_proved():
+    """In these of Kool's test set, new edges lower the objective far below its earlier peak."""
+    instances = np.random.RandomState(1234).uniform(size=(10_000, 100, 2))
+    for points in instances[[1436, 2588, 2716, 2986, 9579]]:
+        matrix, found = matrix_of(points), tsp.solve(points)
+        assert_optimal(found, matrix, tsp.solve(distances=matrix).length)
+    assert round(found.length, 6) == 7.549121
 
 
 def test_rows_are_proved_and_lose_nothing_with_the_edges_that_skip_a_city():
@@ -160,6 +170,16 @@ def test_rounded_metrics_equal_their_matrices(metric):
         matrix = distance_matrix(metric, points)
         assert found[1:] == tsp.solve(distances=matrix)[1:]
         assert length_of(matrix, found.tour) == found.length
+
+
+@pytest.mark.parametrize("metric", ["EUC_2D", "CEIL_2D", "ATT"])
+def test_a_metric_that_rounds_the_distances_away_is_refused(metric):
+    points = np.random.default_rng(0).random((52, 2))
+    data = fl.Dataset.from_arrays({"metric": [metric], "points": [points], "tour": [range(1, 53)]})
+    for call in tsp.solve, tsp.label, tsp.audit, lambda rows: tsp.gap(rows, rows["tour"]):
+        with pytest.raises(ValueError, match=r'row 0: .* leave the column "metric" out'):
+            call(data)
+    assert tsp.solve(data.select("points")).length == tsp.solve(points).length
 
 
 @pytest.mark.parametrize("seconds", [1e-9, 0.003, 0.03, 0.3])
@@ -227,7 +247,7 @@ def test_ctrl_c_stops_a_long_solve(cities, effort, threads):
         ({"points": np.zeros((4, 3))}, r"\[cities, 2\], not \[4, 3\]"),
         ({"points": [[0, 0], [1]]}, "differ in length"),
         ({"points": "berlin52.tsp"}, "must be numbers"),
-        ({"distances": [[0, 1], [2, 0]]}, r"symmetric, but \[0, 1\] is 1 and \[1, 0\] is 2"),
+        ({"distances": np.triu(matrix_of(FIVE))}, r"zeros on one side .* d \+ d.T"),
         ({"distances": [[0, -1], [-1, 0]]}, r"distances\[0, 1\] is -1"),
         ({"distances": [[0, np.nan], [np.nan, 0]]}, "finite"),
         ({"distances": [[0, 2**60], [2**60, 0]]}, "from 0 to 4.504e"),
@@ -264,8 +284,7 @@ def test_a_matrix_that_is_symmetric_but_for_rounding(dtype, scale):
     matrix[4, 5] *= 1.01
     for forbidden in (matrix[6, 7], np.finfo(dtype).max ** 0.9):
         matrix[6, 7] = matrix[7, 6] = forbidden
-        with pytest.raises(ValueError, match=r"symmetric, but \[4, 5\]"):
-            tsp.solve(distances=matrix)
+        assert from_matrix(matrix).directed
 
 
 @pytest.mark.parametrize(("dtype", "penalty"), [(np.float32, 1e4), (np.float64, 1e9)])
@@ -273,8 +292,7 @@ def test_forbidden_edges_of_several_lengths_hide_no_asymmetry(dtype, penalty):
     matrix = np.random.default_rng(0).random((8, 8)).astype(dtype)
     for city in range(4):
         matrix[city, city + 4] = matrix[city + 4, city] = penalty + city
-    with pytest.raises(ValueError, match=r"symmetric, but \[0, 1\]"):
-        tsp.solve(distances=matrix)
+    assert_optimal(tsp.solve(distances=matrix), matrix.astype(float), dynamic_programs([matrix])[0])
 
 
 def test_the_diagonal_is_ignored_and_left_alone():

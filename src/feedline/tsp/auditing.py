@@ -15,6 +15,8 @@ from feedline.tsp.lengths import measure_rows
 from feedline.tsp.solver import TIME_LIMIT, Budget, solve_rows
 
 TOLERANCE = 1e-9
+# Rounding a file's numbers to float32 parts tours that were equally long by up to so much.
+FLOAT32_TOLERANCE = 2.0**-23
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,8 +76,10 @@ def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME
     solved = solve_rows(table, threads, Budget.checked(time_limit))
     keep_shorter_labels(data, lengths, solved)
     best, bound = solved["length"], solved["lower_bound"]
+    narrow = any(table.schema[name].dtype == np.float32 for name in instance_columns(table.schema))
+    tolerance = FLOAT32_TOLERANCE if narrow else TOLERANCE
     # Whole distances have exact bounds. They get no tolerance, which could hide a gap of 1.
-    optimal = lengths <= bound * (1 + TOLERANCE * (solved["proved"] & (bound < best)))
+    optimal = lengths <= bound * (1 + tolerance * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = np.where(optimal, 0, np.maximum(lengths / best - 1, 0))

@@ -61,18 +61,17 @@ def _labelled_lengths(table: Table) -> Array:
         )
     toured = ~np.isnan(measured)
     if not toured.all():
-        _check_possible(table, np.where(toured, np.nan, stated))
+        _check_possible(table, stated, ~toured)
     return np.where(toured, measured, stated)
 
 
-def _check_possible(table: Table, stated: Array) -> None:
-    """Refuse a length that no tour of its row can have. NaN passes."""
+def _check_possible(table: Table, stated: Array, used: Array) -> None:
+    """Refuse a `used` length that no tour of its row can have."""
     for start, stop, instances in instances_of(table):
         least, most = _length_range(instances)
         own = stated[start:stop]
-        for row in np.flatnonzero((own < least * (1 - ROUNDING)) | (own > most * (1 + ROUNDING)))[
-            :1
-        ]:
+        possible = (own >= least * (1 - ROUNDING)) & (own <= most * (1 + ROUNDING))
+        for row in np.flatnonzero(used[start:stop] & ~possible)[:1]:
             raise ValueError(
                 f'row {start + row} has the "length" {own[row]:.8g}, but each of its tours is from '
                 f"{least[row]:.4g} to {most[row]:.4g} long. Give it the length for these "
