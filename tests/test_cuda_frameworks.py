@@ -143,3 +143,9 @@ def test_jax_gets_the_same_batches_on_its_gpu(device, monkeypatch):
         assert all(part.devices() == {jax.devices()[0]} for part in jax.tree.leaves(found))
         assert found["csr"].todense().tolist() == wanted["csr"].toarray().tolist()
         assert found["padded"].values.tolist() == wanted["padded"].values.tolist()
+
+
+def test_a_users_own_tensors_reach_the_gpu(torch):
+    own = {"dense": torch.arange(4), "there": torch.arange(4).cuda()}
+    batch = hand_over("torch", "cuda")(own | {"sparse": torch.arange(4).to_sparse()})
+    assert all(value.is_cuda and value.to_dense().sum() == 6 for value in batch.values())

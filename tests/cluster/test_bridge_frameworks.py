@@ -102,3 +102,11 @@ def test_columns_remember_their_fit_their_history_and_their_zone(ray):
 def test_blocks_of_dates_and_of_zoned_times_join(ray):
     block = {"day": pa.array([1], pa.date32()), "at": pa.array([1], pa.timestamp("s", "UTC"))}
     assert from_ray(blocks(ray, block, block))["day"].astype(int).tolist() == [86400] * 2
+
+
+def test_a_limit_counts_rows_and_an_old_ray_is_refused(ray, monkeypatch):
+    data = dataset_of(plain_rows(100))
+    assert from_ray(to_ray(data).limit(3))["row"].tolist() == data["row"][:3].tolist()
+    monkeypatch.setattr(ray, "__version__", "2.52.1")
+    with pytest.raises(ImportError, match=r"needs ray 2\.53"):
+        to_ray(data)

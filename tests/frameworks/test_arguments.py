@@ -1,10 +1,13 @@
+import re
 import subprocess
 import sys
 
 import pytest
+from pages import ROOT
 
 import feedline as fl
 from feedline.frameworks import hand_over
+from feedline.frameworks.versions import OLDEST
 
 
 def test_wrong_arguments_are_named():
@@ -23,3 +26,10 @@ import feedline as fl
 fl.Dataset.from_arrays({{"x": [1]}}).batch(to={to!r})"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert f'pip install "feedline[{to}]"' in done.stderr
+
+
+@pytest.mark.parametrize("path", ["pyproject.toml", "tests/requirements.txt"])
+def test_the_lower_bounds_are_the_oldest_releases_that_are_not_refused(path):
+    bounds = re.findall(r"([\w-]+)(?:\[.*?])?>=(\d+)\.(\d+)", (ROOT / path).read_text())
+    found = {name.replace("-", "_"): (int(major), int(minor)) for name, major, minor in bounds}
+    assert (found | {"lightning": found["pytorch_lightning"]}).items() >= OLDEST.items()

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from ragged_data import ragged, sparse_data
@@ -47,3 +49,25 @@ def test_devices(jax):
     for wrong in "cpu:99", "abacus", 0:
         with pytest.raises(ValueError, match="device"):
             hand_over("jax", wrong)
+
+
+def test_unpickling_looks_up_no_device(monkeypatch):
+    import jax
+
+    device = jax.devices("cpu")[0]
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    pickles = [pickle.dumps(hand_over("jax", given)) for given in ("cpu", device, sharding)]
+    with monkeypatch.context() as patch:
+        patch.delattr(jax, "local_devices")
+        *copies, sharded = map(pickle.loads, pickles)
+    assert [copy({"x": np.ones(1)})["x"].devices() for copy in copies] == [{device}] * 2
+    with pytest.raises(RuntimeError, match="sharding does not pickle"):
+        sharded({"x": np.ones(1)})
+
+
+def test_another_frameworks_tensors_are_converted():
+    import jax
+    import torch
+
+    assert isinstance(hand_over("jax")({"x": torch.ones(2)})["x"], jax.Array)
+    assert hand_over("torch", "meta")({"x": jax.numpy.ones(2)})["x"].is_meta

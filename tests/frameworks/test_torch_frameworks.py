@@ -85,3 +85,16 @@ def test_copies_to_a_device_other_than_cuda_are_made_by_the_caller(torch, monkey
     )
     list(fl.Loader(fl.Dataset.from_arrays({"x": range(6)}), 2, to="torch", device="mps"))
     assert copies == [("mps", threading.get_ident())] * 3
+
+
+def test_a_users_own_tensors_follow_the_device(torch):
+    own = torch.arange(3)
+    handed = hand_over("torch", "meta")({"own": own, "parts": fl.Ragged(own, np.arange(2))})
+    assert handed["own"].is_meta and handed["parts"].values.is_meta
+    assert hand_over("torch")({"own": own})["own"] is own
+
+
+def test_a_gpu_is_not_opened_by_unpickling(torch, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: pytest.fail("a stream was made"))
+    assert not pickle.loads(pickle.dumps(hand_over("torch", "cuda:0"))).stays_on_cpu

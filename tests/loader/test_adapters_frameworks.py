@@ -175,3 +175,21 @@ def test_keras_gets_inputs_target_and_weights(data):
     assert rows.tolist() == inputs["row"].tolist()
     with pytest.raises(ValueError, match="no 'click'"):
         loader.as_keras_dataset(y="click")
+
+
+def test_keras_evaluates_only_the_real_rows_but_predicts_the_padded_ones():
+    x = np.arange(8, dtype=np.float32)[:, None]
+    loader = fl.Loader(fl.Dataset.from_arrays({"x": x, "label": x}), 5, tail="pad")
+    model = keras.Sequential([keras.Input([1]), keras.layers.Dense(1, kernel_initializer="zeros")])
+    model.compile(keras.optimizers.SGD(0.0), "mae", metrics=["mae"])
+    batches = loader.as_keras_dataset(x="x")
+    assert model.evaluate(batches, verbose=0) == pytest.approx([3.5, 3.5])
+    history = model.fit(x, x, epochs=2, validation_data=batches, verbose=0).history
+    assert history["val_loss"] == history["val_mae"] == pytest.approx([3.5, 3.5])
+    assert len(model.predict(batches, verbose=0)) == 10
+
+
+def test_an_old_keras_is_refused_by_name(data, monkeypatch):
+    monkeypatch.setattr(keras, "__version__", "3.3.3")
+    with pytest.raises(ImportError, match=r"needs keras 3\.\d+ or later, but 3\.3\.3"):
+        fl.Loader(data, 4).as_keras_dataset()

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from pages import ROOT
+from pages import BLOCK, ROOT
 
 pytestmark = pytest.mark.frameworks
 
@@ -77,7 +77,35 @@ def run_rank(folder, rank):
     dispatching = {"put_on_device": True, "dispatch_batches": True}
     with pytest.raises(ValueError, match="out of prepare"):
         list(accelerate.data_loader.prepare_data_loader(loader.as_dataloader(), **dispatching))
+    check_seeds(rank)
+    page = (ROOT / "docs" / "trainers.md").read_text().partition("## Exact evaluation")[2]
+    os.chdir(folder)
+    os.environ["ACCELERATE_USE_CPU"] = "true"
+    exec("\n".join(code for _, code in BLOCK.findall(page)), {"__name__": "recipes"})
     torch.distributed.destroy_process_group()
+
+
+def check_seeds(rank):
+    from epochs import numbered
+
+    import feedline as fl
+    from feedline.loader import ranks
+
+    def first_pass(rows, seed, shuffle=True):
+        return list(
+            fl.Loader(numbered(rows), 2, shuffle=shuffle, seed=seed, rank=rank, world_size=2)
+        )
+
+    for seed in range(3):  # a new loader each epoch
+        first_pass(20, seed)
+    first_pass(20, rank, shuffle=False)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="same seed on all ranks"):
+            first_pass(20, 42 + rank)
+    first_pass(20, 42 + 7)
+    ranks.SEED_SECONDS = 0.1
+    if rank == 0:  # A pass on one rank alone does not hang.
+        first_pass(30, 0)
 
 
 if __name__ == "__main__":

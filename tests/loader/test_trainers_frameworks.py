@@ -1,5 +1,6 @@
 """In the real trainers, a run resumed from any checkpoint sees the batches of the unbroken run."""
 
+import sys
 from itertools import islice
 
 import accelerate
@@ -54,6 +55,12 @@ class Recorder(lightning.LightningModule):
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
+
+
+class Scheduled(Recorder):
+    def configure_optimizers(self):
+        assert self.trainer.estimated_stepping_batches  # sets the loaders up early
+        return super().configure_optimizers()
 
 
 class Validating(Recorder):
@@ -111,6 +118,8 @@ RELOAD = {"reload_dataloaders_every_n_epochs": 1}
         ("dataloader", Recorder, BY_STEPS | {"max_steps": 9, "limit_train_batches": 3}),
         ("bare", Recorder, BY_STEPS | RELOAD),
         ("bare", Validating, BY_STEPS),
+        ("bare", Scheduled, {}),
+        ("dataloader", Scheduled, BY_STEPS | {"max_epochs": 9}),
         ("bare", Validating, {}),
         ("dataloader", Validating, {"val_check_interval": 2}),
         ("bare", Validating, {"limit_train_batches": 3}),
@@ -150,14 +159,95 @@ def test_lightning_rewinds_a_used_loader_for_a_resume_but_not_for_a_new_run(tmp_
     assert model.seen == unbroken([0, 1, 2, 1, 2, 3])
 
 
-def test_lightning_starts_where_the_loader_was_set_and_refuses_a_resume_that_loses_that(tmp_path):
-    whole, resumed = (Recorder(lambda: new_loader(epoch=5)) for _ in range(2))
-    saved = list(fit(whole, tmp_path, limit_train_batches=2))
-    assert whole.seen == unbroken([5, 6, 7], 2)
-    fit(resumed, checkpoint=saved[1], limit_train_batches=2)
-    assert resumed.seen == whole.seen[2:]
-    with pytest.raises(ValueError, match=r"was set to epoch 5.*seed="):
-        fit(resumed, checkpoint=saved[2], limit_train_batches=2)
+def resumes_everywhere(new_model, folder, **options):
+    whole = new_model()
+    for path, done in fit(whole, folder, **options).items():
+        if done <= len(whole.seen) * 2 // 3:
+            resumed = new_model()
+            fit(resumed, checkpoint=path, **options)
+            assert resumed.seen == whole.seen[done:], (path.name, done)
+    return whole.seen
+
+
+@pytest.mark.parametrize("module", [Recorder, Scheduled])
+@pytest.mark.parametrize("options", [{}, BY_STEPS | {"max_epochs": 9}], ids=str)
+def test_lightning_starts_and_resumes_where_the_loader_was_set(tmp_path, module, options):
+    seen = resumes_everywhere(lambda: module(lambda: new_loader(epoch=5)), tmp_path, **options)
+    assert seen == unbroken([5, 6, 7])
+
+
+@pytest.mark.parametrize("mode", ["max_size_cycle", "max_size", "min_size"])
+def test_lightning_resumes_two_loaders_of_unequal_length(tmp_path, mode):
+    class Both(Recorder):
+        def training_step(self, batches, number):
+            self.seen.append([batch and rows_of(batch) for batch in batches])
+            return self.weight.sum()
+
+    def short():
+        return fl.Loader(numbered(6).select("row"), 2, shuffle=True, to="torch")
+
+    def both():
+        return lightning.utilities.CombinedLoader([new_loader(), short().as_dataloader()], mode)
+
+    seen = resumes_everywhere(lambda: Both(both), tmp_path)
+    assert [long for long, _ in seen] == unbroken(range(3), 3 if mode == "min_size" else STEPS)
+    assert [rows for _, rows in seen[:3]] == batches_of(short())
+
+
+@pytest.mark.parametrize("wrap", ["bare", "dataloader"])
+@pytest.mark.parametrize("failing", range(STEPS, 2 * STEPS))
+def test_lightning_trains_on_the_batch_whose_step_failed(tmp_path, wrap, failing):
+    class Failing(Recorder):
+        def on_train_batch_start(self, *_):
+            if len(self.seen) == failing:
+                raise ZeroDivisionError
+
+    first, resumed = (kind(lambda: WRAPS[wrap](new_loader())) for kind in (Failing, Recorder))
+    saving = lightning.callbacks.OnExceptionCheckpoint(tmp_path, "failed")
+    with pytest.raises(ZeroDivisionError):
+        new_trainer(callbacks=[saving], max_epochs=3, default_root_dir=tmp_path).fit(first)
+    fit(resumed, checkpoint=tmp_path / "failed.ckpt")
+    assert first.seen + resumed.seen == unbroken(range(3))
+
+
+@pytest.mark.parametrize("module", [Recorder, Scheduled])
+def test_lightning_resumes_with_smaller_batches_and_refuses_other_data(tmp_path, module):
+    first = module(new_loader)
+    path = list(fit(first, tmp_path, max_epochs=1))[1]
+    resumed = module(lambda: fl.Loader(numbered(11).select("row"), 2, shuffle=True, to="torch"))
+    fit(resumed, checkpoint=path, max_epochs=1)
+    assert sorted(row for rows in first.seen[:2] + resumed.seen for row in rows) == list(range(11))
+    with pytest.raises(ValueError, match="has grown"):
+        fit(module(lambda: fl.Loader(numbered(12).select("row"), 3, to="torch")), checkpoint=path)
+
+
+@pytest.mark.parametrize("wrap", ["bare", "dataloader"])
+@pytest.mark.parametrize("batches", [1, 2])
+def test_lightning_overfits_the_same_batches(wrap, batches):
+    model = Recorder(lambda: WRAPS[wrap](new_loader()))
+    fit(model, overfit_batches=batches)
+    assert model.seen == unbroken([0, 0, 0], batches)
+
+
+def test_lightning_leaves_alone_a_loader_that_a_step_iterates():
+    class Drawing(Recorder):
+        def training_step(self, batch, number):
+            return super().training_step(next(others), number)
+
+    others, model = new_loader(epoch=7).repeat(), Drawing(lambda: new_loader(tail="drop"))
+    fit(model)
+    assert model.seen == unbroken([7, 8, 9])[:9]
+
+
+def test_an_old_trainer_is_refused_by_name_but_only_if_it_calls(monkeypatch, tmp_path):
+    assert transformers.Trainer  # Its import replaces the module.
+    monkeypatch.setattr(lightning, "__version__", "2.1.4")
+    monkeypatch.setattr(sys.modules["transformers"], "__version__", "4.9.0.dev0")
+    assert batches_of(new_loader()) == unbroken([0])
+    with pytest.raises(ImportError, match=r"needs pytorch_lightning .* but 2\.1\.4"):
+        fit(Recorder(new_loader))
+    with pytest.raises(ImportError, match=r"needs transformers .* but 4\.9\.0"):
+        train_with_transformers(new_loader, tmp_path)
 
 
 @pytest.mark.parametrize("wrap", ["bare", "dataloader"])
@@ -283,6 +373,17 @@ def test_a_prepared_dataloader_gives_no_state_that_is_ahead(accelerator):
             with pytest.raises(RuntimeError, match="register_for_checkpointing"):
                 loader.state_dict()
     assert (loader.state_dict()["epoch"], loader.state_dict()["units"]) == (1, 0)
+
+
+def test_accelerate_steps_at_an_epochs_end_as_the_manual_says():
+    accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=3)
+    loader, stepped = new_loader(), []
+    for _ in islice(loader.repeat(), 2 * STEPS):
+        if loader.step == 0:
+            accelerator.step = -1
+        with accelerator.accumulate():
+            stepped.append(accelerator.sync_gradients)
+    assert stepped == [False, False, True, True] * 2
 
 
 def test_accelerate_cannot_shard_the_rows_again():

@@ -1,9 +1,12 @@
+import copy
+
 import numpy as np
 import pytest
 from epochs import numbered
 
 import feedline as fl
 from feedline.features import Hash, Pipeline
+from feedline.tables.base import Table
 
 
 def test_a_list_is_applied_in_order_with_one_generator():
@@ -60,3 +63,67 @@ def test_built_in_transforms_gather_only_what_is_read_and_are_checked_at_once():
         fl.Loader(data, 4, transform=transform, outputs={"x": "negative"})
     with pytest.raises(ValueError, match='no column "user"'):
         fl.Loader(data.select("row"), 4, transform=transform)
+
+
+class Watched(Table):
+    """Notes which columns are gathered."""
+
+    def __init__(self, data):
+        self.table, self.gathered = fl.dataset.table_of(data), set()
+        self.rows, self.schema = self.table.rows, self.table.schema
+
+    def take(self, rows, names):
+        self.gathered.update(names)
+        return self.table.take(rows, names)
+
+
+def in_place(columns, rng):
+    columns["x"] = columns["row"] * 2
+
+
+@pytest.mark.parametrize(
+    ("transform", "output"),
+    [
+        (lambda columns, rng: {"x": columns["row"] * 2}, "x"),
+        (lambda columns, rng: columns | {"x": columns.get("row") * 2}, "x"),
+        ([in_place, lambda columns, rng: columns.copy()], "x"),
+        (in_place, fl.pad("x")),
+        (None, lambda columns: columns["row"] * 2),
+    ],
+)
+def test_a_column_is_gathered_only_if_it_is_read(transform, output):
+    table = Watched(numbered(50).with_columns(row=np.arange(50)[:, None]))
+    loader = fl.Loader(fl.Dataset(table), 4, transform=transform, outputs={"x": output})
+    values = [getattr(batch["x"], "values", batch["x"]) for batch in loader]
+    assert np.concatenate(values).ravel().tolist() == list(range(0, 100, 2))
+    assert table.gathered == {"row"}
+
+
+def test_negatives_beside_a_function_gather_no_other_column():
+    table = Watched(numbered(50))
+    transform = [fl.negatives(numbered(50), "row", 2), in_place]
+    list(fl.Loader(fl.Dataset(table), 4, transform=transform, outputs={"x": "x", "y": "negatives"}))
+    assert table.gathered == {"row"}
+
+
+@pytest.mark.parametrize(
+    "copied",
+    [
+        dict,
+        copy.copy,
+        copy.deepcopy,
+        lambda columns: {**columns},
+        lambda columns: {} | columns,
+        lambda columns: dict(columns.items()),
+        lambda columns: dict(zip(columns, columns.values(), strict=True)),
+        lambda columns: {name: columns.pop(name) for name in list(columns)},
+        lambda columns: {name: columns.setdefault(name, None) for name in columns},
+        lambda columns: dict(columns.popitem() for _ in range(len(columns))),
+    ],
+)
+def test_columns_that_are_not_gathered_yet_act_as_a_dict(copied):
+    data = numbered(4).select("row", "label")
+    [batch] = fl.Loader(data, 4, transform=lambda columns, rng: copied(columns))
+    assert {name: batch[name].tolist() for name in batch} == {
+        n: data[n].tolist() for n in data.schema
+    }

@@ -4,6 +4,7 @@ from epochs import batches_of, in_lockstep, numbered, on_ranks, sequence_of
 from scipy.stats import chisquare
 
 import feedline as fl
+from feedline import tsp
 
 
 def test_a_budget_counts_rows_times_the_longest():
@@ -59,3 +60,8 @@ def test_wrong_arguments_say_what_to_do():
             fl.Loader(data, batch_size, order=order)
     with pytest.raises(ValueError, match="budget must be"):
         fl.by_length("items", budget=0)
+
+
+def test_more_rows_than_memory_can_sort_are_refused_before_any_is_read():
+    with pytest.raises(ValueError, match=r"1,000,000,000,000 rows.*shuffle=True"):
+        fl.Loader(tsp.instances(10**12, (5, 9), seed=0), 4, order=fl.by_length("points"))

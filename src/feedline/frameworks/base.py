@@ -42,11 +42,13 @@ def convert(
     dense: Callable[[Array], object],
     sparse: Callable[..., object],
     entries: Callable[[Array], object] | None = None,
+    tensor: Callable[[Any], object] | None = None,
 ) -> Batch:
     """`batch` with `dense(array)` for each array, and `sparse(...)` for each SciPy matrix.
 
     `sparse` gets the converted offsets, ids and values of a canonical CSR matrix, and its shape.
     `entries` replaces `dense` in ragged and sparse values, whose first axis is not the rows.
+    `tensor` gets each PyTorch tensor that a user's function made. Without it, that is an array.
     """
 
     def walk(value: Any, dense: Callable[[Array], object]) -> object:
@@ -72,7 +74,9 @@ def convert(
                 matrix.sum_duplicates()
             arrays = matrix.indptr, matrix.indices, matrix.data
             return sparse(*map(entries or dense, arrays), matrix.shape)
-        return value
+        if tensor and isinstance(value, sys.modules["torch"].Tensor):
+            return tensor(value)
+        return dense(np.asarray(value)) if hasattr(value, "__dlpack__") else value
 
     converted = {}
     for key, value in batch.items():

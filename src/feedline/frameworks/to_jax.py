@@ -1,11 +1,15 @@
 """Batches as JAX arrays: on one device, or sharded over devices and processes."""
 
+from functools import cached_property
+
 import jax
 import numpy as np
 
 from feedline.columns.column import Array
 from feedline.frameworks.base import Batch, HandOver, convert
 from feedline.runtime.errors import WrongArgument
+
+LOST_SHARDING = "a sharding of another process"
 
 
 class ToJax(HandOver):
@@ -14,11 +18,10 @@ class ToJax(HandOver):
     stays_on_cpu = False
 
     def __init__(self, device: object, world_size: int) -> None:
-        self._arguments = device, world_size
-        self._device = _named_device(device) if isinstance(device, str) else device
-        if not isinstance(self._device, jax.Device | jax.sharding.Sharding | None):
+        if not isinstance(device, str | jax.Device | jax.sharding.Sharding | None):
             raise WrongArgument(f"device must be a JAX device, name or sharding, not {device!r}")
-        mesh = getattr(device, "mesh", None)
+        self._given = device
+        mesh = getattr(self._device, "mesh", None)
         self._replicated = jax.NamedSharding(mesh, jax.sharding.PartitionSpec()) if mesh else None
         self._one_process = getattr(device, "is_fully_addressable", True)
         # Each process holds only its own rows, and the arrays are global.
@@ -37,8 +40,21 @@ class ToJax(HandOver):
         # JAX may talk to the other processes here, which all must do in the same order.
         return sent if self._one_process else convert(sent, self._by_rows, _bcsr, self._whole)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return ToJax, self._arguments
+    def __getstate__(self) -> dict[str, object]:
+        """Devices do not pickle, and a worker process that looked one up would start JAX."""
+        given = self._given
+        if isinstance(given, jax.Device):
+            place = jax.local_devices(backend=given.platform).index(given)
+            given = f"{given.platform}:{place}"
+        elif isinstance(given, jax.sharding.Sharding):
+            given = LOST_SHARDING
+        return {"_given": given, "_replicated": None, "_one_process": True}
+
+    @cached_property
+    def _device(self) -> object:
+        if self._given == LOST_SHARDING:
+            raise RuntimeError("a sharding does not pickle. Make the loader in this process.")
+        return _named_device(self._given) if isinstance(self._given, str) else self._given
 
     def _by_rows(self, array: Array) -> jax.Array:
         if array.ndim == 0:

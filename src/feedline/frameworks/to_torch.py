@@ -1,5 +1,6 @@
 """Batches as PyTorch tensors: without a copy on the CPU, and copied ahead to a GPU."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -30,7 +31,7 @@ class ToTorch(HandOver):
     """A converter of batches to PyTorch tensors on the CPU, which share the batch's memory."""
 
     def send(self, batch: Batch) -> Batch:
-        return convert(batch, _shared, _sparse)
+        return convert(batch, _shared, _sparse, tensor=lambda own: own)
 
 
 class ToOtherDevice(HandOver):
@@ -42,7 +43,10 @@ class ToOtherDevice(HandOver):
         self._device = device
 
     def receive(self, sent: Batch) -> Batch:
-        return convert(sent, lambda array: _shared(array).to(self._device), _sparse)
+        return convert(sent, lambda array: self._move(_shared(array)), _sparse, tensor=self._move)
+
+    def _move(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self._device)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._device,)
@@ -51,20 +55,25 @@ class ToOtherDevice(HandOver):
 class ToCuda(ToOtherDevice):
     """A converter that copies batches to a GPU on its own stream, while the model runs."""
 
-    def __init__(self, device: torch.device) -> None:
-        super().__init__(device)
-        self._stream = torch.cuda.Stream(device)
+    @cached_property
+    def _stream(self) -> torch.cuda.Stream:
+        """Made on first use: a worker process that unpickles this must not open the GPU."""
+        return torch.cuda.Stream(self._device)
 
     def send(self, batch: Batch) -> tuple[Batch, list[Tensor], torch.cuda.Event]:
-        tensors = []
+        tensors, stream = [], self._stream
 
-        def start_copy(array: Array) -> Tensor:
+        def start_copy(tensor: Tensor) -> Tensor:
+            if tensor.is_cuda or tensor.layout != torch.strided:  # These cannot be pinned.
+                with torch.cuda.stream(torch.cuda.default_stream(self._device)):
+                    return self._move(tensor)
             # PyTorch does not reuse the pinned block until the copy from it has ended.
-            tensors.append(_shared(array).pin_memory().to(self._device, non_blocking=True))
+            tensors.append(tensor.pin_memory().to(self._device, non_blocking=True))
             return tensors[-1]
 
-        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
-            return convert(batch, start_copy, _sparse), tensors, self._stream.record_event()
+        with torch.cuda.device(self._device), torch.cuda.stream(stream):
+            sent = convert(batch, lambda a: start_copy(_shared(a)), _sparse, tensor=start_copy)
+            return sent, tensors, stream.record_event()
 
     def receive(self, sent: Any) -> Batch:
         batch, tensors, copied = sent

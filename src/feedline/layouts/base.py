@@ -49,6 +49,10 @@ class Columns(dict[str, Column]):
             )
         return column
 
+    def _with(self, added: Mapping[str, Column]) -> "Columns":
+        """The same rows, with the `added` columns too."""
+        return Columns({**self, **added}, self.rows, self.valid)
+
     def __missing__(self, name: str) -> NoReturn:
         raise UnknownColumn(name, self)
 

@@ -1,15 +1,18 @@
 """Turns a position in an epoch into batches."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from feedline._native import order as native
-from feedline.columns.column import ColumnType
+from feedline.columns.chunks import Chunk
+from feedline.columns.column import Column, ColumnType, Int64Array
 from feedline.frameworks.base import Batch
 from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs
+from feedline.loader.lazy_columns import UNREAD, LazyColumns
 from feedline.loader.transforms import Transform, gathered_columns, transformed
 from feedline.order.base import Epoch, EpochOrder
 from feedline.order.steps import RankSplit, Steps, make_steps
@@ -54,6 +57,8 @@ class BatchMaker:
         schema = {key: ADDED[key] for key in self._added} | dict(table.schema)
         needed = gathered_columns(self._transforms, outputs, schema)
         self._names = tuple(name for name in table.schema if name in needed)
+        # The columns that were read so far. Later batches gather these ahead, in one call.
+        self._read = () if transforms or outputs else self._names
         for key in self._added:
             if key in self._names or (self._outputs or {}).get(key, key) != key:
                 cause = 'tail="pad"' if key == "valid" else "this order"
@@ -71,14 +76,20 @@ class BatchMaker:
         epoch = Epoch(key, start.global_batch, start.seed, start.epoch)
         return make_steps(self.order, self.split, epoch, start.units)
 
-    def batch(self, start: Position, step: int) -> Batch:
-        return next(self.batches(self.steps(start), range(step, step + 1)))
+    def batch(self, start: Position, step: int, padded: bool = True) -> Batch:
+        return next(self.batches(self.steps(start), range(step, step + 1), padded))
 
-    def batches(self, steps: Steps, wanted: range) -> Iterator[Batch]:
-        """Yield the NumPy batches of the `wanted` steps, whose rows are gathered in one call."""
+    def batches(self, steps: Steps, wanted: range, padded: bool = True) -> Iterator[Batch]:
+        """Yield the NumPy batches of the `wanted` steps, whose rows are gathered in one call.
+
+        Unless `padded`, the last batch lacks the rows that `tail="pad"` filled in.
+        """
         rows, cuts, positions, weights, valid = steps.choose(wanted)
+        if not padded and valid is not None:
+            cuts[-1] = int(valid.sum())
+        names = self._read
         try:
-            chunks = self.table.take_batches(rows, cuts, self._names)
+            chunks = self.table.take_batches(rows[: cuts[-1]], cuts, names)
         except Exception:
             chunks = None  # Retry one by one, so that the batches before the bad one arrive.
         if chunks and not (self._outputs or self._added or self._transforms):
@@ -86,17 +97,30 @@ class BatchMaker:
             return
         for number, (start, stop) in enumerate(pairwise(cuts)):
             own_rows = rows[start:stop]
-            chunk = chunks[number] if chunks else self.table.take(own_rows, self._names)
+            chunk = chunks[number] if chunks else self.table.take(own_rows, names)
             if not (self._added or self._transforms):
-                yield assemble(Columns(chunk, own_rows), self._outputs)
+                yield assemble(self._columns(chunk, own_rows, {}), self._outputs)
                 continue
             added = {
                 key: whole[start:stop].copy()
                 for key, whole in (("sample_weight", weights), ("valid", valid))
                 if whole is not None
             }
-            columns = Columns(chunk | added, own_rows, added.get("valid"))
+            columns = self._columns(chunk, own_rows, added)
             if self._transforms:
                 seeds = RowSeeds(steps.epoch, positions[number], own_rows)
                 columns = transformed(self._transforms, columns, seeds, self._added)
             yield assemble(columns, self._outputs) | {key: columns[key] for key in added}
+
+    def _columns(self, chunk: Chunk, rows: Int64Array, added: Chunk) -> Columns:
+        """The gathered `chunk`, and any other column of these `rows` as soon as it is read."""
+        if len(chunk) == len(self._names):
+            return Columns(chunk | added if added else chunk, rows, added.get("valid"))
+
+        @cache
+        def gather(name: str) -> Column:
+            self._read = tuple(each for each in self._names if each in (name, *self._read))
+            return self.table.take(rows, [name])[name]
+
+        entries = dict.fromkeys(self._names, UNREAD) | chunk | added
+        return LazyColumns(entries, rows, added.get("valid"), gather, self.table.schema)

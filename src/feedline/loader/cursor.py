@@ -20,10 +20,6 @@ class EpochPass:
         self.kept_at = 0
         # How many of `delivered` another tool may have fetched, but not yet passed on.
         self.read_ahead = 0
-        # A trainer moved the cursor before the first batch, so the iterator must begin again.
-        self.redirected = False
-        # A trainer is about to ask for a batch too many, so the iterator must give none.
-        self.withheld = False
         self.raised = False
         self.dropped = False
 

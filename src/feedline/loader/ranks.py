@@ -1,6 +1,7 @@
 """The checks of `rank` and `world_size`, also against the framework that is running."""
 
 import sys
+import time
 
 from feedline.layouts.base import Outputs
 from feedline.layouts.padding import PadColumn, PadMembers
@@ -8,6 +9,9 @@ from feedline.order.base import EpochOrder
 from feedline.order.steps import RankSplit
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
+
+# How long a rank waits to learn its neighbour's seed. That rank may never iterate the loader.
+SEED_SECONDS = 5.0
 
 
 def checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -37,6 +41,34 @@ def refuse_hidden_ranks() -> None:
             "pass rank=torch.distributed.get_rank() and "
             "world_size=torch.distributed.get_world_size(). To give this rank every row, pass "
             "world_size=1."
+        )
+
+
+def refuse_unequal_seeds(fingerprint: str, seed: int) -> None:
+    """Raise if the next rank of torch.distributed shuffles the same data with another seed.
+
+    Each rank lists its seeds in the process group's store. A collective call would hang where
+    only one rank iterates.
+    """
+    distributed = sys.modules["torch.distributed"]
+    store, rank = distributed.distributed_c10d._get_default_store(), distributed.get_rank()
+    other = (rank + 1) % distributed.get_world_size()
+
+    def seeds_of(rank: int) -> list[int]:
+        key = f"feedline/{fingerprint}/{rank}"
+        return list(map(int, store.get(key).split())) if store.check([key]) else []
+
+    if seed not in (own := seeds_of(rank)):
+        own.append(seed)
+        store.set(f"feedline/{fingerprint}/{rank}", " ".join(map(str, own)))
+        deadline = time.monotonic() + SEED_SECONDS
+        while len(seeds_of(other)) < len(own) and time.monotonic() < deadline:
+            time.sleep(0.01)
+    theirs = seeds_of(other)
+    if seed not in theirs and len(theirs) > (place := own.index(seed)):
+        raise WrongArgument(
+            f"rank {rank} has seed={seed} and rank {other} has seed={theirs[place]}, so some rows "
+            "would come twice and others never. Pass the same seed on all ranks."
         )
 
 

@@ -1,15 +1,14 @@
-"""How a loader follows the epoch numbers that a trainer gives to its sampler."""
+"""How a loader's position follows that of a trainer."""
 
+from weakref import ref
+
+from feedline.loader.adapters.training_loops import LightningStep
+from feedline.loader.batch_maker import BatchMaker, Position
 from feedline.loader.cursor import Cursor
 
 
 class TrainerEpochs:
-    """Moves a cursor by a trainer's count of epochs, where that says more than the cursor knows.
-
-    A trainer's epoch number mostly moves the loader only forward: Accelerate starts it at 0 after
-    every resume, and Lightning repeats it for each validation. It cannot be ignored, since it is
-    all that Lightning tells a reloaded loader, or one that resumes at an epoch's end.
-    """
+    """Relates a trainer's count of epochs to the loader's. A run starts where the loader stands."""
 
     def __init__(self, cursor: Cursor, offset: int = 0, *, restored: bool = False) -> None:
         self._cursor = cursor
@@ -18,26 +17,45 @@ class TrainerEpochs:
         # Where a loaded state put the cursor.
         self._restored = cursor.position if restored else None
         self._told: int | None = None
+        self._lightning_loop: ref[object] | None = None
         self.set_by_hand = False
 
     def follow(self, count: int) -> None:
-        """Note that the trainer is about to run its epoch `count`."""
-        cursor, told = self._cursor, self._told
-        upcoming, wanted = cursor.upcoming, count + self.offset
-        # Lightning calls `iter` before it names the first epoch of a run.
-        waiting = cursor.latest if cursor.latest and not cursor.latest.delivered else None
-        if told is None and count and self.set_by_hand and upcoming.epoch not in (0, count):
-            raise ValueError(
-                f"the trainer starts at its epoch {count}, but the loader was set to epoch "
-                f"{upcoming.epoch}, so a resumed run may differ from the unbroken one. Leave the "
-                "epoch to the trainer, and choose another order with seed=."
-            )
-        rewound = told is not None and 0 < count < told + bool(waiting)
-        if wanted > upcoming.epoch or rewound:
-            cursor.start_epoch(wanted)
-            if waiting:
-                waiting.redirected = True
-        elif count == 0 and (told != 0 or waiting) and cursor.position != self._restored:
-            self.offset = upcoming.epoch  # A new run starts where the loader stands.
+        """Note that a trainer has named its epoch `count` to the sampler.
+
+        The number mostly moves the loader only forward, since Accelerate starts it at 0 after
+        every resume, and Lightning repeats it for each validation.
+        """
+        cursor, told, epoch = self._cursor, self._told, self._cursor.upcoming.epoch
+        if told is None and self.set_by_hand and epoch != count:
+            self.offset = epoch  # The first run was set to start there too.
+        if count + self.offset > epoch or 0 < count < (told or 0):
+            cursor.start_epoch(count + self.offset)
+        elif count == 0 and told != 0 and cursor.position != self._restored:
+            self.offset = epoch
         self._told = count
         cursor.peeks = 0  # A trainer may take just one batch of each epoch.
+
+    def position_at(self, step: LightningStep, standing: Position, maker: BatchMaker) -> Position:
+        """Where a loader that is `standing` must be, to give the batch for Lightning's `step`.
+
+        Lightning's counts decide, since it hands a loader its state only after some checkpoints,
+        and the state may include a batch that was never trained on.
+        """
+        is_new = not (self._lightning_loop and self._lightning_loop() is step.loop)
+        if step.saved and (is_new or step.resuming):
+            self.offset = step.saved.get("epoch_offset", 0)
+        elif (is_new or self.set_by_hand) and not step.resuming:
+            self.offset = max(standing.epoch - step.passes, 0)
+        self._lightning_loop, self.set_by_hand, self._cursor.peeks = ref(step.loop), False, 0
+
+        start = maker.start_of(standing.seed, self.offset + step.passes)
+        steps = maker.steps(start)
+        here, one_ahead = (start._replace(units=steps.start_of(step.batches + n)) for n in (0, 1))
+        if standing.epoch != start.epoch or not standing.units or standing == one_ahead:
+            return here
+        # The batch size or the ranks may have changed, and then only the state knows the units.
+        if standing.units != (step.batches + 1) * standing.global_batch:
+            return standing
+        units = step.batches * standing.global_batch
+        return standing._replace(units=units) if units else here

@@ -8,6 +8,7 @@ import numpy as np
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Column, Ragged, row_count
 from feedline.layouts.base import Columns, Outputs, needed_columns
+from feedline.loader.lazy_columns import UNREAD, LazyColumns
 from feedline.runtime.errors import WrongArgument
 from feedline.sampling.base import BuiltInTransform, RowSeeds, TypedTransform
 
@@ -70,18 +71,25 @@ def _completed(given: Columns, result: object, added: Chunk) -> Columns:
             f"transform must return a dict of columns, or change them in place and return "
             f"nothing, but it returned {type(result).__name__}"
         )
-    chunk, rows = dict(result), given.rows
+    rows = given.rows
+    chunk = result if isinstance(result, LazyColumns) else Columns(cast(Chunk, result), rows)
     counts = {
-        row_count(column)
-        for name, column in chunk.items()
-        if name not in added and (isinstance(column, Ragged) or getattr(column, "shape", None))
+        len(rows) if column is UNREAD else row_count(column)
+        for name, column in dict.items(chunk)
+        if name not in added and (column is UNREAD or _has_rows(column))
     }
     if len(counts) == 1 and len(rows) not in counts:  # The transform changed the number of rows.
         rows = np.full(counts.pop(), -1, np.int64)
     for name, column in added.items():
-        if len(chunk.setdefault(name, column)) != len(rows) and rows is not given.rows:
+        chunk.setdefault(name, column)
+        if len(chunk[name]) != len(rows) and rows is not given.rows:
             raise ValueError(
                 f'transform made {len(rows)} rows of {len(given.rows)}, so it must change "{name}" '
                 "to match and return it with the other columns"
             )
-    return Columns(chunk, rows, chunk["valid"] if "valid" in added else None)
+    chunk.rows, chunk.valid = rows, chunk["valid"] if "valid" in added else None
+    return chunk
+
+
+def _has_rows(value: object) -> bool:
+    return isinstance(value, Ragged) or bool(getattr(value, "shape", None))

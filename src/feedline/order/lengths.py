@@ -4,6 +4,7 @@ Rows are sorted by length once. An epoch shuffles them within narrow classes of 
 list into batches and shuffles the batches, all as functions of the place: it sorts nothing.
 """
 
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +18,8 @@ from feedline.tables.base import Table
 
 # The lengths of a class agree in this many leading bits, so they differ by 3% at most.
 CLASS_BITS = 6
+# The peak while the lengths are read and sorted.
+BYTES_PER_ROW = 24
 WITHIN_CLASSES, BETWEEN_BATCHES, LEFT_OVER = range(3)
 
 
@@ -133,5 +136,11 @@ def _lengths(table: Table, name: str) -> Int64Array:
         raise ValueError(
             f'by_length needs a ragged column, but "{name}" is {table.schema[name]!r} in every '
             "row. Pass shuffle=True in place of the order."
+        )
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if table.rows * BYTES_PER_ROW > memory:
+        raise ValueError(
+            f"by_length sorts all {table.rows:,} rows, at {BYTES_PER_ROW} bytes a row, but "
+            f"this machine has {memory / 1e9:,.0f} GB. Take fewer rows, or use shuffle=True."
         )
     return np.concatenate([chunk[name].lengths for chunk in table.stream([name])])

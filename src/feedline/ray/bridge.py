@@ -36,8 +36,9 @@ def to_ray(data: Dataset) -> ray.data.Dataset:
         for piece in item_of(batch).pieces(options):
             yield to_block(piece.chunk, schema)
 
+    # Ray must not move a later `limit` onto the tasks, each of which becomes many rows.
     return one_block_an_item(tasks).map_batches(
-        feedline_rows, batch_size=None, batch_format="pyarrow"
+        feedline_rows, batch_size=None, batch_format="pyarrow", udf_modifying_row_count=True
     )
 
 

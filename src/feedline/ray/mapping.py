@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from feedline.frameworks.versions import refuse_old
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.runtime.extras import import_extra
@@ -31,7 +32,9 @@ class _WorkerReply(NamedTuple):
 
 
 def ray_data() -> Any:
-    return import_extra("ray.data", "ray")
+    data = import_extra("ray.data", "ray")
+    refuse_old("ray")
+    return data
 
 
 def checked_threads(threads: int | None) -> int:

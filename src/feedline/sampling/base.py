@@ -57,8 +57,7 @@ def row_stream(rng: Any, rows: int, *, fixed: bool) -> tuple[int, Int64Array, In
 
 def with_new(columns: Mapping[str, Column], new: Chunk) -> dict[str, Column]:
     """A batch's `columns` with the `new` ones, as a transform returns them."""
-    result = {**columns, **new}
-    return Columns(result, columns.rows, columns.valid) if isinstance(columns, Columns) else result
+    return columns._with(new) if isinstance(columns, Columns) else {**columns, **new}
 
 
 class TypedTransform(ABC):

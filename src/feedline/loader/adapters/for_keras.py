@@ -8,9 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from feedline.frameworks.base import Batch
+from feedline.frameworks.versions import refuse_old
 from feedline.layouts.sparse import Coo
 from feedline.loader.adapters.training_loops import (
     KerasEpoch,
+    keras_is_evaluating,
     keras_is_resetting,
     take_over_keras_epoch,
 )
@@ -30,6 +32,7 @@ class KerasBatches(keras.utils.PyDataset):
         y: str | None,
         options: Mapping[str, object],
     ) -> None:
+        refuse_old("keras")
         super().__init__(**options)
         keys = list(source.numpy_batch(source.epoch, 0))
         for key in [y, *([x] if isinstance(x, str) else x or ())]:
@@ -42,6 +45,7 @@ class KerasBatches(keras.utils.PyDataset):
         self._x = x
         self._y = y
         self._within_epoch = False
+        self._padded = True
         # Within an epoch of `fit`: where it began, and how many batches it takes.
         self._fitting: tuple[Position, int] | None = None
 
@@ -61,6 +65,9 @@ class KerasBatches(keras.utils.PyDataset):
         return inputs, batch[self._y], *weights
 
     def on_epoch_begin(self) -> None:
+        # Keras's means would count filled-in rows. Only several devices need them.
+        spread = self._source.maker.split.world_size > 1 or keras.distribution.distribution()
+        self._padded = bool(spread) or not keras_is_evaluating()
         fit = take_over_keras_epoch()
         self._within_epoch, self._fitting = True, fit and self._begin(fit)
 
@@ -70,7 +77,7 @@ class KerasBatches(keras.utils.PyDataset):
                 self._source.cursor.advance(self._fitting[1])
             else:
                 self._source.cursor.start_epoch(self._source.epoch + 1)
-        self._within_epoch, self._fitting = False, None
+        self._within_epoch, self._fitting, self._padded = False, None, True
 
     def _begin(self, fit: KerasEpoch) -> tuple[Position, int]:
         cursor = self._source.cursor
@@ -91,7 +98,7 @@ class KerasBatches(keras.utils.PyDataset):
         """The batch that Keras calls `step`. In `fit`, steps count from the loader's position."""
         source, fitting = self._source, self._fitting
         if fitting is None or not 0 <= step < len(self):
-            return source.numpy_batch(source.epoch, step)
+            return source.numpy_batch(source.epoch, step, padded=self._padded)
         start = fitting[0]
         left = source.maker.steps(start).count
         if step < left:

@@ -77,7 +77,8 @@ class DataLoader(torch_data.DataLoader):
         sampler = self.dataset.sampler
         current = sampler.starting = self.dataset.source.begin_pass()
         try:
-            return self._deliver(current, super().__iter__())
+            batches = self._deliver(current, super().__iter__())
+            return self.dataset.source.in_step_with_lightning(current, batches, self.__iter__)
         finally:
             sampler.starting = None
 
@@ -91,12 +92,6 @@ class DataLoader(torch_data.DataLoader):
         self.dataset.source.set_epoch(epoch)
 
     def _deliver(self, current: EpochPass, made: Iterator[Batch]) -> Iterator[Batch]:
-        if current.withheld:
-            return
-        if current.redirected:
-            del made  # This ends its workers.
-            yield from self
-            return
         cursor = self.dataset.source.cursor
         with cursor.watching(current):
             for batch in made:

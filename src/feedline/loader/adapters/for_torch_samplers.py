@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DistributedSampler, SequentialSampler
 
-from feedline.loader.adapters.training_loops import lightning_epoch_by_steps
+from feedline.loader.adapters.training_loops import lightning_is_starting_epoch
 from feedline.loader.batch_maker import Position
 from feedline.loader.cursor import EpochPass
 from feedline.loader.ranks import running_ranks
@@ -26,8 +26,11 @@ class BatchKey(NamedTuple):
     own_dataloader: bool
 
 
-class StepSampler(DistributedSampler):
-    """A sampler of the keys of one pass. Its base class keeps Lightning from sharding it again."""
+class StepSampler(DistributedSampler, SequentialSampler):
+    """A sampler of the keys of one pass.
+
+    Its base classes keep Lightning from replacing it, under DDP and with `overfit_batches`.
+    """
 
     def __init__(self, source: BatchSource) -> None:
         split = source.maker.split
@@ -47,11 +50,9 @@ class StepSampler(DistributedSampler):
         return self.keys(read_ahead=0)
 
     def set_epoch(self, epoch: int) -> None:
-        self.announced, self.resumed_epoch = True, None
-        by_steps, waiting = lightning_epoch_by_steps(), self.source.cursor.latest
-        if by_steps and by_steps.has_all_batches and waiting:
-            waiting.withheld = True
-        self.source.trainer_epochs.follow(by_steps.number if by_steps else int(epoch))
+        if not lightning_is_starting_epoch():  # Its `fit` is followed step by step instead.
+            self.announced, self.resumed_epoch = True, None
+            self.source.trainer_epochs.follow(int(epoch))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last key, for torchdata, which allows for its own read-ahead."""
