@@ -13,13 +13,16 @@ from feedline.runtime.errors import WrongArgument
 
 
 class Fields:
-    """A division of the ids into named fields, each a range that follows the one before.
+    """A Fields divides the ids into named fields, each a range that follows the one before.
 
-    `sizes` is a mapping of names to sizes, or a list, whose fields are named "0", "1" and so on.
+    Args:
+        sizes: A mapping from each field's name to its number of ids. The fields of a list of sizes
+            are named "0", "1" and so on.
 
-    >>> fields = Fields({"weekday": 7, "hour": 24})
-    >>> fields.names, fields.sizes, fields.offsets, fields.width
-    (('weekday', 'hour'), (7, 24), (0, 7), 31)
+    Examples:
+        >>> fields = Fields({"weekday": 7, "hour": 24})
+        >>> fields.names, fields.sizes, fields.offsets, fields.width
+        (('weekday', 'hour'), (7, 24), (0, 7), 31)
     """
 
     def __init__(self, sizes: Mapping[str, int] | Iterable[int]) -> None:
@@ -43,10 +46,26 @@ class Fields:
 
     @staticmethod
     def from_featindex(path: object, *, encoding: str = "utf-8") -> Fields:
-        """Read a `featindex.txt` at `path`, in `encoding`: `field:value`, tab and id on each line.
+        r"""Read iPinYou's `featindex.txt`, which has `field:value`, a tab and an id on each line.
 
         Fields come in order of first appearance. Their ids need not be contiguous: an id's place is
-        its rank among the ids of its field.
+        its rank among the ids of its field. One line without a colon, the bias `truncate`, is a
+        field of its own. A remark after an id is ignored with a warning.
+
+        Args:
+            path: The file's path or URL.
+            encoding: The encoding of its text.
+
+        Returns:
+            The file's fields.
+
+        Examples:
+            >>> import pathlib, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     path = pathlib.Path(folder, "featindex.txt")
+            ...     _ = path.write_text("truncate\t0\nhour:9\t1\ncity:2\t2\nhour:17\t3\n")
+            ...     Fields.from_featindex(path)
+            Fields({'truncate': 1, 'hour': 2, 'city': 1})
         """
         from feedline.formats.featindex import read_featindex
 
@@ -62,6 +81,7 @@ class Fields:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The name of each field."""
         return self._names
 
     @property

@@ -21,13 +21,20 @@ def to_one_hot(
     dtype: npt.DTypeLike = "float64",
     out: Array | None = None,
 ) -> Array:
-    """One-hot `classes`: a new vector [`count`] for one, a matrix [rows, count] for a sequence.
+    """Turn one class into a one-hot vector, or a sequence of classes into a matrix.
 
-    The result is of `dtype`. With `out`, that array is cleared, filled and returned, in its own
-    dtype. An error leaves it untouched.
+    Args:
+        classes: A whole number from 0 to `count - 1`, or a sequence of them.
+        count: The number of classes.
+        dtype: The dtype of a new result.
+        out: An array to clear, fill and return, in its own dtype. An error leaves it untouched.
 
-    >>> to_one_hot([2, 0], 3).tolist()
-    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    Returns:
+        An array [count] for one class, or [rows, count] for a sequence.
+
+    Examples:
+        >>> to_one_hot([2, 0], 3).tolist()
+        [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     count = whole_number("count", count)
     given = _numbers("classes", classes, "one class or a sequence of them", ranks=(0, 1))
@@ -59,13 +66,19 @@ def to_one_hot(
 
 
 def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
-    """The index of the first entry of `vector` above `threshold`, which need not be the largest.
+    """Find the first entry of a vector that is above a threshold, which need not be the largest.
 
-    Its shape is [n], [1, n] or [n, 1]. The threshold is cast to its dtype first. Of integers and
-    booleans, the first entry of at least 1 counts.
+    Args:
+        vector: Scores of shape [n], [1, n] or [n, 1]. Of integers and booleans, the first entry of
+            at least 1 counts. A vector without such an entry is an error.
+        threshold: The number that an entry must exceed. It is cast to the vector's dtype first.
 
-    >>> to_class([0.1, 0.1, 0.6, 0.7, 0.1])
-    2
+    Returns:
+        The entry's index.
+
+    Examples:
+        >>> to_class([0.1, 0.1, 0.6, 0.7, 0.1])
+        2
     """
     scores = as_numbers("vector", vector, "biuf")
     if scores.ndim == 2 and 1 in scores.shape:  # a model's batch of one, or a column
@@ -78,10 +91,18 @@ def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
 
 
 def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
-    """`to_class` with `threshold` for each row of `matrix`, as a new int64 array [rows].
+    """Find the class of each row of a matrix, as `to_class` does.
 
-    >>> to_classes([[0.1, 0.6, 0.7], [0.6, 0.1, 0.7]]).tolist()
-    [1, 0]
+    Args:
+        matrix: Scores [rows, n]. A row without an entry above the threshold is an error.
+        threshold: The number that an entry must exceed.
+
+    Returns:
+        A new int64 array [rows].
+
+    Examples:
+        >>> to_classes([[0.1, 0.6, 0.7], [0.6, 0.1, 0.7]]).tolist()
+        [1, 0]
     """
     scores = _numbers("matrix", matrix, "of two axes (for one, use to_class)", ranks=(2,))
     passed, rule = _passing(scores, threshold)

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.frameworks
 
 def check_one_process(jax, fl, data):
     mesh = jax.sharding.Mesh(jax.local_devices(), ("data",))
-    options = {"to": "jax", "device": jax.NamedSharding(mesh, jax.P("data"))}
+    options = {"to": "jax", "device": jax.NamedSharding(mesh, jax.P("data")), "world_size": 1}
     outputs = {"row": "row", "ids": "ids", "pad": fl.pad("ids"), "csr": fl.csr(20)}
     outputs |= {"coo": fl.coo(20), "jagged": fl.jagged("ids")}
     batch = fl.Loader(data, 4, outputs=outputs, **options).batch(0, 0)
@@ -40,6 +40,11 @@ def check_two_processes(jax, fl, data):
             assert found["row"].tolist() == wanted["row"].tolist()
             assert found["valid"].tolist() == wanted["valid"].tolist()
             assert found["ids"].values.tolist() == wanted["ids"].values.tolist()
+
+    for local in ({}, {"to": "jax"}):
+        with pytest.raises(ValueError, match=r"runs 2 processes.*rank=jax.process_index"):
+            list(fl.Loader(data, 4, **local))
+        assert len(list(fl.Loader(data, 4, **local, **ranks))) == 3
 
     for change, advice in [
         ({"outputs": None}, r"batch\['ids'\].*length="),

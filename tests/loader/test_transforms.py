@@ -99,10 +99,13 @@ def test_a_column_is_gathered_only_if_it_is_read(transform, output):
     assert table.gathered == {"row"}
 
 
-def test_negatives_beside_a_function_gather_no_other_column():
-    table = Watched(numbered(50))
-    transform = [fl.negatives(numbered(50), "row", 2), in_place]
-    list(fl.Loader(fl.Dataset(table), 4, transform=transform, outputs={"x": "x", "y": "negatives"}))
+@pytest.mark.parametrize(
+    "built_in",
+    [fl.negatives(numbered(50), "row", 2, into="y"), Pipeline([Hash("row", 9, into="y")])],
+)
+def test_a_built_in_transform_beside_a_function_gathers_no_other_column(built_in):
+    table, outputs = Watched(numbered(50)), {"x": "x", "y": "y"}
+    list(fl.Loader(fl.Dataset(table), 4, transform=[built_in, in_place], outputs=outputs))
     assert table.gathered == {"row"}
 
 

@@ -65,3 +65,11 @@ def test_wrong_arguments_say_what_to_do():
 def test_more_rows_than_memory_can_sort_are_refused_before_any_is_read():
     with pytest.raises(ValueError, match=r"1,000,000,000,000 rows.*shuffle=True"):
         fl.Loader(tsp.instances(10**12, (5, 9), seed=0), 4, order=fl.by_length("points"))
+
+
+def test_a_column_that_memory_cannot_hold_is_refused_but_its_slice_is_not():
+    endless = tsp.instances(10**12, (5, 9), seed=0)
+    for data in endless, endless[::2]:
+        with pytest.raises(ValueError, match=r'rows of "points" needs about [\d,]+ GB.*a slice'):
+            data["points"]
+    assert len(endless[:1000]["points"].lengths) == 1000

@@ -114,7 +114,7 @@ class FittedStep:
 
 
 def applied(steps: Iterable[FittedStep], chunk: Chunk) -> Chunk:
-    changed = dict(chunk)
+    changed = chunk.copy()  # Unlike dict(chunk), this gathers none of a batch's unread columns.
     for fitted in steps:
         changed = fitted.step._result(changed, fitted(changed))
     return changed

@@ -128,7 +128,9 @@ class Pipeline(TypedTransform):
         """
         fit, server = self._fit, self._server
         if isinstance(columns, Columns):
-            changed = (fit or self._fit_for(schema_of(columns)))(columns)
+            changed = (fit or self._fit_for(columns._schema))(columns)
+            if isinstance(changed, Columns):
+                return changed
             return Columns(changed, columns.rows, columns.valid)
         if fit is None:
             chunk = to_chunk(given := request_columns(columns))

@@ -22,6 +22,8 @@ class HandOver:
 
     # Whether the batches of all ranks become one global batch, so that their shapes must agree.
     joins_ranks = False
+    # Whether the arrays lie on several processes, of which each takes only its part of a batch.
+    spans_processes = False
     # Whether the tensors lie in ordinary memory, so that a worker process may make them.
     stays_on_cpu = True
 

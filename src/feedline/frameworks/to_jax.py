@@ -23,9 +23,9 @@ class ToJax(HandOver):
         self._given = device
         mesh = getattr(self._device, "mesh", None)
         self._replicated = jax.NamedSharding(mesh, jax.sharding.PartitionSpec()) if mesh else None
-        self._one_process = getattr(device, "is_fully_addressable", True)
+        self.spans_processes = not getattr(device, "is_fully_addressable", True)
         # Each process holds only its own rows, and the arrays are global.
-        self.joins_ranks = world_size > 1 and not self._one_process
+        self.joins_ranks = world_size > 1 and self.spans_processes
         if self.joins_ranks and (shares := _shares_of_rows(device)) != world_size:
             raise WrongArgument(
                 f"this sharding divides the rows of a batch among {shares} of the processes, but "
@@ -34,11 +34,11 @@ class ToJax(HandOver):
             )
 
     def send(self, batch: Batch) -> Batch:
-        return convert(batch, self._by_rows, _bcsr, self._whole) if self._one_process else batch
+        return batch if self.spans_processes else convert(batch, self._by_rows, _bcsr, self._whole)
 
     def receive(self, sent: Batch) -> Batch:
         # JAX may talk to the other processes here, which all must do in the same order.
-        return sent if self._one_process else convert(sent, self._by_rows, _bcsr, self._whole)
+        return convert(sent, self._by_rows, _bcsr, self._whole) if self.spans_processes else sent
 
     def __getstate__(self) -> dict[str, object]:
         """Devices do not pickle, and a worker process that looked one up would start JAX."""
@@ -48,7 +48,7 @@ class ToJax(HandOver):
             given = f"{given.platform}:{place}"
         elif isinstance(given, jax.sharding.Sharding):
             given = LOST_SHARDING
-        return {"_given": given, "_replicated": None, "_one_process": True}
+        return {"_given": given, "_replicated": None}
 
     @cached_property
     def _device(self) -> object:

@@ -23,10 +23,22 @@ from feedline.runtime.errors import UnknownColumn, WrongArgument
 
 
 class Columns(dict[str, Column]):
-    """A dict of the gathered `columns` of one batch, whose memory a layout may keep.
+    """A Columns is the dict of one batch's columns that a transform or a layout is given.
 
-    `rows` has each row's position in the dataset, for messages. `valid` is False for the rows that
-    `tail="pad"` filled in, and None under another tail.
+    The function may keep their memory.
+
+    Args:
+        columns: Each column by its name: an array, a `Ragged` or Arrow text.
+        rows: Each row's position in the data, int64 [rows].
+        valid: False for the rows that `tail="pad"` filled in, bool [rows]. None under another tail.
+
+    Examples:
+        >>> import feedline as fl
+        >>> def placed(columns, rng):
+        ...     return {"y": columns["x"] + columns.rows}
+        >>> data = fl.Dataset.from_arrays({"x": [5, 6]})
+        >>> fl.Loader(data, 2, transform=placed).batch(0, 0)["y"].tolist()
+        [5, 7]
     """
 
     __slots__ = ("rows", "valid")

@@ -17,7 +17,17 @@ from feedline.runtime.errors import WrongArgument
 
 
 class Field(NamedTuple):
-    """One field of a batch: int64 `ids` from 0, their `values`, and int64 `offsets` [rows + 1]."""
+    """A Field holds the entries of one field in a batch, as `by_field` gives them.
+
+    Args:
+        ids: The ids, counted from 0 within the field, int64 [entries].
+        values: Their values, float32 or float64 [entries].
+        offsets: Where each row's entries start, and then their number, int64 [rows + 1].
+
+    Examples:
+        >>> by_field(Fields([2, 3]))({"ids": [[0, 3], [4]]})["1"].ids.tolist()
+        [1, 2]
+    """
 
     ids: Any
     values: Any
@@ -31,16 +41,28 @@ def by_field(
     ids: str = "ids",
     values: str | None = "values",
 ) -> Layout:
-    """Split the columns `ids` and `values` by `fields`, into a dict of name to `Field`.
+    """Take each row's ids apart by field, as for one embedding table a field.
 
-    `each` makes a layout from a width, as `fl.coo`, `fl.csr` and `fl.dense` do. Each field is then
-    laid out by it, at its own size.
+    Ids are then counted from 0 within each field. An id that no field holds is an error.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"ids": [[0, 3], [1, 2, 4]]})
-    >>> fields = data.batch({"x": fl.by_field(fl.Fields({"hour": 2, "tag": 3}))})["x"]
-    >>> fields["tag"].ids.tolist(), fields["tag"].offsets.tolist()
-    ([1, 0, 2], [0, 1, 3])
+    Args:
+        fields: Which ids belong to which field. For ids that already count from 0 in each field,
+            pass the `pipeline.fields[column]` of the pipeline that made them.
+        each: A function from a width to a layout, such as `fl.coo`, `fl.csr` or `fl.dense`. Each
+            field is laid out by it, at its own size.
+        ids: The name of the column of ids, which is ragged or rectangular.
+        values: The name of the column of their values. With None, or if the data has no column
+            "values", every entry is 1.
+
+    Returns:
+        A layout that gives a dict from each field's name to a `Field`, or to what `each` makes.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"ids": [[0, 3], [1, 2, 4]]})
+        >>> fields = data.batch({"x": fl.by_field(fl.Fields({"hour": 2, "tag": 3}))})["x"]
+        >>> fields["tag"].ids.tolist(), fields["tag"].offsets.tolist()
+        ([1, 0, 2], [0, 1, 3])
     """
     if not isinstance(fields, Fields):
         raise WrongArgument(

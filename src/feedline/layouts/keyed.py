@@ -14,7 +14,17 @@ from feedline.runtime.errors import WrongArgument
 
 
 class Jagged(NamedTuple):
-    """A batch of ids by key: `keys`, all `values` key after key, and `lengths` [keys * rows]."""
+    """A Jagged holds a batch's ids key after key, as `jagged` gives them.
+
+    Args:
+        keys: The names of the keys.
+        values: All rows' ids of the first key, then those of the next, int32 or int64 [entries].
+        lengths: The ids of each row in the same sequence, int32 [keys * rows].
+
+    Examples:
+        >>> jagged("seen")({"seen": [[1, 2], [3]]}).lengths.tolist()
+        [2, 1]
+    """
 
     keys: list[str]
     values: Any
@@ -22,18 +32,24 @@ class Jagged(NamedTuple):
 
 
 def jagged(columns: str | Iterable[str] | Mapping[str, Sequence[str] | None]) -> Layout:
-    """Lay `columns` of ids out as `Jagged`, for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
+    """Lay columns of ids out for TorchRec's `KeyedJaggedTensor.from_lengths_sync`.
 
-    Each column is one key. A mapping such as `{"sparse": fields.names, "history": None}` gives a
-    column [rows, k] a key for each of its k places. Lengths are int32. Values are int32 if that
-    holds every value of the columns' types, and else int64: TorchRec takes no others. Only a batch
-    with an id beyond int64 stays uint64.
+    Args:
+        columns: The names of the columns, each of which is one key. A mapping such as
+            `{"sparse": fields.names, "history": None}` gives a column [rows, k] a key for each of
+            its k places.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"user": [8, 9], "seen": [[1, 2], [3]]})
-    >>> keys, values, lengths = data.batch({"x": fl.jagged(["user", "seen"])})["x"]
-    >>> keys, values.tolist(), lengths.tolist()
-    (['user', 'seen'], [8, 9, 1, 2, 3], [1, 1, 2, 1])
+    Returns:
+        A layout that gives a `Jagged`. Its values are int32 if that holds every value of the
+        columns' types, and else int64, since TorchRec takes no others. Only a batch with an id
+        beyond int64 stays uint64.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"user": [8, 9], "seen": [[1, 2], [3]]})
+        >>> keys, values, lengths = data.batch({"x": fl.jagged(["user", "seen"])})["x"]
+        >>> keys, values.tolist(), lengths.tolist()
+        (['user', 'seen'], [8, 9, 1, 2, 3], [1, 1, 2, 1])
     """
     if not isinstance(columns, Mapping):
         names = (

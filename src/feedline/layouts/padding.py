@@ -28,7 +28,17 @@ from feedline.runtime.errors import WrongArgument
 
 
 class Padded(NamedTuple):
-    """A padded batch: `values` [rows, length, ...], int64 `lengths`, bool `mask` [rows, length]."""
+    """A Padded is a batch of rows that `pad` has filled up to one length.
+
+    Args:
+        values: The entries and the filling, [rows, length, ...].
+        lengths: The entries of each row, int64 [rows].
+        mask: True at entries and false at filling, bool [rows, length].
+
+    Examples:
+        >>> pad("ids")({"ids": [[4, 7], [2]]}).mask.tolist()
+        [[True, True], [True, False]]
+    """
 
     values: Any
     lengths: Any
@@ -45,20 +55,31 @@ def pad(
     terminal: float | None = None,
     keep: str | None = None,
 ) -> Layout:
-    """Lay a ragged column out as a rectangle, in a new `Padded` of the column's dtype.
+    """Lay a ragged column out as a rectangle, with lengths and a mask.
 
-    Without `length`, each batch is as long as its longest row. Either is rounded up to `multiple`.
-    `fill` goes on the `side` of each row. `terminal` is appended to each row, and `length`, the
-    lengths and the mask count it. A longer row is an error unless `keep` is "first" or "last".
+    A `fill` or `terminal` that the column's dtype cannot hold is an error.
 
-    On grouped data `column` may be a layout, which is applied to the members of all groups:
-    `fl.pad(fl.dense(137))` is [queries, documents, 137].
+    Args:
+        column: A column's name. On grouped data it may be a layout, which is applied to the members
+            of all groups: `fl.pad(fl.dense(137))` is [queries, documents, 137].
+        length: The length of every batch. By default, that of the batch's longest row.
+        multiple: The length is rounded up to a multiple of this, so that a compiler sees few
+            shapes.
+        fill: The number that fills a row up.
+        side: Where the filling goes, "right" or "left".
+        terminal: A symbol to append to each row. `length`, the lengths and the mask count it.
+        keep: What stays of a row longer than `length`, "first" or "last". By default, such a row is
+            an error.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"tour": [[1, 3, 2], [1]]})
-    >>> values, lengths, mask = data.batch({"y": fl.pad("tour", terminal=0, fill=-1)})["y"]
-    >>> values.tolist(), lengths.tolist()
-    ([[1, 3, 2, 0], [1, 0, -1, -1]], [4, 2])
+    Returns:
+        A layout that gives a `Padded`, whose values [rows, length, ...] keep the column's dtype.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"tour": [[1, 3, 2], [1]]})
+        >>> values, lengths, mask = data.batch({"y": fl.pad("tour", terminal=0, fill=-1)})["y"]
+        >>> values.tolist(), lengths.tolist()
+        ([[1, 3, 2, 0], [1, 0, -1, -1]], [4, 2])
     """
     if keep is not None and one_of("keep", keep, ("first", "last")) and length is None:
         raise WrongArgument(f'keep="{keep}" needs length=, the number of entries to keep')

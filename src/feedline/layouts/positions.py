@@ -10,11 +10,16 @@ from feedline.layouts.base import BuiltInLayout, Columns, Layout
 
 
 def row_numbers() -> Layout:
-    """Give each row's position in the data as int64 [rows], and -1 where `tail="pad"` filled in.
+    """Give each row's position in the data, as for putting predictions back in order.
 
-    >>> import feedline as fl
-    >>> fl.Dataset.from_arrays({"x": [5, 6]}).batch({"row": fl.row_numbers()})["row"].tolist()
-    [0, 1]
+    Returns:
+        A layout that gives int64 [rows]. It has -1 where `tail="pad"` filled in, and in all rows
+        after a transform that changed their number.
+
+    Examples:
+        >>> import feedline as fl
+        >>> fl.Dataset.from_arrays({"x": [5, 6]}).batch({"row": fl.row_numbers()})["row"].tolist()
+        [0, 1]
     """
     return RowNumbers()
 

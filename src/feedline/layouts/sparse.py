@@ -15,7 +15,20 @@ from feedline.runtime.arguments import whole_number
 
 
 class Coo(NamedTuple):
-    """A sparse matrix: int64 `indices` [entries, 2] of row and id, `values`, and `shape`."""
+    """A Coo is a sparse matrix as coordinates, sorted by row and id.
+
+    For PyTorch, it is `torch.sparse_coo_tensor(indices.T, values, shape)`.
+
+    Args:
+        indices: Each entry's row and id, int64 [entries, 2].
+        values: Each entry's value, float32 or float64 [entries].
+        shape: The rows and the width.
+
+    Examples:
+        >>> indices, values, shape = coo(8)({"ids": [[7], [1]]})
+        >>> indices.tolist(), values.tolist(), shape
+        ([[0, 7], [1, 1]], [1.0, 1.0], (2, 8))
+    """
 
     indices: Any
     values: Any
@@ -23,50 +36,86 @@ class Coo(NamedTuple):
 
 
 def coo(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay the columns `ids` and `values` out as a `Coo` of shape [rows, `width`].
+    """Lay rows of ids and values out as a sparse matrix of coordinates.
 
-    Entries are sorted by row and id, and the values of a repeated id are added up. `ids` is ragged
-    or rectangular. Without a column of values, or with `values=None`, every entry is 1.
+    Entries are sorted by row and id, and the values of a repeated id are added up. Values are
+    float32, or float64 where the column's dtype needs it.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"ids": [[7, 3], [1]]})
-    >>> data.batch({"x": fl.coo(8)})["x"].indices.tolist()
-    [[0, 3], [0, 7], [1, 1]]
+    Args:
+        width: The columns of the matrix. Ids count from 0, and one outside the width is an error.
+        ids: The name of the column of ids, which is ragged or rectangular.
+        values: The name of the column of their values. With None, or if the data has no column
+            "values", every entry is 1.
+
+    Returns:
+        A layout that gives a `Coo` of shape [rows, width].
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"ids": [[7, 3], [1]]})
+        >>> data.batch({"x": fl.coo(8)})["x"].indices.tolist()
+        [[0, 3], [0, 7], [1, 1]]
     """
     return CooLayout(width, ids=ids, values=values)
 
 
 def csr(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay `ids` and `values` out as the framework's own CSR matrix [rows, `width`], like `coo`.
+    """Lay rows of ids and values out as the framework's own CSR matrix, with the entries of `coo`.
 
-    That is a `scipy.sparse.csr_array`, a `torch.sparse_csr_tensor` or JAX's `BCSR`, with int32
-    indices wherever they fit.
+    Args:
+        width: The columns of the matrix. Ids count from 0, and one outside the width is an error.
+        ids: The name of the column of ids, which is ragged or rectangular.
+        values: The name of the column of their values. With None, or if the data has no column
+            "values", every entry is 1.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"ids": [[2, 0, 2]], "values": [[1.0, 2.0, 4.0]]})
-    >>> data.batch({"x": fl.csr(3)})["x"].toarray().tolist()
-    [[2.0, 0.0, 5.0]]
+    Returns:
+        A layout that gives a `scipy.sparse.csr_array`, a `torch.sparse_csr_tensor` or JAX's `BCSR`
+        of shape [rows, width]. Indices are int32 wherever they fit.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"ids": [[2, 0, 2]], "values": [[1.0, 2.0, 4.0]]})
+        >>> data.batch({"x": fl.csr(3)})["x"].toarray().tolist()
+        [[2.0, 0.0, 5.0]]
     """
     return CsrLayout(width, ids=ids, values=values)
 
 
 def dense(width: int, *, ids: str = "ids", values: str | None = "values") -> Layout:
-    """Lay `ids` and `values` out as an array [rows, `width`], like `coo`, with 0 elsewhere.
+    """Lay rows of ids and values out as an array, with the entries of `coo` and 0 elsewhere.
 
-    >>> import feedline as fl
-    >>> fl.Dataset.from_arrays({"ids": [[2, 2], []]}).batch({"x": fl.dense(3)})["x"].tolist()
-    [[0.0, 0.0, 2.0], [0.0, 0.0, 0.0]]
+    Args:
+        width: The columns of the matrix. Ids count from 0, and one outside the width is an error.
+        ids: The name of the column of ids, which is ragged or rectangular.
+        values: The name of the column of their values. With None, or if the data has no column
+            "values", every entry is 1.
+
+    Returns:
+        A layout that gives [rows, width] in float32, or in float64 where the values need it.
+
+    Examples:
+        >>> import feedline as fl
+        >>> fl.Dataset.from_arrays({"ids": [[2, 2], []]}).batch({"x": fl.dense(3)})["x"].tolist()
+        [[0.0, 0.0, 2.0], [0.0, 0.0, 0.0]]
     """
     return DenseLayout(width, ids=ids, values=values)
 
 
 def one_hot(column: str, classes: int) -> Layout:
-    """Lay a `column` of classes from 0 out as float32 [rows, `classes`], with 1 for each class.
+    """Lay a column of classes out as one-hot vectors, or multi-hot ones where a row has several.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"tags": [[0, 2], [1]]})
-    >>> data.batch({"y": fl.one_hot("tags", 3)})["y"].tolist()
-    [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
+    Args:
+        column: The name of the column, which has a class or a list of classes in each row.
+        classes: The number of classes. They count from 0, and one outside them is an error.
+
+    Returns:
+        A layout that gives float32 [rows, classes], with 1 for each class of a row.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"tags": [[0, 2], [1]]})
+        >>> data.batch({"y": fl.one_hot("tags", 3)})["y"].tolist()
+        [[1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
     """
     return OneHotLayout(classes, ids=column, values=None)
 

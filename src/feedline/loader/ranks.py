@@ -44,6 +44,18 @@ def refuse_hidden_ranks() -> None:
         )
 
 
+def refuse_hidden_jax_processes() -> None:
+    """Raise if jax.distributed runs several processes, each of which would get every row."""
+    # Asking `jax.process_count` would start JAX's devices.
+    distributed = sys.modules.get("jax._src.distributed")
+    if distributed and (processes := distributed.global_state.num_processes) > 1:
+        raise WrongArgument(
+            f"jax.distributed runs {processes} processes. To share the rows out, pass "
+            "rank=jax.process_index() and world_size=jax.process_count(). To give this process "
+            "every row, pass world_size=1."
+        )
+
+
 def refuse_unequal_seeds(fingerprint: str, seed: int) -> None:
     """Raise if the next rank of torch.distributed shuffles the same data with another seed.
 

@@ -14,6 +14,7 @@ from feedline.loader.parallelism import Parallelism
 from feedline.loader.prefetch import Prefetcher
 from feedline.loader.ranks import (
     refuse_dataloader_worker,
+    refuse_hidden_jax_processes,
     refuse_hidden_ranks,
     refuse_unequal_seeds,
     running_ranks,
@@ -82,6 +83,8 @@ class BatchSource:
         refuse_dataloader_worker()
         if not self._world_size_given:
             refuse_hidden_ranks()  # The process group may have started after the loader was made.
+            if not self.hand_over.spans_processes:
+                refuse_hidden_jax_processes()
         refuse_old_trainers()
         if self.maker.order.shuffles and running_ranks() == self.maker.split.world_size > 1:
             refuse_unequal_seeds(self._fingerprint, self.cursor.seed)

@@ -13,16 +13,30 @@ LARGEST_WINDOW = 65_536
 
 
 def by_block(*, block_rows: int, window_blocks: int) -> Order:
-    """Read runs of `block_rows` rows in a shuffled sequence, and mix `window_blocks` at a time.
+    """Shuffle within a moving window of blocks, for a store that is larger than memory.
 
-    Memory holds the window and a few blocks more. The window has one block from each of
-    `window_blocks` regions of the data. Data that fits into it is shuffled fully.
+    The window has one block from each of `window_blocks` regions of the data, so a store sorted by
+    label or by day is in proportion throughout the epoch. It wraps around: an epoch reads its first
+    `window_blocks - 1` blocks again at its end. Data that fits into it is shuffled fully.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"x": range(100)})
-    >>> loader = fl.Loader(data, 32, order=fl.by_block(block_rows=10, window_blocks=4))
-    >>> sorted(x for batch in loader for x in batch["x"].tolist()) == list(range(100))
-    True
+    Memory holds the window and up to five blocks more, if a step of all ranks is shorter than half
+    a block. Only iteration reads ahead; `Loader.batch`, `as_dataloader` and `as_keras_dataset` do
+    not. Nor is anything read ahead for a `take` of scattered rows.
+
+    Args:
+        block_rows: The rows of a block. Choose 10 to 50 MB, or a shard's rows for a store at a URL.
+            On a slice, split or filter it counts the view's rows, and those between are read too.
+        window_blocks: The blocks that are mixed at a time: as many as memory allows, up to 65,536.
+
+    Returns:
+        An order, for a Loader's `order=`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"x": range(100)})
+        >>> loader = fl.Loader(data, 32, order=fl.by_block(block_rows=10, window_blocks=4))
+        >>> sorted(x for batch in loader for x in batch["x"].tolist()) == list(range(100))
+        True
     """
     return ByBlock(
         whole_number("block_rows", block_rows, least=1),

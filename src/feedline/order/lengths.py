@@ -4,7 +4,6 @@ Rows are sorted by length once. An epoch shuffles them within narrow classes of 
 list into batches and shuffles the batches, all as functions of the place: it sorts nothing.
 """
 
-import os
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +13,7 @@ from feedline._native import order as native
 from feedline.columns.column import Int64Array, offsets_from
 from feedline.order.base import Epoch, EpochOrder, Order, column_name
 from feedline.runtime.arguments import whole_number
+from feedline.runtime.memory import refuse_past_memory
 from feedline.tables.base import Table
 
 # The lengths of a class agree in this many leading bits, so they differ by 3% at most.
@@ -24,16 +24,30 @@ WITHIN_CLASSES, BETWEEN_BATCHES, LEFT_OVER = range(3)
 
 
 def by_length(column: str, *, budget: int | None = None) -> Order:
-    """Batch together rows whose ragged `column` has a similar length, anew in each epoch.
+    """Batch together rows of similar length (bucketing), so that little padding is needed.
 
-    With `budget`, and `batch_size=None`, a batch takes as many rows as fit: its rows times its
-    longest row is at most `budget`. The order keeps a row number for each row in memory.
+    Rows are lined up by length. Each epoch shuffles those whose lengths are within 3% of each
+    other, cuts the line into steps and shuffles the steps. All ranks of a step get like lengths.
+    The rows that fill no step are drawn from all lengths, so `tail="drop"` favours none.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"x": [[1, 2], [0] * 8, [3, 4]]})
-    >>> loader = fl.Loader(data, None, order=fl.by_length("x", budget=12))
-    >>> sorted(batch["x"].lengths.tolist() for batch in loader)
-    [[2, 2], [8]]
+    The column is read when the loader is made, which takes 24 bytes a row; 8 are kept. More rows
+    than the machine's memory can sort are refused.
+
+    Args:
+        column: The name of a ragged column.
+        budget: The most that a batch's rows times its longest row may be, with `batch_size=None`.
+            It counts the column's entries, not a terminal symbol or the rounding of `multiple`. A
+            longer row is an error.
+
+    Returns:
+        An order, for a Loader's `order=`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"x": [[1, 2], [0] * 8, [3, 4]]})
+        >>> loader = fl.Loader(data, None, order=fl.by_length("x", budget=12))
+        >>> sorted(batch["x"].lengths.tolist() for batch in loader)
+        [[2, 2], [8]]
     """
     if budget is not None:
         budget = whole_number("budget", budget, least=1, most=2**62)
@@ -137,10 +151,6 @@ def _lengths(table: Table, name: str) -> Int64Array:
             f'by_length needs a ragged column, but "{name}" is {table.schema[name]!r} in every '
             "row. Pass shuffle=True in place of the order."
         )
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if table.rows * BYTES_PER_ROW > memory:
-        raise ValueError(
-            f"by_length sorts all {table.rows:,} rows, at {BYTES_PER_ROW} bytes a row, but "
-            f"this machine has {memory / 1e9:,.0f} GB. Take fewer rows, or use shuffle=True."
-        )
+    work = f"sorting {table.rows:,} rows for by_length"
+    refuse_past_memory(table.rows * BYTES_PER_ROW, work, "Take fewer rows, or use shuffle=True.")
     return np.concatenate([chunk[name].lengths for chunk in table.stream([name])])

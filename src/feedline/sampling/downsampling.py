@@ -16,16 +16,26 @@ from feedline.tables.views import Filtered
 
 
 def downsample(column: str, shares: Mapping[Any, float]) -> Order:
-    """Shuffle, keeping only the given share of each class of `column` that `shares` names.
+    """Shuffle the rows, and keep only a share of each frequent class, chosen anew each epoch.
 
-    Each batch gains `"sample_weight"`, float32 [rows]: the rows of the class over the rows kept.
-    `shares` maps a class to a number above 0 and at most 1. Memory is one bit a row for each class.
+    Each batch gains `"sample_weight"`, float32 [rows]: the rows of the class over the rows kept. So
+    a weighted loss estimates that of all the data. The order keeps one bit a row for each class.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"label": [0] * 20 + [1]})
-    >>> batch = next(iter(fl.Loader(data, 8, order=fl.downsample("label", {0: 0.1}))))
-    >>> sorted(zip(batch["label"].tolist(), batch["sample_weight"].tolist()))
-    [(0, 10.0), (0, 10.0), (1, 1.0)]
+    Args:
+        column: The name of the column of classes.
+        shares: A mapping from a class to a number above 0 and at most 1. A share is rounded to
+            whole rows, and at least one. Other classes are kept whole. A class that no row has is
+            an error, since `{0: 0.1}` on labels of -1 and 1 would otherwise do nothing.
+
+    Returns:
+        An order, for a Loader's `order=`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"label": [0] * 20 + [1]})
+        >>> batch = next(iter(fl.Loader(data, 8, order=fl.downsample("label", {0: 0.1}))))
+        >>> sorted(zip(batch["label"].tolist(), batch["sample_weight"].tolist()))
+        [(0, 10.0), (0, 10.0), (1, 1.0)]
     """
     classes = checked_shares(shares, "{0: 0.1}", "To leave a class out, use filter.")
     return Downsample(column_name(column), classes)

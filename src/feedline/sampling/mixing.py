@@ -23,17 +23,27 @@ PERIOD = 2**62
 
 
 def mix(column: str, shares: Mapping[Any, float], *, count: int | None = None) -> Order:
-    """Give the classes of `column` in fixed `shares`, which add up to 1, and leave others out.
+    """Give classes in fixed shares, to balance labels or to blend sources.
 
-    An epoch has `count` rows; by default, as many as the data has. Any 1,000 rows in a row are
-    within 5 rows of the shares. Each class is walked in a shuffled order that goes on across
-    epochs, so no row repeats before its class is used up. The order keeps 8 bytes a row.
+    Any 1,000 rows in a row are within 5 rows of the shares, so every batch has them too. Each class
+    is walked in a shuffled order that goes on across epochs: no row repeats before its class is
+    used up, and then the class is shuffled anew. The order keeps 8 bytes a row.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"label": [0] * 14 + [1] * 2})
-    >>> loader = fl.Loader(data, 8, order=fl.mix("label", {0: 0.75, 1: 0.25}))
-    >>> [int(batch["label"].sum()) for batch in loader]
-    [2, 2]
+    Args:
+        column: The name of the column of classes.
+        shares: A mapping from a class to its share. They add up to 1, and other classes are left
+            out.
+        count: The rows of an epoch. By default, as many as the data has.
+
+    Returns:
+        An order, for a Loader's `order=`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"label": [0] * 14 + [1] * 2})
+        >>> loader = fl.Loader(data, 8, order=fl.mix("label", {0: 0.75, 1: 0.25}))
+        >>> [int(batch["label"].sum()) for batch in loader]
+        [2, 2]
     """
     remedy = "Divide weights by their sum, and name only the classes that you want."
     classes = checked_shares(shares, "{0: 0.5, 1: 0.5}", remedy)

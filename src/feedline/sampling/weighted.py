@@ -15,15 +15,23 @@ from feedline.tables.base import Table
 
 
 def sample(weights: str | npt.ArrayLike, *, count: int | None = None) -> Order:
-    """Draw `count` rows an epoch with replacement; by default, as many as the data has.
+    """Draw rows with replacement, in proportion to their weights.
 
-    `weights` is a number of at least 0 for each row, or the name of such a column. They need not
-    add up to 1, and a row of weight 0 is never drawn. The order keeps 8 bytes a row.
+    The order keeps 8 bytes a row.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"x": [10, 11, 12]})
-    >>> next(iter(fl.Loader(data, 4, order=fl.sample([0, 2.5, 0], count=4))))["x"].tolist()
-    [11, 11, 11, 11]
+    Args:
+        weights: A number of at least 0 for each row, or the name of such a column. They need not
+            add up to 1, and a row of weight 0 is never drawn.
+        count: The draws of an epoch. By default, as many as the data has rows.
+
+    Returns:
+        An order, for a Loader's `order=`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"x": [10, 11, 12]})
+        >>> next(iter(fl.Loader(data, 4, order=fl.sample([0, 2.5, 0], count=4))))["x"].tolist()
+        [11, 11, 11, 11]
     """
     if count is not None:
         count = whole_number("count", count, least=1, most=2**55)

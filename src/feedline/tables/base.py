@@ -10,9 +10,12 @@ import numpy as np
 from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
 from feedline.columns.column import Column, Int64Array, Ragged
 from feedline.runtime.errors import UnknownColumn, WrongArgument
+from feedline.runtime.memory import machine_bytes, refuse_past_memory
 from feedline.tables.budget import UNLIMITED, OverBudget, budget
 
 STREAMED_BYTES = 8 << 20
+# The rows by which the size of a whole column is estimated.
+SIZE_PROBES = 256
 
 
 class Table(ABC):
@@ -86,8 +89,21 @@ class Table(ABC):
 
     def column(self, name: str) -> Column:
         """One whole column, copied unless it is one chunk. Never write to it."""
-        chunks = list(self.chunks([name])) or [empty_chunk({name: self.schema[name]})]
-        return (chunks[0] if len(chunks) == 1 else join_chunks(chunks))[name]
+        chunks = self.chunks([name])
+        first = next(chunks, None) or empty_chunk({name: self.schema[name]})
+        if chunk_rows(first) == self.rows:
+            return first[name]
+        if self._bytes_if_like(first) > machine_bytes():  # The first rows may just be long ones.
+            spaced = np.arange(0, self.rows, -(-self.rows // SIZE_PROBES), dtype=np.int64)
+            refuse_past_memory(
+                self._bytes_if_like(self.take(spaced, [name])),
+                f'a copy of all {self.rows:,} rows of "{name}"',
+                "Take a slice of the rows first, or iterate over them with a Loader.",
+            )
+        return join_chunks([first, *chunks])[name]
+
+    def _bytes_if_like(self, some_rows: Chunk) -> int:
+        return chunk_bytes(some_rows) * self.rows // chunk_rows(some_rows)
 
     def single_values(self, name: str, purpose: str) -> Column:
         """One whole column as a flat array or as text. An error names `purpose` as its user."""
