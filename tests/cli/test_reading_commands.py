@@ -39,7 +39,8 @@ def test_info_of_a_file_and_of_its_store_agree(command):
     code, out, _ = command("info", "clicks", "--json")
     found = json.loads(out)
     assert (code, found["format"], found["rows"]) == (0, "libsvm", 3)
-    assert found["columns"]["values"] == {
+    basics = found["columns"]["values"].items()
+    assert {name: value for name, value in basics if name not in ("fields", "lengths")} == {
         "dtype": "float32",
         "shape": [None],
         "entries": 3,

@@ -9,6 +9,7 @@ import typer
 
 from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare, tsp
 from feedline.cli.output import complain
+from feedline.cli.source import TwoSourcesCommand
 from feedline.runtime.errors import StoreError, WrongArgument
 from feedline.version import __version__
 
@@ -21,13 +22,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(info.info)
+app.command(cls=TwoSourcesCommand)(info.info)
 app.command()(head.head)
 app.command()(check.check)
 app.command()(convert.convert)
 app.command()(bench.bench)
 app.command()(fetch.fetch)
-app.command(cls=prepare.PrepareCommand)(prepare.prepare)
+app.command(cls=TwoSourcesCommand)(prepare.prepare)
 app.command()(cache.cache)
 app.add_typer(tsp.app, name="tsp")
 app.add_typer(packing.app, name="packing")

@@ -1,4 +1,6 @@
 import sys
+from collections import deque
+from contextlib import closing
 
 import typer
 
@@ -6,9 +8,9 @@ from feedline.cli.output import JsonFlag, complain, print_json
 from feedline.cli.source import ReadingFlags, Sources, reads
 from feedline.ingest.reading import store_locations
 from feedline.ingest.scanning import Scan
-from feedline.ingest.survey import summarise
 from feedline.runtime.threads import thread_count
 from feedline.store.opening import open_store
+from feedline.survey.source import Survey
 
 
 @reads
@@ -20,7 +22,8 @@ def check(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> No
     else:
         for location in store_locations(sources):
             open_store(location).verify(thread_count(reading.threads))
-    summary = summarise(source)
+    with closing(Survey(source)) as summary:
+        deque(summary.chunks(), maxlen=0)
     listed = summary.first_bad_lines
     if json:
         errors = [{"path": bad.path, "line": bad.line, "reason": bad.reason} for bad in listed]

@@ -5,7 +5,7 @@ import typer
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import ReadingFlags, Sources, reads
 from feedline.dataset import Dataset
-from feedline.ingest.survey import plain_values
+from feedline.survey.columns import plain_values
 
 MOST_SHOWN = 10
 

@@ -1,37 +1,58 @@
-import dataclasses
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
 
-from feedline.cli.output import JsonFlag, complain, print_json, print_table
+import typer
+
+from feedline.cli.output import JsonFlag, complain, print_json, print_table, printed
 from feedline.cli.source import ReadingFlags, Sources, reads
-from feedline.columns.serialization import schema_to_json
+from feedline.frameworks.figures import new_figure, picture_format, save_figure
 from feedline.ingest.scanning import Scan
-from feedline.ingest.survey import summarise
+from feedline.runtime.errors import WrongArgument
 from feedline.store.source import RowSource
+from feedline.survey import drawing, report
+from feedline.survey.comparing import compare
+from feedline.survey.source import summarise
 
 
 @reads
-def info(sources: Sources, reading: ReadingFlags, json: JsonFlag = False) -> None:
-    """Show the format, the number of rows, and each column's type and range."""
+def info(
+    sources: Sources,
+    reading: ReadingFlags,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OTHER...", help="Add what differs in this source, as in a test set."),
+    ] = None,
+    plot: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Draw it too: .png, .svg or .pdf.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show the rows, and each column's type, range, most frequent values and histogram."""
+    if "-" in sources and "-" in (against or ()):
+        raise WrongArgument("standard input can be only one of the two sources")
+    # A wrong name, or a lack of Matplotlib, shows before the pass.
+    figure = new_figure(1, 1) if plot is not None and picture_format(plot) else None
     source = reading.open(sources)
     decided, described = _csv_decisions(source)
-    summary = summarise(source)
+    comparison = compare(source, reading.open(against)) if against else None
+    survey = comparison.data if comparison else summarise(source)
+    for own in [survey, comparison.other] if comparison else [survey]:
+        if own.bad_lines:
+            complain("warning", f"skipped {own.bad_lines:,}; first {own.first_bad_lines[0]}")
     format = "store" if source.table else source.format.name
-    if summary.bad_lines:
-        complain("warning", f"skipped {summary.bad_lines:,}; first {summary.first_bad_lines[0]}")
-    if json:
-        columns = {
-            column.pop("name"): column | dataclasses.asdict(summary.columns[name])
-            for name, column in zip(summary.schema, schema_to_json(summary.schema), strict=True)
-        }
-        print_json({"format": format, **decided, "rows": summary.rows, "columns": columns})
-        return
-    print_table([("format", format), *described, ("rows", f"{summary.rows:,}")])
-    print()
-    rows = [("column", "type", "entries", "missing", "least", "most", "longest row")]
-    for name, kind in summary.schema.items():
-        entries, missing, *others = dataclasses.astuple(summary.columns[name])
-        least, most, longest = ("" if value is None else str(value) for value in others)
-        rows.append((name, repr(kind), f"{entries:,}", f"{missing:,}", least, most, longest))
-    print_table(rows)
+    with redirect_stdout(sys.stderr if plot == "-" else sys.stdout):
+        if json:
+            print_json({"format": format, **decided, **report.as_json(survey, comparison)})
+        else:
+            print_table([("format", format), *described, ("rows", f"{survey.rows:,}")])
+            bars = report.BARS if printed(report.BARS) == report.BARS else report.ASCII_BARS
+            for table in report.as_tables(survey, comparison, bars):
+                print()
+                print_table(table)
+    if figure and plot:
+        drawing.draw(figure, survey, comparison)
+        save_figure(figure, plot)
 
 
 def _csv_decisions(source: RowSource) -> tuple[dict[str, object], list[tuple[str, str]]]:

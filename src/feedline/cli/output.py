@@ -19,10 +19,14 @@ _KEYWORD = re.compile(
 )
 
 
-def print_text(line: str) -> None:
-    """Print a line, with escapes for the letters that standard output's encoding lacks."""
+def printed(text: str) -> str:
+    """`text` with escapes for the letters that standard output's encoding lacks."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding))
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def print_text(line: str) -> None:
+    print(printed(line))
 
 
 def print_json(value: object) -> None:

@@ -1,27 +1,11 @@
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from feedline.cli.cluster import RayAddress, connected
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.source import Overwrite, ReadingFlags, listed_names, reads
 from feedline.runtime.urls import without_secrets
-
-
-class PrepareCommand(TyperCommand):
-    """`--apply` takes all files up to the next flag, or `--apply test_*` would train on some."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelled: list[str] = []
-        applying = False
-        for word in args:
-            if word.startswith("-") and word != "-":
-                applying = word.partition("=")[0] == "--apply"
-            elif applying and spelled[-1] != "--apply":
-                spelled.append("--apply")
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
 
 
 def _columns(help: str) -> Any:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format, resolve_format
@@ -26,6 +27,24 @@ Sources = Annotated[
     ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
+
+
+class TwoSourcesCommand(TyperCommand):
+    """A command whose flag for a second source takes all files up to the next flag.
+
+    Otherwise the shell would turn `--apply test_*` into one test file and several to train on.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        flag = ""
+        for word in args:
+            if word.startswith("-") and word != "-":
+                flag = word.partition("=")[0]
+            elif flag in ("--apply", "--against") and spelled[-1] != flag:
+                spelled.append(flag)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
 
 
 def listed_names(given: list[str]) -> list[str]:

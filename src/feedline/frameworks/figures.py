@@ -18,11 +18,16 @@ def new_figure(width: float, height: float) -> "Figure":
     return figures.Figure((width, height), 150, layout="constrained")
 
 
-def save_figure(figure: "Figure", dest: str) -> None:
-    """Write `figure` atomically, in the format that `dest` ends with. "-" gets a PNG."""
+def picture_format(dest: str) -> str:
+    """The format that `dest` ends with, such as "svg". "-" gets a PNG."""
     suffix = ".png" if dest == "-" else PurePath(dest).suffix.lower()
     one_of("the ending of a picture's name", suffix, [".png", ".svg", ".pdf", ".jpg", ".jpeg"])
+    return suffix[1:]
+
+
+def save_figure(figure: "Figure", dest: str) -> None:
+    """Write `figure` atomically, in the `picture_format` of `dest`."""
     image = io.BytesIO()
-    figure.savefig(image, format=suffix[1:])
+    figure.savefig(image, format=picture_format(dest))
     with open_destination(dest) as out:
         out.write(image.getvalue())

@@ -1,0 +1,1 @@
+"""What `feedline info` and `feedline check` find in a source that need not fit in memory."""
