@@ -132,6 +132,8 @@ def test_times_are_keys_in_any_unit():
     assert rows.join(other, "t", missing="fill")["x"].tolist() == [10, 20, -1, -1]
     with pytest.raises(ValueError, match="without a zone"):
         hours(None, 1).join(other, "t")
+    advised = hours(None, 1).with_columns(t=hours(None, 1)["t"])
+    assert advised.join(other, "t")["x"].tolist() == [10]
 
 
 VIEWS = {

@@ -71,6 +71,7 @@ def _merged_zone(name: str, first: str | None, second: str | None) -> str | None
     if bool(first) != bool(second):
         raise ValueError(
             f'"{name}" would hold times in the zone {first or second} beside times without a '
-            "zone, which cannot be put in order. Give all of them a zone, or none."
+            "zone, which cannot be put in order. Give all of them a zone, or none. If those "
+            'without one are UTC, put them back as a plain array: data.with_columns(t=data["t"]).'
         )
     return first
