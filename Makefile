@@ -7,7 +7,7 @@ BIN := .venv/bin
 # The shell reads these from its environment, so that any file name stays a name.
 export FILE
 
-.PHONY: demo test lint bench sanitize installs fuzz clean
+.PHONY: demo test lint docs bench sanitize installs fuzz clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py $${FILE:+"$$FILE"}
@@ -20,6 +20,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(shell find cpp fuzz -name '*.h' -o -name '*.cpp')
+
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build
 
 bench: .venv/installed
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
@@ -36,11 +39,16 @@ fuzz:
 	fuzz/run $(or $(SECONDS_EACH),600)
 
 clean:
-	rm -rf .venv .venv-demo build dist src/feedline/_native/*.so
+	rm -rf .venv .venv-demo .venv-docs build dist src/feedline/_native/*.so
 
 .venv-demo/installed: $(SOURCE)
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install -q .
+	touch $@
+
+.venv-docs/installed: docs/requirements.txt
+	$(PYTHON) -m venv .venv-docs
+	.venv-docs/bin/pip install -q -r docs/requirements.txt
 	touch $@
 
 .venv/tools: tests/requirements.txt tests/requirements-light.txt

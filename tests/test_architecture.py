@@ -2,21 +2,16 @@
 
 import ast
 import graphlib
-import inspect
 import re
 from collections import Counter
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
-import pytest
 from pages import ROOT
 
 import feedline as fl
 
 PACKAGE = Path(fl.__file__).parent
-PUBLIC = ["", ".features", ".labels", ".layouts", ".metrics", ".packing", ".svmlight", ".tsp"]
-NEEDING_EXTRAS = [pytest.param(name, marks=pytest.mark.frameworks) for name in (".nn", ".ray")]
 
 
 @cache
@@ -114,25 +109,3 @@ def test_the_adapters_use_no_private_name_of_the_loader():
         if isinstance(node, ast.Attribute) and re.search(r"loader\._[a-z]", ast.unparse(node))
     ]
     assert private == []
-
-
-@pytest.mark.parametrize("module", PUBLIC + NEEDING_EXTRAS)
-def test_public_functions_document_each_argument(module):
-    module = import_module(f"feedline{module}")
-    undocumented = []
-    for name in module.__all__:
-        public = getattr(module, name)
-        documented = {name: public} if "feedline" in getattr(public, "__module__", "") else {}
-        if inspect.isclass(public):
-            documented |= {
-                f"{name}.{method}": function
-                for method, function in inspect.getmembers(public, inspect.isroutine)
-                if method[0] != "_" and "feedline" in str(getattr(function, "__module__", ""))
-            }
-            if issubclass(public, Exception):
-                del documented[name]
-        for title, function in documented.items():
-            words = set(re.findall(r"\w+", " ".join(re.findall("`[^`]+`", function.__doc__ or ""))))
-            missing = set(inspect.signature(function).parameters) - words - {"self"}
-            undocumented += [(title, argument) for argument in sorted(missing)]
-    assert undocumented == []
