@@ -42,16 +42,23 @@ from feedline.tables.windows import windowed
 
 
 class Dataset:
-    """Immutable rows in named columns, in memory or mapped from a store.
+    """A Dataset is immutable rows in named columns, in memory or mapped from a store.
 
-    Make one with `fl.read`, `Dataset.from_arrays` or `Dataset.from_arrow`. The constructor's
-    `table` and `skipped` are internal.
+    Make one with `fl.read`, `Dataset.from_arrays` or `Dataset.from_arrow`. `data[name]` is a whole
+    column, read-only. That is a copy unless the column is one chunk, so slice a large store first.
+    `data[start:stop:step]` is a view of those rows, and `name in data` asks for a column. A Dataset
+    is also an Arrow stream, which `pl.DataFrame(data)` and `duckdb.sql("from data")` read.
 
-    >>> data = Dataset.from_arrays({"label": [0, 1, 1], "ids": [[4, 7], [], [2]]})
-    >>> data
-    Dataset(3 rows; label: int64, ids: int64[*])
-    >>> data[1:]["ids"].lengths.tolist()
-    [0, 1]
+    Args:
+        table: Internal.
+        *skipped: Internal.
+
+    Examples:
+        >>> data = Dataset.from_arrays({"label": [0, 1, 1], "ids": [[4, 7], [], [2]]})
+        >>> data
+        Dataset(3 rows; label: int64, ids: int64[*])
+        >>> data[1:]["ids"].lengths.tolist()
+        [0, 1]
     """
 
     def __init__(self, table: Table, *skipped: Iterable[FormatError]) -> None:
@@ -62,24 +69,53 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, columns: Mapping[str, Any]) -> Dataset:
-        """From `columns` of arrays, Raggeds, Arrow arrays or lists. Writable arrays are copied."""
+        """Make a Dataset of arrays or lists.
+
+        Args:
+            columns: For each name, an array [rows, ...], a `Ragged`, an Arrow array or a list.
+                Lists of different lengths become ragged, and lists of one length a fixed axis.
+                Masked entries are an error.
+
+        Returns:
+            The Dataset. It copies each array, unless nothing can write to that array's memory, as
+            with a read-only mapped file.
+
+        Examples:
+            >>> Dataset.from_arrays({"site": ["a", "b"], "ids": [[4, 7], [2]]})
+            Dataset(2 rows; site: text, ids: int64[*])
+        """
         return cls(_table_from(columns))
 
     @classmethod
     def from_arrow(cls, table: Any) -> Dataset:
-        """From an Arrow `table`, or what `pyarrow.table` takes. Lists become ragged columns."""
+        """Make a Dataset of an Arrow table, or of a pandas or Polars frame.
+
+        Lists become ragged columns, and structs become columns `parent.child`. A null is NaN, empty
+        text or an empty row. Integers with nulls become float64, or an error where that would not
+        be exact.
+
+        Args:
+            table: A `pyarrow.Table`, or whatever `pyarrow.table` takes.
+
+        Returns:
+            The Dataset. It copies the memory, unless that is a mapped file's.
+
+        Examples:
+            >>> Dataset.from_arrow(pa.table({"age": [31, None]}))["age"].tolist()
+            [31.0, nan]
+        """
         # `pa.table` would hide that a table's buffers are a mapped file's, which need no copy.
         table = table if isinstance(table, pa.Table) else pa.table(table)
         return cls(Chunked(from_arrow_table(table), table_meanings(table)))
 
     @property
     def schema(self) -> Schema:
-        """Each column's `dtype` and the `shape` of one row, with None for a ragged axis."""
+        """The schema has each column's `dtype`, and the `shape` of a row with None where ragged."""
         return MappingProxyType(self._table.schema)
 
     @property
     def skipped(self) -> list[FormatError]:
-        """The lines that `on_error="skip"` dropped, each with its `path`, `line` and `reason`."""
+        """This lists what `on_error="skip"` dropped, each with its `path`, `line` and `reason`."""
         return [line for lines in self._skipped for line in lines]
 
     def __len__(self) -> int:
@@ -108,7 +144,18 @@ class Dataset:
         )
 
     def take(self, rows: npt.ArrayLike) -> Dataset:
-        """A view of the given `rows`, in their order. Negative numbers count from the end."""
+        """Choose rows by their numbers.
+
+        Args:
+            rows: Row numbers, which may repeat. Negative ones count from the end.
+
+        Returns:
+            A view of those rows, in that order.
+
+        Examples:
+            >>> Dataset.from_arrays({"x": [10, 11, 12]}).take([-1, 0])["x"].tolist()
+            [12, 10]
+        """
         index = np.asarray(rows)
         if index.ndim != 1 or (index.size and index.dtype.kind not in "iu"):
             raise WrongArgument(
@@ -123,7 +170,19 @@ class Dataset:
         return self._with(taken(self._table, index))
 
     def filter(self, mask: npt.ArrayLike) -> Dataset:
-        """A view of the rows where `mask`, one boolean a row, is true."""
+        """Choose rows by a mask.
+
+        Args:
+            mask: One boolean a row. A masked entry counts as False.
+
+        Returns:
+            A view of the rows where `mask` is true.
+
+        Examples:
+            >>> data = Dataset.from_arrays({"rating": [5, 2, 4]})
+            >>> data.filter(data["rating"] > 3)["rating"].tolist()
+            [5, 4]
+        """
         keep = np.asarray(np.ma.filled(mask, False))  # a masked entry is not true
         if keep.shape != (len(self),) or (keep.size and keep.dtype != bool):
             raise ValueError(
@@ -133,21 +192,35 @@ class Dataset:
         return self._with(filtered(self._table, keep.astype(bool, copy=False)))
 
     def sort_by(self, *columns: str | Iterable[str]) -> Dataset:
-        """A view of the rows in rising order of `columns`. Ties keep their order, NaN comes last.
+        """Sort the rows in rising order. Ties keep their order, and NaN and NaT come last.
 
-        >>> Dataset.from_arrays({"time": [30, 10, 20]}).sort_by("time")["time"].tolist()
-        [10, 20, 30]
+        Args:
+            *columns: The names to sort by, or a list of them. The first decides first.
+
+        Returns:
+            A view of the sorted rows.
+
+        Examples:
+            >>> Dataset.from_arrays({"time": [30, 10, 20]}).sort_by("time")["time"].tolist()
+            [10, 20, 30]
         """
         return self._with(
             taken(self._table, sort_order(self._table, self._named(columns, "sort_by")))
         )
 
     def k_core(self, least: Mapping[str, int]) -> Dataset:
-        """A view of the most rows among which each value of a column occurs `least[column]` times.
+        """Drop the rows of rare users and items, again and again until none is rare.
 
-        >>> log = Dataset.from_arrays({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 8, 8]})
-        >>> log.k_core({"user": 2, "item": 2})["user"].tolist()
-        [1, 1, 2, 2]
+        Args:
+            least: For each column, how often each of its values must occur.
+
+        Returns:
+            A view of the largest set of rows for which that holds, in the data's order.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 8, 8]})
+            >>> log.k_core({"user": 2, "item": 2})["user"].tolist()
+            [1, 1, 2, 2]
         """
         return self._with(k_core(self._table, least))
 
@@ -158,15 +231,26 @@ class Dataset:
         seed: int | None = None,
         by: str | Sequence[str] | None = None,
     ) -> list[Dataset]:
-        """Views that share the rows out by `fractions`, which add up to 1.
+        """Split the rows into parts of given shares, as for training, validation and test.
 
-        Without a `seed` the parts follow each other. With it, each run of 4,096 rows is shuffled
-        and gives each part its share. `by` keeps rows with the same value of that column together.
-        After an append to a store, the same seed leaves each earlier row in its part. Like every
-        split, it is refused if it would put a row into an earlier part than one in its history.
+        Like every split, this is refused if it would put a row into an earlier part than a row that
+        its history or aggregates were made from.
 
-        >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
-        [8, 2]
+        Args:
+            fractions: Each part's share. They add up to 1.
+            seed: Makes the parts random, and the same on every machine and in every release. Each
+                run of 4,096 rows is shuffled and gives each part its share, which needs no index.
+                So a part follows the data's order from run to run, but not within a run. Without a
+                seed, the parts follow each other.
+            by: One or more columns whose groups stay whole. Rows then keep their order, and a
+                part's size is off by at most the size of a group.
+
+        Returns:
+            A view for each part.
+
+        Examples:
+            >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
+            [8, 2]
         """
         parts = split(self._table, fractions, seed, by)
         return [self._with(part) for part in parts]
@@ -174,15 +258,23 @@ class Dataset:
     def split_at(
         self, column: str, boundaries: object, *, by: str | Sequence[str] | None = None
     ) -> list[Dataset]:
-        """Views of the rows whose `column` lies before, between and after the `boundaries`.
+        """Split the rows at points in time. A row at a boundary goes to the later part.
 
-        A row at a boundary goes to the later part. For a `datetime64`, they may be ISO text, which
-        is in the column's zone unless it has an offset. With `by`, each group, such as a session,
-        goes whole to the part of its last row.
+        Args:
+            column: The column of times: numbers or `datetime64`.
+            boundaries: Values of `column` that do not fall. A share such as 0.8 is no boundary. For
+                a `datetime64` they may be ISO text or `datetime`s, which are in the column's zone
+                unless they have an offset.
+            by: One or more columns whose groups, such as sessions, go whole to the part of their
+                last row.
 
-        >>> log = Dataset.from_arrays({"time": [30, 10, 20]})
-        >>> [part["time"].tolist() for part in log.split_at("time", [20])]
-        [[10], [30, 20]]
+        Returns:
+            Views of the rows before, between and after the boundaries, each in the data's order.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"time": [30, 10, 20]})
+            >>> [part["time"].tolist() for part in log.split_at("time", [20])]
+            [[10], [30, 20]]
         """
         return [self._with(part) for part in logs.split_at(self._table, column, boundaries, by)]
 
@@ -193,15 +285,24 @@ class Dataset:
         by: str | Sequence[str],
         time: str | Literal[False] | None = None,
     ) -> list[Dataset]:
-        """Views that hold out the last rows of each group of `by`: `[1, 1]` is leave-one-out.
+        """Hold out the last rows of each group, as in leave-one-out evaluation.
 
-        The last `counts[-1]` rows by `time` make the last part, and so on backwards. Ties go by
-        the data's order. A group that would leave the first part nothing stays whole in it.
-        `time` is by default that of the data's histories, and otherwise as for `with_history`.
+        A group that would leave the first part nothing stays whole in it.
 
-        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
-        >>> [part["item"].tolist() for part in log.split_last([1], by="user")]
-        [[10, 11, 12], [13]]
+        Args:
+            counts: How many of a group's rows each later part takes. `[1, 1]` holds out the last
+                row for the test, and the one before it for validation.
+            by: One or more columns that name the group, such as the user.
+            time: The column that orders the events. Ties go by the data's order. The default is the
+                time of the data's histories, and otherwise as for `with_history`.
+
+        Returns:
+            `1 + len(counts)` views, each in the data's order.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
+            >>> [part["item"].tolist() for part in log.split_last([1], by="user")]
+            [[10, 11, 12], [13]]
         """
         return [self._with(part) for part in logs.split_last(self._table, counts, by, time)]
 
@@ -217,18 +318,34 @@ class Dataset:
         events: Dataset | None = None,
         prefix: str = "history_",
     ) -> Dataset:
-        """A view that adds, for each of `columns`, the earlier values of the row's group of `by`.
+        """Give each row the earlier values of its group, such as the items that its user saw.
 
-        They are ragged, oldest first, at most the last `length`, and named with `prefix`. Earlier
-        means at a strictly smaller `time`, or without one, earlier in the data. The data's order is
-        refused where its time columns contradict it, unless `time` is False.
+        A history is a span of one index, so its length costs no memory. `save`, `to_arrow` and
+        `data[name]` write every history out: save the log, and call this on the store.
 
-        `where`, `delay` and `events` are as for `with_aggregates`. With `events` and no `time`, a
-        history is all of the group's events.
+        Args:
+            columns: One or more columns whose values make a history each. Name those that you
+                batch first, since the first 20 bytes a row are the quickest to gather.
+            by: One or more columns that name the group.
+            time: The column that orders the events. Earlier means strictly earlier, so no
+                simultaneous event leaks. None goes by the data's order. That is refused where the
+                log has time columns (`datetime64`, or named `time` or `timestamp`; joined ones
+                aside) and each runs backwards within some group. False insists on the data's order.
+            length: The most values of a history. The last ones are kept.
+            where: Which events may enter a history: a mask, or the name of a column of booleans or
+                of 0 and 1.
+            delay: How long an event takes to become known, as in `with_aggregates`.
+            events: Another dataset to take the events from, as in `with_aggregates`. Without
+                `time`, a history is then all of the group's events: a user's seen items.
+            prefix: What the new columns' names begin with.
 
-        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
-        >>> log.with_history("item", by="user")["history_item"].row(3).tolist()
-        [10, 11]
+        Returns:
+            A view with a new ragged column for each of `columns`, oldest first.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "item": [10, 11, 12, 13]})
+            >>> log.with_history("item", by="user")["history_item"].row(3).tolist()
+            [10, 11]
         """
         lookback = Lookback(self._table, _events(events), by, time, delay, "with_history")
         return self._with(with_history(lookback, columns, length, where, prefix))
@@ -245,21 +362,36 @@ class Dataset:
         events: Dataset | None = None,
         prefix: str | None = None,
     ) -> Dataset:
-        """This data with figures of the earlier events of each row's group of `by`.
+        """Give each row counts, rates and recency of its group's earlier events.
 
-        Each of `windows` ends just before the row's `time`, less `delay`, and None is all earlier
-        time. Spans are text such as "7d" for a `datetime64`, and otherwise numbers. Each window
-        gets an int64 `count`, and the float32 "sum", "mean", "min" or "max" that `statistics`
-        lists for a column. `since` is the time from the last event. Names begin with `prefix`, by
-        default those of `by`.
+        A window reaches up to, but does not include, the row's time less `delay`. A span of time is
+        text such as "30m" or "7d" (`s`, `m`, `h`, `d`, `w`) for a `datetime64`, and otherwise a
+        number in the column's own unit.
 
-        The events are the rows themselves, or those of the dataset `events`, which keeps its index
-        for the next call. `where`, a mask or the name of one, says which of them count.
+        Args:
+            statistics: For a column of numbers or booleans, one or more of "sum", "mean", "min" and
+                "max". They pass over NaN.
+            by: One or more columns that name the group.
+            time: The column of times: numbers or `datetime64`.
+            windows: The spans to look back over. None is all earlier time.
+            where: Which events count: a mask, or the name of a column of booleans or of 0 and 1.
+            delay: The span that an event takes to become known, as a purchase does after its click.
+            events: Another dataset to take the events from. The rows then need only `by` and
+                `time`, and an unknown group has no events. That dataset keeps its index for the
+                next call.
+            prefix: What the new columns' names begin with. The default is the names of `by`, each
+                followed by `_`.
 
-        >>> log = Dataset.from_arrays({"item": [7, 7, 7], "time": [0, 5, 8], "click": [1, 0, 1]})
-        >>> log = log.with_aggregates({"click": "sum"}, by="item", time="time", windows=[6, None])
-        >>> [log[name].tolist() for name in ("item_count_6", "item_click_sum", "item_since")]
-        [[0, 1, 1], [0.0, 1.0, 1.0], [nan, 5.0, 3.0]]
+        Returns:
+            This data with an int64 count such as `item_count_7d` for each window, float32 figures
+            such as `item_click_mean_7d`, and a float32 `item_since`: the time from the last event,
+            in seconds for a `datetime64`. With no events, counts and sums are 0 and the rest NaN.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"item": [7, 7, 7], "time": [0, 5, 8], "click": [1, 0, 1]})
+            >>> log = log.with_aggregates({"click": "sum"}, by="item", time="time", windows=[6, None])
+            >>> [log[name].tolist() for name in ("item_count_6", "item_click_sum", "item_since")]
+            [[0, 1, 1], [0.0, 1.0, 1.0], [nan, 5.0, 3.0]]
         """
         lookback = Lookback(self._table, _events(events), by, time, delay, "with_aggregates")
         return self._with(with_aggregates(lookback, statistics, windows, where, prefix))
@@ -267,14 +399,22 @@ class Dataset:
     def with_sessions(
         self, *, by: str | Sequence[str], time: str, gap: str | float, into: str = "session"
     ) -> Dataset:
-        """This data with the int64 column `into`, which has another number for each session.
+        """Number the sessions: the runs of a group's events with no pause longer than `gap`.
 
-        A session is a run of the events of a group of `by` with no pause in `time` that is longer
-        than `gap`: text such as "30m" for a `datetime64`, and otherwise a number.
+        Args:
+            by: One or more columns that name the group.
+            time: The column of times: numbers or `datetime64`.
+            gap: The longest pause within a session: text such as "30m" for a `datetime64`, and
+                otherwise a number.
+            into: The new column's name.
 
-        >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "time": [0, 30, 40, 61]})
-        >>> log.with_sessions(by="user", time="time", gap=30)["session"].tolist()
-        [0, 0, 2, 1]
+        Returns:
+            This data with an int64 column, which has another number for each session in the data.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "time": [0, 30, 40, 61]})
+            >>> log.with_sessions(by="user", time="time", gap=30)["session"].tolist()
+            [0, 0, 2, 1]
         """
         return self._with(sequences.with_sessions(self._table, by, time, gap, into))
 
@@ -286,27 +426,44 @@ class Dataset:
         time: str | Literal[False] | None = None,
         adjacent: bool = False,
     ) -> Dataset:
-        """A view of the rows whose values of `columns` are new in their group of `by`.
+        """Keep only the events whose values are new in their group, which removes duplicates.
 
-        With `adjacent`, they need only differ from those of the event just before. `time` orders
-        the events as for `with_history`. Ties go by the data's order, which the view keeps.
+        Args:
+            columns: One or more columns whose values are compared. NaN equals NaN here.
+            by: One or more columns that name the group.
+            time: The column that orders the events, as in `with_history`. Ties go by the data's
+                order.
+            adjacent: True drops only an event that repeats the one just before it.
 
-        >>> log = Dataset.from_arrays({"user": [7, 7, 7, 7], "item": [10, 10, 11, 10]})
-        >>> log.drop_repeats("item", by="user", adjacent=True)["item"].tolist()
-        [10, 11, 10]
+        Returns:
+            A view of the rows that are left, in the data's order.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [7, 7, 7, 7], "item": [10, 10, 11, 10]})
+            >>> log.drop_repeats("item", by="user", adjacent=True)["item"].tolist()
+            [10, 11, 10]
         """
         return self._with(sequences.drop_repeats(self._table, columns, by, time, adjacent))
 
     def windows(self, column: str, length: int, *, stride: int | None = None) -> Dataset:
-        """A view in which each row becomes the windows of `length` that cover its ragged `column`.
+        """Cut each row's sequence into the sliding windows that cover it.
 
-        They are cut from the end, `stride` apart (by default `length`), and listed oldest first, so
-        only the oldest may be short. Columns whose rows are as long as those of `column`, such as
-        the other members after `group_by`, are cut alike. The rest repeat.
+        Windows are cut from the end and listed oldest first. So only the oldest may be short, and
+        an empty row gives none.
 
-        >>> users = Dataset.from_arrays({"user": [7, 3], "item": [[1, 2, 3, 4], [5]]})
-        >>> users.windows("item", 3, stride=2).to_arrow().to_pydict()
-        {'user': [7, 7, 3], 'item': [[1, 2], [2, 3, 4], [5]]}
+        Args:
+            column: The ragged column to cut. Columns whose rows are as long as its rows, such as
+                the other members after `group_by`, are cut alike. The rest repeat.
+            length: The most entries of a window.
+            stride: How far apart the windows end. It is at most `length`, which is the default.
+
+        Returns:
+            A view with one row for each window.
+
+        Examples:
+            >>> users = Dataset.from_arrays({"user": [7, 3], "item": [[1, 2, 3, 4], [5]]})
+            >>> users.windows("item", 3, stride=2).to_arrow().to_pydict()
+            {'user': [7, 7, 3], 'item': [[1, 2], [2, 3, 4], [5]]}
         """
         return self._with(windowed(self._table, column, length, stride))
 
@@ -320,44 +477,84 @@ class Dataset:
         prefix: str = "",
         missing: str = "raise",
     ) -> Dataset:
-        """A view that adds the columns of the row of `other` whose `key` equals `on`.
+        """Look each row's key up in another dataset, such as a table of items.
 
-        `key` is `on` by default, and new names begin with `prefix`. A ragged `on` gives ragged
-        columns. For an absent key, `missing` is "raise", "drop" (the row) or "fill" (with NaN,
-        NaT, -1, empty text or an empty row).
+        Args:
+            other: The dataset to look in. A repeated key is an error, unless there is `as_of`.
+            on: One or more columns with the rows' keys. A single ragged one, such as a history,
+                gives ragged columns.
+            key: The columns with the keys of `other`. The default is `on`.
+            as_of: A column of times, or the names of ours and the other's. A row then gets the last
+                row of its key whose time is at or before its own; of equal times, the last in
+                `other`. With none, the key is absent.
+            prefix: What the new columns' names begin with. A clash of names is an error.
+            missing: What an absent key does. "raise" is an error from this call. "drop" leaves the
+                row out, unless `on` has several keys a row. "fill" gives NaN, NaT, -1, empty text
+                or an empty row, and is an error for unsigned and boolean columns.
 
-        `as_of` names a time column, or ours and the other's. Keys may then repeat in `other`, and a
-        row gets the last one whose time is at or before its own.
+        Returns:
+            A view that adds the columns of `other`, but for its keys and its `as_of`.
 
-        >>> items = Dataset.from_arrays({"item": [10, 11], "brand": [4, 5]})
-        >>> Dataset.from_arrays({"item": [11, 10, 11]}).join(items, "item")["brand"].tolist()
-        [5, 4, 5]
+        Examples:
+            >>> items = Dataset.from_arrays({"item": [10, 11], "brand": [4, 5]})
+            >>> Dataset.from_arrays({"item": [11, 10, 11]}).join(items, "item")["brand"].tolist()
+            [5, 4, 5]
         """
         return self._with(join(self._table, table_of(other), on, key, as_of, prefix, missing))
 
     def group_by(
         self, column: str | Sequence[str], *, sort_by: str | Sequence[str] | None = None
     ) -> Dataset:
-        """A view with one row for each value of `column`, in order of first appearance.
+        """Make one row of each group, which turns documents into queries and a log into sequences.
 
-        The other columns gain a ragged axis: the group's rows, in their order or by `sort_by`.
-        Both take a list of columns too.
+        Args:
+            column: One or more columns that name the group.
+            sort_by: One or more columns that order a group's rows. The default is the data's order.
 
-        >>> log = Dataset.from_arrays({"user": [7, 3, 7], "item": [10, 11, 12]})
-        >>> log.group_by("user")["item"].row(0).tolist()
-        [10, 12]
+        Returns:
+            A view of the groups, in order of first appearance. The other columns gain a ragged
+            axis.
+
+        Examples:
+            >>> log = Dataset.from_arrays({"user": [7, 3, 7], "item": [10, 11, 12]})
+            >>> log.group_by("user")["item"].row(0).tolist()
+            [10, 12]
         """
         keys = column_names(self._table, column, "group_by")
         order = () if sort_by is None else column_names(self._table, sort_by, "sort_by")
         return self._with(Grouped(flattened(self._table, SOURCE_DEPTH), keys, order))
 
     def select(self, *names: str | Iterable[str]) -> Dataset:
-        """A view of the columns `names`: `select("a", "b")` or `select(["a", "b"])`."""
+        """Choose columns.
+
+        Args:
+            *names: The columns to keep, or a list of them.
+
+        Returns:
+            A view of those columns.
+
+        Examples:
+            >>> Dataset.from_arrays({"a": [1], "b": [2], "c": [3]}).select("a", "c")
+            Dataset(1 row; a: int64, c: int64)
+        """
         chosen = self._named(names, "select")
         return self._with(Beside(dict.fromkeys(chosen, self._table), len(self)))
 
     def with_columns(self, columns: Mapping[str, Any] | None = None, /, **named: Any) -> Dataset:
-        """This data with `columns`, or `named` ones, added or replaced, as for `from_arrays`."""
+        """Add or replace columns.
+
+        Args:
+            columns: For each name, whatever `from_arrays` takes, with one entry a row.
+            **named: More columns, by keyword.
+
+        Returns:
+            A view with those columns beside the others.
+
+        Examples:
+            >>> data = Dataset.from_arrays({"rating": [5, 2]})
+            >>> data.with_columns(liked=data["rating"] > 3)["liked"].tolist()
+            [True, False]
+        """
         added = _table_from({**(columns or {}), **named})
         if added.schema and added.rows != len(self):
             raise ValueError(
@@ -366,35 +563,70 @@ class Dataset:
         return self._with(with_added(self._table, added))
 
     def save(self, folder: Location, *, overwrite: bool = False, append: bool = False) -> Dataset:
-        """Write these rows to the store `folder`, a path or a URL, and return that store's dataset.
+        """Write these rows to a store, which `fl.read` maps without parsing.
 
-        `overwrite` replaces a store that is there, and `append` adds to it.
+        Args:
+            folder: The store's path or URL.
+            overwrite: True replaces a store that is there.
+            append: True adds the rows to a store that is there.
+
+        Returns:
+            The dataset of the whole store.
+
+        Examples:
+            >>> import tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     Dataset.from_arrays({"x": [1, 2]}).save(f"{folder}/store")
+            Dataset(2 rows; x: int64)
         """
         return stored(build_store(rows_of(self), folder, if_exists_from(overwrite, append)).store)
 
     def batch(self, outputs: Outputs | None = None, *, to: str = "numpy") -> dict[str, Any]:
-        """All rows as one batch, which owns its memory. `outputs` and `to` are a Loader's.
+        """Make one batch of all rows.
 
-        >>> Dataset.from_arrays({"x": [1, 2, 3]})[1:].batch()
-        {'x': array([2, 3])}
+        Args:
+            outputs: For each key of the batch, a column's name or a layout, as for a `Loader`. The
+                default is all columns.
+            to: The framework of the arrays, as for a `Loader`.
+
+        Returns:
+            A dict of arrays, which owns its memory.
+
+        Examples:
+            >>> Dataset.from_arrays({"x": [1, 2, 3]})[1:].batch()
+            {'x': array([2, 3])}
         """
         deliver = hand_over(to)
         return deliver(assemble(self._gathered(needed_columns(outputs, self.schema)), outputs))
 
     def to_scipy(self, width: int | None = None) -> Any:
-        """`ids` and `values` as a new `scipy.sparse.csr_array` [rows, width], as by `fl.csr`.
+        """Make a sparse matrix of the columns `ids` and `values`, as `fl.csr` does.
 
-        Without `width`, the largest id is the last column, so two files may differ in width.
+        Args:
+            width: The number of columns. By default the largest id is the last column, so pass it
+                where two matrices must agree.
 
-        >>> Dataset.from_arrays({"ids": [[2], [0, 1]]}).to_scipy().shape
-        (2, 3)
+        Returns:
+            A new `scipy.sparse.csr_array` [rows, width].
+
+        Examples:
+            >>> Dataset.from_arrays({"ids": [[2], [0, 1]]}).to_scipy().shape
+            (2, 3)
         """
         layout = csr(0 if width is None else width)
         columns = self._gathered(needed_columns({"matrix": layout}, self.schema))
         return widest_csr(columns) if width is None else layout(columns)
 
     def to_arrow(self) -> Any:
-        """A `pyarrow.Table`, which shares this data's memory where it can."""
+        """Make an Arrow table of all rows. Ragged columns become lists.
+
+        Returns:
+            A `pyarrow.Table`, which shares this data's memory where it can.
+
+        Examples:
+            >>> Dataset.from_arrays({"ids": [[4, 7], []]}).to_arrow().to_pydict()
+            {'ids': [[4, 7], []]}
+        """
         chunks = list(self._table.chunks()) or [empty_chunk(self.schema)]
         meanings = meanings_of(self.schema)
         return pa.Table.from_batches([to_record_batch(chunk, meanings) for chunk in chunks])
@@ -449,10 +681,21 @@ def stored(store: Store) -> Dataset:
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """The `datasets`, of one schema, one after another, without a copy.
+    """Put datasets one after another, without a copy.
 
     A column that is float32 in some and float64 in others is float64, and times get the finest
     unit. Ids of different fits, and times with and without a zone, are refused.
+
+    Args:
+        datasets: One or more datasets of one schema.
+
+    Returns:
+        A view of all their rows.
+
+    Examples:
+        >>> day = Dataset.from_arrays({"x": [1, 2]})
+        >>> concat([day, day[:1]])["x"].tolist()
+        [1, 2, 1]
     """
     if isinstance(datasets, Dataset):
         raise TypeError("concat takes a list of datasets, as in fl.concat([first, second])")

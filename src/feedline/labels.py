@@ -1,4 +1,4 @@
-"""Classes as one-hot vectors, and scores as classes."""
+"""Turn classes into one-hot vectors, and scores into classes."""
 
 import numbers
 
@@ -21,16 +21,16 @@ def to_one_hot(
     dtype: npt.DTypeLike = "float64",
     out: Array | None = None,
 ) -> Array:
-    """Turn one class into a one-hot vector, or a sequence of classes into a matrix.
+    """Turn classes into one-hot vectors.
 
     Args:
-        classes: A whole number from 0 to `count - 1`, or a sequence of them.
+        classes: One class, or a sequence of them: whole numbers from 0 to `count - 1`.
         count: The number of classes.
         dtype: The dtype of a new result.
         out: An array to clear, fill and return, in its own dtype. An error leaves it untouched.
 
     Returns:
-        An array [count] for one class, or [rows, count] for a sequence.
+        A vector [count] for one class, and a matrix [rows, count] for a sequence.
 
     Examples:
         >>> to_one_hot([2, 0], 3).tolist()
@@ -66,15 +66,18 @@ def to_one_hot(
 
 
 def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
-    """Find the first entry of a vector that is above a threshold, which need not be the largest.
+    """Find the first class whose probability is above a threshold.
+
+    Under the default threshold, scores outside 0 to 1, such as logits, are an error where that
+    class is not the one with the largest score.
 
     Args:
-        vector: Scores of shape [n], [1, n] or [n, 1]. Of integers and booleans, the first entry of
-            at least 1 counts. A vector without such an entry is an error.
-        threshold: The number that an entry must exceed. It is cast to the vector's dtype first.
+        vector: A score for each class, of shape [n], [1, n] or [n, 1].
+        threshold: The score to exceed, which is cast to the vector's dtype first. Of integers and
+            booleans, the first entry of at least 1 counts.
 
     Returns:
-        The entry's index.
+        The index of that entry. A vector without one is an error.
 
     Examples:
         >>> to_class([0.1, 0.1, 0.6, 0.7, 0.1])
@@ -91,11 +94,11 @@ def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
 
 
 def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
-    """Find the class of each row of a matrix, as `to_class` does.
+    """Find the class of each row, as `to_class` does.
 
     Args:
-        matrix: Scores [rows, n]. A row without an entry above the threshold is an error.
-        threshold: The number that an entry must exceed.
+        matrix: Scores [rows, classes].
+        threshold: The score to exceed.
 
     Returns:
         A new int64 array [rows].

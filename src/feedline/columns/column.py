@@ -20,15 +20,20 @@ TEXT = np.dtype(str)
 
 
 class Ragged(NamedTuple):
-    """A column whose rows differ in length: row *i* is `values[offsets[i]:offsets[i + 1]]`.
+    """A Ragged is a column whose rows differ in length, held as flat values and offsets.
 
-    `offsets` is int64, starts at 0 and has one more entry than there are rows. `values` is an array
-    [entries, ...], Arrow text, or another Ragged. It is a tuple, so `len` is 2, and 0 and 1 index
-    its two parts. An array or a list, of row numbers or booleans, gives a copy of those rows.
+    Row *i* is `values[offsets[i]:offsets[i + 1]]`. A Ragged is a named tuple, so that it unpacks
+    and frameworks can move it: `len` is 2, and 0 and 1 index its two parts. An array or a list, of
+    row numbers or booleans, gives a copy of those rows.
 
-    >>> tours = Ragged.from_lengths(np.array([1, 3, 2, 1, 2]), [3, 2])
-    >>> tours.row(1).tolist(), tours.lengths.tolist()
-    ([1, 2], [3, 2])
+    Args:
+        values: The entries of all rows: an array [entries, ...], Arrow text, or another Ragged.
+        offsets: int64 [rows + 1], starting at 0.
+
+    Examples:
+        >>> tours = Ragged(np.array([1, 3, 2, 1, 2]), np.array([0, 3, 5]))
+        >>> tours.lengths.tolist(), tours[[1]].values.tolist()
+        ([3, 2], [1, 2])
     """
 
     values: Any
@@ -36,7 +41,19 @@ class Ragged(NamedTuple):
 
     @classmethod
     def from_lengths(cls, values: Any, lengths: npt.ArrayLike) -> Ragged:
-        """Cut `values`, which are not copied, into rows of `lengths`."""
+        """Cut flat values into rows.
+
+        Args:
+            values: The entries of all rows, which are not copied.
+            lengths: Each row's number of entries. They add up to all of `values`.
+
+        Returns:
+            The Ragged.
+
+        Examples:
+            >>> Ragged.from_lengths([1, 3, 2, 1, 2], [3, 2]).offsets.tolist()
+            [0, 3, 5]
+        """
         if not isinstance(values, Ragged | pa.Array):
             values = np.asarray(values)
         counts = np.asarray(lengths)
@@ -53,7 +70,7 @@ class Ragged(NamedTuple):
 
     @property
     def lengths(self) -> Any:
-        """The number of entries of each row."""
+        """This array [rows] has the number of entries of each row."""
         return self.offsets[1:] - self.offsets[:-1]
 
     def __getitem__(self, key: Any) -> Any:
@@ -65,7 +82,18 @@ class Ragged(NamedTuple):
         return take_column(self, rows)
 
     def row(self, i: int) -> Any:
-        """The entries of row `i`, without a copy. A negative `i` counts from the end."""
+        """Give the entries of one row.
+
+        Args:
+            i: The row's number. A negative one counts from the end.
+
+        Returns:
+            That part of `values`, without a copy.
+
+        Examples:
+            >>> Ragged.from_lengths([1, 3, 2, 1, 2], [3, 2]).row(-1).tolist()
+            [1, 2]
+        """
         rows = len(self.offsets) - 1
         if not -rows <= operator.index(i) < rows:
             raise IndexError(f"there is no row {i} among {rows}")
@@ -73,10 +101,18 @@ class Ragged(NamedTuple):
         return slice_column(self.values, int(self.offsets[i]), int(self.offsets[i + 1]))
 
     def slice(self, start: int | None = None, stop: int | None = None) -> Ragged:
-        """A copy with `row[start:stop]` in place of each row.
+        """Cut each row as `row[start:stop]` does, as for a sequence's inputs and targets.
 
-        >>> Ragged.from_lengths([1, 3, 2, 1, 2], [3, 2]).slice(None, -1).values.tolist()
-        [1, 3, 1]
+        Args:
+            start: The first entry to keep. A negative one counts from the row's end.
+            stop: The entry to stop before. A negative one counts from the row's end.
+
+        Returns:
+            A new Ragged with as many rows.
+
+        Examples:
+            >>> Ragged.from_lengths([1, 3, 2, 1, 2], [3, 2]).slice(None, -1).values.tolist()
+            [1, 3, 1]
         """
         lengths = np.asarray(self.lengths)
 

@@ -19,21 +19,35 @@ ACTIVATIONS = {
 
 
 def activation(name: str) -> torch.nn.Module:
-    """A new module by `name`: "sigmoid", "softmax" (last axis), "relu", "tanh", "elu" or "none".
+    """Make an activation by its name.
 
-    >>> activation("relu")(torch.tensor([-1.0, 2.0]))
-    tensor([0., 2.])
+    Args:
+        name: "sigmoid", "softmax" (over the last axis), "relu", "tanh", "elu" or "none".
+
+    Returns:
+        A new module.
+
+    Examples:
+        >>> activation("relu")(torch.tensor([-1.0, 2.0]))
+        tensor([0., 2.])
     """
     return ACTIVATIONS[one_of("the activation", name, ACTIVATIONS)]()
 
 
 def gather_nd(values: torch.Tensor, indices: torch.Tensor | ArrayLike) -> torch.Tensor:
-    """The entries or slices of `values` that the last axis of `indices` [..., k] points at.
+    """Pick entries or slices by their coordinates, as `tf.gather_nd` does. Gradients flow through.
 
-    Gives [..., *values.shape[k:]]. A negative index counts from the end, as always in PyTorch.
+    Args:
+        values: A tensor of any rank.
+        indices: Whole numbers [..., k], whose last axis points into the first k axes of `values`.
+            A negative one counts from the end, as always in PyTorch.
 
-    >>> gather_nd(torch.tensor([[1, 2], [3, 4]]), [[1, 0], [0, 1]])
-    tensor([3, 2])
+    Returns:
+        A new tensor `[..., *values.shape[k:]]`.
+
+    Examples:
+        >>> gather_nd(torch.tensor([[1, 2], [3, 4]]), [[1, 0], [0, 1]])
+        tensor([3, 2])
     """
     index = torch.as_tensor(indices, device=values.device)
     if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
@@ -50,12 +64,18 @@ def gather_nd(values: torch.Tensor, indices: torch.Tensor | ArrayLike) -> torch.
 
 
 def k_max_pool(values: torch.Tensor, k: int) -> torch.Tensor:
-    """The `k` largest `values` of the last axis, in their order: [..., n] gives [..., k].
+    """Keep the largest entries of the last axis, in their order. Gradients flow through.
 
-    Of equal entries the earlier ones are kept.
+    Args:
+        values: A tensor [..., n].
+        k: How many entries to keep. Of equal ones, the earlier are kept.
 
-    >>> k_max_pool(torch.tensor([[3, 1, 5, 4]]), 3)
-    tensor([[3, 5, 4]])
+    Returns:
+        A new tensor [..., k].
+
+    Examples:
+        >>> k_max_pool(torch.tensor([[3, 1, 5, 4]]), 3)
+        tensor([[3, 5, 4]])
     """
     if values.ndim == 0:
         raise WrongArgument("values must have an axis to pool over, not be a single number")

@@ -153,17 +153,35 @@ class SlotOptimizer(torch.optim.Optimizer):
 def optimizer(
     name: str, parameters: Iterable[object], lr: float, **options: float
 ) -> torch.optim.Optimizer:
-    """A new optimiser with the learning rate `lr`, and `options` such as `l1` or `epsilon`.
+    """Make an optimiser with the rule and the defaults of `tf.compat.v1.train`.
 
-    `name` is "gd", "pgd", "adagrad", "padagrad", "adadelta", "adam", "rmsprop" or "ftrl".
-    `parameters` is what any PyTorch optimiser takes, or a ParameterDict. Sparse gradients change
-    only the rows that they name, except under "adam".
+    | name | options and defaults |
+    |---|---|
+    | "gd" | none |
+    | "pgd" | `l1=0, l2=0` |
+    | "adagrad" | `initial_accumulator_value=0.1` |
+    | "padagrad", "ftrl" | those of "adagrad" and "pgd" |
+    | "adadelta" | `rho=0.95, epsilon=1e-8` |
+    | "adam" | `beta1=0.9, beta2=0.999, epsilon=1e-8` |
+    | "rmsprop" | `rho=0.9, epsilon=1e-10` |
 
-    >>> weight = torch.ones(1, requires_grad=True)
-    >>> weight.grad = torch.tensor([0.5])
-    >>> optimizer("ftrl", [weight], lr=0.1).step()
-    >>> round(weight.item(), 5)
-    0.38096
+    Args:
+        name: The rule, from this table.
+        parameters: What any PyTorch optimiser takes, or a `ParameterDict`.
+        lr: The learning rate.
+        **options: The rule's options. One that it lacks, such as `weight_decay`, is an error, in a
+            parameter group too.
+
+    Returns:
+        A `torch.optim.Optimizer`, so parameter groups, schedules and `state_dict` work as usual.
+        Sparse gradients change only the rows that they name, except under "adam".
+
+    Examples:
+        >>> weight = torch.ones(1, requires_grad=True)
+        >>> weight.grad = torch.tensor([0.5])
+        >>> optimizer("ftrl", [weight], lr=0.1).step()
+        >>> round(weight.item(), 5)
+        0.38096
     """
     rule = RULES[one_of("the optimiser", name, RULES)]
     for option in options:

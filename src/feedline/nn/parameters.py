@@ -44,15 +44,33 @@ def init_parameters(
     low: float = -0.001,
     high: float = 0.001,
 ) -> torch.nn.ParameterDict:
-    """New parameters, one for each (name, shape, method, dtype) of `specs`, in that order.
+    """Make parameters from a list of names, shapes and initialisers.
 
-    A method is "zero", "one", a number, "normal", "tnormal", "uniform", "xavier", or the name of an
-    array in `weights`: a mapping, or a safetensors or npz file. Random ones use `generator`.
-    The normal ones have the deviation `std`, and "uniform" lies between `low` and `high`.
+    | method | values |
+    |---|---|
+    | "zero", "one", a number | that constant |
+    | "normal" | normal, with the deviation `std` |
+    | "tnormal" | the same, redrawn beyond two deviations |
+    | "uniform" | uniform from `low` to `high` |
+    | "xavier" | uniform in ±√(6 / the sum of the shape) |
+    | any other name | a copy of that array of `weights`, whose shape must match |
 
-    >>> made = init_parameters([("w", [4, 2], "xavier", "float32"), ("b", [2], 0.5, "float32")])
-    >>> list(made), made["b"].tolist()
-    (['w', 'b'], [0.5, 0.5])
+    Args:
+        specs: A `(name, shape, method, dtype)` for each parameter.
+        weights: A mapping of arrays, or the path of a safetensors or npz file. Pickles are refused,
+            since loading one can run code.
+        generator: The source of random values, by default PyTorch's own.
+        std: The deviation of "normal" and "tnormal".
+        low: The lower end of "uniform".
+        high: The upper end of "uniform".
+
+    Returns:
+        A `torch.nn.ParameterDict`, in the order of `specs`.
+
+    Examples:
+        >>> made = init_parameters([("w", [4, 2], "xavier", "float32"), ("b", [2], 0.5, "float32")])
+        >>> list(made), made["b"].tolist()
+        (['w', 'b'], [0.5, 0.5])
     """
     if not (all(map(is_finite, (std, low, high))) and std > 0 and low <= high):
         raise WrongArgument(

@@ -24,13 +24,20 @@ ORDERS_A_CALL = 1 << 15
 
 
 def label(data: Dataset, *, sequence: str = "surface", threads: int | None = None) -> Dataset:
-    """`data` with a new float64 column `baseline`: the area of its `items` under a rule.
+    """Give each order the area that a rule reaches, which a learned policy has to beat.
 
-    `sequence` names the rule, as in `pack`. `threads` defaults to all cores.
+    Args:
+        data: Orders, with the sides of their boxes in the column `items`.
+        sequence: The rule, as in `pack`.
+        threads: How many threads to use, by default all cores. The result is the same on any.
 
-    >>> orders = Dataset.from_arrays({"items": [[[2, 1, 1], [1, 2, 1]], [[1, 2, 3]]]})
-    >>> label(orders)["baseline"].tolist()
-    [8.0, 11.0]
+    Returns:
+        `data` with the float64 column `baseline`.
+
+    Examples:
+        >>> orders = Dataset.from_arrays({"items": [[[2, 1, 1], [1, 2, 1]], [[1, 2, 3]]]})
+        >>> label(orders)["baseline"].tolist()
+        [8.0, 11.0]
     """
     rule = one_of("sequence", sequence, RULES)
     runs = _runs(table_of(data), rule)
@@ -67,13 +74,20 @@ def _runs(table: Table, rule: str, first_row: int = 0) -> Iterator[Ragged]:
 def generate(
     count: int, items: int | tuple[int, int], *, seed: int, threads: int | None = None
 ) -> Dataset:
-    """`count` random orders of `items` or (fewest, most) boxes, with whole sides from 1 to 59.
+    """Make random orders, whose boxes have whole sides from 1 to 59.
 
-    Order *i* depends only on `items`, `seed` and *i*. The column `baseline` is what `label` gives
-    by default, on `threads` threads.
+    Args:
+        count: The number of orders.
+        items: The number of boxes in an order, or `(fewest, most)`.
+        seed: Picks the orders. Order *i* depends only on `items`, the seed and *i*.
+        threads: How many threads to use, by default all cores. The result is the same on any.
 
-    >>> generate(100, (4, 10), seed=0)
-    Dataset(100 rows; order: int64, items: float32[*, 3], baseline: float64)
+    Returns:
+        A Dataset of `order`, ragged `items` [*, 3], and the `baseline` of `label`'s default rule.
+
+    Examples:
+        >>> generate(100, (4, 10), seed=0)
+        Dataset(100 rows; order: int64, items: float32[*, 3], baseline: float64)
     """
     count = whole_number("count", count)
     fewest, most = items if isinstance(items, tuple | list) and len(items) == 2 else (items, items)

@@ -27,9 +27,19 @@ CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
 def plot(packed: Packing) -> "Figure":
-    """A Matplotlib figure of `packed`, a result of `pack`, from the front and from the back.
+    """Draw a packing from the front and from the back. This needs the `plot` extra.
 
-    It needs the `plot` extra.
+    Args:
+        packed: A result of `pack`.
+
+    Returns:
+        A Matplotlib figure, whose `savefig` writes a file.
+
+    Examples:
+        >>> from feedline import packing
+        >>> figure = packing.plot(packing.pack([[2, 1, 1], [1, 1, 1]]))
+        >>> [axes.get_title() for axes in figure.axes]
+        ['front', 'back']
     """
     if not isinstance(packed, Packing):
         raise WrongArgument(f"plot takes what packing.pack gives, not {type(packed).__name__}")

@@ -25,11 +25,14 @@ TRIES_AN_ITEM = 50
 
 
 class Packing(NamedTuple):
-    """A packing says where an order's items go. The caller owns its arrays.
+    """A Packing says where an order's items go. The caller owns its arrays.
 
-    `sequence` [n] int64 is the items' numbers, from 1, as they were placed. `positions` (lowest
-    corners) and turned `sizes` are float64 [n, 3], in the order of the items. `bin` [3] is L, W and
-    H, and `area` is LW + LH + WH.
+    Attributes:
+        sequence: int64 [n], the items' numbers from 1, as they were placed.
+        positions: float64 [n, 3], each item's lowest corner, in the order of the items.
+        sizes: float64 [n, 3], each item's sides as it is turned, in the order of the items.
+        bin: float64 [3], the sides L, W and H of the bin around them.
+        area: LW + LH + WH.
     """
 
     sequence: Int64Array
@@ -40,13 +43,23 @@ class Packing(NamedTuple):
 
 
 def pack(items: ArrayLike, *, sequence: ArrayLike | str = "surface") -> Packing:
-    """Pack one order of up to 200 `items` [n, 3], each turned and placed for the least area.
+    """Pack one order, turning and placing each item for the least area so far.
 
-    `sequence` is the items' numbers from 1, or a rule: "surface", "least_waste" or "search".
+    Args:
+        items: The sides of up to 200 boxes, [n, 3].
+        sequence: The items' numbers from 1, in the order in which to place them, or a rule.
+            "surface" goes by falling surface. "least_waste" is the baseline of Hu et al. (2017):
+            the largest surface first, then always the item that wastes the least volume. "search"
+            starts from "surface", swaps or moves items, and keeps each change that does no harm;
+            it makes 50 tries an item, and fewer above 27 items.
 
-    >>> packing = pack([[1, 2, 1], [2, 1, 2], [1, 1, 2]])
-    >>> packing.sequence.tolist(), packing.bin.tolist(), packing.area
-    ([2, 1, 3], [4.0, 2.0, 1.0], 14.0)
+    Returns:
+        The `Packing`, which is valid but need not be optimal.
+
+    Examples:
+        >>> packing = pack([[1, 2, 1], [2, 1, 2], [1, 1, 2]])
+        >>> packing.sequence.tolist(), packing.bin.tolist(), packing.area
+        ([2, 1, 3], [4.0, 2.0, 1.0], 14.0)
     """
     order = one_order(items)
     if isinstance(sequence, str):
@@ -71,14 +84,23 @@ def score(
     *,
     threads: int | None = None,
 ) -> Array:
-    """The area of each proposed sequence, as a new float64 array [rows] or [rows, samples].
+    """Give the area of each proposed sequence, as a reward for a policy.
 
-    `items` is a Ragged, a Padded, or [rows, n, 3] padded with zeros. `sequences` is [rows, n],
-    [rows, samples, n] or ragged; it counts from 1, and 0 is padding. Both may be torch tensors.
-    `threads` defaults to all cores.
+    A sequence that repeats an item or leaves one out is an error that names its row.
 
-    >>> score([[[3, 1, 1], [2, 2, 2], [1, 1, 1]]], [[[1, 2, 3], [3, 1, 2]]]).tolist()
-    [[21.0, 26.0]]
+    Args:
+        items: A `Ragged` or a list of orders, what `fl.pad("items")` gives, or [rows, n, 3] padded
+            with zeros. Arrays may be NumPy's or torch tensors, here and in `sequences`.
+        sequences: [rows, n], [rows, samples, n], a `Ragged`, a `Padded` or a list of rows. Items
+            count from 1, and 0 is padding anywhere.
+        threads: How many threads to use, by default all cores. The result is the same on any.
+
+    Returns:
+        A new float64 NumPy array [rows] or [rows, samples].
+
+    Examples:
+        >>> score([[[3, 1, 1], [2, 2, 2], [1, 1, 1]]], [[[1, 2, 3], [3, 1, 2]]]).tolist()
+        [[21.0, 26.0]]
     """
     orders = many_orders(items)
     flat, shape = flat_sequences(sequences, len(orders.lengths))

@@ -18,12 +18,18 @@ def printable(text: str) -> str:
 
 
 class FormatError(ValueError):
-    """A malformed record, or a file that is not of the format asked for.
+    """A FormatError reports a malformed record, or a file that is not of the format asked for.
 
-    `path` names the file. `line` counts from 1, and is None where no line is to blame.
+    It is a `ValueError`, and has its arguments as attributes.
 
-    >>> print(FormatError('expected a number after "17:", found "abc"', "train.libsvm", 1832))
-    train.libsvm:1832: expected a number after "17:", found "abc"
+    Args:
+        reason: What was found, and what to do.
+        path: The file's name. A URL loses its password and other secrets.
+        line: The line, from 1, or None where no line is to blame.
+
+    Examples:
+        >>> print(FormatError('expected a number after "17:", found "abc"', "train.libsvm", 1832))
+        train.libsvm:1832: expected a number after "17:", found "abc"
     """
 
     def __init__(self, reason: str, path: str, line: int | None = None) -> None:
@@ -38,7 +44,7 @@ class FormatError(ValueError):
 
 
 class StoreError(Exception):
-    """A store that is damaged, unfinished, or written by a newer feedline."""
+    """A StoreError reports a store that is damaged, unfinished, or of a newer feedline."""
 
 
 class UnknownColumn(KeyError, ValueError):

@@ -22,17 +22,27 @@ DRAW_BITS = 53
 
 
 def mask(column: str, share: float, *, token: int, target: str = "target") -> BuiltInTransform:
-    """A transform that replaces each entry of the ragged `column` by `token` with chance `share`.
+    """Make a Loader's transform that hides entries of each sequence, as BERT4Rec trains.
 
-    A row that has entries loses at least one. The new int64 column `target` has the true value
-    there, and -100 elsewhere, so pad it with `fill=-100`. Like negatives, the draws depend on the
-    Loader's seed, the epoch and the row's place in it.
+    Like negatives, the draws depend on the Loader's seed, the epoch and the row's place in it.
 
-    >>> import feedline as fl
-    >>> data = fl.Dataset.from_arrays({"items": [[7], [], [8, 9]]})
-    >>> batch = next(iter(fl.Loader(data, 3, transform=fl.mask("items", 1, token=1))))
-    >>> batch["items"].values.tolist(), batch["target"].values.tolist()
-    ([1, 1, 1], [7, 8, 9])
+    Args:
+        column: A column of lists of ids.
+        share: The chance that an entry is hidden. A row that has entries loses at least one.
+        token: The id that stands for a hidden entry. A row that has this id already is an error.
+        target: The new column's name.
+
+    Returns:
+        A transform that changes `column` and adds the int64 column `target`. That has the true id
+        of a hidden entry, and elsewhere -100, which PyTorch's losses pass over. `fl.pad` fills it
+        with -100 too.
+
+    Examples:
+        >>> import feedline as fl
+        >>> data = fl.Dataset.from_arrays({"items": [[7], [], [8, 9]]})
+        >>> batch = next(iter(fl.Loader(data, 3, transform=fl.mask("items", 1, token=1))))
+        >>> batch["items"].values.tolist(), batch["target"].values.tolist()
+        ([1, 1, 1], [7, 8, 9])
     """
     if isinstance(share, bool) or not (is_finite(share) and 0 <= share <= 1):
         raise WrongArgument(f"share must be a chance from 0 to 1, such as 0.2, not {share!r}")

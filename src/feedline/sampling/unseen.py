@@ -35,25 +35,50 @@ def negatives(
     log_q: bool = False,
     into: str = "negatives",
 ) -> BuiltInTransform:
-    """A transform that adds `into` [rows, `count`]: values of `log[column]`, in their dtype.
+    """Make a Loader's transform that draws negative samples for each row.
 
-    They are drawn in proportion to their frequency in `log` to the `power`. None is the row's own
-    value, nor one that the row's `unseen_by` has in `log`. `distinct` forbids repeats among the
-    `count`. Where a batch's column is ragged, each entry gets `count`. A Vocabulary's ids for
-    padding, missing and unknown are never drawn.
+    No negative is the row's own value, or a Vocabulary's id for padding, missing or unknown. Draws
+    are exact, and stay quick for a user who has seen almost everything. If too few values are left,
+    the batch raises an error that names the user.
 
-    The draws depend on the Loader's seed, the epoch and the row's place in it. With `fixed`, as
-    validation wants, they depend on the seed and the row's number alone.
+    The draws depend on the Loader's seed, the epoch and the row's place in it alone, and are the
+    same on every machine and in every release. So a row keeps them after a resume, and under
+    another `batch_size` or `world_size`, unless `by_length` then moves the row. After a transform
+    that changed the number of rows, they follow the batch's generator.
 
-    For a sampled softmax, `log_q` adds the float32 columns `{into}_log_q` and `{column}_log_q`: the
-    logarithm of the chance that one draw from all of the log's values gives that value. `count` may
-    then be 0, for in-batch negatives.
+    Args:
+        log: The events to draw from. They are read once. The transform keeps 4 bytes for each
+            distinct pair of a user and a value, or 12 with a `power`, and the distinct users and
+            values.
+        column: The column to draw values of. It holds whole numbers, so encode text first. Where it
+            is ragged in the batch, as after `group_by`, each entry gets `count` negatives, which
+            avoid that entry's value.
+        count: How many negatives a row gets. With `log_q` it may be 0, for in-batch negatives,
+            which come by popularity: pass `power=1`.
+        unseen_by: One or more columns that name the user, whose values in `log` are not drawn
+            either. A user who is not in `log`, or a row without one, has seen nothing.
+        power: Values are drawn in proportion to their frequency in `log` to this power: 0 is
+            uniform, 1 is by popularity, and 0.75 is word2vec's choice.
+        distinct: True forbids repeats among the `count`: each is drawn from the values still left.
+        fixed: True gives a row the same negatives in every epoch and order, as validation wants.
+            They then follow the seed and the row's number in the Loader's data, so no earlier
+            transform may change the number of rows.
+        log_q: True adds the float32 columns `{into}_log_q` and `{column}_log_q`: the logarithm of
+            the chance that one draw from all of the log's values gives that value. Subtract them
+            from the logits of a sampled softmax. A value that `log` lacks counts as seen once. It
+            does not go with `distinct`.
+        into: The new column's name.
 
-    >>> import feedline as fl
-    >>> log = fl.Dataset.from_arrays({"user": [1, 1, 2, 2], "item": [10, 11, 11, 12]})
-    >>> unseen = fl.negatives(log, "item", 2, unseen_by="user")
-    >>> next(iter(fl.Loader(log, 4, transform=unseen)))["negatives"].tolist()
-    [[12, 12], [12, 12], [10, 10], [10, 10]]
+    Returns:
+        A transform that adds `into` [rows, count] in the dtype of `log[column]`, or for a ragged
+        column a `Ragged` of [entries, count].
+
+    Examples:
+        >>> import feedline as fl
+        >>> log = fl.Dataset.from_arrays({"user": [1, 1, 2, 2], "item": [10, 11, 11, 12]})
+        >>> unseen = fl.negatives(log, "item", 2, unseen_by="user")
+        >>> next(iter(fl.Loader(log, 4, transform=unseen)))["negatives"].tolist()
+        [[12, 12], [12, 12], [10, 10], [10, 10]]
     """
     table = table_of(log)
     distinct, fixed = boolean("distinct", distinct), boolean("fixed", fixed)

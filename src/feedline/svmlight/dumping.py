@@ -29,11 +29,23 @@ def dump_svmlight_file(
     query_id: ArrayLike | None = None,
     multilabel: bool = False,
 ) -> None:
-    """Write `X` [rows, features], dense or sparse, and `y` [rows] to `f`, a path or binary file.
+    """Write a matrix and its labels as an svmlight file.
 
-    Ids count from 0 if `zero_based`, else from 1. With `multilabel`, y is [rows, classes], and not
-    0 where a row has the class. `query_id` is integers [rows]. `comment` goes above the rows. Reals
-    take the shortest form that gives the same float64. A path gets the whole file or none.
+    Reals take the shortest form that gives the same float64.
+
+    Args:
+        X: A dense or sparse matrix [rows, features].
+        y: The labels [rows].
+        f: A path, which gets the whole file or none, or a binary file object.
+        zero_based: True counts the ids from 0, and False from 1.
+        comment: Text to put above the rows.
+        query_id: Integers [rows], each row's `qid`.
+        multilabel: True takes `y` as [rows, classes], which is not 0 where a row has the class.
+
+    Examples:
+        >>> dump_svmlight_file([[0.5, 0, 2]], [1], out := io.BytesIO())
+        >>> out.getvalue()
+        b'1 0:0.5 2:2\\n'
     """
     writable = isinstance(f, str | os.PathLike) or hasattr(f, "write")
     require(writable, "f", f, "a path or a binary file object")

@@ -43,12 +43,28 @@ def load_svmlight_file(
     offset: int = 0,
     length: int = -1,
 ) -> tuple[Any, ...]:
-    """Give `(X, y)`, or with `query_id` `(X, y, query_id)`. The caller owns them.
+    """Read an svmlight file as a sparse matrix and its labels.
 
-    `f` is a path, a file descriptor or a binary file object. X is a CSR matrix [rows, n_features]
-    of `dtype`; y is float64 [rows], or with `multilabel` a list of tuples; query_id is int64.
-    `zero_based="auto"` takes ids to count from 1 unless one of them is 0. `offset` and `length`
-    read the lines that start in that range of bytes, and need `n_features`.
+    Args:
+        f: A path, a file descriptor or a binary file object.
+        n_features: The matrix's width. By default the largest id is the last column.
+        dtype: The dtype of the matrix.
+        multilabel: True reads several labels a row, such as `1,4,7`.
+        zero_based: Whether ids count from 0. As in scikit-learn, "auto" takes them to count from 1
+            unless one is 0. `load_svmlight_files` makes one choice for training and test files.
+        query_id: True also gives each row's `qid`.
+        offset: Skips to the first line that starts after this byte. It needs `n_features`.
+        length: If positive, stops after the line that reaches this many bytes past `offset`. It
+            needs `n_features`.
+
+    Returns:
+        `(X, y)`, or `(X, y, query_id)`, which the caller owns. X is a CSR matrix [rows,
+        n_features]. y is float64 [rows], or with `multilabel` a list of tuples. query_id is int64.
+
+    Examples:
+        >>> X, y = load_svmlight_file(io.BytesIO(b"1 1:0.5 3:2\\n0 2:1\\n"))
+        >>> X.toarray().tolist(), y.tolist()
+        ([[0.5, 0.0, 2.0], [0.0, 1.0, 0.0]], [1.0, 0.0])
     """
     is_file = isinstance(f, str | os.PathLike) or is_count(f) or hasattr(f, "read")
     require(is_file, "f", f, "a path, a file descriptor or a binary file object")
@@ -76,10 +92,26 @@ def load_svmlight_files(
     offset: int = 0,
     length: int = -1,
 ) -> list[Any]:
-    """Load several `files` as `[X1, y1, X2, y2, ...]`, all of one width and one index base.
+    """Read several svmlight files as matrices of one width and one index base.
 
-    `n_features`, `dtype`, `multilabel`, `zero_based`, `query_id`, `offset` and `length` are as in
-    `load_svmlight_file`.
+    Args:
+        files: Paths, file descriptors or binary file objects.
+        n_features: The matrices' width. By default the largest id of all is the last column.
+        dtype: The dtype of the matrices.
+        multilabel: True reads several labels a row.
+        zero_based: Whether ids count from 0. "auto" takes them to count from 1 unless one is 0.
+        query_id: True also gives each file's `qid`s, after its labels.
+        offset: Where to start in each file, as in `load_svmlight_file`.
+        length: How far to read in each file, as in `load_svmlight_file`.
+
+    Returns:
+        `[X1, y1, X2, y2, ...]`, each as from `load_svmlight_file`.
+
+    Examples:
+        >>> files = io.BytesIO(b"1 1:0.5\\n"), io.BytesIO(b"0 3:1\\n")
+        >>> X_train, y_train, X_test, y_test = load_svmlight_files(files)
+        >>> X_train.shape, X_test.shape
+        ((1, 3), (1, 3))
     """
     require(isinstance(files, Iterable), "files", files, "a list of files")
     require(n_features is None or is_count(n_features, 1), "n_features", n_features, "at least 1")
