@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "packing/orders.h"
+#include "packing/units.h"
 
 using namespace feedline;
 using namespace nb::literals;
@@ -52,13 +53,12 @@ NB_MODULE(packing, m) {
   m.def(
       "places",
       [](ItemArray items, NumberArray sequence) {
-        std::vector<Placement> places(items.shape(0));
-        if (!names_each_once(span_of(sequence), places.size())) {
+        if (!names_each_once(span_of(sequence), items.shape(0))) {
           throw std::invalid_argument("the sequence must name each item once");
         }
         Bin bin;
-        without_gil([&] { return pack(bin, items_of(items), span_of(sequence), places); });
-        return to_numpy<double>(std::move(places));
+        return to_numpy<double>(without_gil(
+            [&] { return MeasuredOrder(items_of(items)).places(bin, span_of(sequence)); }));
       },
       "items"_a.noconvert(), "sequence"_a.noconvert());
   m.def(

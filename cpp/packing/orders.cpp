@@ -1,8 +1,10 @@
 #include "packing/orders.h"
 
 #include <cmath>
+#include <optional>
 #include <stdexcept>
 
+#include "packing/units.h"
 #include "random.h"
 
 namespace feedline {
@@ -25,7 +27,8 @@ std::vector<int64_t> choose_sequences(Items items, Numbers offsets, Rule rule, N
   for (size_t i = 0; i < tries.size(); ++i) {
     const Items order = row_of(items, offsets, i);
     sequences.resize(sequences.size() + order.size());
-    choose_sequence(bin, order, rule, tries[i], std::span(sequences).last(order.size()));
+    choose_sequence(bin, MeasuredOrder(order).sides(), rule, tries[i],
+                    std::span(sequences).last(order.size()));
   }
   return sequences;
 }
@@ -34,10 +37,11 @@ std::vector<double> score(Items items, Numbers offsets, Numbers orders, Numbers 
                           Numbers sequence_offsets) {
   std::vector<double> areas(orders.size(), NAN);
   Bin bin;
+  std::optional<MeasuredOrder> order;
   for (size_t i = 0; i < orders.size(); ++i) {
-    const Items order = row_of(items, offsets, orders[i]);
+    if (i == 0 || orders[i] != orders[i - 1]) order.emplace(row_of(items, offsets, orders[i]));
     const Numbers sequence = row_of(sequences, sequence_offsets, i);
-    if (names_each_once(sequence, order.size())) areas[i] = pack(bin, order, sequence);
+    if (names_each_once(sequence, order->sides().size())) areas[i] = order->area(bin, sequence);
   }
   return areas;
 }

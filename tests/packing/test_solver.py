@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -45,6 +45,22 @@ def test_every_packing_is_lawful(kind, rule):
         packing = pack(items, sequence=rule)
         twin.check(items.tolist(), packing)
         assert score(items[None], packing.sequence[None]) == [packing.area]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("unit", [0.1, 1 / 59, 2.54, 1e-9])
+def test_the_unit_of_the_sides_changes_no_packing(unit, dtype):
+    rng = np.random.default_rng(3)
+    for rule, longest in product(RULES, [4, 9, 60, 1500] * 3):
+        whole = rng.integers(1, longest, (9, 3))
+        scaled = whole.astype(dtype) * dtype(unit)
+        wanted, found = pack(whole, sequence=rule), pack(scaled, sequence=rule)
+        twin.check(scaled.tolist(), found)
+        assert found.sequence.tolist() == wanted.sequence.tolist()
+        assert found.positions / unit == pytest.approx(wanted.positions)
+        sequences = random_sequences(rng, 1, 5, 9)
+        areas = score(scaled[None], sequences) / unit**2
+        assert areas == pytest.approx(score(whole[None], sequences))
 
 
 @pytest.mark.parametrize("part", ["positions", "sizes", "bin", "sequence"])
