@@ -55,6 +55,16 @@ def test_the_first_entry_above_the_threshold_wins():
     assert to_classes(np.empty((0, 0))).tolist() == []
 
 
+def test_logits_are_refused_where_the_first_to_pass_is_not_the_largest():
+    logits = np.array([[-0.1, 1.1, 0.0], [0.9, -2.0, 7.5]])
+    with pytest.raises(ValueError, match=r"row 1 has scores outside 0 to 1.* pass scores > 0\.55"):
+        to_classes(logits)
+    with pytest.raises(ValueError, match="argmax"):
+        to_class(logits[1])
+    assert to_class(logits[0]) == 1
+    assert to_classes(logits > 0.55).tolist() == to_classes(logits, threshold=0).tolist() == [1, 0]
+
+
 def test_the_threshold_is_cast_first():
     assert to_class(np.float32([0.55, 0.56])) == 1
     assert to_class(np.float32([0.55, 0.56]), threshold=np.float64(0.55)) == 1

@@ -13,6 +13,8 @@ from feedline.runtime.errors import WrongArgument
 
 __all__ = ["to_class", "to_classes", "to_one_hot"]
 
+DEFAULT_THRESHOLD = 0.55
+
 
 def to_one_hot(
     classes: npt.ArrayLike,
@@ -65,7 +67,7 @@ def to_one_hot(
     return out
 
 
-def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
+def to_class(vector: npt.ArrayLike, *, threshold: float = DEFAULT_THRESHOLD) -> int:
     """Find the first class whose probability is above a threshold.
 
     Under the default threshold, scores outside 0 to 1, such as logits, are an error where that
@@ -93,7 +95,7 @@ def to_class(vector: npt.ArrayLike, *, threshold: float = 0.55) -> int:
     return int(passed.argmax())
 
 
-def to_classes(matrix: npt.ArrayLike, *, threshold: float = 0.55) -> Int64Array:
+def to_classes(matrix: npt.ArrayLike, *, threshold: float = DEFAULT_THRESHOLD) -> Int64Array:
     """Find the class of each row, as `to_class` does.
 
     Args:
@@ -127,4 +129,19 @@ def _passing(scores: Array, threshold: float) -> tuple[Array, str]:
     if scores.dtype.kind != "f":
         return scores >= 1, "of at least 1"
     with np.errstate(over="ignore"):
-        return scores > scores.dtype.type(threshold), f"above the threshold {threshold}"
+        passed = scores > scores.dtype.type(threshold)
+    if threshold == DEFAULT_THRESHOLD and scores.size:
+        _refuse_logits(np.atleast_2d(scores), np.atleast_2d(passed))
+    return passed, f"above the threshold {threshold}"
+
+
+def _refuse_logits(scores: Array, passed: Array) -> None:
+    """Several logits pass a threshold for probabilities, and the first is not the model's class."""
+    first = scores[np.arange(len(scores)), passed.argmax(axis=1)]
+    outdone = (passed & (scores > first[:, None])).any(axis=1)
+    for row in np.flatnonzero(outdone & ((scores < 0) | (scores > 1)).any(axis=1))[:1]:
+        raise ValueError(
+            f"row {row} has scores outside 0 to 1, as logits do, and its first entry above "
+            f"{DEFAULT_THRESHOLD} is not its largest. For the largest, use argmax. For the first, "
+            f"pass scores > {DEFAULT_THRESHOLD}."
+        )
