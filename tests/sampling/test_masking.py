@@ -51,6 +51,21 @@ def test_lists_of_one_length_are_masked_like_ragged_ones():
         assert np.array_equal(found, wanted.values.reshape(9, 4))
 
 
+def test_padding_is_no_target():
+    transform = [fl.mask("items", 1, token=1), lambda columns, rng: dict(columns)]
+    outputs = {"x": fl.pad("items"), "y": fl.pad("target"), "chosen": fl.pad("target", fill=0)}
+    (batch,) = fl.Loader(sequences([1, 2]), 2, transform=transform, outputs=outputs)
+    assert batch["x"].values.tolist() == [[1, 0], [1, 1]]
+    assert batch["y"].values.tolist() == [[3, -100], [4, 5]]
+    assert batch["chosen"].values.tolist() == [[3, 0], [4, 5]]
+
+
+def test_a_token_that_an_item_has_is_refused():
+    with pytest.raises(ValueError, match='"items" has the id 5 already'):
+        masked(sequences([1, 2]), 0.5, token=5)
+    assert masked(sequences([1, 2]), 1, token=6)[0].values.tolist() == [6, 6, 6]
+
+
 def test_masks_and_chances_outlast_a_resume_on_other_ranks():
     data = sequences(np.arange(50) % 9)
     transform = [

@@ -41,12 +41,14 @@ class Columns(dict[str, Column]):
         [5, 7]
     """
 
-    __slots__ = ("rows", "valid")
+    __slots__ = ("_fills", "rows", "valid")
 
     def __init__(self, columns: Chunk, rows: Int64Array, valid: Array | None = None) -> None:
         super().__init__(columns)
         self.rows = rows
         self.valid = valid
+        # What a transform asks `pad` to fill its columns with, where 0 would be a value.
+        self._fills: Mapping[str, float] = {}
 
     @property
     def _schema(self) -> Schema:

@@ -50,7 +50,7 @@ def pad(
     *,
     length: int | None = None,
     multiple: int = 1,
-    fill: float = 0,
+    fill: float | None = None,
     side: str = "right",
     terminal: float | None = None,
     keep: str | None = None,
@@ -65,7 +65,7 @@ def pad(
         length: The length of every batch. By default, that of the batch's longest row.
         multiple: The length is rounded up to a multiple of this, so that a compiler sees few
             shapes.
-        fill: The number that fills a row up.
+        fill: The number that fills a row up. The default is 0, or -100 for the target of `mask`.
         side: Where the filling goes, "right" or "left".
         terminal: A symbol to append to each row. `length`, the lengths and the mask count it.
         keep: What stays of a row longer than `length`, "first" or "last". By default, such a row is
@@ -83,8 +83,8 @@ def pad(
     """
     if keep is not None and one_of("keep", keep, ("first", "last")) and length is None:
         raise WrongArgument(f'keep="{keep}" needs length=, the number of entries to keep')
-    for name, symbol in ("fill", fill), ("terminal", 0 if terminal is None else terminal):
-        if not isinstance(symbol, numbers.Real | np.bool_):
+    for name, symbol in ("fill", fill), ("terminal", terminal):
+        if not isinstance(symbol, numbers.Real | np.bool_ | None):
             raise WrongArgument(f"{name} must be a number, not {symbol!r}")
     padding = _PadOptions(
         None if length is None else whole_number("length", length, least=1, most=2**62),
@@ -108,7 +108,7 @@ class _PadOptions:
 
     length: int | None
     multiple: int
-    fill: float
+    fill: float | None
     left: bool
     terminal: float | None
     keep: str | None
@@ -150,7 +150,7 @@ class _PadOptions:
 @functools.lru_cache(256)
 def _symbols(
     name: str,
-    fill: float,
+    fill: float | None,
     terminal: float | None,
     dtype: np.dtype[np.generic],
     shape: tuple[int, ...],
@@ -196,7 +196,10 @@ class PadColumn(BuiltInLayout):
         values, offsets = as_ragged(column, len(columns.rows))
         if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
             self.reads(columns._schema)
-        return self.padding.apply(self.column, values, offsets, columns.rows)
+        padding = self.padding
+        if padding.fill is None and self.column in columns._fills:
+            padding = replace(padding, fill=columns._fills[self.column])
+        return padding.apply(self.column, values, offsets, columns.rows)
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ def _completed(given: Columns, result: object, added: Chunk) -> Columns:
                 "to match and return it with the other columns"
             )
     chunk.rows, chunk.valid = rows, chunk["valid"] if "valid" in added else None
+    chunk._fills = {**given._fills, **getattr(result, "_fills", {})}
     return chunk
 
 

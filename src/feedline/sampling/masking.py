@@ -10,6 +10,7 @@ from feedline._native import order as native
 from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
 from feedline.columns.column import ColumnType, as_ragged
+from feedline.layouts.base import Columns
 from feedline.order.base import column_name
 from feedline.runtime.arguments import is_finite, whole_number
 from feedline.runtime.errors import UnknownColumn, WrongArgument
@@ -85,6 +86,11 @@ class Mask(BuiltInTransform):
         own = to_chunk({n: columns[n] for n in (self.column, self.target) if n in columns})
         dtype = self.adds(schema_of(own))[self.column].dtype
         values, offsets = as_ragged(given := own[self.column])
+        if (values == self.token).any():
+            raise ValueError(
+                f'"{self.column}" has the id {self.token} already, so it cannot stand for a hidden '
+                "entry. Pass a token= that no item has, such as one more than the largest id."
+            )
         lengths = np.diff(offsets)
         key, places, _ = row_stream(rng, len(lengths), fixed=False)
         # Each row gets a start of its own, from which its entries are numbered.
@@ -98,4 +104,7 @@ class Mask(BuiltInTransform):
         shown = np.where(hidden, dtype.type(self.token), values)
         targets = np.where(hidden, values.astype(np.int64), NO_TARGET)
         new = {self.column: shaped_like(given, shown), self.target: shaped_like(given, targets)}
-        return with_new(columns, new)
+        result = with_new(columns, new)
+        if isinstance(result, Columns):
+            result._fills = {self.target: NO_TARGET}
+        return result
