@@ -25,7 +25,8 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         linked = page.parent / target if target else page
         assert linked.exists(), target
-        if anchor:
+        assert page == PAGES[0] or ".." not in target, "the site has only the files of docs/"
+        if anchor and linked.parent.name != "api":  # `make docs` knows the docstrings' anchors
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 

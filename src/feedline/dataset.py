@@ -249,7 +249,8 @@ class Dataset:
             A view for each part.
 
         Examples:
-            >>> [len(part) for part in Dataset.from_arrays({"x": range(10)}).split([0.8, 0.2], seed=0)]
+            >>> data = Dataset.from_arrays({"x": range(10)})
+            >>> [len(part) for part in data.split([0.8, 0.2], seed=0)]
             [8, 2]
         """
         parts = split(self._table, fractions, seed, by)
@@ -388,9 +389,9 @@ class Dataset:
             in seconds for a `datetime64`. With no events, counts and sums are 0 and the rest NaN.
 
         Examples:
-            >>> log = Dataset.from_arrays({"item": [7, 7, 7], "time": [0, 5, 8], "click": [1, 0, 1]})
-            >>> log = log.with_aggregates({"click": "sum"}, by="item", time="time", windows=[6, None])
-            >>> [log[name].tolist() for name in ("item_count_6", "item_click_sum", "item_since")]
+            >>> log = Dataset.from_arrays({"ad": [7, 7, 7], "at": [0, 5, 8], "click": [1, 0, 1]})
+            >>> log = log.with_aggregates({"click": "sum"}, by="ad", time="at", windows=[6, None])
+            >>> [log[name].tolist() for name in ("ad_count_6", "ad_click_sum", "ad_since")]
             [[0, 1, 1], [0.0, 1.0, 1.0], [nan, 5.0, 3.0]]
         """
         lookback = Lookback(self._table, _events(events), by, time, delay, "with_aggregates")
