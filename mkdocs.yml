@@ -15,9 +15,11 @@ theme:
   features:
     - content.code.copy
     - navigation.footer
-    - navigation.tabs
+    - navigation.sections
     - search.highlight
     - toc.follow
+
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -27,7 +29,7 @@ markdown_extensions:
 
 plugins:
   - search:
-      separator: '[\s\-_.,:=()\[\]"`/]+' # so that "history" finds `Dataset.with_history`
+      separator: '[\s_.,:;=()\[\]"`/]+|--' # "history" finds `with_history`, and "k-core" is a word
   - mkdocstrings:
       handlers:
         python:
@@ -45,7 +47,7 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
-            line_length: 88
+            line_length: 100
             show_bases: false
             show_root_heading: true
             show_root_full_path: false
@@ -91,21 +93,21 @@ nav:
           - layouts.md
           - toolkit.md
       - The command: command.md
+      - API:
+          - feedline:
+              - api/datasets.md
+              - api/files.md
+              - api/formats.md
+              - api/loader.md
+              - api/layouts.md
+          - api/features.md
+          - api/metrics.md
+          - api/labels.md
+          - api/tsp.md
+          - api/packing.md
+          - api/nn.md
+          - api/ray.md
+          - api/svmlight.md
       - performance.md
       - architecture.md
       - development.md
-  - API:
-      - feedline:
-          - api/datasets.md
-          - api/files.md
-          - api/formats.md
-          - api/loader.md
-          - api/layouts.md
-      - api/features.md
-      - api/metrics.md
-      - api/labels.md
-      - api/tsp.md
-      - api/packing.md
-      - api/nn.md
-      - api/ray.md
-      - api/svmlight.md
