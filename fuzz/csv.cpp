@@ -59,6 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   dialect.spelling.decimal_comma = options[1] & 8;
   dialect.spelling.thousands = std::array{"", ".", ",", "\xc2\xa0"}[options[1] >> 4 & 3];
   if (options[1] & 64) dialect.spelling.missing = {"?", "-999"};
+  if (size & 2) dialect.header = {"a", "b"};
   const bool last = options[1] & 128;
   const std::vector plans = {plan_from(options[2], 0, false),
                              plan_from(options[3], 1, dialect.rest)};

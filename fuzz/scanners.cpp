@@ -26,7 +26,9 @@ std::unique_ptr<Scanner> make_scanner(uint8_t types, uint8_t options) {
 
   if (format == "libsvm") {
     const auto indented = IndentedWeights((options >> 6) % 3);
-    return libsvm_scanner(real, id, {flag(0), flag(2), count(4), count(5), indented});
+    return libsvm_scanner(real, id,
+                          {real, flag(0), flag(2), count(4), count(5), indented,
+                           flag(1) && !flag(0) ? Matrix::kFilledRows : Matrix::kNo});
   }
   if (format == "libffm") return libffm_scanner(real, id);
   if (format == "ipinyou") return ipinyou_scanner(real, id);

@@ -34,7 +34,7 @@ std::tuple<size_t, size_t, size_t, std::vector<std::pair<size_t, size_t>>, nb::l
     const Seen& s = column.seen;
     nb::list spellings;
     for (const std::string& spelling : s.spellings) spellings.append(bytes_of(spelling));
-    tallies.append(nb::make_tuple(s.kinds, s.numbers, s.texts, nb::tuple(spellings), s.first_rows,
+    tallies.append(nb::make_tuple(s.kinds, s.numbers, nb::tuple(spellings), s.first_rows,
                                   s.least_cells, s.most_cells, s.least_filled, s.most_filled));
   }
   return {block.bytes, block.lines, block.rows, std::move(block.jumps), faults, tallies};
@@ -82,7 +82,9 @@ void bind_csv(nb::module_& m) {
       .value("grouped", kGrouped)
       .value("nan", kNan)
       .value("zoned_time", kZonedTime)
-      .value("local_time", kLocalTime);
+      .value("local_time", kLocalTime)
+      .value("leading_zero", kLeadingZero)
+      .value("currency", kCurrency);
   nb::enum_<Reading>(m, "Reading")
       .value("text", Reading::kText)
       .value("integers", Reading::kIntegers)
@@ -106,9 +108,10 @@ void bind_csv(nb::module_& m) {
       .def(nb::init<bool, Text, std::vector<Text>>(), "decimal_comma"_a, "thousands"_a,
            "missing"_a);
   nb::class_<CsvDialect>(m, "CsvDialect")
-      .def(nb::init<Text, Quotes, size_t, size_t, bool, Spelling, size_t, bool>(), "delimiter"_a,
-           "quotes"_a, "columns"_a, "most_cells"_a, "rest"_a, "spelling"_a, "max_record_bytes"_a,
-           "skip_errors"_a);
+      .def(
+          nb::init<Text, Quotes, size_t, size_t, bool, Spelling, size_t, bool, std::vector<Text>>(),
+          "delimiter"_a, "quotes"_a, "columns"_a, "most_cells"_a, "rest"_a, "spelling"_a,
+          "max_record_bytes"_a, "skip_errors"_a, "header"_a);
   nb::class_<ColumnPlan>(m, "ColumnPlan")
       .def(nb::init<size_t, Reading, Text, bool, size_t, int64_t, uint64_t, bool, bool, bool, Text,
                     bool>(),

@@ -112,18 +112,24 @@ NB_MODULE(scan, m) {
   m.def("allow_vector_code", allow_vector_code, "allowed"_a);
   m.def("write_lines", write_parts, "parts"_a.noconvert(), "rows"_a, "indent"_a, "mark_reals"_a);
 
+  nb::enum_<Matrix>(m, "Matrix")
+      .value("no", Matrix::kNo)
+      .value("filled_rows", Matrix::kFilledRows)
+      .value("any_rows", Matrix::kAnyRows);
   nb::enum_<IndentedWeights>(m, "IndentedWeights")
       .value("refused", IndentedWeights::kRefused)
       .value("allowed", IndentedWeights::kAllowed)
       .value("on_all_rows", IndentedWeights::kOnAllRows);
   m.def(
       "libsvm_scanner",
-      [](Type real, Type id, bool multilabel, bool binary, std::optional<uint64_t> features,
-         std::optional<uint64_t> labels, IndentedWeights weights) {
-        return libsvm_scanner(real, id, {multilabel, binary, features, labels, weights});
+      [](Type real, Type id, Type label, bool multilabel, bool binary,
+         std::optional<uint64_t> features, std::optional<uint64_t> labels, IndentedWeights weights,
+         Matrix matrix) {
+        return libsvm_scanner(real, id,
+                              {label, multilabel, binary, features, labels, weights, matrix});
       },
-      "real"_a, "id"_a, "multilabel"_a, "binary"_a, "features"_a.none(), "labels"_a.none(),
-      "weights"_a);
+      "real"_a, "id"_a, "label"_a, "multilabel"_a, "binary"_a, "features"_a.none(),
+      "labels"_a.none(), "weights"_a, "matrix"_a);
   nb::exception<BlockTooWide>(m, "BlockTooWide");
   m.def(
       "slots_scanner",

@@ -131,6 +131,18 @@ class Splitter {
            (dialect_.rest || (cells <= dialect_.most_cells && filled <= dialect_.columns));
   }
 
+  // Whether the `filled` cells of a record are the header again, as where files were joined.
+  bool is_header(const std::string_view* cells, size_t filled) const {
+    const std::vector<std::string>& header = dialect_.header;
+    if (header.empty() || filled != header.size()) return false;
+    std::string_view first = cells[0];
+    if (first.starts_with("\xef\xbb\xbf")) {
+      first.remove_prefix(3);
+      if (first.size() > 1 && first[0] == '"') first = first.substr(1, first.size() - 2);
+    }
+    return first == header[0] && std::equal(header.begin() + 1, header.end(), cells + 1);
+  }
+
   // Whether each line from `at` to `end` is a record too, if quotes mean nothing.
   bool fits_without_quotes(const char* at, const char* end) const {
     for (size_t count; at <= end;) {
@@ -231,6 +243,8 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
   const bool doubled = separator > '"' && dialect.delimiter == std::string(2, separator);
   const bool plain = (doubled || dialect.delimiter.size() == 1) && !dialect.rest;
   const size_t columns = dialect.columns, limit = dialect.max_record_bytes;
+  const bool has_header = !dialect.header.empty() && !dialect.header.back().empty();
+  const char header_end = has_header ? dialect.header.back().back() : '\n';
   for (size_t next_line_of_row = 0; at < stop;) {
     if (tile_.starts.back() >= kTileCells && tile_.starts.size() > kLeastTileRows) read_tile();
     size_t used = tile_.starts.back();
@@ -244,6 +258,7 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
         const char* end = doubled ? Splitter::split_plain<2>(at, separator, columns, cells + used)
                                   : Splitter::split_plain<1>(at, separator, columns, cells + used);
         if (!end || static_cast<size_t>(end - at) > limit) break;
+        if (end[-1] == header_end && splitter.is_header(cells + used, columns)) break;
         tile_.starts.push_back(used += columns);
         at = next_line(end, stop);
       }
@@ -263,6 +278,8 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
       break;
     }
     if (record.unclosed && !last) break;
+    // In a table of one column, "" is a gap and no empty line.
+    const bool is_quoted_gap = record.has_quotes && record.cells == 1 && columns == 1;
     if (record.broken || (record.filled && !splitter.fits(record.cells, record.filled))) {
       block.faults.emplace_back(block.lines, splitter.fault(record, at));
       if ((block.faults.back().second.fatal = !dialect.skip_errors)) break;
@@ -270,7 +287,8 @@ CsvBlock CsvScanner::scan(std::span<const char> padded, bool last, const CsvDial
                splitter.fits_without_quotes(at, record.end)) {
       block.faults.emplace_back(block.lines, regular_both_ways());
       break;
-    } else if (record.filled) {
+    } else if (record.filled ? !splitter.is_header(&tile_.cells[used], record.filled)
+                             : is_quoted_gap) {
       if (block.lines != next_line_of_row) block.jumps.emplace_back(block.rows, block.lines);
       next_line_of_row = block.lines + 1;
       ++block.rows;

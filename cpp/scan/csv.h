@@ -23,6 +23,7 @@ struct CsvDialect {
   Spelling spelling;
   size_t max_record_bytes = SIZE_MAX;
   bool skip_errors = false;
+  std::vector<std::string> header;  // a record of these cells is passed over; the last is not empty
 };
 
 struct CsvBlock {

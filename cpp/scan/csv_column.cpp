@@ -28,8 +28,15 @@ constexpr uint64_t kZeros = 0x3030303030303030;
   return ((word + 0x7676767676767676) | word) & 0x8080808080808080;
 }
 
+// An integer such as "007", or a real that starts like one.
+[[gnu::always_inline]] inline bool has_leading_zero(std::string_view cell) {
+  const char* const at = cell.data() + (*cell.data() == '-' || *cell.data() == '+');
+  return at[0] == '0' && is_digit(at[1]);
+}
+
 // The fast path of integers: at most 15 digits, which every type but float32 holds exactly.
-[[gnu::always_inline]] inline bool read_short(std::string_view cell, int64_t& value) {
+// It takes leading zeros only with `zeros`.
+[[gnu::always_inline]] inline bool read_short(std::string_view cell, bool zeros, int64_t& value) {
   const bool negative = *cell.data() == '-';
   const char* const at = cell.data() + negative;
   const size_t count = cell.size() - negative;
@@ -45,7 +52,7 @@ constexpr uint64_t kZeros = 0x3030303030303030;
     return false;
   }
   value = static_cast<int64_t>(negative ? 0 - size : size);
-  return !others && !(negative && size == 0);
+  return !others && !(negative && size == 0) && (*at != '0' || count == 1 || zeros);
 }
 
 // The fastest path of reals: up to eight bytes of digits around one point.
@@ -69,7 +76,14 @@ template <class Real>
 [[gnu::always_inline]] inline bool read_plain_real(std::string_view cell, Real& value) {
   if (read_short_real(cell, value)) return true;
   const char* at = cell.data();
-  return parse_real(at, value) == Parsed::kOk && at == cell.data() + cell.size();
+  return !has_leading_zero(cell) && parse_real(at, value) == Parsed::kOk &&
+         at == cell.data() + cell.size();
+}
+
+// Whether a plain real below 2^24 comes back from float32, as seven digits always do.
+bool keeps_digits(std::string_view cell) {
+  double value = 0;
+  return cell.size() <= 8 || (read_plain_real(cell, value) && fits_float(value));
 }
 
 template <class T>
@@ -110,12 +124,13 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   const auto each = [&]<class T>(T* out, auto value_of) {
     for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
   };
+  const bool zeros = !plan.undecided;
   // The inner loops call nothing, so that all they need stays in registers.
   const auto integers = [=, this]<class T>(T* out, int64_t least, int64_t most, auto any) {
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = marked ? i : count;
       int64_t bits = 0;
-      for (int64_t value; i < end && read_short(cell_at(i), value); ++i) {
+      for (int64_t value; i < end && read_short(cell_at(i), zeros, value); ++i) {
         if (value < least || value > most) break;
         out[i] = static_cast<T>(value);
         bits |= value;
@@ -131,9 +146,14 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   };
   const bool plain = !spelling.decimal_comma && spelling.thousands.empty();
   const auto reals = [=, this]<class T>(T* out, T limit) {
+    const T small = sizeof(T) == 4 && (plan.undecided || plan.exact) ? kSmallReal : limit;
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = plain && !marked ? count : i;
-      while (i < end && read_plain_real(cell_at(i), out[i]) && std::abs(out[i]) < limit) ++i;
+      for (; i < end && read_plain_real(cell_at(i), out[i]); ++i) {
+        if (std::abs(out[i]) < small) [[likely]]
+          continue;
+        if (!(std::abs(out[i]) < limit && keeps_digits(cell_at(i)))) break;
+      }
       seen.numbers += i - first;
       if (i < count) out[i] = static_cast<T>(any_real(cell_at(i), row_at(i)));
     }
@@ -211,13 +231,8 @@ void CsvColumn::add_rest(std::span<const std::string_view> cells, size_t row) {
 }
 
 void CsvColumn::add_text(std::string_view cell, size_t row) {
-  if (plan.undecided && seen.spellings.size() < kMostSpellings) {
-    if (std::ranges::find(seen.spellings, cell) == seen.spellings.end()) {
-      noted(cell, row);
-    } else {
-      ++seen.texts;
-    }
-  }
+  const bool watched = plan.undecided && seen.spellings.size() < kMostSpellings;
+  if (watched && std::ranges::find(seen.spellings, cell) == seen.spellings.end()) noted(cell, row);
   char* const first = reinterpret_cast<char*>(values.room(cell.size() + 16));
   size_t size = cell.size();
   size <= 16 ? std::memcpy(first, cell.data(), 16) : std::memcpy(first, cell.data(), size);
@@ -243,11 +258,9 @@ Number CsvColumn::noted(std::string_view cell, size_t row) {
   }
   note(number.kind, row);
   seen.numbers += !(number.kind & (kGaps | kText));
-  if (number.kind == kText) {
-    ++seen.texts;
-    if (seen.spellings.size() < kMostSpellings && !std::ranges::count(seen.spellings, cell)) {
-      seen.spellings.emplace_back(cell);
-    }
+  if (number.kind == kText && seen.spellings.size() < kMostSpellings &&
+      !std::ranges::count(seen.spellings, cell)) {
+    seen.spellings.emplace_back(cell);
   }
   return number;
 }

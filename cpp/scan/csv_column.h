@@ -30,12 +30,12 @@ struct ColumnPlan {
   bool required = false;  // refuses gaps and text, which then have no say in the type
 };
 
-inline constexpr size_t kMostSpellings = 4;
+inline constexpr size_t kMostSpellings = 8;
 
 // What the cells of a block showed, whether or not the plan could hold them.
 struct Seen {
   uint32_t kinds = 0;
-  size_t numbers = 0, texts = 0;
+  size_t numbers = 0;
   std::vector<std::string> spellings;  // the first different ones of text
   // Each kind with the row of its first cell, but for the plain numbers of the fast paths.
   std::vector<std::pair<uint32_t, size_t>> first_rows;

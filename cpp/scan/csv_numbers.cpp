@@ -8,8 +8,26 @@
 namespace feedline {
 namespace {
 
-constexpr std::string_view kGapWords[] = {"NA",   "N/A",  "n/a",  "#N/A",
-                                          "NULL", "null", "None", "\\N"};
+constexpr std::string_view kGapWords[] = {"NA",   "N/A", "n/a", "#N/A", "NULL", "null",
+                                          "None", "\\N", "?",   "-",    "–",    "—"};
+constexpr std::string_view kCurrencies[] = {"$", "€", "£", "¥", "₹"};
+
+// Takes a currency sign, and any blank beside it, from either end of `cell`. Gives its kind, or 0.
+uint32_t take_currency(std::string_view& cell) {
+  constexpr std::string_view kFixedBlank = "\xc2\xa0";
+  if (is_digit(cell.front()) && is_digit(cell.back())) return 0;
+  for (uint32_t kind = kCurrency; const std::string_view sign : kCurrencies) {
+    if (cell.size() > sign.size() && (cell.starts_with(sign) || cell.ends_with(sign))) {
+      cell.starts_with(sign) ? cell.remove_prefix(sign.size()) : cell.remove_suffix(sign.size());
+      if (cell.starts_with(kFixedBlank)) cell.remove_prefix(kFixedBlank.size());
+      if (cell.ends_with(kFixedBlank)) cell.remove_suffix(kFixedBlank.size());
+      cell = trimmed(cell);
+      return kind;
+    }
+    kind <<= 1;
+  }
+  return 0;
+}
 
 // The length of the sign and the groups of digits that `cell` starts with, or 0 if it has no such
 // groups. The last has three digits, and those before it may have two, as in India.
@@ -36,6 +54,9 @@ Number read_ended(std::string_view cell, bool decimal_comma) {
     kind = size > INT64_MAX ? kUnsigned : kInteger;
     if (negative && size) kind = size - 1 > INT64_MAX ? kHuge : kNegative;
     if (whole == Parsed::kTooLarge) kind = kHuge;
+    if (const char* digits = first + !is_digit(*first); *digits == '0' && end - digits > 1) {
+      kind |= kLeadingZero;
+    }
   } else if (decimal_comma && kind != kBareReal && grouped_length(cell, {at, 1}) == cell.size()) {
     kind = mark == '.' ? kPointGroup : kCommaGroup;
   }
@@ -46,11 +67,21 @@ Number read_ended(std::string_view cell, bool decimal_comma) {
   }
   if (parsed == Parsed::kTooLarge) kind = kOverflow;
   if (std::isnan(real)) kind = kMissing | kNan;
-  if (std::abs(real) > 0x1p24 && static_cast<float>(real) != real) kind |= kPastFloat32;
+  if (!fits_float(real)) kind |= kPastFloat32;
   return {kind, negative ? 0 - size : size, real};
 }
 
 }  // namespace
+
+bool fits_float(double value) {
+  const double narrow = static_cast<float>(value);
+  if (!(std::abs(value) > kSmallReal) || narrow == value) return true;
+  for (int places = 1; places <= 8 && std::abs(value) < 0x1p24; ++places) {
+    const double scale = kExactPowers[places];
+    if (std::nearbyint(narrow * scale) / scale == value) return true;
+  }
+  return false;
+}
 
 bool NumberReader::is_marked_missing(std::string_view cell) const {
   return std::ranges::find(spelling_.missing, trimmed(cell)) != spelling_.missing.end();
@@ -60,8 +91,10 @@ Number NumberReader::read(std::string_view cell) {
   cell = trimmed(cell);
   if (cell.empty() || is_marked_missing(cell)) return {kEmpty, 0, NAN};
   constexpr std::string_view kMinusSign = "\xe2\x88\x92";  // as typeset tables have it
-  const bool minus = cell.starts_with(kMinusSign);
-  if (minus) cell.remove_prefix(kMinusSign.size());
+  const size_t minus_bytes = cell.starts_with(kMinusSign) ? kMinusSign.size() : cell[0] == '-';
+  const bool minus = minus_bytes && minus_bytes < cell.size();
+  if (minus) cell.remove_prefix(minus_bytes);
+  const uint32_t currency = take_currency(cell);
   const std::string& mark = spelling_.thousands;
   const size_t grouped = mark.empty() ? 0 : grouped_length(cell, mark);
   copy_.resize(std::max(copy_.size(), cell.size() + 2 + kPadding));
@@ -72,6 +105,7 @@ Number NumberReader::read(std::string_view cell) {
   *end = '\n';
   Number number = read_ended({copy_.data(), end}, spelling_.decimal_comma);
   if (grouped && number.kind != kText) number.kind |= kGrouped;
+  if (currency) number.kind = number.kind & (kText | kGaps) ? kText : number.kind | currency;
   return number;
 }
 

@@ -23,15 +23,23 @@ enum Kind : uint32_t {
   kCommaGroup = 1 << 10,  // "1,200", likewise
   kOverflow = 1 << 11,    // past float64
   kText = 1 << 12,
-  kPastFloat32 = 1 << 13,  // beyond 2^24, and float32 would change it
+  kPastFloat32 = 1 << 13,  // see `fits_float`
   kGrouped = 1 << 14,      // it had marks of thousands
   kNan = 1 << 15,          // the gap "nan"
   kZonedTime = 1 << 16,    // with an offset, or a count since 1970
   kLocalTime = 1 << 17,
+  kLeadingZero = 1 << 18,  // an integer such as "007"
+  kCurrency = 1 << 19,     // the first of one bit for each sign
 };
 
 inline constexpr uint32_t kGaps = kEmpty | kMissing;
 inline constexpr uint32_t kIntegers = kNegative | kInteger | kUnsigned;
+
+// Up to here, float32 keeps three decimal places, which is taken to be enough.
+inline constexpr double kSmallReal = 0x1p14;
+
+// Whether `value` is small, or float32 gives its digits back. Past 2^24 it must be exact.
+bool fits_float(double value);
 
 struct Spelling {
   bool decimal_comma = false;

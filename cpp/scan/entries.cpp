@@ -77,8 +77,9 @@ class Libsvm final : public EntryScanner {
  public:
   Libsvm(Type real, Type id, LibsvmOptions options) : options_(options) {
     if (options.multilabel) label_offsets_ = &add_offsets();
-    labels_ =
-        options.multilabel ? &add_ragged("label", id, *label_offsets_) : &add_column("label", real);
+    labels_ = options.multilabel ? &add_ragged("label", id, *label_offsets_)
+                                 : &add_column("label", options.label);
+    labels_->hidden = options.matrix != Matrix::kNo;
     add_entries(real, id, false);
     values_->hidden = options.binary;
     qids_ = &add_column("qid", Type::kInt64);
@@ -88,7 +89,12 @@ class Libsvm final : public EntryScanner {
  private:
   bool scan_line(const char* line, const char* end) override {
     const char* at = skip_blanks(line);
-    if (ends_record(*at)) return false;
+    const bool may_be_empty = options_.matrix == Matrix::kAnyRows && !lacks_line_end(end);
+    if (ends_record(*at) && (*at == '#' || !may_be_empty)) return false;
+    if (options_.matrix != Matrix::kNo) {
+      read_row(at, end);
+      return true;
+    }
     const char* token = at;
     at = options_.multilabel ? read_labels(at, at != line) : read_one_label(at);
     const char* weight = *at == ':' ? at + 1 : nullptr;
@@ -102,12 +108,16 @@ class Libsvm final : public EntryScanner {
       check_weight(token, weight && token != line && is_id(token, weight - 1), weight);
     }
     if (has_qid) at = read_qid(at + 4);
-    const size_t first_entry = ids_->size();
-    options_.binary ? read_bare_ids(at) : read_entries(at, end);
-    if (options_.features) check_below(*ids_, first_entry, *options_.features, "features");
+    read_row(at, end);
     if (weight) weights_->hidden = false;
     if (has_qid) qids_->hidden = false;
     return true;
+  }
+
+  [[gnu::always_inline]] void read_row(const char* at, const char* end) {
+    const size_t first_entry = ids_->size();
+    options_.binary ? read_bare_ids(at) : read_entries(at, end);
+    if (options_.features) check_below(*ids_, first_entry, *options_.features, "features");
   }
 
   static bool is_id(const char* first, const char* end) {

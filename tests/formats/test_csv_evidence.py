@@ -122,14 +122,6 @@ def test_a_first_record_of_one_of_many_classes_is_no_header():
     assert list(read("word\ttag\n" + words).schema) == ["word", "tag"]
 
 
-@pytest.mark.parametrize("text", ['a,b\n"1,5",7\n2,8\n', "a\tb\n1,5\t7\n2,0\t8\n"])
-def test_decimal_commas_that_stay_text_bring_advice(text):
-    with pytest.warns(UserWarning, match='thousands="." if these are decimal commas'):
-        fl.read(io.BytesIO(text.encode()))
-    assert read(text, fl.Csv(thousands="."))["a"].tolist() == [1.5, 2]
-    assert read(text, fl.Csv(lists={"a": ","}))["a"].row(0).tolist() == [1, 5]
-
-
 KINDS = {
     "id": lambda rng: rng.randrange(3, 1000),
     "price": lambda rng: rng.randrange(-400, 400) / 4 + 0.125 / 2,
@@ -184,7 +176,6 @@ REAL_FILES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*has text in column")
 @pytest.mark.parametrize("name", REAL_FILES)
 def test_real_logs_read_by_their_call_and_are_never_misread(real_data, name):
     (rows, options), path = REAL_FILES[name], real_data / "logs" / name
@@ -193,7 +184,7 @@ def test_real_logs_read_by_their_call_and_are_never_misread(real_data, name):
     lines = path.read_text(encoding).splitlines()[-rows:]
     firsts = [re.split(r"[\t,|: ]", line)[0] for line in lines]
     assert list(map(str, as_dict(data.select(next(iter(data.schema)))).popitem()[1])) == firsts
-    if "names" in options or "quoted" in options:
+    if options:
         for call, format in advised(lambda: fl.read(path, encoding=encoding)).items():
             assert len(fl.read(path, format, encoding=encoding)) == rows - ("header=True" in call)
     else:
@@ -218,3 +209,48 @@ def test_real_rests_have_their_shapes(real_data):
 def test_real_files_of_other_formats_are_refused(real_data, name, message):
     with pytest.raises(fl.FormatError, match=message):
         fl.read(real_data / "logs" / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (
+            "(0,25)\t1064\t174\n(1,7)\t5\n(2,3)\t6\n",
+            [["(0,25)", 1064, 174], ["(1,7)", 5], ["(2,3)", 6]],
+        ),
+        ("a;b,x,y\n", [["a;b", "x", "y"]]),
+        ("1,5;2,5;3,5\n", [[1.5, 2.5, 3.5]]),
+    ],
+)
+def test_a_rest_is_split_where_the_cells_are(text, rows):
+    assert cells_of(read(text, fl.Csv(names=["first", "*rest"]))) == rows
+
+
+@pytest.mark.parametrize(
+    "text", ["Route #1: 21 31\nRoute #2: 12\nCost 784\n", "2\n u1\n150 2 1\n42\n69\n"]
+)
+def test_lines_that_are_no_table_get_no_call(text):
+    assert advised(lambda: read(text)) == {}
+
+
+def test_numbers_beside_words_above_numbers_are_names():
+    data = read("click,purchase,101,121,122\n0,0,5,1,9\n1,0,7,1,3\n")
+    assert (len(data), list(data.schema)) == (2, ["click", "purchase", "101", "121", "122"])
+
+
+def test_a_matrix_without_labels_keeps_its_first_ids():
+    text = " 24:1 53:1\n 108:1 780:1\n"
+    [format] = advised(lambda: read(text)).values()
+    assert as_dict(read(text, format))["ids"] == [[24, 53], [108, 780]]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_a_matrix_below_its_shape(end):
+    rows = {"ids": [[3, 5], [2, 7]], "values": [[1, 1], [1, 0.5]]}
+    assert as_dict(read(f"2 9\n3:1 5:1\n2:1 7:0.5{end * 2}")) == rows
+    assert as_dict(read(f"3 9\n\n3:1\n2:1{end}"))["ids"] == [[], [3], [2]]
+    assert as_dict(read("2 9\n3:1\n\n"))["ids"] == [[3], []]
+    with pytest.raises(fl.FormatError, match="states 3 rows, but 2 follow"):
+        read(f"3 9\n3:1\n2:1{end}")
+    with pytest.raises(fl.FormatError, match=":2: the header states 9 features"):
+        read("1 9\n9:1\n")

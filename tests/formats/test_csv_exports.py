@@ -24,7 +24,6 @@ def by_each_advice(path):
     return [fl.read(path, eval(call)).to_arrow().to_pydict() for call in calls]
 
 
-@pytest.mark.filterwarnings("ignore:.*Pass missing=")
 @pytest.mark.parametrize(
     "text",
     [
@@ -77,18 +76,6 @@ def test_what_only_resembles_json_lines_is_refused_by_name(write, text, kind):
 
 def test_names_in_brackets_are_no_json(write):
     assert len(fl.read(write("[a],[b]\n"))) == 0
-
-
-@pytest.mark.parametrize(
-    ("text", "advice"),
-    [
-        ("user,items\n1,11|12\n2,4\n", 'lists={"items": "|"}'),
-        ("user,n\na,1\nuser,n\nb,2\n", "header is repeated"),
-    ],
-)
-def test_lists_and_repeated_headers_are_not_called_gaps(write, text, advice):
-    with pytest.warns(UserWarning, match=re.escape(advice)):
-        fl.read(write(text))
 
 
 def test_brackets_never_become_part_of_a_list(write):

@@ -6,7 +6,6 @@ from plain import as_dict
 import feedline as fl
 
 CLEAN = {"id": [1, 2], "name": ["a; b", "c"], "price": [1.5, 2.0]}
-WARNS = pytest.mark.filterwarnings("ignore:.*has text in column")
 ROWS = "1,a; b,1.5\n2,c,2\n"
 
 
@@ -45,7 +44,7 @@ def test_an_ordinary_variant_reads_as_the_clean_file(text, format):
     [
         ("a,b\nx,y\nz,\n", {"a": ["x", "z"], "b": ["y", ""]}),
         ("Names\na,b\nx,y\n", {"a": ["x"], "b": ["y"]}),
-        pytest.param("a,b\nx,y\n1,2\n", {"a": ["x", "1"], "b": ["y", "2"]}, marks=WARNS),
+        ("a,b\nx,y\n1,2\n", {"a": ["x", "1"], "b": ["y", "2"]}),
         ("a,,c\nx,y,z\n", {"a": ["x"], "column_2": ["y"], "c": ["z"]}),
         (",a\n0,x\n", {"column_1": [0], "a": ["x"]}),
         (",0,1\n0,5,6\n", {"column_1": [0], "0": [5], "1": [6]}),

@@ -2,7 +2,6 @@ import io
 import json
 import math
 import random
-import warnings
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
@@ -94,8 +93,6 @@ def test_a_table_that_is_regular_with_quotes_and_without_is_refused(any_block_si
 
 def test_further_spellings_of_a_gap(any_block_size):
     text = "a,b,c,d\n" + "1,?,?,ff\n—,2.5,x,?\n-999,-999,y,\n" * 3
-    with pytest.warns(UserWarning, match=r':3: .*"a".*missing=\["—"\]'):
-        read("a,b\n1,1\n—,2\n" + "—,3\n" * 50)
     data = read(text, missing=["?", "—", "-999"], hex=["d"])
     expected = {
         "a": [1.0, NAN, NAN],
@@ -219,7 +216,7 @@ def test_a_time_that_does_not_exist_is_a_bad_line(pattern, cell):
         (["16777217", "0.1"], "float64"),
         (["0.1", "-16777217.0"], "float64"),
         (["0.1", "1e39"], "float64"),
-        (["0.1", "16777218", "1e10", "inf", "16777215.9"], "float32"),
+        (["0.1", "16777218", "1e10", "inf", "16777.25", "99999.99"], "float32"),
     ],
 )
 def test_large_reals_and_the_small_ones_before_them_are_exact(any_block_size, cells, dtype):
@@ -291,9 +288,8 @@ def test_every_option_reaches_a_store_a_bookmark_and_the_cache(tmp_path, any_blo
     assert repr([p.chunk["x"] for p in resumed]) == repr([p.chunk["x"] for p in later])
 
 
-def test_a_few_hex_tokens_of_which_one_is_digits_bring_no_warning():
-    with warnings.catch_warnings(action="error"):
-        assert read("n,x\n1,a73ee510\n2,12345678\n3,a73ee510\n").schema["x"].text
+def test_a_few_hex_tokens_of_which_one_is_digits_are_text():
+    assert read("n,x\n1,a73ee510\n2,12345678\n3,a73ee510\n").schema["x"].text
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,12 @@ def test_names_like_those_of_parts_are_kept_or_refused():
         written(data.with_columns({"a.offsets": [0]}))
     with pytest.raises(ValueError, match="Rename"):
         written(data.with_columns({"a": ["text"]}))
+
+
+@pytest.mark.parametrize("array", [np.arange(3), np.ones((2, 3), "f4", order="F")])
+def test_an_npy_file_is_one_column(tmp_path, array):
+    np.save(path := tmp_path / "a.npy", array)
+    np.testing.assert_array_equal(fl.read(path)["data"], array, strict=True)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(fl.FormatError, match="shape"):
+        fl.read(path)

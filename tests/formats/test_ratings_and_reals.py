@@ -100,7 +100,8 @@ def test_large_reals_are_exact():
 @pytest.mark.parametrize(
     ("cell", "dtype", "wanted"),
     [
-        ("16777215.5", None, "float32"),
+        ("16777215.5", None, "float64"),
+        ("20000.1", None, "float32"),
         ("33554432.0", None, "float32"),
         ("nan", None, "float32"),
         ("-16777217.0", None, "float64"),

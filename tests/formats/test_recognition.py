@@ -5,7 +5,6 @@ import random
 import tarfile
 import zipfile
 
-import numpy as np
 import pytest
 
 import feedline as fl
@@ -117,13 +116,14 @@ def test_what_is_ambiguous_says_what_to_pass(text, line, advice):
 
 
 def test_foreign_files_are_named():
-    np.save(array := io.BytesIO(), np.arange(3))
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
         tar.addfile(tarfile.TarInfo("train.txt"))
     with zipfile.ZipFile(workbook := io.BytesIO(), "w") as parts:
         parts.writestr("xl/workbook.xml", "<workbook/>")
     for content, what in {
-        array.getvalue(): "NumPy array",
+        b"\x03" + bytes(7) + b"\xb0\x99\x49\x0e\n\x01\x00": "TFRecord",
+        b'{"4": [1, 2], "83": [4]}': "keys are ids",
+        b'{"4": [' + b"1, " * 2_000_000 + b"2]}": "keys are ids",
         archive.getvalue(): "tar archive",
         pickle.dumps([1]): "pickle",
         workbook.getvalue(): "Excel",

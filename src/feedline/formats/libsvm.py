@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from feedline.columns.column import Int64Array, Ragged
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.text.driver import BadRecord, Start
 from feedline.formats.text.lines import LineFormat
+from feedline.formats.text.reals import as_reals, wider_type
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
 from feedline.runtime.errors import FormatError
 from feedline.sources.files import File, resolve
@@ -26,8 +27,19 @@ ABSENT = {"qid": -1, "weight": 1}
 
 _SAMPLED_RECORDS = 200
 _WEIGHTED = re.compile(rb"\s*[^\s:]+:")
+_ENTRY = re.compile(rb"\s*\d+:")
 _INDENTED_ENTRY = re.compile(rb"\s+\d+:")
-_HEADER = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})[ \t]+(\d{1,19})[ \t]*")
+_COUNTS = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})(?:[ \t]+(\d{1,19}))?[ \t]*")
+_Column = TypeVar("_Column")
+
+
+class _LibsvmDialect(NamedTuple):
+    """What a file's first lines show. The counts are those of its header, if it has one."""
+
+    weights: native.IndentedWeights
+    features: int | None = None
+    labels: int | None = None
+    matrix: native.Matrix = native.Matrix.no
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +48,9 @@ class Libsvm(LineFormat):
 
     Gives `label`, ragged `ids` and `values`, and `qid` and `weight` where the file has them.
     `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare `id`
-    for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0. Reals are
-    `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0. Ids are
+    `id_dtype`. Reals are `dtype`: by default float32, but for large labels that need float64. A
+    line longer than `max_line_bytes` is refused.
 
     >>> import io, feedline as fl
     >>> data = fl.read(io.BytesIO(b"1,4 7:0.5 3:2"), fl.Libsvm(multilabel=True))
@@ -46,7 +59,9 @@ class Libsvm(LineFormat):
     """
 
     name: ClassVar[str] = "libsvm"
+    _only_wide_column = "label"
 
+    dtype: str | None = None
     multilabel: bool = False
     binary: bool = False
     query_file: str | os.PathLike[str] | None = None
@@ -57,18 +72,28 @@ class Libsvm(LineFormat):
         self._check_path("query_file")
 
     def _start(self, head: bytes, path: str) -> Start:
-        """The extreme-classification files begin with `rows features labels`."""
+        """Extreme-classification files begin with `rows features labels`, or `rows features`."""
         records = _first_records(head)
-        header = records and _HEADER.fullmatch(records[0][1])
-        # With bare ids, three numbers are a row, unless the next row has values.
-        if not header or (self.binary and not (self.multilabel and b":" in records[:2][-1][1])):
-            return Start((None, None, _indented_weights(records)))
-        rows, features, labels = map(int, header.groups())
-        dialect = features, labels, _indented_weights(records[1:])
-        return Start(dialect, skip_lines=records[0][0], records=rows)
+        if counts := records and _COUNTS.fullmatch(records[0][1]):
+            rows, features, following = int(counts[1]), int(counts[2]), records[:2][-1][1]
+            dialect = _LibsvmDialect(_indented_weights(records[1:]), features)
+            if not (counts[3] or (self.binary and self.multilabel)) and _ENTRY.match(following):
+                has_empty_rows = len(records) - 1 != rows
+                matrix = native.Matrix.any_rows if has_empty_rows else native.Matrix.filled_rows
+                return Start(dialect._replace(matrix=matrix), records[0][0], rows)
+            # With bare ids, three numbers are a row, unless the next row has values.
+            if counts[3] and (not self.binary or (self.multilabel and b":" in following)):
+                return Start(dialect._replace(labels=int(counts[3])), records[0][0], rows)
+        return Start(_LibsvmDialect(_indented_weights(records)))
 
-    def _scanner(self, dialect: Any) -> native.Scanner:
-        return native.libsvm_scanner(*self._types, self.multilabel, self.binary, *dialect)
+    def _scanner(self, dialect: _LibsvmDialect) -> native.Scanner:
+        weights, features, labels, matrix = dialect
+        label, ids = self._types
+        real = native.Type[self.dtype or "float32"]
+        listed = self.multilabel and matrix == native.Matrix.no
+        return native.libsvm_scanner(
+            real, ids, label, listed, self.binary, features, labels, weights, matrix
+        )
 
     def _scan(
         self, files: Sequence[File], options: ScanOptions, after: Bookmark = None
@@ -94,14 +119,22 @@ class Libsvm(LineFormat):
             raise FormatError(f"the groups add up to {total} rows, but the data has {done}", path)
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        return _in_order({**so_far, **found})
+        merged = {**so_far, **found}
+        if "label" in so_far and "label" in found:
+            merged["label"] = wider_type(so_far["label"], found["label"])
+        elif "label" in merged and "ids" in so_far and "ids" in found:
+            return super()._widen(so_far, found)  # a matrix has no labels
+        return _in_order(merged)
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         rows = chunk_rows(chunk)
-        return {
+        whole = {
             name: chunk[name] if name in chunk else np.full(rows, ABSENT[name], kind.dtype)
             for name, kind in schema.items()
         }
+        if "label" in whole and whole["label"].dtype != (dtype := schema["label"].dtype):
+            whole["label"] = as_reals("label", whole["label"], dtype, exact=False)
+        return whole
 
     def _side_files(self, files: Sequence[File]) -> list[str]:
         return [] if self.query_file is None else [os.fspath(self.query_file)]
@@ -137,7 +170,7 @@ class Libsvm(LineFormat):
         return [*parts, LinePart([(" ", ids.values, one)], ids.offsets)]
 
 
-def _in_order(columns: dict[str, Any]) -> dict[str, Any]:
+def _in_order(columns: dict[str, _Column]) -> dict[str, _Column]:
     return {name: columns[name] for name in ("label", "ids", "values", *ABSENT) if name in columns}
 
 

@@ -114,6 +114,7 @@ class _RatingsTable(Csv):
         return Stated(self.delimiter, numeric=True, naming=self._named)
 
     def _rule_for(self, tally: Tally) -> CellRule:
+        tally = tally._replace(kinds=tally.kinds & ~Kind.leading_zero)
         if self.names is None or tally.kinds & Kind.nan:
             tally = tally._replace(kinds=tally.kinds | Kind.bare_real)
         return self._of_numbers(super()._rule_for(tally))

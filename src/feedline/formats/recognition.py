@@ -1,5 +1,6 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -22,9 +23,9 @@ _MAGIC = {
     arrow.FILE_MAGIC + b"\0": "arrow",
     arrow.STREAM_MAGIC: "arrow",
     b"PK\x03\x04": "npz",
+    b"\x93NUMPY": "npz",
 }
 _FOREIGN = {
-    rb"\x93NUMPY": "one NumPy array. Pass numpy.load(path) to fl.Dataset.from_arrays",
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, or pass tarfile's extractfile(name)",
     rb"\x80[\x02-\x05]": "a pickle, which feedline never loads",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "a web page or XML. Did a download fail?",
@@ -32,6 +33,7 @@ _FOREIGN = {
     rb"\x89HDF": "HDF5. Pass the arrays that h5py reads to fl.Dataset.from_arrays",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x8b": "packed in another way. Unpack it first",
     rb"%%MatrixMarket": "Matrix Market. Convert it with scipy.io.mmread and scipy.sparse.save_npz",
+    rb"(?s)(?!\0{3}).{3}\0{5}(.{4}\n|..(?!\0\0))": "a TFRecord file. Save its examples as Parquet",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
 }
 
@@ -62,13 +64,9 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             return name
         blank, lines = _first_lines(file, encoding)
         if _JSON.match("\n".join(lines[:_RECORDS])):
-            if re.match(_FRAME, lines[0]) and not any(lines[1:]):
-                raise FormatError(
-                    "this is a whole data frame as one JSON object. Write it with "
-                    'to_json(orient="records", lines=True), or pass format="jsonl" for one row.',
-                    file.name,
-                    blank + 1,
-                )
+            if not any(lines[1:]) and (reason := _table_in_one_object(lines[0])):
+                reason += ', or pass format="jsonl" for one row.'
+                raise FormatError(reason, file.name, blank + 1)
             return "jsonl"
         if any(map(_without_comment, lines)):
             try:
@@ -76,6 +74,23 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             except FormatError as error:
                 raise FormatError(error.reason, file.name, blank + (error.line or 1)) from None
     return "libsvm"
+
+
+def _table_in_one_object(line: str) -> str | None:
+    """Says what a file of one JSON object holds, if that is many rows."""
+    if re.match(_FRAME, line):
+        call = 'to_json(orient="records", lines=True)'
+        return f"this is a whole data frame as one JSON object. Write it with {call}"
+    try:
+        keys = list(json.loads(line))
+    except (ValueError, RecursionError):  # only the start of a long line is here
+        keys = re.findall(r'^\s*\{\s*"([^"]*)"', line)
+    if keys and all(isinstance(key, str) and key.isdecimal() for key in keys):
+        return (
+            "this is one JSON object whose keys are ids. Load it as `d` with json.load and call "
+            'fl.Dataset.from_arrays({"id": list(map(int, d)), "value": list(d.values())})'
+        )
+    return None
 
 
 def _by_magic(file: File) -> str | None:
@@ -122,18 +137,22 @@ def _by_lines(lines: list[str], path: str) -> str:
     kinds = [_kind_of(_without_comment(record)) for record in records]
     # The lines vote, so that a damaged one is reported by the reader of the right format.
     votes = Counter(kinds)
+    if re.fullmatch(r"\s*\d+\s+\d+\s*", records[0]) and set(kinds[1:]) == {_NUMERIC_PAIRS}:
+        return "libsvm"  # a matrix below its shape
     others, pairs = votes.pop(_OTHER, 0), votes.pop(_NUMERIC_PAIRS, 0)
     del votes[_BARE_NUMBERS]
     if votes.total() + pairs >= max(others, 1) and not (kinds[0] == _OTHER and _is_table(lines)):
         if votes:
             return votes.most_common(1)[0][0]
-        raise FormatError(
-            'these lines hold only pairs of numbers. Pass format="slots" for slot:value, '
-            'fl.Slots(value_first=True) for value:slot, or format="libsvm" for label:weight '
-            "before id:value.",
-            path,
-            numbers[kinds.index(_NUMERIC_PAIRS)],
-        )
+        first = kinds.index(_NUMERIC_PAIRS)
+        calls = "fl.Libsvm(multilabel=True) for id:value without labels"
+        if not records[first][0].isspace():  # which is where a label would stand
+            calls += (
+                ', format="slots" for slot:value, fl.Slots(value_first=True) for value:slot, or '
+                'format="libsvm" for label:weight before id:value'
+            )
+        reason = f"these lines hold only pairs of numbers. Pass {calls}."
+        raise FormatError(reason, path, numbers[first])
     from feedline.formats.table_recognition import kind_of_table
 
     return kind_of_table(lines, records, numbers[0], path)

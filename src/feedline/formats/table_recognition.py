@@ -99,4 +99,5 @@ def _check_one_column(layout: Layout, path: str) -> None:
             if len(names) in map(len, rows) or (other != " " and len(names) == 1):
                 calls = f"{csv_call(delimiter=other)} if these are columns, or {calls}"
             reason = f"found one column, whose cells have several parts. Pass {calls}"
-            raise FormatError(f'{reason}, or format="csv" for a column of text.', path, layout.line)
+            text = f"{csv_call(types={name: 'text'})} for a column of text"
+            raise FormatError(f"{reason}, or {text}.", path, layout.line)

@@ -1,12 +1,20 @@
-"""The calls that an error offers for a table whose first row is in doubt."""
+"""The calls that an error offers for a table whose first row, or whose times, are in doubt."""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
 
 from feedline.formats.csv.evidence import is_gap, is_value
 from feedline.formats.text.first_lines import Row, is_number, without_padding
 
 _MOST_NAMES = 8
+_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d/%m/%y", "%m/%d/%y", "%d/%b/%Y", "%d/%b/%y")
+_NAMED_DAYS = ("%b %d, %Y", "%B %d, %Y", "%d %B %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+# The digits of a count since 1970 in each unit, for the years 1973 to 2286.
+_UNITS = {9: "s", 10: "s", 12: "ms", 13: "ms", 15: "us", 16: "us", 18: "ns", 19: "ns"}
 
 
 def csv_call(**options: object) -> str:
@@ -44,6 +52,22 @@ def calls_without_header(records: Sequence[Row], delimiter: str, given: str | No
         call = csv_call(names=["label", "*features"], delimiter=given)
         calls.append(f"{call} for a label and its features")
     return calls
+
+
+def patterns_for(name: str, cell: str) -> str:
+    """A sentence with the options for `times` that read `cell`, or nothing if none is known."""
+    cell = cell.strip()
+    mark = next((mark for mark in "/.-" if mark in cell[:5]), " ")
+    days = [day.replace("/", mark) for day in _DAYS] + list(_NAMED_DAYS)
+    patterns = []
+    for pattern in map("".join, product(days, _CLOCKS)):
+        with suppress(ValueError):
+            datetime.strptime(cell, pattern)
+            patterns.append(pattern)
+    if (whole := cell.partition(".")[0]).isdecimal() and len(whole) in _UNITS:
+        patterns.append(_UNITS[len(whole)])
+    options = (f"times={json.dumps({name: pattern}, ensure_ascii=False)}" for pattern in patterns)
+    return f". Pass {' or '.join(options)}." if patterns else ""
 
 
 def _has_mixed_column(rows: list[list[str]], ragged: bool) -> bool:

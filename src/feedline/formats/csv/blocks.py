@@ -14,6 +14,7 @@ from feedline._native import scan as native
 from feedline._native.scan import PADDING, Misfit, Quotes
 from feedline.columns.chunks import map_rows
 from feedline.columns.column import Array, Column, Ragged, take_column
+from feedline.formats.csv.advice import patterns_for
 from feedline.formats.csv.head import Layout, Stated
 from feedline.formats.csv.rules import CellRule, Tally
 from feedline.formats.text.driver import Fault, OpenFile, ScannedBlock
@@ -126,7 +127,7 @@ class BlockReader:
         quotes = Quotes.plain if settings.stated.quoted is False else Quotes.quoting
         if settings.stated.quoted is None and delimiter not in (",", ";"):
             quotes = Quotes.doubted
-        commas = delimiter == ";" or settings.thousands == "."
+        commas = delimiter == ";" or settings.thousands not in ("", ",")
         dialect = native.CsvDialect(
             delimiter,
             quotes,
@@ -136,6 +137,7 @@ class BlockReader:
             native.Spelling(commas, settings.thousands, settings.missing),
             settings.max_line_bytes,
             settings.skip_errors,
+            layout.repeated,
         )
         places = {name: place for place, name in enumerate(layout.names)}
         plans = [
@@ -159,7 +161,10 @@ class BlockReader:
                 if row not in bad_rows or fatal:
                     spelled = cell.decode(errors="backslashreplace")
                     stored = name in self._settings.stored
-                    bad_rows[row] = rule.complaint(name, misfit, spelled, stored), fatal
+                    reason = rule.complaint(name, misfit, spelled, stored)
+                    if rule.cells == "times" and not skip:  # too slow for each of many lines
+                        reason += patterns_for(name, spelled)
+                    bad_rows[row] = reason, fatal
                 if fatal or not skip:
                     break
             for row in _rows_not_utf8(chunk[name]) if rule.cells == "text" else ():

@@ -1,17 +1,18 @@
 """What only a column's cells together show: that it has two readings, or times that do not mix."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from feedline._native.scan import Kind
 from feedline.columns.meaning import NO_ZONE, UTC, Meaning, Meanings
 from feedline.formats.csv.blocks import CsvBlock
-from feedline.formats.csv.rules import COMMAS, CellRule, Tally
+from feedline.formats.csv.rules import CellRule, Tally
+from feedline.formats.csv.spellings import NumberReading, readings_of
 from feedline.formats.text.first_lines import shown
 from feedline.runtime.errors import FormatError
 
-_GROUPS = Kind.point_group | Kind.comma_group | Kind.grouped
+# For each mark, the kinds of numbers in which it surely marks decimals, and perhaps thousands.
+_MARKS = {".": (Kind.point_real, Kind.point_group), ",": (Kind.comma_real, Kind.comma_group)}
 _TIMES = Kind.zoned_time | Kind.local_time
 
 
@@ -19,10 +20,11 @@ class Doubts:
     """The kinds of cells in each column, and where each kind first stands.
 
     The user has chosen the types of the columns in `chosen`, and perhaps the mark of `thousands`.
+    `call` spells the user's call with further options.
     """
 
-    def __init__(self, chosen: Collection[str], thousands: str) -> None:
-        self._chosen, self._thousands = chosen, thousands
+    def __init__(self, chosen: Collection[str], thousands: str, call: Callable[..., str]) -> None:
+        self._chosen, self._thousands, self._call = chosen, thousands, call
         self._kinds: dict[str, int] = defaultdict(int)
         self._firsts: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
 
@@ -47,44 +49,62 @@ class Doubts:
             if self._kinds[name] & _TIMES
         }
 
-    def warn_of_text(self, tallies: Mapping[str, Tally]) -> None:
+    def refuse_text(self, tallies: Mapping[str, Tally]) -> None:
+        """Raises if columns are text only because of how their numbers are spelled."""
+        doubtful = {}
         for name, tally in tallies.items():
-            if (places := self._places(name, Kind.text)) and (doubt := tally.doubt(name)):
-                warnings.warn(f"{places[0][0]}:{places[0][1]}: {doubt}", stacklevel=2)
+            readings = [r for r in readings_of(tally) if not (r.thousands and self._thousands)]
+            if readings and self._places(name, Kind.text):
+                doubtful[name] = readings
+        if not doubtful:
+            return
+        # The column with the fewest readings says most about the others.
+        name = min(doubtful, key=lambda name: len(doubtful[name]))
+        calls = [f"{self._call_for(r, doubtful)} {r.purpose}" for r in doubtful[name]]
+        calls.append(f"{self._call(types=dict.fromkeys(doubtful, 'text'))} for text")
+        cell = shown(tallies[name].spellings[0].decode(errors="backslashreplace"))
+        reason = f"column {shown(name)} would be text because of cells such as {cell}"
+        place = self._places(name, Kind.text)[0]
+        raise FormatError(f"{reason}. Pass {', or '.join(calls)}.", *place)
 
-    def refuse_groups(self, rules: Mapping[str, CellRule], decimal_marks: Collection[str]) -> None:
-        """Raises for 1.200 in a file with decimal commas, where it may be 1200; and the reverse."""
-        thousands = self._thousands
+    def _call_for(self, wanted: NumberReading, doubtful: Mapping[str, list[NumberReading]]) -> str:
+        """The call that reads all doubtful columns, each in the `wanted` way if it can be."""
+        chosen = {
+            name: next((r for r in readings if r.purpose == wanted.purpose), readings[0])
+            for name, readings in doubtful.items()
+        }
+        marks = (reading.thousands for reading in [wanted, *chosen.values()])
+        return self._call(
+            thousands=next(filter(None, marks), None),
+            lists={name: reading.between for name, reading in chosen.items() if reading.between},
+            missing=[word for reading in chosen.values() for word in reading.words],
+        )
+
+    def refuse_numbers(self, rules: Mapping[str, CellRule]) -> None:
+        """Raises for numbers that may mean something else, as 1.200 may beside semicolons."""
         numeric = {name: self._kinds[name] for name in rules if rules[name].cells != "text"}
-        marks = set(decimal_marks)
-        marks.update("," for kinds in numeric.values() if kinds & COMMAS)
-        marks.update("." for kinds in numeric.values() if kinds & Kind.point_real)
-        plain_commas = any(kinds & Kind.comma_real for kinds in numeric.values())
+        decimals = {m for m in _MARKS if any(kinds & _MARKS[m][0] for kinds in numeric.values())}
         for name, kinds in numeric.items():
-            if not (places := self._places(name, _GROUPS)):
-                continue
             column = shown(name)
-            mixed = {".": Kind.point_real, ",": Kind.comma_real}.get(thousands, 0)
-            if kinds & Kind.grouped and kinds & mixed:
-                reason = (
-                    f'in column {column}, "{thousands}" marks thousands here but decimals '
-                    'elsewhere. Write the numbers alike, or pass "text" for it in types=.'
-                )
-                raise FormatError(reason, *places[0])
-            if thousands or name in self._chosen:
-                continue
-            if kinds & Kind.point_group and not kinds & Kind.point_real and "," in marks:
-                mark, other = ".", "commas"
-            elif kinds & Kind.comma_group and not plain_commas and "." in marks:
-                mark, other = ",", "points"
-            else:
-                continue
-            raise FormatError(
-                f'column {column} has "{mark}" before three digits, and the file has decimal '
-                f'{other}. Pass fl.Csv(thousands="{mark}") if it marks thousands, or '
-                f'fl.Csv(types={{{column}: "float64"}}) if it marks decimals too.',
-                *places[0],
-            )
+            if (signs := kinds & -Kind.currency).bit_count() > 1:
+                call = self._call(types={name: "text"})
+                reason = f"column {column} has several currencies. Pass {call} for text."
+                raise FormatError(reason, *self._places(name, signs)[-1])
+            for mark, (decimal, group) in _MARKS.items():
+                if mark == self._thousands and kinds & Kind.grouped and kinds & decimal:
+                    reason = (
+                        f'in column {column}, "{mark}" marks thousands here but decimals '
+                        f"elsewhere. Write the numbers alike, or pass {self._call(types={name: 'text'})}."
+                    )
+                    raise FormatError(reason, *self._places(name, Kind.grouped)[0])
+                settled = self._thousands or name in self._chosen or decimals == {mark}
+                if kinds & group and not kinds & decimal and not settled:
+                    raise FormatError(
+                        f'each "{mark}" in column {column} stands before three digits. Pass '
+                        f"{self._call(thousands=mark)} if it marks thousands, or "
+                        f"{self._call(types={name: 'float64'})} if it marks decimals.",
+                        *self._places(name, group)[0],
+                    )
 
     def _places(self, name: str, kinds: int) -> list[tuple[str, int]]:
         """The file and line of the first cell of each of `kinds`, in order."""

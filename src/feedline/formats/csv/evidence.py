@@ -6,13 +6,16 @@ from itertools import islice
 
 from feedline.formats.text.first_lines import Row, is_number, without_padding
 
-_GAP = re.compile(r"|#?N/A|n/a|NA|NULL|null|None|\\N|(?i:nan)|[-?—]")
+_GAP = re.compile(r"|#?N/A|n/a|NA|NULL|null|None|\\N|(?i:nan)|[-?\u2013—]")
 _DATE = re.compile(
     r"(\d{4}-\d\d-\d\d|\d\d?[-./ ](\d\d?|[A-Za-z]{3})[-./ ]\d\d(\d\d)?|\d{4}/\d\d?/\d\d?)"
     r"([T ]\d\d?:\d\d[-+:.\dZ ]*([AP]M|UTC)?)?"
 )
 _YEAR = re.compile("(19|20)[0-9][0-9]")
-_OTHER_NUMBER = re.compile(r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?)", re.I)
+_OTHER_NUMBER = re.compile(
+    r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?|[$€£¥₹]\s?\d[\d,.]*|\d[\d,.]*\s?[$€£¥₹])",
+    re.I,
+)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _DIGITS = re.compile(r"\d+")
 _TOKEN = re.compile(r"(?=.*\d)[0-9a-f]{6,}|(?=.*\d)[0-9A-F]{6,}|[0-9a-f-]{36}")

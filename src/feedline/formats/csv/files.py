@@ -15,8 +15,6 @@ from feedline.sources.files import File
 
 _SAMPLE_BYTES = 16 << 10
 _BRACKETED = re.compile(r"\[[^][]*+\]")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
-_DECIMAL_POINT = re.compile(r"[-+]?(?![1-9]\d{0,2}\.\d{3}\Z)\d*\.\d+")
 
 
 class CsvFiles:
@@ -24,8 +22,7 @@ class CsvFiles:
 
     `names` are the first file's, in the letter case of the `stored` columns that it is appended to.
     Those in `unnamed` were empty in its header, and are made up.
-    `first` is its layout, and `sample` its first lines of records. `decimal_marks` are those that
-    the first records of any file show beside semicolons.
+    `first` is its layout, and `sample` its first lines of records.
     """
 
     def __init__(
@@ -40,7 +37,6 @@ class CsvFiles:
         self.files = [rereadable(file, encoding, limit, copies) for file in files]
         self._stated, self._limit, self._stored = stated, limit, stored
         self._layouts: dict[File, Layout | None] = {}
-        self.decimal_marks: set[str] = set()
         self.names: list[str] = []
         self.unnamed: set[str] = set()
         self.first: Layout | None = None
@@ -97,19 +93,12 @@ class CsvFiles:
         if text.file not in self._layouts:
             layout = _checked_layout(text, self._stated, self._limit, self.names)
             if layout:
-                if layout.delimiter == ";":
-                    self._note_decimal_marks([c for row in layout.sample for c in row.cells])
                 if not self.first:
                     self.unnamed = set(_column_names(layout)) - set(layout.names)
                     self._first_records = layout.sample
                 layout = layout._replace(names=self._matched(layout, text.file.name), sample=[])
             self._layouts[text.file] = layout
         return self._layouts[text.file]
-
-    def _note_decimal_marks(self, cells: list[str]) -> None:
-        for mark, pattern in ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT)):
-            if any(map(pattern.fullmatch, cells)):
-                self.decimal_marks.add(mark)
 
     def _matched(self, layout: Layout, path: str) -> list[str]:
         names = _column_names(layout)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import ClassVar, cast
 
 import numpy as np
@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from feedline.columns.chunks import Schema
 from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.csv.advice import csv_call
 from feedline.formats.csv.blocks import Settings
+from feedline.formats.csv.doubts import Doubts
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.head import Stated
 from feedline.formats.csv.rules import CellRule, Tally
@@ -28,7 +30,9 @@ class Csv(Delimited):
     """The format of any table. A column's type follows from its cells in all files.
 
     Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`:
-    by default float32, or float64 if float32 would change one beyond 2**24. The rest is text.
+    by default float32, or float64 if float32 would lose digits of a large one. The rest is text,
+    and so are integers of which one has a leading zero.
+
     `types` maps names to "text" or a NumPy type of numbers instead. The columns in `hex` hold hex
     tokens, -1 if empty. `lists` maps names to what separates a cell's entries, and `times` to
     "iso", a pattern such as "%y%m%d%H", or the unit of a count since 1970 ("s", "ms", "us", "ns").
@@ -155,7 +159,19 @@ class Csv(Delimited):
                 options.skip_errors,
                 frozenset(stored),
             )
-            yield from CsvScan(table, settings, options, types, chosen).pieces(after, files[0].name)
+            doubts = Doubts(chosen, settings.thousands, self._call_with)
+            yield from CsvScan(table, settings, options, types, doubts).pieces(after, files[0].name)
+
+    def _call_with(self, **more: object) -> str:
+        """These options and `more`, as a user would type them."""
+        plain, options = asdict(Csv()), asdict(self)
+        for name, added in more.items():
+            if isinstance(added, dict):
+                added = options[name] | added
+            elif isinstance(added, list):
+                added = tuple(dict.fromkeys([*options[name], *added]))
+            options[name] = added or options[name]
+        return csv_call(**{n: options[n] for n in plain if options[n] != plain[n]})
 
     def _rule_for(self, tally: Tally) -> CellRule:
         return tally.rule(self.dtype, self.id_dtype)

@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     passed_over: list[tuple[int, str]]  # the titles, each with its line
     cells: int  # the most that a record may have, with empty ones after the named
     sample: list[Row]  # the first records
+    repeated: Sequence[str] = ()  # the header's cells, if no record could have the same
 
 
 class Stated(NamedTuple):
@@ -84,12 +85,16 @@ class Head:
     def split(self, delimiter: str, count: int = ROWS) -> list[Row]:
         """The first rows that are not empty. Blanks that align a table are one separator."""
         found = split_rows(self.text, delimiter, self._quoting)
-        filled = (Row(row.line + self._before, row.cells) for row in found if any(row.cells))
-        rows = list(islice(filled, count))
+        numbered = (Row(row.line + self._before, row.cells) for row in found)
+        rows = list(islice(filter(self._is_filled, numbered), count))
         if delimiter != " ":
             return rows
-        aligned = [Row(line, list(filter(None, cells))) for line, cells in rows]
+        aligned = [Row(line, list(filter(None, cells)) or [""]) for line, cells in rows]
         return rows if self._regular(rows) > self._regular(aligned) else aligned
+
+    def _is_filled(self, row: Row) -> bool:
+        """False for an empty line or a row of separators. pandas writes a lone gap as `""`."""
+        return any(row.cells) or (self.line(row.line) == '""' and not self._ragged)
 
     def separator(self) -> str:
         """The best separator, or a comma for a table of one column."""

@@ -278,7 +278,11 @@ class _Finder:
         most = max(len(names), len(cells) * has_header, self.width * padded)
         skipped = line + "".join(cells).count("\n") if has_header else line - 1
         titles = self._head.preamble + [(n, self._head.line(n)) for n, _ in self.rows[:place]]
-        return Layout(self.delimiter, names, line, has_header, skipped, titles, most, records)
+        layout = Layout(self.delimiter, names, line, has_header, skipped, titles, most, records)
+        unique = words_over_values(cells, records) if self.width == 1 else any(map(is_word, cells))
+        if has_header and unique and "".join(cells).isprintable():
+            return layout._replace(repeated=without_padding(cells))
+        return layout
 
     def _fitting(self, names: Sequence[str], records: list[Row]) -> list[str]:
         if not any(len(without_padding(r.cells)) <= len(names) <= len(r.cells) for r in records):

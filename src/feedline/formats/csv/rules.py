@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -19,9 +18,6 @@ _INTEGERS = Kind.negative | Kind.integer | Kind.unsigned | Kind.huge
 POINTS = Kind.point_real | Kind.point_group
 COMMAS = Kind.comma_real | Kind.comma_group
 _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,.' \xa0\u202f])\d{3})(?:\1\d{3})*(?:[.,]\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d++,\d++")
-_LIST = re.compile(r"\d++([|;^ ])\d++(?:\1\d++)*+")
 _WHOLE = ("integers", "ids", "hex")
 _TIME = "datetime64[us]"
 
@@ -31,7 +27,7 @@ class CellRule(NamedTuple):
 
     `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals", "commas"
     (reals with decimal commas) or "times", which follow `pattern`. An `exact` rule takes no number
-    that would lose digits before the point. `width` is the entries of each row of a `*rest`.
+    that its type would round. `width` is the entries of each row of a `*rest`.
     "ids" are integers that are not negative. With `expected`, gaps and text are bad cells, and
     their error says that this was expected; "{}" in it stands for the column's name.
     """
@@ -130,7 +126,6 @@ class Tally(NamedTuple):
 
     kinds: int = 0
     numbers: int = 0
-    texts: int = 0
     spellings: tuple[bytes, ...] = ()  # the first different ones of text
     first_rows: Sequence[tuple[int, int]] = ()  # kinds, and the row of a block that first has them
     # Of a `*rest`: its cells, and those up to the last that is not empty.
@@ -143,7 +138,6 @@ class Tally(NamedTuple):
         return Tally(
             self.kinds | other.kinds,
             self.numbers + other.numbers,
-            self.texts + other.texts,
             tuple(dict.fromkeys(self.spellings + other.spellings))[: native.MOST_SPELLINGS],
             (),
             min(self.least_cells, other.least_cells),
@@ -153,17 +147,14 @@ class Tally(NamedTuple):
         )
 
     @property
-    def plainly_text(self) -> bool:
-        """Whether more cells can change nothing."""
-        return len(self.spellings) == native.MOST_SPELLINGS
-
-    @property
     def all_empty(self) -> bool:
         return self.kinds in (0, Kind.empty) and not self.numbers
 
     def rule(self, dtype: str | None, id_dtype: str) -> CellRule:
         kinds = self.kinds
-        if kinds & Kind.text or (kinds & Kind.missing and not kinds & (_INTEGERS | _REALS)):
+        if kinds & (Kind.text | Kind.leading_zero) or (
+            kinds & Kind.missing and not kinds & (_INTEGERS | _REALS)
+        ):
             return CellRule("text")
         if kinds & _REALS:
             dtype = dtype or ("float64" if kinds & Kind.past_float32 else "float32")
@@ -183,32 +174,6 @@ class Tally(NamedTuple):
         gapped = rule.dtype.startswith("float") and self.least_cells == self.most_cells
         even = self.least_filled == self.most_filled or gapped
         return self.most_filled if even and rule.cells != "text" else 0
-
-    def doubt(self, name: str) -> str | None:
-        """A warning, where numbers are text because of a few spellings."""
-        spellings = [text.decode(errors="backslashreplace").strip() for text in self.spellings]
-        found = f"this line has text in column {shown(name)}, so its numbers are read as text too"
-        if spellings and all(marks := [_GROUPED.fullmatch(text) for text in spellings]):
-            mark = next(filter(None, marks))[1]
-            return f'{found}. Pass thousands="{mark}" if that groups digits, or its type in types=.'
-        if spellings and all(map(_DECIMAL_COMMA.fullmatch, spellings)):
-            return (
-                f'{found}. Pass thousands="." if these are decimal commas, '
-                f'lists={{{shown(name)}: ","}} if they are lists, or its type in types=.'
-            )
-        if self.plainly_text or not 0 < len(spellings) <= self.numbers:
-            return None
-        # A few tokens such as 1fbe01fe beside one that happens to be all digits are no gaps.
-        codes = any(text.isalnum() and not text.isalpha() for text in spellings)
-        if codes and self.numbers <= 2 * self.texts:
-            return None
-        if spellings == [name]:
-            return f"{found}. If the header is repeated here, remove it."
-        if all(marks := [_LIST.fullmatch(text) for text in spellings]):
-            between = f'{{{shown(name)}: "{next(filter(None, marks))[1]}"}}'
-            return f"{found}. Pass lists={between} if it holds lists, or its type in types=."
-        listed = ", ".join(map(shown, spellings))
-        return f"{found}. Pass missing=[{listed}] if that means a gap, or its type in types=."
 
 
 @cache

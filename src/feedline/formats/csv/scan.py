@@ -6,7 +6,7 @@ came before a widening. For one that passes rows on, the first pass keeps nothin
 """
 
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from feedline.formats.csv.blocks import BlockPlan, BlockReader, CsvBlock, Settin
 from feedline.formats.csv.doubts import Doubts
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.rules import CellRule, Tally
+from feedline.formats.csv.spellings import is_plainly_text
 from feedline.formats.text.driver import BlockScan, LinePosition
 
 
@@ -35,6 +36,7 @@ class ColumnTypes:
     ) -> None:
         self.given, self._sized, self._choose = given, sized, choose
         self.tallies = dict.fromkeys(names, Tally())
+        self._open = set(names) - given.keys()  # the columns whose type more cells can change
         self._lock = threading.Lock()
         self.learn({})
 
@@ -43,9 +45,8 @@ class ColumnTypes:
             for name, tally in found.items():
                 self.tallies[name] = self.tallies[name].plus(tally)
             rules = {n: self.given.get(n) or self._choose(t) for n, t in self.tallies.items()}
-            watched = {
-                n for n, t in self.tallies.items() if not (n in self.given or t.plainly_text)
-            }
+            self._open = {name for name in self._open if not is_plainly_text(self.tallies[name])}
+            watched = set(self._open)
             if self._sized:
                 rule = rules[self._sized]
                 rules[self._sized] = rule._replace(width=self.tallies[self._sized].width(rule))
@@ -59,7 +60,7 @@ class ColumnTypes:
 
 
 class CsvScan:
-    """One scan of CSV files. The user has chosen the types of the columns in `chosen`."""
+    """One scan of CSV files."""
 
     def __init__(
         self,
@@ -67,11 +68,11 @@ class CsvScan:
         settings: Settings,
         options: ScanOptions,
         types: ColumnTypes,
-        chosen: Iterable[str],
+        doubts: Doubts,
     ) -> None:
         self._files, self._options, self._types = files, options, types
         self._settings = settings._replace(rest=files.names[-1] if settings.stated.rest else None)
-        self._doubts = Doubts(set(chosen), settings.thousands)
+        self._doubts = doubts
 
     def pieces(self, after: Bookmark, path: str) -> Generator[Piece, None, None]:
         """The rows past `after`. If there are none, one empty piece bears `path`."""
@@ -99,7 +100,7 @@ class CsvScan:
                     empty = False
                     yield self._piece(block, rules)
         if not options.kept_whole:  # for the columns that needed no first pass
-            self._doubts.refuse_groups(rules, self._files.decimal_marks)
+            self._doubts.refuse_numbers(rules)
         if empty:
             ragged = {*self._settings.lists, self._settings.rest}
             yield Piece(empty_chunk({n: rules[n].column_type(n in ragged) for n in rules}), path)
@@ -115,7 +116,7 @@ class CsvScan:
         if files.first and files.sample:
             reader = BlockReader(self._settings, False, lambda: types.plan, types.learn)
             found = reader.sample(files.sample, files.first)  # its cells will be counted again
-            types.learn({n: tally._replace(numbers=0, texts=0) for n, tally in found.items()})
+            types.learn({n: tally._replace(numbers=0) for n, tally in found.items()})
 
     def _find_types(self, options: ScanOptions) -> list[CsvBlock]:
         """The first pass. It gives the blocks with their rows if the caller keeps all rows."""
@@ -139,8 +140,8 @@ class CsvScan:
                     return kept
                 if not (keep or types.plan.watched) or (wanted is not None and seen >= wanted):
                     break
-        self._doubts.refuse_groups(types.plan.rules, self._files.decimal_marks)
-        self._doubts.warn_of_text({n: t for n, t in types.tallies.items() if n not in types.given})
+        self._doubts.refuse_numbers(types.plan.rules)
+        self._doubts.refuse_text({n: t for n, t in types.tallies.items() if n not in types.given})
         return kept
 
     def _blocks(

@@ -29,11 +29,12 @@ def read_arrays(archive: zipfile.ZipFile, stored_bytes: int, name: str) -> dict[
             raise ValueError(f'this is no npz file: NumPy did not write "{info.filename}"')
         room = min(info.file_size, info.compress_size * _MOST_GROWTH[info.compress_type])
         key = info.filename.removesuffix(".npy")
-        arrays[key] = _read_array(key, unzipped(archive, info.filename, name), room)
+        arrays[key] = read_array(key, unzipped(archive, info.filename, name), room)
     return arrays
 
 
-def _read_array(key: str, stream: "io.BufferedReader[Any]", room: int) -> Array:
+def read_array(key: str, stream: io.BufferedIOBase, room: int) -> Array:
+    """The array of one npy file, which can hold at most `room` bytes."""
     major, _ = npy.read_magic(stream)
     read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
     try:

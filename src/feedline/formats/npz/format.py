@@ -5,10 +5,11 @@ import re
 import zipfile
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.format import MAGIC_PREFIX
 
 from feedline.columns.chunks import Chunk, map_rows
 from feedline.columns.coercion import to_chunk
@@ -24,7 +25,7 @@ from feedline.columns.column import (
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import Filewise
 from feedline.formats.npz import tours as npz_tours
-from feedline.formats.npz.arrays import read_arrays, write_array
+from feedline.formats.npz.arrays import read_array, read_arrays, write_array
 from feedline.runtime.errors import FormatError
 from feedline.sources.compression import damage_reported, open_zip, packing_of
 from feedline.sources.files import File
@@ -37,11 +38,18 @@ _OFFSETS, _VALUES, _TEXT = ".offsets", ".values", ".utf8"
 
 @dataclass(frozen=True, kw_only=True)
 class Npz(Filewise):
-    """NumPy's npz format, with one array for each column."""
+    """NumPy's npz format, with one array for each column. An npy file gives the column `data`."""
 
     name = "npz"
 
     def _pieces(self, file: File, options: ScanOptions) -> Generator[Piece, None, None]:
+        if file.head(len(MAGIC_PREFIX)) == MAGIC_PREFIX:
+            with file.open_seekable(options.advance) as stream, damage_reported(file.name, "npy"):
+                size = stream.seek(0, io.SEEK_END)
+                stream.seek(0)
+                array = read_array("data", cast("io.BufferedIOBase", stream), size)
+            yield Piece(_columns({"data": array}), file.name)
+            return
         if packing_of(file.head(4)) != "zip":
             raise ValueError("this is no npz file. Leave format= out.")
         with file.open_seekable(options.advance) as stream, damage_reported(file.name, "npz"):

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -60,6 +60,8 @@ class LineFormat(TextFormat):
     """A format with one record a line. A subclass implements `_scanner`, and maybe `_start`."""
 
     _scans_apart = True
+    # Without a dtype, the one column that may become float64. None allows any.
+    _only_wide_column: ClassVar[str | None] = None
 
     def _start(self, head: bytes, path: str) -> Start:
         """Reads a file's header from `head`: its first 256 KB of whole lines, in UTF-8."""
@@ -94,7 +96,9 @@ class LineFormat(TextFormat):
         scan = BlockScan(files, options, self.max_line_bytes, self._start_of, work, first, stop)
         with closing(scan.blocks()) as blocks:
             pieces = with_rows(map(ScannedBlock.piece, blocks), first == LinePosition())
-            yield from with_fitting_reals(pieces, options) if self.dtype is None else pieces
+            if self.dtype is None:
+                pieces = with_fitting_reals(pieces, options, self._only_wide_column)
+            yield from pieces
         return scan.lines
 
     def _scan_block(

@@ -1,43 +1,55 @@
-"""Reals without a given dtype: float32, unless that would lose digits before the point."""
+"""Reals without a given dtype: float32, unless that would lose digits of large values."""
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
 from feedline.columns.column import Array, Column, ColumnType, Ragged
 from feedline.formats.base import Piece, ScanOptions
+from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import map_in_order
 
-# Up to here, float32 holds every whole number.
-LARGEST_EXACT = 2**24
+# Up to the first, float32 keeps three decimal places, and up to the second every whole number.
+_SMALL, _LARGEST_EXACT = 2**14, 2**24
 
 
 def with_fitting_reals(
-    pieces: Iterable[Piece], options: ScanOptions
+    pieces: Iterable[Piece], options: ScanOptions, only: str | None = None
 ) -> Generator[Piece, None, None]:
-    """`pieces`, scanned as float64, with float32 in the columns that have not needed more."""
+    """Narrows the float64 columns of `pieces` to float32, as long as no value needs more.
+
+    With `only`, the other columns are left as they are.
+    """
     stored = {name: kind.dtype for name, kind in (options.stored_schema or {}).items()}
     real = {name for name, dtype in stored.items() if dtype.kind == "f"}
     wide = {name for name, dtype in stored.items() if dtype == np.float64}
 
+    threads = 1 if only else options.threads
+
     def noted(measured: Iterable[tuple[Piece, list[str]]]) -> Iterator[Piece]:
         for piece, large in measured:
+            if narrow := [name for name in large if stored.get(name) == np.float32]:
+                reason = f'"{narrow[0]}" has a value that the store\'s float32 would round'
+                raise FormatError(
+                    f'{reason}. Write another store, with dtype="float64".', piece.path
+                )
             wide.update(large)
             real.update(name for name, c in piece.chunk.items() if _values(c).dtype.kind == "f")
             yield piece
 
     def dtypes(piece: Piece) -> tuple[Piece, dict[str, str]]:
-        names = real.intersection(piece.chunk)
+        names = (name for name in real.intersection(piece.chunk) if only in (None, name))
         return piece, {name: "float64" if name in wide else "float32" for name in names}
 
-    with closing(map_in_order(_measured, pieces, options.threads)) as measured:
+    with closing(map_in_order(partial(_measured, only), pieces, threads)) as measured:
         settled = noted(measured)
         if options.kept_whole:  # then the last row has a say in the type of the first
             waiting = deque(settled)
             settled = (waiting.popleft() for _ in range(len(waiting)))
-        yield from map_in_order(_cast, map(dtypes, settled), options.threads)
+        yield from map_in_order(_cast, map(dtypes, settled), threads)
 
 
 def wider_type(one: ColumnType, other: ColumnType) -> ColumnType:
@@ -57,18 +69,27 @@ def as_reals(name: str, column: Column, dtype: np.dtype, *, exact: bool) -> Colu
     return _with_values(column, values.astype(np.float64).astype(dtype, copy=False))
 
 
-def _measured(piece: Piece) -> tuple[Piece, list[str]]:
-    return piece, [name for name, c in piece.chunk.items() if _needs_float64(_values(c))]
+def _measured(only: str | None, piece: Piece) -> tuple[Piece, list[str]]:
+    names = (name for name in piece.chunk if only in (None, name))
+    return piece, [name for name in names if _needs_float64(_values(piece.chunk[name]))]
 
 
 def _needs_float64(values: Array) -> bool:
-    flat = values.reshape(-1)
+    """True if float32 does not give back the digits of a large value, as in the CSV scanner."""
+    if values.dtype == np.float32:
+        return False
+    flat, small = values.reshape(-1), _SMALL if values.dtype.kind == "f" else _LARGEST_EXACT
     for part in flat[:64], flat:  # the first few settle it for most columns of ids
-        if part.size and not -LARGEST_EXACT <= part.min() <= part.max() <= LARGEST_EXACT:
-            large = part[np.abs(part) > LARGEST_EXACT].astype(np.float64)
+        if part.size and not -small <= part.min() <= part.max() <= small:
+            large = part[np.abs(part) > small].astype(np.float64)
             with np.errstate(over="ignore"):
-                if (large.astype(np.float32) != large).any():
-                    return True
+                changed = large[large.astype(np.float32) != large]
+            if (np.abs(changed) >= _LARGEST_EXACT).any():
+                return True
+            for places in range(1, 9):
+                changed = changed[changed.astype(np.float32).astype(float).round(places) != changed]
+            if changed.size:
+                return True
     return False
 
 
