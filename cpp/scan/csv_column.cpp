@@ -34,10 +34,15 @@ constexpr uint64_t kZeros = 0x3030303030303030;
   return at[0] == '0' && is_digit(at[1]);
 }
 
+// Below 10 just if `at` has 0 and another digit. It takes no branch.
+[[gnu::always_inline]] inline uint16_t first_two_digits(const char* at) {
+  return __builtin_bswap16(static_cast<uint16_t>(load_word(at))) ^ 0x3030;
+}
+
 // The fast path of integers: at most 15 digits, which every type but float32 holds exactly.
-// It takes leading zeros only with `zeros`.
-[[gnu::always_inline]] inline bool read_short(std::string_view cell, bool zeros, int64_t& value) {
-  const bool negative = *cell.data() == '-';
+template <bool kSigned>
+[[gnu::always_inline]] inline bool read_short(std::string_view cell, int64_t& value) {
+  const bool negative = kSigned && *cell.data() == '-';
   const char* const at = cell.data() + negative;
   const size_t count = cell.size() - negative;
   uint64_t size, others;
@@ -52,7 +57,7 @@ constexpr uint64_t kZeros = 0x3030303030303030;
     return false;
   }
   value = static_cast<int64_t>(negative ? 0 - size : size);
-  return !others && !(negative && size == 0) && (*at != '0' || count == 1 || zeros);
+  return !others && !(negative && size == 0);
 }
 
 // The fastest path of reals: up to eight bytes of digits around one point.
@@ -80,10 +85,10 @@ template <class Real>
          at == cell.data() + cell.size();
 }
 
-// Whether a plain real below 2^24 comes back from float32, as seven digits always do.
+// Whether a plain real below 2^24 comes back from float32.
 bool keeps_digits(std::string_view cell) {
   double value = 0;
-  return cell.size() <= 8 || (read_plain_real(cell, value) && fits_float(value));
+  return read_plain_real(cell, value) && fits_float(value);
 }
 
 template <class T>
@@ -124,19 +129,26 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   const auto each = [&]<class T>(T* out, auto value_of) {
     for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
   };
-  const bool zeros = !plan.undecided;
   // The inner loops call nothing, so that all they need stays in registers.
   const auto integers = [=, this]<class T>(T* out, int64_t least, int64_t most, auto any) {
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = marked ? i : count;
       int64_t bits = 0;
-      for (int64_t value; i < end && read_short(cell_at(i), zeros, value); ++i) {
-        if (value < least || value > most) break;
-        out[i] = static_cast<T>(value);
-        bits |= value;
-      }
+      uint16_t lowest_start = UINT16_MAX;
+      const auto run = [&]<bool kSigned>(std::bool_constant<kSigned>) {
+        for (int64_t value; i < end && read_short<kSigned>(cell_at(i), value); ++i) {
+          if ((kSigned && value < least) || value > most) break;
+          out[i] = static_cast<T>(value);
+          bits |= value;
+          lowest_start =
+              std::min(lowest_start, first_two_digits(cell_at(i).data() + (kSigned && value < 0)));
+        }
+      };
+      // Most columns have no signs, and need not pay for them.
+      seen.kinds& kNegative ? run(std::true_type{}) : run(std::false_type{});
       seen.numbers += i - first;
-      seen.kinds |= (i > first) * kInteger | (bits < 0) * kNegative;
+      seen.kinds |= (i > first) * kInteger;
+      if (lowest_start < 10) seen.kinds |= kLeadingZero;
       if (bits >> 24 && !(seen.kinds & kPastFloat32) &&
           std::any_of(out + first, out + i, changes_as_float<T>)) {
         seen.kinds |= kPastFloat32;
@@ -150,9 +162,11 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = plain && !marked ? count : i;
       for (; i < end && read_plain_real(cell_at(i), out[i]); ++i) {
-        if (std::abs(out[i]) < small) [[likely]]
+        const T size = std::abs(out[i]), bounds[] = {limit, small};
+        // Seven digits always come back from float32.
+        if (size < bounds[cell_at(i).size() > 8]) [[likely]]
           continue;
-        if (!(std::abs(out[i]) < limit && keeps_digits(cell_at(i)))) break;
+        if (!(size < limit && keeps_digits(cell_at(i)))) break;
       }
       seen.numbers += i - first;
       if (i < count) out[i] = static_cast<T>(any_real(cell_at(i), row_at(i)));

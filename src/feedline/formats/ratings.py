@@ -89,11 +89,15 @@ class Ratings(Delimited):
         chunk = {name: cells[name] for name in self.names or cells if name in cells}
         for name in chunk:
             if self.scale != 1 and _role(name) == "rating":
-                scaled = chunk[name] / self.scale
                 wide = store[name].dtype != "float32" if name in store else self.dtype == "float64"
-                if not wide and np.abs(scaled).max(initial=0) > np.finfo(np.float32).max:
-                    raise FormatError("a rating is too large for float32", piece.path)
-                chunk[name] = scaled if wide else scaled.astype(np.float32)
+                scaled = np.empty(len(cells[name]), "float64" if wide else "float32")
+                try:
+                    with np.errstate(over="raise"):
+                        chunk[name] = np.divide(cells[name], self.scale, out=scaled)
+                except FloatingPointError:
+                    raise FormatError(
+                        f"a rating is too large for {scaled.dtype}", piece.path
+                    ) from None
         if self.names is None:
             label = chunk.pop("label")
             chunk = {"ids": np.stack(list(chunk.values()), axis=1), "label": label}

@@ -33,7 +33,7 @@ _FOREIGN_RECORDS = {
 
 def kind_of_table(lines: list[str], records: Sequence[str], first: int, path: str) -> str:
     """Gives "criteo" or "csv". `records` are the lines that are no comments, from line `first`."""
-    text = "\n".join(line[:HEAD_BYTES] for line in lines)  # an endless line is refused quickly
+    text = "\n".join(lines)[: 2 * HEAD_BYTES]  # so that an endless line is refused quickly
     if arff := re.match(_ARFF, text):
         advice = 'name its attributes with fl.Csv(names=[...], missing=["?"])'
         reason = f"this is ARFF. Remove the lines up to @data, and {advice}."
@@ -41,7 +41,7 @@ def kind_of_table(lines: list[str], records: Sequence[str], first: int, path: st
     for pattern, reason in _FOREIGN_RECORDS.items():
         if re.match(pattern, records[0]) and mostly(bool(re.match(pattern, r)) for r in records):
             raise FormatError(reason, path, first)
-    head = Head(text, Stated(numeric=True))
+    head = Head("\n".join(records)[:HEAD_BYTES], Stated(numeric=True))
     rows = [row.cells for row in head.split(head.separator())]
     if holds_criteo(rows) and not any(len(row) > 13 and mostly(map(is_word, row)) for row in rows):
         return "criteo"

@@ -92,9 +92,10 @@ class Doubts:
                 raise FormatError(reason, *self._places(name, signs)[-1])
             for mark, (decimal, group) in _MARKS.items():
                 if mark == self._thousands and kinds & Kind.grouped and kinds & decimal:
+                    call = self._call(types={name: "text"})
                     reason = (
                         f'in column {column}, "{mark}" marks thousands here but decimals '
-                        f"elsewhere. Write the numbers alike, or pass {self._call(types={name: 'text'})}."
+                        f"elsewhere. Write the numbers alike, or pass {call}."
                     )
                     raise FormatError(reason, *self._places(name, Kind.grouped)[0])
                 settled = self._thousands or name in self._chosen or decimals == {mark}

@@ -38,8 +38,8 @@ def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[Row]
     ['1', 'Heat, The', '']
     """
     if not (quoting and '"' in text):
-        for number, whole in enumerate(text.split("\n"), 1):
-            yield Row(number, [cell.strip(" \t") for cell in whole.split(delimiter)])
+        for number, whole in enumerate(re.finditer("(?m)^.*", text), 1):
+            yield Row(number, [cell.strip(" \t") for cell in whole[0].split(delimiter)])
         return
     between = re.escape(delimiter)
     blanks = rf"(?:(?!{between})[ \t])*+"
