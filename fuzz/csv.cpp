@@ -11,7 +11,7 @@ namespace {
 
 ColumnPlan plan_from(uint8_t bits, size_t place, bool rest) {
   constexpr const char* kPatterns[] = {"iso", "%y%m%d%H", "%d-%b-%Y %I:%M:%S.%f %p%z", "ms"};
-  ColumnPlan plan{.place = place, .reading = Reading(bits % 7), .rest = rest};
+  ColumnPlan plan{.place = place, .reading = Reading(bits % 8), .rest = rest};
   const bool narrow = bits & 8;
   if (bits & 16) plan.list = bits & 32 ? "|" : "1";
   if (rest) plan.list.clear(), plan.width = bits >> 4 & 3;

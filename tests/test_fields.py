@@ -61,6 +61,8 @@ def test_another_encoding_is_asked_for(tmp_path):
         ("1:y\t2", "each id once"),
         ("1:y\t4.5", "a whole id"),
         ("1:y\t4.0E+01", "a whole id"),
+        ("1:y\t4O1", "a whole id"),
+        ("1:y\t4 001", "a whole id"),
         ("bias\t9", "only the bias has no colon"),
         ("1:y\t" + "9" * 19, "18 digits"),
     ],

@@ -84,6 +84,7 @@ void bind_csv(nb::module_& m) {
       .value("zoned_time", kZonedTime)
       .value("local_time", kLocalTime)
       .value("leading_zero", kLeadingZero)
+      .value("past_microseconds", kPastMicroseconds)
       .value("currency", kCurrency);
   nb::enum_<Reading>(m, "Reading")
       .value("text", Reading::kText)
@@ -92,7 +93,8 @@ void bind_csv(nb::module_& m) {
       .value("gapped", Reading::kGapped)
       .value("float32", Reading::kFloat32)
       .value("float64", Reading::kFloat64)
-      .value("times", Reading::kTimes);
+      .value("times", Reading::kTimes)
+      .value("fine_times", Reading::kFineTimes);
   nb::enum_<Misfit>(m, "Misfit")
       .value("no_value", Misfit::kNoValue)
       .value("out_of_range", Misfit::kOutOfRange)

@@ -189,6 +189,7 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
     case Reading::kHex:
       return each(extend<uint64_t>(values, count), [&](auto... at) { return token(at...); });
     case Reading::kTimes:
+    case Reading::kFineTimes:
       return each(extend<int64_t>(values, count), [&](auto... at) { return time(at...); });
   }
 }
@@ -338,8 +339,16 @@ int64_t CsvColumn::time(std::string_view cell, size_t row) {
   constexpr int64_t kNotATime = INT64_MIN;
   if (reader_->is_marked_missing(cell)) return kNotATime;
   if (const auto parsed = parse_time(trimmed(cell), plan.pattern)) {
-    note(parsed->zoned ? kZonedTime : kLocalTime, row);
-    return parsed->count;
+    const auto [micros, nanos, zoned] = *parsed;
+    note((zoned ? kZonedTime : kLocalTime) | (nanos != 0) * kPastMicroseconds, row);
+    if (plan.reading == Reading::kTimes) {
+      if (nanos && plan.exact) bad_cells.push_back({row, Misfit::kInexact, cell});
+      return micros;
+    }
+    const __int128 count = __int128{micros} * 1000 + nanos;
+    if (count > kNotATime && count <= INT64_MAX) return count;
+    bad_cells.push_back({row, Misfit::kOutOfRange, cell});
+    return kNotATime;
   }
   if (cell != "NaT" && !(reader_->read(cell).kind & kGaps)) {
     bad_cells.push_back({row, Misfit::kNoValue, cell});

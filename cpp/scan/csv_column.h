@@ -13,7 +13,8 @@
 namespace feedline {
 
 // Integers, hex tokens and times take 8 bytes each. kGapped is integers and gaps as float64.
-enum class Reading { kText, kIntegers, kHex, kGapped, kFloat32, kFloat64, kTimes };
+// kTimes are microseconds, and kFineTimes nanoseconds.
+enum class Reading { kText, kIntegers, kHex, kGapped, kFloat32, kFloat64, kTimes, kFineTimes };
 
 struct ColumnPlan {
   size_t place = 0;  // among the cells of a record
@@ -23,7 +24,7 @@ struct ColumnPlan {
   size_t width = 0;       // the entries that each row of the rest must have, or 0
   int64_t least = 0;      // of integers
   uint64_t most = 0;      // of integers; and of reals unless it is 0
-  bool exact = false;     // refuses a real or an integer of which the type would lose whole digits
+  bool exact = false;     // refuses a value of which the type would lose digits
   bool commas = false;    // refuses a decimal point where commas are allowed
   bool undecided = true;  // text is still searched for numbers
   std::string pattern;    // of times

@@ -8,8 +8,8 @@
 namespace feedline {
 namespace {
 
-constexpr std::string_view kGapWords[] = {"NA",   "N/A", "n/a", "#N/A", "NULL", "null",
-                                          "None", "\\N", "?",   "-",    "–",    "—"};
+constexpr std::string_view kGapWords[] = {"NA",   "N/A", "n/a", "#N/A", "NULL", "null", "None",
+                                          "<NA>", "\\N", "?",   "-",    "–",    "—"};
 constexpr std::string_view kCurrencies[] = {"$", "€", "£", "¥", "₹"};
 
 // Takes a currency sign, and any blank beside it, from either end of `cell`. Gives its kind, or 0.

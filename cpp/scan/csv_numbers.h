@@ -29,7 +29,8 @@ enum Kind : uint32_t {
   kZonedTime = 1 << 16,    // with an offset, or a count since 1970
   kLocalTime = 1 << 17,
   kLeadingZero = 1 << 18,  // an integer such as "007"
-  kCurrency = 1 << 19,     // the first of one bit for each sign
+  kPastMicroseconds = 1 << 19,
+  kCurrency = 1 << 20,  // the first of one bit for each sign
 };
 
 inline constexpr uint32_t kGaps = kEmpty | kMissing;

@@ -60,7 +60,7 @@ class TimeReader {
     if (!text_.empty() || !date.ok() || hour_ > 23 || minute_ > 59 || second_ > 59) return {};
     const int64_t days = std::chrono::sys_days(date).time_since_epoch().count();
     const int64_t seconds = ((days * 24 + hour_) * 60 + minute_ - offset_) * 60 + second_;
-    return Time{seconds * 1'000'000 + micros_, zoned_};
+    return Time{seconds * 1'000'000 + nanos_ / 1000, nanos_ % 1000, zoned_};
   }
 
  private:
@@ -118,11 +118,11 @@ class TimeReader {
     return count >= least;
   }
 
-  // Places past the sixth are dropped.
+  // Places past the ninth are dropped.
   bool fraction() {
     if (!at_digit()) return false;
-    for (int unit = 100'000; at_digit(); unit /= 10, text_.remove_prefix(1)) {
-      micros_ = (unit == 100'000 ? 0 : micros_) + unit * (text_[0] - '0');
+    for (int unit = 100'000'000; at_digit(); unit /= 10, text_.remove_prefix(1)) {
+      nanos_ = (unit == 100'000'000 ? 0 : nanos_) + unit * (text_[0] - '0');
     }
     return true;
   }
@@ -139,34 +139,36 @@ class TimeReader {
   }
 
   std::string_view text_;
-  int year_ = 1900, month_ = 1, day_ = 1, hour_ = 0, minute_ = 0, second_ = 0, micros_ = 0;
+  int year_ = 1900, month_ = 1, day_ = 1, hour_ = 0, minute_ = 0, second_ = 0, nanos_ = 0;
   int offset_ = 0;  // in minutes
   bool twelve_hours_ = false, afternoon_ = false, zoned_ = false;
 };
 
-// A count since 1970, of which one is `unit` in the result. Finer places than that are dropped.
-std::optional<Time> parse_count(std::string_view text, int64_t unit, int64_t most) {
-  const bool negative = text.starts_with('-');
-  const char *const first = text.data() + negative, *const end = text.data() + text.size();
+// A count since 1970, of which one is `kUnit` nanoseconds. Finer places than those are dropped.
+template <int64_t kUnit>
+std::optional<Time> parse_count(std::string_view text) {
+  constexpr int64_t kLast = 253'402'300'799'999'999;  // the last microsecond of the year 9999
+  const int sign = text.starts_with('-') ? -1 : 1;
+  const char *const first = text.data() + (sign < 0), *const end = text.data() + text.size();
   uint64_t whole = 0;
   auto [at, error] = std::from_chars(first, end, whole);
-  if (error != std::errc() || whole > static_cast<uint64_t>(most / unit)) return {};
-  int64_t count = whole * unit;
+  if (error != std::errc() || whole > __int128{kLast} * 1000 / kUnit) return {};
+  const int64_t micros = kUnit == 1 ? whole / 1000 : whole * (kUnit / 1000);
+  int64_t nanos = kUnit == 1 ? whole % 1000 : 0, unit = kUnit;
   if (at < end && (*at == '.' || *at == ',') && end - at > 1) {
-    for (++at; at < end && is_digit(*at); ++at) count += (unit /= 10) * (*at - '0');
+    for (++at; at < end && is_digit(*at); ++at) nanos += (unit /= 10) * (*at - '0');
   }
   if (at != end) return {};
-  return Time{negative ? -count : count, true};
+  return Time{sign * (micros + nanos / 1000), sign * (nanos % 1000), true};
 }
 
 }  // namespace
 
 std::optional<Time> parse_time(std::string_view text, std::string_view pattern) {
-  constexpr int64_t kLast = 253'402'300'799'999'999;  // the end of the year 9999
-  if (pattern == "s") return parse_count(text, 1'000'000, kLast);
-  if (pattern == "ms") return parse_count(text, 1'000, kLast);
-  if (pattern == "us") return parse_count(text, 1, kLast);
-  if (pattern == "ns") return parse_count(text, 1, INT64_MAX);
+  if (pattern == "s") return parse_count<1'000'000'000>(text);
+  if (pattern == "ms") return parse_count<1'000'000>(text);
+  if (pattern == "us") return parse_count<1'000>(text);
+  if (pattern == "ns") return parse_count<1>(text);
   TimeReader reader(text);
   if (!(pattern == "iso" ? reader.iso() : reader.by_pattern(pattern))) return {};
   return reader.time();

@@ -8,7 +8,8 @@
 namespace feedline {
 
 struct Time {
-  int64_t count;  // of nanoseconds for the pattern "ns", and else of microseconds
+  int64_t micros;
+  int64_t nanos;  // to be added, and less than a microsecond
   bool zoned;     // false for text without an offset, which is counted as if it were in UTC
 };
 

@@ -227,7 +227,7 @@ def test_a_rest_is_split_where_the_cells_are(text, rows):
 
 
 @pytest.mark.parametrize(
-    "text", ["Route #1: 21 31\nRoute #2: 12\nCost 784\n", "2\n u1\n150 2 1\n42\n69\n"]
+    "text", ["Trip #1: 21 31\nTrip #2: 12\nCost 784\n", "2\n u1\n150 2 1\n42\n69\n"]
 )
 def test_lines_that_are_no_table_get_no_call(text):
     assert advised(lambda: read(text)) == {}

@@ -56,7 +56,7 @@ def test_a_given_type_overrules_a_leading_zero(tmp_path):
     ("cells", "values"),
     [
         (["1.5", "?", "-", "—", "00.5"], [1.5, NAN, NAN, NAN, 0.5]),
-        (["?", "3"], [NAN, 3.0]),
+        (["?", "3", "<NA>"], [NAN, 3.0, NAN]),
         (["$19.75", "-$2", "$-3", "$ 4", ""], [19.75, -2.0, -3.0, 4.0, NAN]),
         (["5 €", "6\xa0€"], [5, 6]),
         (["?", "-"], None),
@@ -76,6 +76,7 @@ def test_gaps_and_currencies_are_numbers_and_codes_are_text(cells, values):
     [
         (["1.5", "unknown", "2.5", "n.a."], ",", [[1.5, NAN, 2.5, NAN]]),
         (["1", "2", "#DIV/0!"], ",", [[1.0, 2.0, NAN]]),
+        (["1", ".", "2", "--"], ",", [[1.0, NAN, 2.0, NAN]]),
         (["1,500", "20"], "\t", [[1500, 20], [1.5, 20.0], [[1, 500], [20]]]),
         (["$1,299.50", "$5"], "\t", [[1299.5, 5.0]]),
         (["881.250.949", "7"], ",", [[881250949, 7]]),
@@ -112,6 +113,15 @@ def test_one_call_reads_all_columns_of_lists():
 def test_the_header_of_a_joined_file_is_passed_over(header, format):
     data = read(f"a,b,\n1,2\n{header}\n3,4\n", format)
     assert (data["a"].tolist(), data["b"].ravel().tolist()) == ([1, 3], [2, 4])
+
+
+@pytest.mark.parametrize(("header", "row"), [("b,a", "4,3"), ("A,B", "3,4")])
+def test_another_header_in_a_joined_file_is_refused(header, row):
+    parts = "a,b\n1,2\n", f"{header}\n{row}\n"
+    with pytest.raises(fl.FormatError, match=r":3: this is the header again.*as a list"):
+        read("".join(parts))
+    apart = fl.read([io.BytesIO(part.encode()) for part in parts])
+    assert as_dict(apart) == {"a": [1, 3], "b": [2, 4]}
 
 
 def test_a_record_that_may_equal_the_header_stays():

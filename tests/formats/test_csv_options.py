@@ -174,6 +174,30 @@ def test_counts_since_1970_are_numpys(unit):
     np.testing.assert_array_equal(data["t"], np.array([*counts, "NaT"], f"datetime64[{unit}]"))
 
 
+@pytest.mark.parametrize(
+    ("pattern", "start"),
+    [("iso", "1970-01-01 00:00:0"), ("%Y/%m/%d %S.%f", "1970/01/01 "), ("s", "")],
+)
+def test_times_get_nanoseconds_where_they_have_them(any_block_size, tmp_path, pattern, start):
+    def source(*seconds):
+        return io.BytesIO(("t\n" + "".join(f"{start}{cell}\n" for cell in seconds)).encode())
+
+    format, cells = fl.Csv(times={"t": pattern}), ["1.5", "2.000000000", "2.0000001"]
+    expected = np.array([1_500_000_000, 2_000_000_000, 2_000_000_100], "datetime64[ns]")
+    for data in fl.read(source(*cells), format), fl.convert(source(*cells), tmp_path / "a", format):
+        np.testing.assert_array_equal(data["t"], expected, strict=True)
+    grown = fl.convert(source("3.0"), tmp_path / "a", append=True)
+    assert grown["t"][-1] == np.datetime64(3, "s")
+    assert fl.convert(source(*cells[:2]), tmp_path / "b", format)["t"].dtype == "datetime64[us]"
+    with pytest.raises(fl.FormatError, match=r":2: .*would round"):
+        fl.convert(source(cells[2]), tmp_path / "b", append=True)
+
+
+def test_a_far_time_does_not_wrap_around_among_nanoseconds():
+    with pytest.raises(fl.FormatError, match=r":2: .*outside the years"):
+        read("t\n9999-12-31\n2024-01-01T00:00:00.0000001\n", times={"t": "iso"})
+
+
 def test_seconds_keep_their_fraction():
     found = read("t\n881250949.25\n-0.5\n", times={"t": "s"})["t"]
     np.testing.assert_array_equal(found, np.array([881250949250, -500], "datetime64[ms]"))

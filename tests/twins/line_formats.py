@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,9 @@ def entries(tokens, format, names):
     return columns
 
 
-def libsvm(line, format):
+def libsvm(line, given):
+    """Without a dtype, only the label may become float64."""
+    format = replace(given, dtype=given.dtype or "float32")
     tokens = tokens_of(line.partition("#")[0])
     if not tokens:
         return None
@@ -56,7 +59,7 @@ def libsvm(line, format):
         del tokens[0]
         listed = format.multilabel
         row = {
-            "label": [an_id(t, format) for t in label.split(",")] if listed else real(label, format)
+            "label": [an_id(t, format) for t in label.split(",")] if listed else real(label, given)
         }
         if colon:
             row["weight"] = real(weight, format)
@@ -210,7 +213,12 @@ def as_columns(rows, format):
 
 
 def narrowed(rows):
-    """Reals are float32, unless that changes one beyond 2**24."""
+    """Reals are float32, unless that does not give back the digits of one beyond 2**14."""
+
+    def comes_back(value):
+        if abs(value) >= 2**24:
+            return rounded(value) == value
+        return value in (rounded(value), *(round(rounded(value), n) for n in range(1, 9)))
 
     def rounded(value):
         if isinstance(value, list):
@@ -219,4 +227,4 @@ def narrowed(rows):
             return float(np.float32(value)) if isinstance(value, float) else value
 
     values = [value for row in rows for value in (row if isinstance(row, list) else [row])]
-    return rows if any(abs(v) > 2**24 and rounded(v) != v for v in values) else rounded(rows)
+    return rows if any(abs(v) > 2**14 and not comes_back(v) for v in values) else rounded(rows)

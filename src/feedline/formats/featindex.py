@@ -41,9 +41,8 @@ def read_featindex(path: object, encoding: str) -> tuple[list[str], Int64Array, 
     bare = np.asarray(pc.equal(values, ""))
     is_bias = (np.cumsum(bare) == 1) & ((numbers == numbers[0]) | np.asarray(pc.equal(digits, "0")))
     refuse(bare & ~is_bias, 'expected "field:value": only the bias has no colon')
-    refuse(
-        pc.match_substring_regex(rests, r"^([.,]0*[1-9]|[.,0]*[eE][-+]?\d)"), "expected a whole id"
-    )
+    rests = pc.replace_substring_regex(rests, r"^[.,]0*", "")  # as a spreadsheet writes 42.0
+    refuse(pc.match_substring_regex(rests, r"\d"), "expected a whole id, and no digit after it")
     refuse(pc.greater(pc.utf8_length(digits), 18), "expected an id of at most 18 digits")
     ids = digits.cast(pa.int64()).to_numpy()
     order = np.argsort(ids, kind="stable")

@@ -12,7 +12,7 @@ import numpy as np
 
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
-from feedline.columns.column import Int64Array, Ragged
+from feedline.columns.column import Int64Array, Ragged, type_of
 from feedline.formats.base import Bookmark, Piece, ScanOptions
 from feedline.formats.text.driver import BadRecord, Start
 from feedline.formats.text.lines import LineFormat
@@ -132,8 +132,8 @@ class Libsvm(LineFormat):
             name: chunk[name] if name in chunk else np.full(rows, ABSENT[name], kind.dtype)
             for name, kind in schema.items()
         }
-        if "label" in whole and whole["label"].dtype != (dtype := schema["label"].dtype):
-            whole["label"] = as_reals("label", whole["label"], dtype, exact=False)
+        if "label" in whole and type_of(whole["label"]) != (kind := schema["label"]):
+            whole["label"] = as_reals("label", whole["label"], kind.dtype, exact=False)
         return whole
 
     def _side_files(self, files: Sequence[File]) -> list[str]:

@@ -1,6 +1,6 @@
 """What only a column's cells together show: that it has two readings, or times that do not mix."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 
 from feedline._native.scan import Kind
@@ -48,6 +48,24 @@ class Doubts:
             for name in rules
             if self._kinds[name] & _TIMES
         }
+
+    def refuse_other_header(self, tallies: Mapping[str, Tally], names: Collection[str]) -> None:
+        """Raises if the first text in several columns of numbers is one row of the `names`."""
+        known = {name.casefold() for name in names}
+        places = Counter(
+            place
+            for name, tally in tallies.items()
+            if tally.numbers and len(tally.spellings) == 1
+            if tally.spellings[0].decode(errors="replace").casefold() in known
+            for place in self._places(name, Kind.text)
+        )
+        for place, count in places.items():
+            if count > 1:
+                raise FormatError(
+                    "this is the header again, in another order or letter case. If files were "
+                    "joined here, pass them as a list, which matches their columns by name.",
+                    *place,
+                )
 
     def refuse_text(self, tallies: Mapping[str, Tally]) -> None:
         """Raises if columns are text only because of how their numbers are spelled."""

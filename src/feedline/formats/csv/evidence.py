@@ -6,7 +6,7 @@ from itertools import islice
 
 from feedline.formats.text.first_lines import Row, is_number, without_padding
 
-_GAP = re.compile(r"|#?N/A|n/a|NA|NULL|null|None|\\N|(?i:nan)|[-?\u2013—]")
+_GAP = re.compile(r"|#?N/A|n/a|NA|<NA>|NULL|null|None|\\N|(?i:nan)|[-?\u2013—]")
 _DATE = re.compile(
     r"(\d{4}-\d\d-\d\d|\d\d?[-./ ](\d\d?|[A-Za-z]{3})[-./ ]\d\d(\d\d)?|\d{4}/\d\d?/\d\d?)"
     r"([T ]\d\d?:\d\d[-+:.\dZ ]*([AP]M|UTC)?)?"

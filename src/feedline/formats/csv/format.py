@@ -16,7 +16,7 @@ from feedline.formats.csv.blocks import Settings
 from feedline.formats.csv.doubts import Doubts
 from feedline.formats.csv.files import CsvFiles
 from feedline.formats.csv.head import Stated
-from feedline.formats.csv.rules import CellRule, Tally
+from feedline.formats.csv.rules import TIME_TYPES, CellRule, Tally
 from feedline.formats.csv.scan import ColumnTypes, CsvScan
 from feedline.formats.text.delimited import Delimited, checked_names
 from feedline.runtime.errors import WrongArgument
@@ -184,13 +184,16 @@ class Csv(Delimited):
             dtype = store[name].dtype.name if whole else self.id_dtype
             rules[name] = CellRule("hex", types.get(name, dtype))
         for name, pattern in self.times.items():
-            rules[table.column(name)] = CellRule.of_times(pattern)
+            column, rule = table.column(name), CellRule.of_times(pattern)
+            if column in store and store[column].dtype.name in TIME_TYPES:
+                rule = rule._replace(dtype=store[column].dtype.name, exact=True)
+            rules[column] = rule
         return rules
 
     def _stored_rule(self, store: Schema, name: str) -> CellRule:
         dtype = "text" if store[name].text else store[name].dtype.name
         # A type that cells cannot spell is left for the store to refuse.
-        known = store[name].text or store[name].dtype.kind in "iufb" or dtype == "datetime64[us]"
+        known = store[name].text or store[name].dtype.kind in "iufb" or dtype in TIME_TYPES
         return CellRule.of_type(dtype if known else "text")._replace(exact=self.dtype != dtype)
 
 

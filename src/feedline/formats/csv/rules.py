@@ -19,7 +19,7 @@ POINTS = Kind.point_real | Kind.point_group
 COMMAS = Kind.comma_real | Kind.comma_group
 _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
 _WHOLE = ("integers", "ids", "hex")
-_TIME = "datetime64[us]"
+_TIME, _FINE_TIME = TIME_TYPES = "datetime64[us]", "datetime64[ns]"
 
 
 class CellRule(NamedTuple):
@@ -48,7 +48,18 @@ class CellRule(NamedTuple):
 
     @classmethod
     def of_times(cls, pattern: str) -> CellRule:
-        return cls("times", "datetime64[ns]" if pattern == "ns" else _TIME, pattern=pattern)
+        return cls("times", _FINE_TIME if pattern == "ns" else _TIME, pattern=pattern)
+
+    @property
+    def may_get_finer(self) -> bool:
+        """True for microseconds whose cells may have further places."""
+        has_places = "%f" in self.pattern or "%" not in self.pattern
+        return self.dtype == _TIME and has_places and not self.exact
+
+    def refined(self, tally: Tally) -> CellRule:
+        """This rule, in nanoseconds if it is one of times that need them."""
+        finer = self.may_get_finer and tally.kinds & Kind.past_microseconds
+        return self._replace(dtype=_FINE_TIME) if finer else self
 
     @property
     def scanned_dtype(self) -> str:
@@ -62,6 +73,8 @@ class CellRule(NamedTuple):
         if self.cells in ("reals", "commas"):
             reading = Reading.float32 if self.dtype == "float32" else Reading.float64
             most = int(np.finfo(np.float16).max) if self.dtype == "float16" else 0
+        elif self.dtype == _FINE_TIME:
+            reading = Reading.fine_times
         else:
             reading = Reading.integers if self.cells == "ids" else Reading[self.cells]
         if self.dtype == "bool":
@@ -110,9 +123,12 @@ class CellRule(NamedTuple):
             advice = 'Pass "text" for it in types=, or "float64" to round.'
         elif self.cells in _WHOLE:
             found += f" does not fit {self.dtype}"
-            advice = "Pass another id_dtype, or its type in types."
+            advice = 'Pass another id_dtype, or its type in types, such as "text".'
         elif misfit == Misfit.inexact:
             found += f" does not fit {self.dtype}, which would round it"
+        elif self.cells == "times":
+            found += " lies outside the years 1678 to 2261, to which nanoseconds are limited"
+            advice = 'Write the times with six places at most, or pass "text" for it in types=.'
         else:
             found += f" is too large for {self.dtype}"
             advice = "Pass a wider dtype, or its type in types."

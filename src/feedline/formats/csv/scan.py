@@ -24,7 +24,8 @@ from feedline.formats.text.driver import BlockScan, LinePosition
 class ColumnTypes:
     """The rule of each wanted column, by the cells that any thread has seen so far.
 
-    `given` holds the rules that no cell changes, but for the width of a `*rest` in `sized`.
+    `given` holds the rules that no cell changes, but for the unit of times and the width of a
+    `*rest` in `sized`.
     """
 
     def __init__(
@@ -36,7 +37,8 @@ class ColumnTypes:
     ) -> None:
         self.given, self._sized, self._choose = given, sized, choose
         self.tallies = dict.fromkeys(names, Tally())
-        self._open = set(names) - given.keys()  # the columns whose type more cells can change
+        # The columns whose type more cells can change.
+        self._open = {name for name in names if name not in given or given[name].may_get_finer}
         self._lock = threading.Lock()
         self.learn({})
 
@@ -44,7 +46,10 @@ class ColumnTypes:
         with self._lock:
             for name, tally in found.items():
                 self.tallies[name] = self.tallies[name].plus(tally)
-            rules = {n: self.given.get(n) or self._choose(t) for n, t in self.tallies.items()}
+            rules = {
+                name: self.given[name].refined(tally) if name in self.given else self._choose(tally)
+                for name, tally in self.tallies.items()
+            }
             self._open = {name for name in self._open if not is_plainly_text(self.tallies[name])}
             watched = set(self._open)
             if self._sized:
@@ -141,7 +146,9 @@ class CsvScan:
                 if not (keep or types.plan.watched) or (wanted is not None and seen >= wanted):
                     break
         self._doubts.refuse_numbers(types.plan.rules)
-        self._doubts.refuse_text({n: t for n, t in types.tallies.items() if n not in types.given})
+        found = {name: tally for name, tally in types.tallies.items() if name not in types.given}
+        self._doubts.refuse_other_header(found, self._files.names)
+        self._doubts.refuse_text(found)
         return kept
 
     def _blocks(

@@ -11,7 +11,8 @@ _MOST_WORDS = 3
 _NUMBER = r"[-+]?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]?\d++)?"
 _DECIMAL_COMMA = r"|\d++,\d++"
 _CURRENCY = r"\s?[$€£¥₹]\s?"
-_SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
+# A spreadsheet's error, or marks alone, such as "." or "--".
+_NO_WORD = r"#[A-Z/0]+[!?]|\W+"
 
 
 def _grouped(mark: str) -> str:
@@ -53,7 +54,7 @@ def readings_of(tally: Tally) -> list[NumberReading]:
     if readings or len(cells) > min(_MOST_WORDS, tally.numbers):
         return readings
     # Whole numbers among words are codes.
-    if tally.kinds & (POINTS | COMMAS) or all(re.fullmatch(_SPREADSHEET_ERROR, c) for c in cells):
+    if tally.kinds & (POINTS | COMMAS) or all(re.fullmatch(_NO_WORD, c) for c in cells):
         return [NumberReading("if that is a gap", words=cells)]
     return []
 
