@@ -30,6 +30,13 @@ def allow_vector_code(allowed: bool) -> None: ...
 
 def write_lines(parts: Sequence[tuple[Sequence[tuple[str, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], str]], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)] | None, str | None]], rows: int, indent: bool, mark_reals: bool) -> Annotated[NDArray[numpy.uint8], dict(shape=(None,), order='C', device='cpu')]: ...
 
+class Matrix(enum.Enum):
+    no = 0
+
+    filled_rows = 1
+
+    any_rows = 2
+
 class IndentedWeights(enum.Enum):
     refused = 0
 
@@ -37,7 +44,7 @@ class IndentedWeights(enum.Enum):
 
     on_all_rows = 2
 
-def libsvm_scanner(real: Type, id: Type, multilabel: bool, binary: bool, features: int | None, labels: int | None, weights: IndentedWeights) -> Scanner: ...
+def libsvm_scanner(real: Type, id: Type, label: Type, multilabel: bool, binary: bool, features: int | None, labels: int | None, weights: IndentedWeights, matrix: Matrix) -> Scanner: ...
 
 class BlockTooWide(Exception):
     pass
@@ -63,7 +70,7 @@ def criteo_scanner(real: Type, id: Type, delimiter: str, fields: Sequence[int]) 
 
 def orders_scanner(real: Type, id: Type, delimiter: str, items: int) -> Scanner: ...
 
-MOST_SPELLINGS: int = 4
+MOST_SPELLINGS: int = 8
 
 class Kind(enum.IntEnum):
     empty = 1
@@ -102,6 +109,12 @@ class Kind(enum.IntEnum):
 
     local_time = 131072
 
+    leading_zero = 262144
+
+    past_microseconds = 524288
+
+    currency = 1048576
+
 class Reading(enum.Enum):
     text = 0
 
@@ -116,6 +129,8 @@ class Reading(enum.Enum):
     float64 = 5
 
     times = 6
+
+    fine_times = 7
 
 class Misfit(enum.Enum):
     no_value = 0
@@ -139,7 +154,7 @@ class Spelling:
     def __init__(self, decimal_comma: bool, thousands: str, missing: Sequence[str]) -> None: ...
 
 class CsvDialect:
-    def __init__(self, delimiter: str, quotes: Quotes, columns: int, most_cells: int, rest: bool, spelling: Spelling, max_record_bytes: int, skip_errors: bool) -> None: ...
+    def __init__(self, delimiter: str, quotes: Quotes, columns: int, most_cells: int, rest: bool, spelling: Spelling, max_record_bytes: int, skip_errors: bool, header: Sequence[str]) -> None: ...
 
 class ColumnPlan:
     def __init__(self, place: int, reading: Reading, list: str, rest: bool, width: int, least: int, most: int, exact: bool, commas: bool, undecided: bool, pattern: str, required: bool) -> None: ...
