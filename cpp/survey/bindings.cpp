@@ -1,3 +1,5 @@
+#include <nanobind/stl/vector.h>
+
 #include "arrays.h"
 #include "survey/tally.h"
 
@@ -25,11 +27,16 @@ template <class Number, class Wide>
 void bind_number_keys(nb::module_& m) {
   m.def(
       "number_keys",
-      [](const Flat<const Number>& numbers) {
-        return tabulated<uint64_t>(numbers.size(),
-                                   [at = numbers.data()](size_t i) { return key_of(Wide(at[i])); });
+      [](const Flat<const Number>& numbers, size_t fields) {
+        if (!fields || numbers.size() % fields) throw nb::value_error("a row lacks some fields");
+        Memory keys = Memory::recycled(numbers.size() * sizeof(uint64_t));
+        {
+          nb::gil_scoped_release release;
+          keys_by_field<Wide>(span_of(numbers), fields, keys.as<uint64_t>());
+        }
+        return to_numpy<uint64_t>(std::move(keys));
       },
-      "numbers"_a.noconvert());
+      "numbers"_a.noconvert(), "fields"_a);
 }
 
 template <class Entry, class Row>
@@ -46,9 +53,14 @@ void bind_row_keys(nb::module_& m, const char* name, Row row) {
       "entries"_a.noconvert(), "offsets"_a.noconvert());
 }
 
-// With k fields, key i belongs to field i % k.
+// A tally for each field. Their keys come as [fields, rows].
 struct Tallies {
   std::vector<Tally> fields;
+
+  std::span<const uint64_t> own(Keys keys, size_t field) const {
+    const size_t rows = keys.size() / fields.size();
+    return span_of(keys).subspan(field * rows, rows);
+  }
 };
 
 }  // namespace
@@ -71,20 +83,22 @@ NB_MODULE(survey, m) {
       .def(
           "add",
           [](Tallies& self, Keys keys, int64_t times) {
-            std::vector<int64_t> firsts;
+            std::vector<Flat<int64_t>> arrays;
+            std::vector<std::vector<int64_t>> firsts;
             {
               nb::gil_scoped_release release;
               for (size_t field = 0; field < self.fields.size(); ++field)
-                self.fields[field].add(span_of(keys), field, self.fields.size(), times, firsts);
+                firsts.push_back(self.fields[field].add(self.own(keys, field), times));
             }
-            return to_numpy<int64_t>(std::move(firsts));
+            for (auto& own : firsts) arrays.push_back(to_numpy<int64_t>(std::move(own)));
+            return arrays;
           },
           "keys"_a.noconvert(), "times"_a)
       .def(
           "strike",
           [](Tallies& self, Keys keys) {
             for (size_t field = 0; field < self.fields.size(); ++field)
-              self.fields[field].strike(span_of(keys), field, self.fields.size());
+              self.fields[field].strike(self.own(keys, field));
           },
           "keys"_a.noconvert(), WithoutGil())
       .def(

@@ -32,6 +32,17 @@ inline uint64_t key_of(std::string_view text) {
   return text.empty() ? kGap : mix(std::hash<std::string_view>()(text));
 }
 
+// The keys of `numbers` [rows, fields] as [fields, rows]. Each is first converted to `Wide`.
+template <class Wide, class Number>
+void keys_by_field(std::span<const Number> numbers, size_t fields, std::span<uint64_t> keys) {
+  constexpr size_t kTile = 64;  // so many rows stay in the cache while their fields take turns
+  const size_t rows = numbers.size() / fields;
+  for (size_t first = 0; first < rows; first += kTile)
+    for (size_t field = 0; field < fields; ++field)
+      for (size_t row = first; row < std::min(first + kTile, rows); ++row)
+        keys[field * rows + row] = key_of(Wide(numbers[row * fields + field]));
+}
+
 inline void check_offsets(std::span<const int64_t> offsets, size_t entries) {
   if (offsets.empty() || offsets[0] < 0 || size_t(offsets.back()) > entries ||
       !std::ranges::is_sorted(offsets))

@@ -13,46 +13,52 @@ constexpr int kRegisterBits = 14;
 
 }  // namespace
 
-void Tally::add(std::span<const uint64_t> keys, size_t first, size_t stride, int64_t times,
-                std::vector<int64_t>& firsts) {
-  for (; first < keys.size(); first += kBlock * stride) {
-    const uint64_t* const block = &keys[first];
-    const size_t width = std::min(kBlock, (keys.size() - first + stride - 1) / stride);
-    uint64_t open = ~uint64_t(0) >> (64 - width);
+std::vector<int64_t> Tally::add(std::span<const uint64_t> keys, int64_t times) {
+  std::vector<int64_t> firsts;
+  for (size_t first = 0; first < keys.size(); first += kBlock) {
+    const auto block = keys.subspan(first, std::min(kBlock, keys.size() - first));
     if (exact()) {
-      Slot* const slots = slots_.data();
-      const int shift = shift_;
-      int64_t gaps = 0;
-      for (size_t i = 0; i < width; ++i)
-        __builtin_prefetch(slots + (block[i * stride] >> shift), 1);
-      // Most keys are in their first slot, which takes no branch to find out.
-      for (size_t i = 0; i < width; ++i) {
-        const uint64_t key = block[i * stride];
-        Slot& slot = slots[key >> shift];
-        const bool gap = key == kGap, found = (slot.key == key) & !gap;
-        slot.count += times & -int64_t(found);
-        gaps += gap;
-        open ^= uint64_t(found | gap) << i;
+      for (size_t i = first + kBlock; i < std::min(first + 2 * kBlock, keys.size()); ++i)
+        __builtin_prefetch(&slots_[home_of(keys[i])], 1);
+      for (uint64_t left = count_at_home(block, times); left; left &= left - 1) {
+        const size_t i = std::countr_zero(left);
+        if (put(block[i], times)) firsts.push_back(first + i);
       }
-      gaps_ += gaps * times;
-    }
-    for (; open; open &= open - 1) {
-      const size_t place = first + std::countr_zero(open) * stride;
-      if (keys[place] == kGap) {
-        gaps_ += times;
-        continue;
+    } else {
+      for (size_t i = 0; i < block.size(); ++i) {
+        if (block[i] == kGap) {
+          gaps_ += times;
+          continue;
+        }
+        sketch(block[i]);
+        const int64_t count = sampled(times);
+        if (count && put(block[i], count)) firsts.push_back(first + i);
       }
-      if (!exact()) sketch(keys[place]);
-      if (const int64_t count = exact() ? times : sampled(times); count && put(keys[place], count))
-        firsts.push_back(place);
     }
     while (used_ > kMostExact) halve();
   }
+  return firsts;
 }
 
-void Tally::strike(std::span<const uint64_t> keys, size_t first, size_t stride) {
-  for (size_t i = first; i < keys.size(); i += stride) {
-    Slot& slot = slots_[place_of(keys[i])];
+// Counts the gaps and the keys that are in their first slot, which most are and which takes no
+// branch to find out. The result has a bit for each of the others.
+uint64_t Tally::count_at_home(std::span<const uint64_t> block, int64_t times) {
+  Slot* const slots = slots_.data();
+  const int shift = shift_;
+  uint64_t left = 0, gaps = 0;
+  for (size_t i = block.size(); i-- > 0;) {
+    const uint64_t key = block[i], gap = key == kGap, found = slots[key >> shift].key == key;
+    slots[key >> shift].count += times & -(found & ~gap);
+    gaps += gap;
+    left = 2 * left + !(found | gap);
+  }
+  gaps_ += gaps * times;
+  return left;
+}
+
+void Tally::strike(std::span<const uint64_t> keys) {
+  for (const uint64_t key : keys) {
+    Slot& slot = slots_[place_of(key)];
     slot.count = -std::abs(slot.count);
   }
 }
@@ -80,7 +86,7 @@ bool Tally::put(uint64_t key, int64_t count) {
   slot = {key, slot.count + count};
   if (slot.count > home.count) std::swap(slot, home);
   used_ += is_new;
-  if (2 * used_ > slots_.size() && slots_.size() < kMostSlots) rebuild(2 * slots_.size());
+  if (4 * used_ > slots_.size() && slots_.size() < kMostSlots) rebuild(2 * slots_.size());
   return is_new;
 }
 

@@ -16,13 +16,11 @@ inline constexpr size_t kMostExact = 100'000;
 // uniform sample (Gibbons and Matias, 1998), and HyperLogLog estimates the distinct keys.
 class Tally {
  public:
-  // Counts every `stride`-th of `keys` from `first` on, `times` times. The places of keys that the
-  // table did not have go to `firsts`.
-  void add(std::span<const uint64_t> keys, size_t first, size_t stride, int64_t times,
-           std::vector<int64_t>& firsts);
+  // Counts each key `times` times, and gives the places of those that the table did not have.
+  std::vector<int64_t> add(std::span<const uint64_t> keys, int64_t times);
 
   // Marks those of the keys that the table has. Nothing may be added afterwards.
-  void strike(std::span<const uint64_t> keys, size_t first, size_t stride);
+  void strike(std::span<const uint64_t> keys);
 
   // The count in the sample, or 0 for a key that is absent or struck.
   int64_t count(uint64_t key) const { return std::max<int64_t>(slots_[place_of(key)].count, 0); }
@@ -37,6 +35,7 @@ class Tally {
     int64_t count = 0;
   };
 
+  uint64_t count_at_home(std::span<const uint64_t> block, int64_t times);
   size_t home_of(uint64_t key) const { return key >> shift_; }
   size_t place_of(uint64_t key) const;
   bool put(uint64_t key, int64_t count);

@@ -19,7 +19,7 @@ class Quantiles:
     """A summary of how often each finite real occurs in each field."""
 
     def __init__(self, fields: int) -> None:
-        self._fields = [_Histogram() for _ in range(fields)]
+        self._fields = [_RoundedCounts() for _ in range(fields)]
 
     def add(self, values: Column) -> None:
         for field, reals in zip(self._fields, as_reals(values, len(self._fields)).T, strict=True):
@@ -39,7 +39,7 @@ class Quantiles:
     def boundaries(self, buckets: int, threads: int) -> list[list[float]]:
         """For each field, the rising values that cut it into `buckets` of equal counts."""
         found = []
-        for values, counts in map_in_order(_Histogram.merged, self._fields, threads):
+        for values, counts in map_in_order(_RoundedCounts.merged, self._fields, threads):
             ranks = np.arange(1, buckets) * counts.sum() // buckets
             # If the smallest value fills a bucket, as 0 often does, it gets that bucket to itself.
             places = np.unique(np.maximum(np.searchsorted(np.cumsum(counts), ranks, "right"), 1))
@@ -47,7 +47,7 @@ class Quantiles:
         return found
 
 
-class _Histogram:
+class _RoundedCounts:
     """One field's values without their last `dropped` bits, and their counts.
 
     It drops as few bits as its values allow, so that values which lie close together, such as the

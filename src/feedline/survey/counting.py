@@ -1,6 +1,5 @@
 """How often each value occurs, in bounded memory."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,8 @@ from feedline.survey.keys import Keys, value_keys
 MOST_LETTERS = 100
 # A value that a sample has less often may be as rare as any other.
 LEAST_SAMPLED = 20
+# Small arrays take more memory than their values, so they are joined now and then.
+MOST_PARTS = 500
 
 
 class Frequencies(NamedTuple):
@@ -33,9 +34,9 @@ class Frequencies(NamedTuple):
 
     def most_frequent(self, count: int) -> Int64Array:
         """The places of at most `count` values, by falling count. Of equals, the first seen win."""
-        least = 1 if self.exact else LEAST_SAMPLED
-        if len(self.counts) > count:
-            least = max(least, np.partition(self.counts, -count)[-count])
+        # The first values are mostly the frequent ones, and rule out nearly all the others.
+        bound = np.sort(self.counts[: 100 * count])[-count:][:1]
+        least = bound.max(initial=1 if self.exact else LEAST_SAMPLED)
         places = np.flatnonzero(self.counts >= least)
         return places[np.argsort(-self.counts[places], kind="stable")[:count]]
 
@@ -44,72 +45,67 @@ class Frequencies(NamedTuple):
         return 100 * counts / max(self.counts.sum(), 1)
 
 
-class _Seen(NamedTuple):
-    """Values as they first came, with their keys and the numbers of their fields."""
-
-    values: Column
-    keys: Keys
-    fields: Array
-
-
 class ValueCounter:
-    """Counts the values of `fields` fields. Entry i of what is added belongs to field i % fields.
-
-    The kernel counts keys alone, so the value behind each key is kept here.
-    """
+    """Counts the values of `fields` fields. An added entry i belongs to field i % fields."""
 
     def __init__(self, fields: int = 1) -> None:
-        self.fields = fields
         self.entries = 0
         self._tallies = native.Tallies(fields)
-        self._seen: list[_Seen] = []
-        self._kept = 0
+        self._seen = [_SeenValues(self._tallies, field) for field in range(fields)]
 
     def add(self, values: Column, times: int = 1) -> None:
         """Count text or a flat array `times` times."""
-        keys = value_keys(values)
-        firsts = self._tallies.add(keys, times)
+        fields = len(self._seen)
+        keys = value_keys(values, fields)
+        by_field = keys.reshape(fields, -1)
+        for field, rows in enumerate(self._tallies.add(keys, times)):
+            if len(rows) or not self.entries:
+                new = take_column(values, rows * fields + field)
+                self._seen[field].add(_shortened(new), by_field[field][rows])
         self.entries += times * len(keys)
-        if len(firsts) or not self._seen:
-            fields = (firsts % self.fields).astype(np.uint8)
-            self._seen.append(_Seen(_shortened(take_column(values, firsts)), keys[firsts], fields))
-            self._kept += len(firsts) + 100  # a part takes memory too
-        if self._kept > 2 * native.MOST_EXACT * self.fields:
-            self._seen = self._still_counted()
-            self._kept = sum(len(seen.keys) for seen in self._seen)
 
     def frequencies(self) -> list[Frequencies]:
         """The result for each field. Call it before `strike`."""
         found, tallies = [], self._tallies
-        for field, (values, keys, _) in enumerate(self._still_counted()):
-            gaps, counts = tallies.gaps(field), tallies.counts(field, keys)
-            figures = self.entries // self.fields - gaps, gaps, tallies.distinct(field)
-            found.append(Frequencies(values, keys, counts, *figures, tallies.exact(field)))
+        for field, seen in enumerate(self._seen):
+            (values, keys), gaps = seen.joined(), tallies.gaps(field)
+            counts, entries = tallies.counts(field, keys), self.entries // len(self._seen) - gaps
+            distinct, exact = tallies.distinct(field), tallies.exact(field)
+            found.append(Frequencies(values, keys, counts, entries, gaps, distinct, exact))
         return found
 
     def strike(self, values: Column) -> None:
         """Mark these values as found elsewhere. Nothing may be added afterwards."""
-        self._tallies.strike(value_keys(values))
+        self._tallies.strike(value_keys(values, len(self._seen)))
 
     def unstruck(self, field: int, keys: Keys) -> Int64Array:
         """The counts of these keys, with 0 for those that were struck."""
         return self._tallies.counts(field, keys)
 
-    def _still_counted(self) -> list[_Seen]:
-        """Each field's values, without those that its sample has dropped."""
-        values, keys, fields = (
-            join_columns(list(parts)) for parts in zip(*self._seen, strict=True)
-        )
-        order = np.argsort(fields, kind="stable")
-        starts = np.searchsorted(fields[order], np.arange(self.fields + 1, dtype=np.uint8))
-        kept = []
-        for field, (start, stop) in enumerate(pairwise(starts)):
-            own = order[start:stop]
-            if not self._tallies.exact(field):  # a dropped value may have come again
-                own = own[self._tallies.counts(field, keys[own]) > 0]
-                own = own[np.sort(np.unique(keys[own], return_index=True)[1])]
-            kept.append(_Seen(take_column(values, own), keys[own], fields[own]))
-        return kept
+
+class _SeenValues:
+    """The value behind each key of one field, since the kernel counts keys alone."""
+
+    def __init__(self, tallies: native.Tallies, field: int) -> None:
+        self._tallies, self._field = tallies, field
+        self._parts: list[tuple[Column, Keys]] = []
+        self._count = 0
+
+    def add(self, values: Column, keys: Keys) -> None:
+        self._parts.append((values, keys))
+        self._count += len(keys)
+        if self._count > 2 * native.MOST_EXACT or len(self._parts) > MOST_PARTS:
+            self.joined()
+
+    def joined(self) -> tuple[Column, Keys]:
+        """The values and their keys, without those that the sample has dropped."""
+        values, keys = (join_columns(list(parts)) for parts in zip(*self._parts, strict=True))
+        if not self._tallies.exact(self._field):
+            firsts = np.sort(np.unique(keys, return_index=True)[1])  # a dropped one may come again
+            kept = firsts[self._tallies.counts(self._field, keys[firsts]) > 0]
+            values, keys = take_column(values, kept), keys[kept]
+        self._parts, self._count = [(values, keys)], len(keys)
+        return values, keys
 
 
 def _shortened(values: Column) -> Column:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -31,24 +32,30 @@ if TYPE_CHECKING:
 MOST_PANELS, MOST_BARS = 48, 6
 COLOURS = ("#2b6cb0", "#e07b1a")
 # A panel and the heading, in inches. Laying them out by their labels would take many seconds.
-WIDTH, HEIGHT, HEADING = 6.4, 1.7, 0.5
-# So many times the smallest bar of a histogram would hide it, but for a logarithmic axis.
+WIDTH, HEIGHT, HEADING = 6.4, 1.85, 0.5
+# Where a bar is so many times as high as another, the axis is logarithmic.
 LARGEST_RATIO = 300
+_CAPTION = {"fontsize": 7, "color": "0.4"}
 _STYLE = {"text.parse_math": False, "text.usetex": False, "font.size": 7.5}
 
 
 class _Panel(NamedTuple):
-    """The values or lengths of the column `name`, with the other source's if there are any."""
+    """A field or the lengths of the column `name`, with the other source's if it has them.
+
+    `binned` has what the histogram shows of each source. For text, that is its lengths.
+    """
 
     name: str
     own: Counted
-    theirs: Frequencies | None = None
+    theirs: Frequencies | None
+    binned: list[Frequencies]
     unseen: Share | None = None
 
 
 def draw(figure: Figure, survey: Survey, comparison: Comparison | None) -> None:
     """Give the empty `figure` its size and its panels."""
     import matplotlib
+    from matplotlib.patches import Rectangle
 
     panels = list(_panels(survey, comparison))
     shown = panels[:MOST_PANELS]
@@ -76,21 +83,26 @@ def draw(figure: Figure, survey: Survey, comparison: Comparison | None) -> None:
         for number, panel in enumerate(shown):
             left = WIDTH * (number % across)
             bottom = height - HEADING - HEIGHT * (number // across + 1) + 0.35
-            write(left + 0.15, bottom + 1.12, _title(panel), size=9, weight="bold")
-            _draw_histogram(axes_at(left + 0.65, bottom, 2.4), panel)
-            _draw_most_frequent(axes_at(left + 4.8, bottom, 1.5), panel, comparison)
+            corner, size = (left + 0.06, bottom - 0.29), (WIDTH - 0.12, HEIGHT - 0.12)
+            inches = figure.dpi_scale_trans
+            figure.add_artist(Rectangle(corner, *size, fill=False, ec="0.8", transform=inches))
+            write(left + 0.15, bottom + 1.24, _title(panel), size=9, weight="bold")
+            _draw_histogram(axes_at(left + 0.72, bottom, 2.3), panel)
+            _draw_most_frequent(axes_at(left + 4.8, bottom, 1.4), panel, comparison)
 
 
 def _panels(survey: Survey, comparison: Comparison | None) -> Iterator[_Panel]:
     for name, column in survey.columns.items():
-        theirs, unseen = [], []
-        if comparison:
-            theirs, unseen = comparison.fields_of(name), comparison.unseen(name)
-        for number, field in enumerate(column.fields):
-            yield _Panel(name, field, *((theirs[number], unseen[number]) if theirs else ()))
-        if column.longest_row is not None and column.lengths:
-            lengths = comparison.other.columns[name].lengths if comparison and theirs else None
-            yield _Panel(name, column.lengths, lengths and lengths.frequencies)
+        theirs, unseen, sides = [], [], [column]
+        if comparison and (theirs := comparison.fields_of(name)):
+            unseen, sides = comparison.unseen(name), [column, comparison.other.columns[name]]
+        lengths = [side.lengths.frequencies for side in sides if side.lengths]
+        for field, other, share in zip_longest(column.fields, theirs, unseen):
+            values = [field.frequencies, other] if other else [field.frequencies]
+            plain_text = column.kind.text and not column.kind.ragged
+            yield _Panel(name, field, other, lengths if plain_text else values, share)
+        if column.kind.ragged and column.lengths:
+            yield _Panel(name, column.lengths, lengths[1] if theirs else None, lengths)
 
 
 def _title(panel: _Panel) -> str:
@@ -105,7 +117,7 @@ def _title(panel: _Panel) -> str:
 
 
 def _draw_histogram(axes: Axes, panel: _Panel) -> None:
-    found = histograms([field for field in (panel.own.frequencies, panel.theirs) if field])
+    found = histograms(panel.binned)
     if not found:
         return axes.set_axis_off()
     starts, last, _, whole = found[0]
@@ -114,10 +126,15 @@ def _draw_histogram(axes: Axes, panel: _Panel) -> None:
         lefts = places + 0.05 + number * width
         axes.bar(lefts, histogram.percent, width, align="edge", color=COLOURS[number])
     _label_bins(axes, starts, last, whole)
+    notes = ["histogram" if panel.binned[0] is panel.own.frequencies else "length in bytes"]
+    if not all(field.exact for field in panel.binned):
+        notes.append("estimated")
     filled = np.concatenate([histogram.percent[histogram.percent > 0] for histogram in found])
     if filled.max() > LARGEST_RATIO * filled.min():
+        notes.append("log scale")
         axes.set_yscale("log")
         axes.minorticks_off()
+    axes.set_title(", ".join(notes), _CAPTION, "left", 2, y=1)
     axes.yaxis.set_major_formatter("{x:g}%")
 
 
@@ -158,6 +175,7 @@ def _draw_most_frequent(axes: Axes, panel: _Panel, comparison: Comparison | None
     axes.set_yticks(rows + (0.86 - height) / 2, labels, parse_math=False, usetex=False)
     axes.set(xticks=[], ylim=(MOST_BARS - 0.4, -0.6), xlim=(0, 1.35 * axes.get_xlim()[1]))
     axes.spines["bottom"].set_visible(False)
+    axes.set_title("most frequent", _CAPTION, "left", 2, y=1)
 
 
 def _drawable(text: str) -> str:

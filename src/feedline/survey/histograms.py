@@ -28,33 +28,36 @@ def histograms(fields: Sequence[Frequencies]) -> list[Histogram]:
     """A histogram of each field, all with the same bins. Empty if none has a finite number."""
     if not all(isinstance(field.values, np.ndarray) for field in fields):
         return []
-    values = np.concatenate([field.values for field in fields])
-    finite = np.isfinite(values)
-    if not finite.any():
+    finite = [_finite(field) for field in fields]
+    values = np.concatenate([own for own, _ in finite])
+    if not len(values):
         return []
-    values = values[finite]
     whole = values.dtype.kind != "f" or bool(
         np.abs(values).max() < np.float64(2**53) and (values == np.floor(values)).all()
     )
     starts, bins = _whole_bins(values) if whole else _real_bins(values)
-    places = np.full(len(finite), len(starts))
-    places[finite] = bins
     found = []
-    for field in fields:
-        own, places = np.split(places, [len(field.counts)])
-        counts = np.bincount(own, field.counts, len(starts) + 1)[:-1]
-        found.append(Histogram(starts, values.max(keepdims=True), field.percent(counts), whole))
+    for field, (_, counts) in zip(fields, finite, strict=True):
+        own, bins = np.split(bins, [len(counts)])
+        percent = field.percent(np.bincount(own, counts, len(starts)))
+        found.append(Histogram(starts, values.max(keepdims=True), percent, whole))
     return found
+
+
+def _finite(field: Frequencies) -> tuple[Array, Array]:
+    """The values that are finite, and their counts."""
+    kept = np.isfinite(field.values) if field.values.dtype.kind == "f" else slice(None)
+    return field.values[kept], field.counts[kept]
 
 
 def _whole_bins(values: Array) -> tuple[Array, Array]:
     """Each bin spans as many whole numbers. The arithmetic is unsigned, so it is always exact."""
-    numbers = values.astype(np.uint64 if values.dtype == np.uint64 else np.int64)
+    numbers = values.astype(np.uint64 if values.dtype == np.uint64 else np.int64, copy=False)
     least = numbers.min(keepdims=True).view(np.uint64)
     above = numbers.view(np.uint64) - least
     width = np.uint64(int(above.max()) // MOST_BINS + 1)
     starts = np.arange(int(above.max() // width) + 1, dtype=np.uint64) * width + least
-    return starts.view(numbers.dtype).astype(values.dtype), (above // width).astype(np.int64)
+    return starts.view(numbers.dtype).astype(values.dtype), (above // width).view(np.int64)
 
 
 def _real_bins(values: Array) -> tuple[Array, Array]:

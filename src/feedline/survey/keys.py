@@ -16,15 +16,14 @@ from feedline.columns.column import Array, Column, Ragged, as_ragged, text_bytes
 Keys: TypeAlias = npt.NDArray[np.uint64]
 
 
-def value_keys(values: Column) -> Keys:
-    """A key for each value of text or of a flat array."""
+def value_keys(values: Column, fields: int = 1) -> Keys:
+    """A key for each value of text or of a flat array. Those of each field lie together."""
     if isinstance(values, pa.Array):
         return native.text_keys(*text_bytes(values))
     if values.dtype.kind in "Mm":
-        return _time_keys(values)
-    if values.dtype.kind != "f":
-        return native.number_keys(np.ascontiguousarray(values, np.int64))
-    return native.number_keys(np.ascontiguousarray(values, np.promote_types(values.dtype, "f4")))
+        values = _nanoseconds(values)
+    dtype = np.promote_types(values.dtype, "f4") if values.dtype.kind == "f" else np.int64
+    return native.number_keys(np.ascontiguousarray(values, dtype), fields)
 
 
 def row_keys(columns: Sequence[Column]) -> Keys:
@@ -40,10 +39,10 @@ def _entry_keys(column: Column, keyed: bool = False) -> Keys:
     return column if keyed else value_keys(column)
 
 
-def _time_keys(times: Array) -> Keys:
-    """Times count in nanoseconds. Far ones wrap around, which does no harm to a key."""
+def _nanoseconds(times: Array) -> Array:
+    """Times of any unit as int64. Far ones wrap around, which does no harm to a key."""
     times = times.astype(np.promote_types(times.dtype, f"{times.dtype.kind}8[s]"), copy=False)
     unit, step = np.datetime_data(times.dtype)
     ticks = times.view(np.int64)
     nanoseconds = ticks * max(np.timedelta64(step, unit) // np.timedelta64(1, "ns"), 1)
-    return native.number_keys(np.where(np.isnat(times), ticks, nanoseconds))
+    return np.where(np.isnat(times), ticks, nanoseconds)

@@ -9,11 +9,14 @@ import numpy as np
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, map_rows
 from feedline.columns.column import take_column, type_of
 from feedline.runtime.errors import FormatError
+from feedline.runtime.threads import map_in_order
 from feedline.store.schemas import in_schema
 from feedline.store.source import RowSource, widened
 from feedline.survey.columns import ColumnSummary
 
 MOST_LISTED_LINES = 20
+# Fewer rows than this are counted sooner than threads start.
+_WORTH_THREADS = 2000
 
 
 class Survey:
@@ -74,7 +77,8 @@ class Survey:
         for name, column in chunk.items():
             if name not in self.columns:
                 self.columns[name] = ColumnSummary(name, type_of(column))
-            self.columns[name].add(column, times)
+        threads = self.source.threads if chunk_rows(chunk) > _WORTH_THREADS else 1
+        list(map_in_order(lambda name: self.columns[name].add(chunk[name], times), chunk, threads))
 
     def _read(self) -> Generator[Chunk, None, None]:
         with closing(self.source.pieces()) as pieces:
