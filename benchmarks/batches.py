@@ -54,13 +54,14 @@ def bench_padded(folder: Path) -> Iterator[Row]:
     data = fl.read(workload(folder, "tsp.txt"), "pointer")
     outputs = {"points": fl.pad("points"), "tour": fl.pad("tour")}
     ours = fl.Loader(data, 128, shuffle=True, outputs=outputs, to="torch")
+    peer = "DataLoader, padded beforehand"
     yield from _race_epochs(
         "padded tensors, batches of 128, tsp.txt",
         len(data),
         lambda: ((b["points"].values, b["tour"].values, b["tour"].lengths) for b in ours),
-        {"DataLoader, padded beforehand": peers.padded_tours(data, 128)},
+        {peer: peers.padded_tours(data, 128)},
         _padded_rows,
-        {},
+        {peer: 1.2},
     )
 
 

@@ -1,5 +1,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrays.h"
 #include "layouts/layouts.h"
@@ -12,7 +14,28 @@ namespace {
 using In = const Flat<const int64_t>&;
 using Out = const Flat<int64_t>&;
 template <class... Type>
-using Shaped = const nb::ndarray<nb::numpy, Type..., nb::c_contig, nb::device::cpu>&;
+using Shaped = nb::ndarray<nb::numpy, Type..., nb::c_contig, nb::device::cpu>;
+// The values and offsets of a batch, and the rectangle, lengths and mask to fill.
+using PadBatch =
+    std::tuple<Shaped<nb::ro>, Flat<const int64_t>, Shaped<>, Flat<int64_t>, Shaped<bool>>;
+
+void pad_batches(const std::vector<PadBatch>& batches, size_t item_bytes, size_t kept,
+                 bool keep_last, bool left, const std::optional<nb::bytes>& terminal,
+                 bool zero_filling) {
+  Padding padding{item_bytes, kept, keep_last, left, {}, zero_filling};
+  if (terminal)
+    padding.terminal.emplace(static_cast<const uint8_t*>(terminal->data()), terminal->size());
+  // Getting the GIL back from another thread takes longer than a few small batches do.
+  size_t bytes = 0;
+  for (const auto& [values, offsets, out, lengths, mask] : batches) bytes += out.nbytes();
+  std::optional<nb::gil_scoped_release> release;
+  if (bytes > 256 << 10) release.emplace();
+  for (const auto& [values, offsets, out, lengths, mask] : batches) {
+    pad({static_cast<const uint8_t*>(values.data()), values.nbytes()}, span_of(offsets), padding,
+        {static_cast<uint8_t*>(out.data()), out.nbytes()}, span_of(lengths),
+        {mask.data(), mask.size()});
+  }
+}
 
 template <class Real>
 void bind_sparse(nb::module_& m) {
@@ -56,24 +79,8 @@ NB_MODULE(layouts, m) {
       "longest_row",
       [](In offsets, size_t entries) { return longest_row(span_of(offsets), entries); },
       "offsets"_a.noconvert(), "entries"_a);
-  m.def(
-      "pad",
-      [](Shaped<nb::ro> values, In offsets, size_t item_bytes, size_t kept, bool keep_last,
-         bool left, const std::optional<nb::bytes>& terminal, bool zero_filling, Shaped<> out,
-         Out lengths, Shaped<bool> mask) {
-        Padding padding{item_bytes, kept, keep_last, left, {}, zero_filling};
-        if (terminal)
-          padding.terminal.emplace(static_cast<const uint8_t*>(terminal->data()), terminal->size());
-        // Getting the GIL back from another thread takes longer than a small batch does.
-        std::optional<nb::gil_scoped_release> release;
-        if (out.nbytes() > 256 << 10) release.emplace();
-        pad({static_cast<const uint8_t*>(values.data()), values.nbytes()}, span_of(offsets),
-            padding, {static_cast<uint8_t*>(out.data()), out.nbytes()}, span_of(lengths),
-            {mask.data(), mask.size()});
-      },
-      "values"_a.noconvert(), "offsets"_a.noconvert(), "item_bytes"_a, "kept"_a, "keep_last"_a,
-      "left"_a, "terminal"_a.none(), "zero_filling"_a, "out"_a.noconvert(), "lengths"_a.noconvert(),
-      "mask"_a.noconvert());
+  m.def("pad", &pad_batches, "batches"_a.noconvert(), "item_bytes"_a, "kept"_a, "keep_last"_a,
+        "left"_a, "terminal"_a.none(), "zero_filling"_a);
   m.def(
       "ids_rise", [](In ids, In offsets) { return ids_rise(span_of(ids), span_of(offsets)); },
       "ids"_a.noconvert(), "offsets"_a.noconvert(), WithoutGil());

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from epochs import numbered, sequence_of
+from twins import layouts as twin
 
 import feedline as fl
 from feedline.columns.column import Ragged
@@ -105,6 +106,26 @@ def test_an_error_is_raised_at_its_batch(large_groups, depth, error):
             rows += batch["row"].tolist()
     assert rows == list(range(300)) and loader.state_dict()["units"] == 300
     assert not running() and caught.traceback
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"multiple": 4, "terminal": 7, "side": "left"}, {"length": 3, "keep": "last"}]
+)
+def test_batches_that_are_padded_together_equal_the_twin(large_groups, options):
+    lengths = np.random.default_rng(0).integers(0, 9, 999)
+    outputs = {"row": "row", "x": fl.pad("items", fill=-1, **options)}
+    for batch in fl.Loader(numbered(999, lengths), 2, shuffle=True, outputs=outputs, tail="pad"):
+        rows = [[row] * lengths[row] for row in batch["row"].tolist()]
+        assert tuple(part.tolist() for part in batch["x"]) == twin.pad(rows, fill=-1, **options)
+    assert batch["valid"].tolist() == [True, False]
+
+
+def test_a_row_too_long_to_pad_is_raised_at_its_batch(large_groups):
+    data = numbered(999, 1 + (np.arange(999) == 601))
+    loader = fl.Loader(data, 2, outputs={"row": "row", "x": fl.pad("items", length=1)})
+    with pytest.raises(ValueError, match='row 601 of "items"'):
+        sequence_of(loader)
+    assert loader.step == 300
 
 
 def test_a_damaged_row_is_raised_at_its_batch(large_groups):

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, overload
 
 import numpy
@@ -6,7 +7,7 @@ from numpy.typing import NDArray
 
 def longest_row(offsets: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], entries: int) -> tuple[int, int]: ...
 
-def pad(values: Annotated[NDArray, dict(order='C', device='cpu', writable=False)], offsets: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], item_bytes: int, kept: int, keep_last: bool, left: bool, terminal: bytes | None, zero_filling: bool, out: Annotated[NDArray, dict(order='C', device='cpu')], lengths: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu')], mask: Annotated[NDArray[numpy.bool_], dict(order='C', device='cpu')]) -> None: ...
+def pad(batches: Sequence[tuple[Annotated[NDArray, dict(order='C', device='cpu', writable=False)], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], Annotated[NDArray, dict(order='C', device='cpu')], Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu')], Annotated[NDArray[numpy.bool_], dict(order='C', device='cpu')]]], item_bytes: int, kept: int, keep_last: bool, left: bool, terminal: bytes | None, zero_filling: bool) -> None: ...
 
 def ids_rise(ids: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], offsets: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)]) -> bool: ...
 

@@ -1,5 +1,7 @@
 """The base of the converters to each framework, and their shared walk over a batch."""
 
+from __future__ import annotations  # Or each batch would evaluate those of `walk` again.
+
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias

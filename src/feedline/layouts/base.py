@@ -1,7 +1,7 @@
 """What a layout is given, and how a batch's outputs are put together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
 
@@ -104,6 +104,10 @@ class BuiltInLayout(ABC):
     @abstractmethod
     def lay_out(self, columns: Columns) -> Any: ...
 
+    def lay_out_all(self, batches: Sequence[Columns]) -> list[Any]:
+        """`lay_out` for several batches of one schema, where one call for all is cheaper."""
+        return [self.lay_out(columns) for columns in batches]
+
     def __call__(self, columns: Mapping[str, Column]) -> Any:
         return self.lay_out(_as_columns(columns))
 
@@ -152,6 +156,19 @@ def assemble(columns: Columns, outputs: Outputs | None) -> dict[str, Any]:
         key: numeric(columns, output) if isinstance(output, str) else output(columns)
         for key, output in outputs.items()
     }
+
+
+def assemble_all(batches: Sequence[Columns], outputs: Outputs | None) -> list[dict[str, Any]]:
+    """`assemble` for several batches of one schema, output by output."""
+    if outputs is None:
+        return [assemble(columns, None) for columns in batches]
+    laid_out = [
+        output.lay_out_all(batches)
+        if isinstance(output, BuiltInLayout)
+        else [numeric(c, output) if isinstance(output, str) else output(c) for c in batches]
+        for output in outputs.values()
+    ]
+    return [dict(zip(outputs, parts, strict=True)) for parts in zip(*laid_out, strict=True)]
 
 
 def numeric_type(schema: Schema, name: str) -> ColumnType:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -43,6 +44,10 @@ class Padded(NamedTuple):
     values: Any
     lengths: Any
     mask: Any
+
+
+# Twice as fast as the constructor.
+_padded = functools.partial(tuple.__new__, Padded)
 
 
 def pad(
@@ -128,23 +133,34 @@ class _PadOptions:
         return kept
 
     def apply(self, name: str, values: Array, offsets: Int64Array, rows: Int64Array) -> Padded:
-        kept = self.kept(name, offsets, len(values), rows)
-        width = -(-(kept + (self.terminal is not None)) // self.multiple) * self.multiple
-        shape = (len(rows), width, *values.shape[1:])
-        item_bytes = values.itemsize * math.prod(shape[2:])
-        if (size := len(rows) * width * max(item_bytes, 1)) > MAX_OUTPUT_BYTES:
-            row, longest = native.longest_row(offsets, len(values))
-            cause = f'row {rows[row]} of "{name}" has {longest} entries, padded to {width}'
-            raise too_large(cause, shape, size, "Pass a shorter length= with keep=")
-        fill, terminal = _symbols(name, self.fill, self.terminal, values.dtype, shape[2:])
-        out = np.empty(shape, values.dtype) if fill is None else np.full(shape, fill)
-        lengths, mask = np.empty(len(rows), np.int64), np.empty(shape[:2], bool)
-        source, target = np.ascontiguousarray(values), out
-        if values.dtype.kind in "Mm":
-            source, target = source.view(np.int64), out.view(np.int64)
-        rule = item_bytes, kept, self.keep == "last", self.left, terminal, fill is None
-        native.pad(source, offsets, *rule, target, lengths, mask)
-        return Padded(out, lengths, mask)
+        return self.apply_to_all(name, [(values, offsets, rows)])[0]
+
+    def apply_to_all(
+        self, name: str, batches: Sequence[tuple[Array, Int64Array, Int64Array]]
+    ) -> list[Padded]:
+        """Pad batches of one type, each given as values, offsets and rows, in one native call."""
+        dtype, inner = batches[0][0].dtype, batches[0][0].shape[1:]
+        item_bytes, ending = dtype.itemsize * math.prod(inner), self.terminal is not None
+        fill, terminal = _symbols(name, self.fill, self.terminal, dtype, inner)
+        padded, jobs, most_kept = [], [], 0
+        for values, offsets, rows in batches:
+            count, kept = len(rows), self.kept(name, offsets, len(values), rows)
+            width = -(-(kept + ending) // self.multiple) * self.multiple
+            shape = (count, width, *inner)
+            if (size := count * width * (item_bytes or 1)) > MAX_OUTPUT_BYTES:
+                row, longest = native.longest_row(offsets, len(values))
+                cause = f'row {rows[row]} of "{name}" has {longest} entries, padded to {width}'
+                raise too_large(cause, shape, size, "Pass a shorter length= with keep=")
+            out = np.empty(shape, dtype) if fill is None else np.full(shape, fill)
+            lengths, mask = np.empty(count, np.int64), np.empty((count, width), bool)
+            padded.append(_padded((out, lengths, mask)))
+            values, most_kept = np.ascontiguousarray(values), max(most_kept, kept)
+            if dtype.kind in "Mm":
+                values, out = values.view(np.int64), out.view(np.int64)
+            jobs.append((values, offsets, out, lengths, mask))
+        rule = item_bytes, most_kept, self.keep == "last", self.left, terminal, fill is None
+        native.pad(jobs, *rule)
+        return padded
 
 
 @functools.lru_cache(256)
@@ -192,14 +208,20 @@ class PadColumn(BuiltInLayout):
         return [name]
 
     def lay_out(self, columns: Columns) -> Padded:
+        return self.lay_out_all([columns])[0]
+
+    def lay_out_all(self, batches: Sequence[Columns]) -> list[Padded]:
+        padding, fills = self.padding, batches[0]._fills
+        if padding.fill is None and self.column in fills:
+            padding = replace(padding, fill=fills[self.column])
+        return padding.apply_to_all(self.column, list(map(self._flat, batches)))
+
+    def _flat(self, columns: Columns) -> tuple[Array, Int64Array, Int64Array]:
         column = columns._column(self.column)
         values, offsets = as_ragged(column, len(columns.rows))
         if not isinstance(values, np.ndarray) or getattr(column, "ndim", None) == 1:
             self.reads(columns._schema)
-        padding = self.padding
-        if padding.fill is None and self.column in columns._fills:
-            padding = replace(padding, fill=columns._fills[self.column])
-        return padding.apply(self.column, values, offsets, columns.rows)
+        return values, offsets, columns.rows
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Turns a position in an epoch into batches."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,12 +11,19 @@ from feedline._native import order as native
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Column, ColumnType, Int64Array
 from feedline.frameworks.base import Batch
-from feedline.layouts.base import Columns, Outputs, assemble, checked_outputs
+from feedline.layouts.base import (
+    BuiltInLayout,
+    Columns,
+    Outputs,
+    assemble,
+    assemble_all,
+    checked_outputs,
+)
 from feedline.loader.lazy_columns import UNREAD, LazyColumns
 from feedline.loader.transforms import Transform, gathered_columns, transformed
 from feedline.order.base import Epoch, EpochOrder
-from feedline.order.steps import RankSplit, Steps, make_steps
-from feedline.sampling.base import RowSeeds
+from feedline.order.steps import BatchRows, RankSplit, Steps, make_steps
+from feedline.sampling.base import BuiltInTransform, RowSeeds
 from feedline.tables.base import Table
 
 # The columns that an order or a tail may add to every batch.
@@ -24,6 +31,7 @@ ADDED = {
     "sample_weight": ColumnType(np.dtype(np.float32), ()),
     "valid": ColumnType(np.dtype(bool), ()),
 }
+BUILT_IN = (str, BuiltInLayout, BuiltInTransform)
 
 
 class Position(NamedTuple):
@@ -57,8 +65,11 @@ class BatchMaker:
         schema = {key: ADDED[key] for key in self._added} | dict(table.schema)
         needed = gathered_columns(self._transforms, outputs, schema)
         self._names = tuple(name for name in table.schema if name in needed)
+        # A user's function may be slow, so it gets one batch at a time, and a pass can end between.
+        work = [*transforms, *(self._outputs or {}).values()]
+        self._all_built_in = all(isinstance(one, BUILT_IN) for one in work)
         # The columns that were read so far. Later batches gather these ahead, in one call.
-        self._read = () if transforms or outputs else self._names
+        self._read = self._names if self._all_built_in else ()
         for key in self._added:
             if key in self._names or (self._outputs or {}).get(key, key) != key:
                 cause = 'tail="pad"' if key == "valid" else "this order"
@@ -84,33 +95,45 @@ class BatchMaker:
 
         Unless `padded`, the last batch lacks the rows that `tail="pad"` filled in.
         """
-        rows, cuts, positions, weights, valid = steps.choose(wanted)
-        if not padded and valid is not None:
-            cuts[-1] = int(valid.sum())
-        names = self._read
+        chosen = steps.choose(wanted)
+        if not padded and chosen.valid is not None:
+            chosen.cuts[-1] = int(chosen.valid.sum())
+        names, numbers = self._read, range(len(wanted))
+        prepared = partial(self._prepared, steps.epoch, chosen)
         try:
-            chunks = self.table.take_batches(rows[: cuts[-1]], cuts, names)
+            chunks = self.table.take_batches(chosen.rows[: chosen.cuts[-1]], chosen.cuts, names)
+            if self._all_built_in and (self._outputs or self._added or self._transforms):
+                chunks = self._assembled(list(map(prepared, numbers, chunks)))
         except Exception:
             chunks = None  # Retry one by one, so that the batches before the bad one arrive.
-        if chunks and not (self._outputs or self._added or self._transforms):
+        if chunks and self._all_built_in:
             yield from chunks
             return
-        for number, (start, stop) in enumerate(pairwise(cuts)):
-            own_rows = rows[start:stop]
-            chunk = chunks[number] if chunks else self.table.take(own_rows, names)
-            if not (self._added or self._transforms):
-                yield assemble(self._columns(chunk, own_rows, {}), self._outputs)
-                continue
-            added = {
-                key: whole[start:stop].copy()
-                for key, whole in (("sample_weight", weights), ("valid", valid))
-                if whole is not None
-            }
-            columns = self._columns(chunk, own_rows, added)
-            if self._transforms:
-                seeds = RowSeeds(steps.epoch, positions[number], own_rows)
-                columns = transformed(self._transforms, columns, seeds, self._added)
-            yield assemble(columns, self._outputs) | {key: columns[key] for key in added}
+        for number, (start, stop) in enumerate(pairwise(chosen.cuts)):
+            chunk = chunks[number] if chunks else self.table.take(chosen.rows[start:stop], names)
+            columns = prepared(number, chunk)
+            yield assemble(columns, self._outputs) | {key: columns[key] for key in self._added}
+
+    def _prepared(self, epoch: Epoch, chosen: BatchRows, number: int, chunk: Chunk) -> Columns:
+        """The columns of the batch `number` among the `chosen`, as the layouts get them."""
+        own = slice(chosen.cuts[number], chosen.cuts[number + 1])
+        rows, added = chosen.rows[own], {}
+        if chosen.weights is not None:
+            added["sample_weight"] = chosen.weights[own].copy()
+        if chosen.valid is not None:
+            added["valid"] = chosen.valid[own].copy()
+        columns = self._columns(chunk, rows, added)
+        if not self._transforms:
+            return columns
+        seeds = RowSeeds(epoch, chosen.positions[number], rows)
+        return transformed(self._transforms, columns, seeds, self._added)
+
+    def _assembled(self, group: list[Columns]) -> list[Batch]:
+        batches = assemble_all(group, self._outputs)
+        for key in self._added:
+            for batch, columns in zip(batches, group, strict=True):
+                batch[key] = columns[key]
+        return batches
 
     def _columns(self, chunk: Chunk, rows: Int64Array, added: Chunk) -> Columns:
         """The gathered `chunk`, and any other column of these `rows` as soon as it is read."""

@@ -56,10 +56,10 @@ class Loader:
             `jax.distributed` runs several; 1 gives this one every row.
         to: "numpy", "torch" or "jax", for all arrays of a batch.
         device: A device of that framework or its name, or a JAX sharding.
-        prefetch: The most tasks under way, by default one a thread and at least two. A task is one
-            batch, or as many small ones as make up 4 MB or 10 ms of work, 128 at most. Memory
-            holds `prefetch + 1` tasks. With 0, each batch is made in the caller when it is asked
-            for, which suits a debugger.
+        prefetch: The most tasks under way, by default from two to one more than the threads. A
+            task is one batch, or as many small ones as make up 4 MB or 10 ms of work, 128 at most.
+            Memory holds `prefetch + 1` tasks. With 0, each batch is made in the caller when it is
+            asked for, which suits a debugger.
         threads: The threads that make batches. By default there is one for each 50 µs of work in a
             batch, since more would only wait for the GIL, and they work at most 512 MB ahead. They
             are at least two, and otherwise no more than this rank's share of the cores. The ranks

@@ -54,10 +54,12 @@ class Parallelism:
         """The number of groups to keep under way."""
         if self._prefetch is not None:
             return self._prefetch
+        # With one more, a thread that is done need not wait for the training loop to wake up.
+        depth = threads + 1
         if self._threads is None:
             busy = int(self._seconds / BATCH_SECONDS_PER_THREAD)
-            threads = min(threads, busy, MOST_BYTES_AHEAD // max(self._bytes, GROUP_BYTES))
-        return max(threads, LEAST_DEPTH)
+            depth = min(depth, busy, MOST_BYTES_AHEAD // max(self._bytes, GROUP_BYTES))
+        return max(depth, LEAST_DEPTH)
 
     def group_size(self, earlier_batches: int) -> int:
         """The batches of the next group. A pass starts small, so its first batch comes at once."""
