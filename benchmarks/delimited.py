@@ -168,7 +168,7 @@ def bench_csv(files: Path) -> Iterator[Row]:
         for name in _LOG:
             np.testing.assert_array_equal(data[name], table[name].to_numpy(), strict=True)
     del data, table
-    targets = dict.fromkeys(peers, 1.3)
+    targets = {"Polars": 1.8, "pyarrow": 1.3}
     yield from race_first_reads(path, by_feedline, peers, targets, rounds=3)
     yield from race("read log.csv, warm", "MB/s", megabytes(path), by_feedline(path), warm, targets)
 

@@ -119,8 +119,11 @@ class Splitter {
         *cells++ = {at, end};
         at = end + kWidth;
       }
-      if (ends)
-        return cells == full && size_t(at - start) > kWidth * columns ? at - kWidth : nullptr;
+      if (ends) {
+        // Not by `at`, for which the next record would have to wait longer.
+        const char* const end = window + std::countr_zero(ends);
+        return cells == full && size_t(end - start) > kWidth * (columns - 1) ? end : nullptr;
+      }
     }
 #endif
     return nullptr;

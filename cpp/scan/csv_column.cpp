@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "scan/cells.h"
+#include "scan/csv_digits.h"
 #include "scan/csv_times.h"
 
 namespace feedline {
@@ -40,9 +41,9 @@ constexpr uint64_t kZeros = 0x3030303030303030;
 }
 
 // The fast path of integers: at most 15 digits, which every type but float32 holds exactly.
-template <bool kSigned>
-[[gnu::always_inline]] inline bool read_short(std::string_view cell, int64_t& value) {
-  const bool negative = kSigned && *cell.data() == '-';
+// It takes leading zeros only with `zeros`.
+[[gnu::always_inline]] inline bool read_short(std::string_view cell, bool zeros, int64_t& value) {
+  const bool negative = *cell.data() == '-';
   const char* const at = cell.data() + negative;
   const size_t count = cell.size() - negative;
   uint64_t size, others;
@@ -57,10 +58,10 @@ template <bool kSigned>
     return false;
   }
   value = static_cast<int64_t>(negative ? 0 - size : size);
-  return !others && !(negative && size == 0);
+  return !others && !(negative && size == 0) && (zeros || first_two_digits(at) >= 10);
 }
 
-// The fastest path of reals: up to eight bytes of digits around one point.
+// The fast path of reals: up to eight bytes of digits around one point.
 template <class Real>
 [[gnu::always_inline]] inline bool read_short_real(std::string_view cell, Real& value) {
   const bool negative = *cell.data() == '-';
@@ -129,26 +130,23 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
   const auto each = [&]<class T>(T* out, auto value_of) {
     for (size_t i = 0; i < count; ++i) out[i] = value_of(cell_at(i), row_at(i));
   };
+  const bool zeros = !plan.undecided, vectors = avx2_ && !marked && count >= 4;
   // The inner loops call nothing, so that all they need stays in registers.
   const auto integers = [=, this]<class T>(T* out, int64_t least, int64_t most, auto any) {
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = marked ? i : count;
-      int64_t bits = 0;
-      uint16_t lowest_start = UINT16_MAX;
-      const auto run = [&]<bool kSigned>(std::bool_constant<kSigned>) {
-        for (int64_t value; i < end && read_short<kSigned>(cell_at(i), value); ++i) {
-          if ((kSigned && value < least) || value > most) break;
-          out[i] = static_cast<T>(value);
-          bits |= value;
-          lowest_start =
-              std::min(lowest_start, first_two_digits(cell_at(i).data() + (kSigned && value < 0)));
-        }
-      };
-      // Most columns have no signs, and need not pay for them.
-      seen.kinds& kNegative ? run(std::true_type{}) : run(std::false_type{});
+      uint64_t bits = 0;
+      if constexpr (std::is_integral_v<T>) {
+        if (vectors && i == 0) i = read_bare_integers(count, cell_at, out, bits);
+        if (bits > static_cast<uint64_t>(most)) i = bits = 0;
+      }
+      for (int64_t value; i < end && read_short(cell_at(i), zeros, value); ++i) {
+        if (value < least || value > most) break;
+        out[i] = static_cast<T>(value);
+        bits |= value;
+      }
       seen.numbers += i - first;
-      seen.kinds |= (i > first) * kInteger;
-      if (lowest_start < 10) seen.kinds |= kLeadingZero;
+      seen.kinds |= (i > first) * kInteger | (bits >> 63) * kNegative;
       if (bits >> 24 && !(seen.kinds & kPastFloat32) &&
           std::any_of(out + first, out + i, changes_as_float<T>)) {
         seen.kinds |= kPastFloat32;
@@ -161,6 +159,7 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
     const T small = sizeof(T) == 4 && (plan.undecided || plan.exact) ? kSmallReal : limit;
     for (size_t i = 0; i < count; ++i) {
       const size_t first = i, end = plain && !marked ? count : i;
+      if (vectors && plain && i == 0) i = read_bare_reals(count, cell_at, out, small, limit);
       for (; i < end && read_plain_real(cell_at(i), out[i]); ++i) {
         const T size = std::abs(out[i]), bounds[] = {limit, small};
         // Seven digits always come back from float32.

@@ -9,6 +9,7 @@
 
 #include "scan/buffer.h"
 #include "scan/csv_numbers.h"
+#include "scan/vector_code.h"
 
 namespace feedline {
 
@@ -89,6 +90,7 @@ class CsvColumn {
     return cell.data() > text_ && cell.data()[-1] == '"';
   }
 
+  bool avx2_ = use_avx2();
   NumberReader* reader_ = nullptr;
   const char* text_ = nullptr;
   size_t entries_ = 0;

@@ -1,15 +1,18 @@
 """Columns of numbers as people write them: read as numbers, or refused with calls that work."""
 
+import contextlib
 import io
 import math
 import random
 import re
+import warnings
 
 import numpy as np
 import pytest
 from plain import as_dict
 
 import feedline as fl
+from feedline._native import scan as native
 from feedline.sources import blocks
 
 NAN = math.nan
@@ -161,6 +164,47 @@ def test_an_append_that_would_lose_digits_is_refused(tmp_path, first, more):
     fl.convert(io.BytesIO(first.encode()), tmp_path)
     with pytest.raises(fl.FormatError, match="would round"):
         fl.convert(io.BytesIO(more.encode()), tmp_path, append=True)
+
+
+@pytest.mark.parametrize("vectors", [True, False])
+def test_runs_of_bare_numbers_are_pythons(vectors, request):
+    native.allow_vector_code(vectors)
+    request.addfinalizer(lambda: native.allow_vector_code(True))
+    rng = random.Random(0)
+
+    def whole(most):
+        return str(rng.randrange(10 ** rng.randint(1, most)))
+
+    def real(most):
+        places = "".join(rng.choices("0123456789", k=rng.randint(0, most)))
+        return rng.choice(["", "-"]) + whole(most) + rng.choice(["", f".{places}", f".{places}"])
+
+    odd = ["", "-7", "+7", "007", "-0", ".", "-", "-.", ".5", "1.2.3", "1:", "/", "1e3", "9" * 17]
+    for cell in odd:
+        columns = {"i": [whole(16) for _ in range(13)], "b": [whole(2) for _ in range(13)]}
+        columns |= {"f": [real(4) for _ in range(13)], "d": [real(9) for _ in range(13)]}
+        types = {"i": "int64", "b": "int8", "f": "float32", "d": "float64"}
+        for name, cells in columns.items():
+            cells[rng.randrange(13)] = cell
+            text = table_of(cells).encode()
+            with warnings.catch_warnings(action="ignore"):
+                format = fl.Csv(types={"x": types[name]})
+                found = fl.read(io.BytesIO(text), format, on_error="skip")["x"]
+            expected = [value for c in cells if (value := by_python(c, types[name])) is not None]
+            assert found.tobytes() == np.array(expected, types[name]).tobytes(), cells
+    for place in range(8):
+        for usual, cell, dtype in ("1", "01", "text"), ("0.5", "86400.001", "float64"):
+            kind = read(table_of([usual] * place + [cell] + [usual] * 8)).schema["x"]
+            assert kind.text if dtype == "text" else kind.dtype == dtype
+
+
+def by_python(cell, dtype):
+    """The value of a cell, or None if `dtype` cannot hold it."""
+    with contextlib.suppress(ValueError):
+        if "float" in dtype:
+            return NAN if cell in ("", "-") else float(cell)
+        value = int(float(cell) if "e" in cell else cell)
+        return value if abs(value) <= np.iinfo(dtype).max else None
 
 
 def test_only_the_labels_of_libsvm_widen(tmp_path):

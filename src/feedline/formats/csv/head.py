@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
@@ -78,11 +79,12 @@ class Head:
             self.preamble += [(n, line) for n, line in enumerate(lines, self._before + 1) if line]
             self._before, self.text = self._before + len(lines), self.text[comments.end() :]
         self._lines = self.text.split("\n")
+        self.split = cache(self._split)
 
     def line(self, number: int) -> str:
         return self._lines[number - self._before - 1]
 
-    def split(self, delimiter: str, count: int = ROWS) -> list[Row]:
+    def _split(self, delimiter: str, count: int = ROWS) -> list[Row]:
         """The first rows that are not empty. Blanks that align a table are one separator."""
         found = split_rows(self.text, delimiter, self._quoting)
         numbered = (Row(row.line + self._before, row.cells) for row in found)
