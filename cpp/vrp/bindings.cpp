@@ -9,6 +9,8 @@ using Reals = Flat<const double>;
 using Numbers = Flat<const int64_t>;
 
 NB_MODULE(vrp, m) {
+  m.attr("RELATIVE_SLACK") = kRelativeSlack;
+  m.attr("MOST_SLACK") = kMostSlack;
   nb::enum_<Legs>(m, "Legs")
       .value("EXACT", Legs::kExact)
       .value("EUC_2D", Legs::kNearest)

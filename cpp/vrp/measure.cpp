@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <stdexcept>
 #include <vector>
 
 namespace feedline::vrp {
 namespace {
 
-// A limit with room for the rounding of float32, but never for a whole unit or a tenth.
-double lenient(double limit) { return limit + std::min(1e-6 * std::abs(limit), 0.01); }
+double lenient(double limit) {
+  return limit + std::min(kRelativeSlack * std::abs(limit), kMostSlack);
+}
 
 // One of the Problems.
 class Judge {
@@ -28,11 +30,53 @@ class Judge {
   Verdict judge(std::span<const int64_t> solution, double& length) {
     const Verdict visits = check_visits(solution);
     if (visits.breach != Breach::kNone) return visits;
-    const bool timed = window_ || max_length_ < INFINITY;
-    return timed ? drive<true>(solution, length) : drive<false>(solution, length);
+    return timed() ? drive<true>(solution, length) : drive<false>(solution, length);
+  }
+
+  // Prepares `passes`, if the tables cost less than they save on so many steps and fit the cache.
+  bool tabulate(size_t steps) {
+    if (timed() || nodes_ > kMostTabulated || steps < nodes_ * nodes_) return false;
+    matrix_.resize(nodes_ * nodes_), shares_.resize(nodes_);
+    for (size_t from = 0; from < nodes_; ++from) {
+      for (size_t to = 0; to < nodes_; ++to) matrix_[from * nodes_ + to] = distance(from, to);
+      shares_[from] = std::ceil(kWholeCapacity * std::min(demand_[from] / capacity_, 2.0));
+    }
+    return true;
+  }
+
+  // True only where `judge` finds no breach, with the same length. It takes one pass, and counts
+  // loads in integers, whose additions need not wait for each other as long as those of reals.
+  bool passes(std::span<const int64_t> solution, double& length) {
+    uint8_t seen[kMostTabulated] = {};
+    const double* from_before = matrix_.data();
+    double total = 0;
+    uint64_t load = 0, excess = 0, visits = 0;
+    for (const uint64_t node : solution) {
+      if (node >= nodes_) return false;
+      total += from_before[node];
+      from_before = matrix_.data() + node * nodes_;
+      seen[node] = 1;
+      const uint64_t visit = node != 0;
+      visits += visit;
+      load = (load + shares_[node]) & -visit;
+      excess |= load;
+    }
+    const bool overloaded = excess >= kWholeCapacity;
+    if (overloaded || visits != nodes_ - 1 || std::memchr(seen + 1, 0, visits)) return false;
+    length = rounded(total + *from_before);
+    return true;
   }
 
  private:
+  static constexpr size_t kMostTabulated = 256;
+  static constexpr uint64_t kWholeCapacity = uint64_t{1} << 52;
+
+  bool timed() const { return window_ || max_length_ < INFINITY; }
+
+  double rounded(double total) const {
+    return legs_ == Legs::kTenths ? std::round(10 * total) / 10 : total;
+  }
+
   Verdict check_visits(std::span<const int64_t> solution) {
     seen_.assign(nodes_, false);
     for (const int64_t node : solution) {
@@ -70,7 +114,7 @@ class Judge {
       }
       before = node;
     }
-    length = legs_ == Legs::kTenths ? std::round(10 * total) / 10 : total;
+    length = rounded(total);
     return {};
   }
 
@@ -89,6 +133,8 @@ class Judge {
   const double *const places_, *const demand_, *const window_, *const service_;
   const double capacity_, max_length_;
   std::vector<uint8_t>& seen_;
+  std::vector<double> matrix_;
+  std::vector<uint64_t> shares_;  // of kWholeCapacity, rounded up
 };
 
 bool fits(const Problems& all) {
@@ -119,10 +165,12 @@ void measure(const Problems& problems, std::span<const int64_t> nodes,
   std::vector<uint8_t> seen;
   for (size_t row = 0, at = 0; row < rows; ++row) {
     Judge judge(problems, row, seen);
+    const bool tabulated = judge.tabulate(offsets[at + samples] - offsets[at]);
     for (size_t sample = 0; sample < samples; ++sample, ++at) {
       const auto solution = nodes.subspan(offsets[at], offsets[at + 1] - offsets[at]);
       lengths[at] = NAN;
-      verdicts[at] = judge.judge(solution, lengths[at]);
+      const bool passed = tabulated && judge.passes(solution, lengths[at]);
+      verdicts[at] = passed ? Verdict{} : judge.judge(solution, lengths[at]);
     }
   }
 }

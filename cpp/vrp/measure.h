@@ -6,6 +6,9 @@
 
 namespace feedline::vrp {
 
+// Limits leave room for the rounding of float32, but never for a whole unit or a tenth.
+inline constexpr double kRelativeSlack = 1e-6, kMostSlack = 0.01;
+
 // How a distance comes from `Problems::places`: points under some rounding, or one matrix.
 enum class Legs { kExact, kNearest, kUp, kTenths, kMatrix };
 

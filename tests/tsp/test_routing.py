@@ -265,7 +265,7 @@ def test_augment_draws_the_eight_symmetries_alike_and_leaves_the_globe_alone():
 def test_pictures():
     figure = tsp.plot(SQUARE, [1, 2, 3, 4], [1, 3, 2, 4, 1, 0])
     assert [axes.get_title() for axes in figure.axes] == ["length 4", "length 4.8284271"]
-    shared, own, _ = figure.axes[1].collections
+    _, shared, own = figure.axes[1].collections
     assert (len(shared.get_segments()), len(own.get_segments())) == (2, 2)
     row = fl.Dataset.from_arrays({"metric": ["CEIL_2D"], "points": [SQUARE]})
     assert tsp.plot(row, [1, 3, 2, 4]).axes[0].get_title() == "length 6"

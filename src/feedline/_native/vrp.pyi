@@ -5,6 +5,10 @@ import numpy
 from numpy.typing import NDArray
 
 
+RELATIVE_SLACK: float = 1e-06
+
+MOST_SLACK: float = 0.01
+
 class Legs(enum.Enum):
     EXACT = 0
 

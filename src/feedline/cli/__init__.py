@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare, tsp
+from feedline.cli import bench, cache, check, convert, fetch, head, info, packing, prepare, tsp, vrp
 from feedline.cli.output import complain
 from feedline.cli.source import TwoSourcesCommand
 from feedline.runtime.errors import StoreError, WrongArgument
@@ -31,6 +31,7 @@ app.command()(fetch.fetch)
 app.command(cls=TwoSourcesCommand)(prepare.prepare)
 app.command()(cache.cache)
 app.add_typer(tsp.app, name="tsp")
+app.add_typer(vrp.app, name="vrp")
 app.add_typer(packing.app, name="packing")
 
 

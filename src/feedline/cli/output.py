@@ -14,9 +14,8 @@ from feedline.runtime.errors import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
-_KEYWORD = re.compile(
-    rf"(?<![\w-])({'|'.join([*FLAGGED_OPTIONS, 'overwrite', 'append'])})=(\"[\w-]+\"|\w+|)"
-)
+_FLAGGED = "|".join([*FLAGGED_OPTIONS, "overwrite", "append", "capacity"])
+_KEYWORD = re.compile(rf"(?<![\w-])({_FLAGGED})=(\"[\w-]+\"|\w+|)")
 
 
 def printed(text: str) -> str:

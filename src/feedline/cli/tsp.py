@@ -1,14 +1,28 @@
 import sys
 from contextlib import redirect_stdout
-from pathlib import PurePath
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from feedline.cli.cluster import RayAddress, connected
+from feedline.cli.cluster import RayAddress
 from feedline.cli.output import JsonFlag, complain, print_json, print_table
 from feedline.cli.ranges import count_range
+from feedline.cli.routing import (
+    Count,
+    Destination,
+    Distribution,
+    Picture,
+    Row,
+    Seed,
+    Split,
+    Threads,
+    audit_fields,
+    audit_lines,
+    print_generated,
+    row_to_draw,
+    solving_on,
+    write_generated,
+)
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import save_figure
@@ -18,9 +32,6 @@ from feedline.ingest.scanning import Scan
 from feedline.routing import files
 from feedline.routing.drawing import InstanceSettings
 from feedline.routing.generation import GeneratedRows
-from feedline.routing.labelling import OrderedMap, on_threads
-from feedline.runtime.errors import WrongArgument, printable
-from feedline.runtime.urls import without_secrets
 from feedline.store.claim import if_exists_from
 from feedline.tsp import auditing, picture
 from feedline.tsp.reading import as_instances, format_of, lenient
@@ -40,19 +51,18 @@ To = Annotated[
     str | None,
     typer.Option(help="store, pointer or npz. By default .txt is pointer, .npz npz, else a store."),
 ]
-ROWS_LISTED = 10
 
 
 @app.command()
 def generate(
-    out: Annotated[str, typer.Argument(help="A store's folder, or a file.")],
+    out: Destination,
     cities: Annotated[str, typer.Option(help="A number, or a range such as 5-20.")],
-    count: Annotated[int, typer.Option(help="How many instances.")],
-    seed: Annotated[int, typer.Option(help="With --cities, it fixes every instance.")] = 0,
-    split: Annotated[str, typer.Option(help="train or test, which share no instances.")] = "train",
-    distribution: Annotated[str, typer.Option(help="uniform, clustered or gaussian.")] = "uniform",
+    count: Count,
+    seed: Seed = 0,
+    split: Split = "train",
+    distribution: Distribution = "uniform",
     to: To = None,
-    threads: Annotated[int | None, typer.Option(help="By default, all cores.")] = None,
+    threads: Threads = None,
     time_limit: OptionalTimeLimit = None,
     effort: Effort = None,
     overwrite: Overwrite = False,
@@ -64,27 +74,13 @@ def generate(
         count, count_range("--cities", cities), seed, split, distribution
     )
     budget = Budget.checked(time_limit, effort)
-    kind = files.kind_of(out, to)
-    ordered_map: OrderedMap[range] = on_threads(threads)
-    if ray is not None:
-        from feedline.ray.tours import on_workers
-
-        ordered_map = on_workers
-        if threads is not None:
-            raise WrongArgument("--ray solves on all cores of the cluster. Leave --threads out.")
-    tours = GeneratedRows(drawn, TourSolver(budget), ordered_map)
-    with connected(ray):
-        unproved = files.generate_into(tours, out, kind, if_exists_from(overwrite, False))
-    solved, shown = tours.solved, without_secrets(out)
+    tours = GeneratedRows(drawn, TourSolver(budget), solving_on(threads, ray))
+    unproved = write_generated(tours, out, files.kind_of(out, to), overwrite, ray)
     if unproved and effort is None:
         complain("warning", f"{unproved:,} tours were not proved shortest in {budget.seconds:g} s")
-    if json and out != "-":
-        print_json({"dest": shown, "rows": count, "solved_now": solved, "unproved": unproved})
-    elif out != "-":
-        earlier = f", {count - solved:,} of them there already" if solved < count else ""
-        verdict = f"{unproved:,} unproved" if unproved else "all proved"
-        verdict = verdict if effort is None else f"searched with effort {effort:g}"
-        print(f"{printable(shown)}: {count:,} instances{earlier}, {verdict}")
+    verdict = f"{unproved:,} unproved" if unproved else "all proved"
+    verdict = verdict if effort is None else f"searched with effort {effort:g}"
+    print_generated(tours, count, out, {"unproved": unproved} if json else verdict)
 
 
 @app.command()
@@ -136,17 +132,14 @@ def audit(
 @reads
 def plot(
     sources: Sources,
-    out: Annotated[str, typer.Argument(help="The picture: .png, .svg or .pdf.")],
+    out: Picture,
     reading: ReadingFlags,
-    row: Annotated[int, typer.Option(min=0, help="The instance, counted from 0.")] = 0,
+    row: Row = 0,
     time_limit: TimeLimit = TIME_LIMIT,
 ) -> None:
     """Draw an instance's label and its shortest tour side by side."""
-    data = _read(reading, sources)
-    if row >= len(data):
-        raise WrongArgument(f"there is no row {row} among {len(data)}; --row counts from 0")
-    name = printable(PurePath(sources[0]).name[-50:]) + (f", row {row}" if len(data) > 1 else "")
-    save_figure(picture.draw(data[row : row + 1], name, time_limit), out)
+    instance, title = row_to_draw(_read(reading, sources), row, sources[0])
+    save_figure(picture.draw(instance, title, time_limit), out)
 
 
 def _read(reading: ReadingFlags, sources: list[str]) -> Dataset:
@@ -160,24 +153,13 @@ def _read(reading: ReadingFlags, sources: list[str]) -> Dataset:
 
 
 def _report(found: auditing.Audit, json: bool) -> None:
-    rows, invalid = len(found.gaps), found.invalid
-    optimal, unproved = int(found.optimal.sum()), int((~found.proved).sum())
-    worst = int(np.nanargmax(found.gaps)) if found.worst_gap > 0 else None
+    rows, optimal, unproved = len(found.gaps), int(found.optimal.sum()), int((~found.proved).sum())
     if json:
-        counts = {"rows": rows, "invalid": len(invalid), "optimal": optimal, "unproved": unproved}
-        gaps = {name: getattr(found, name) for name in ("optimal_share", "mean_gap", "worst_gap")}
-        print_json(counts | gaps | {"worst_row": worst, "invalid_rows": invalid.tolist()})
+        counts = {"optimal": optimal, "unproved": unproved, "optimal_share": found.optimal_share}
+        print_json(audit_fields(found, counts))
         return
-    listed = ", ".join([*map(str, invalid[:ROWS_LISTED]), *["..."] * (len(invalid) > ROWS_LISTED)])
-    lines = [
-        ("instances", f"{rows:,}"),
-        ("invalid", f"{len(invalid):,}" + (f" (rows from 0: {listed})" if listed else "")),
-        ("optimal", f"{optimal:,}" + (f" ({optimal * 1000 // rows / 10}%)" if rows else "")),
-    ]
-    if rows > len(invalid):
-        where = "" if worst is None else f" (row {worst})"
-        lines.append(("mean gap", f"{100 * found.mean_gap:.3g}%"))
-        lines.append(("worst gap", f"{100 * found.worst_gap:.3g}%{where}"))
+    share = f" ({optimal * 1000 // rows / 10}%)" if rows else ""
+    lines = audit_lines(found, ("optimal", f"{optimal:,}{share}"))
     if unproved:
         lines.append(("unproved", f"{unproved:,}, whose gaps may be larger"))
     print_table(lines)

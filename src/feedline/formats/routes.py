@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import BinaryIO, ClassVar
 
@@ -11,6 +11,7 @@ import numpy as np
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Ragged, offsets_from
+from feedline.formats.base import Format
 from feedline.formats.text.driver import Start
 from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
@@ -56,6 +57,18 @@ class Routes(LineFormat):
         optional = ["window", "service", "routes", "length"]
         check_columns(self.name, table.schema, ["points", "demand", "capacity"], optional)
         write_lines(table, out, _parts, checker=partial(Routes()._scanner, False))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AnyRoutes(Routes):
+    """Lines whose routes may miss or repeat customers."""
+
+    _checks_routes: ClassVar[bool] = False
+
+
+def keeping_invalid_routes(format: Format) -> Format:
+    """Make a format of lines keep invalid routes, for an audit. Other formats stay as they are."""
+    return _AnyRoutes(**asdict(format)) if isinstance(format, Routes) else format
 
 
 def _parts(rows: RowSlice) -> list[LinePart]:

@@ -49,12 +49,12 @@ def transformed(
 ) -> Columns:
     """Apply `transforms` in order. The `added` columns stay, even if a transform drops them."""
     rng: Any = seeds
-    # Built-in transforms need no generator, which is slow to import and to seed.
-    if not all(isinstance(transform, BuiltInTransform) for transform in transforms):
-        from feedline.sampling.generator import BatchGenerator
-
-        rng = BatchGenerator(seeds)
     for transform in transforms:
+        # Built-in transforms need no generator while rows keep their places. It is slow to seed.
+        if rng is seeds and (seeds.rows is None or not isinstance(transform, BuiltInTransform)):
+            from feedline.sampling.generator import BatchGenerator
+
+            rng = BatchGenerator(seeds)
         kept = {name: columns[name] for name in added}
         rows, columns = columns.rows, _completed(columns, transform(columns, rng), kept)
         if columns.rows is not rows:
@@ -79,7 +79,8 @@ def _completed(given: Columns, result: object, added: Chunk) -> Columns:
         if name not in added and (column is UNREAD or _has_rows(column))
     }
     if len(counts) == 1 and len(rows) not in counts:  # The transform changed the number of rows.
-        rows = np.full(counts.pop(), -1, np.int64)
+        rows = result.rows if isinstance(result, Columns) else rows
+        rows = rows if len(rows) in counts else np.full(counts.pop(), -1, np.int64)
     for name, column in added.items():
         chunk.setdefault(name, column)
         if len(chunk[name]) != len(rows) and rows is not given.rows:

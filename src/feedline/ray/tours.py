@@ -1,4 +1,4 @@
-"""`feedline.tsp.generate` on a cluster. The rows are few for their time, and pass the driver."""
+"""Labelling on a cluster. The rows are few for their time, and pass the driver."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial

@@ -21,6 +21,7 @@ from feedline.tables.base import Table
 Cities: TypeAlias = int | tuple[int, int]
 
 SPLITS = ("train", "test")
+USUAL_COUNTS = {"train": 1_000_000, "test": 1_000}
 DISTRIBUTIONS = ("uniform", "clustered", "gaussian")
 # It rises whenever the same settings would give other instances.
 VERSION = 1
@@ -91,11 +92,18 @@ class DrawnInstances(Table):
         return {name: chunk[name] for name in names}
 
 
-def checked_cities(cities: Cities) -> tuple[int, int]:
+def usual_count(count: int | None, split: str) -> int:
+    """`count`, or else the number of instances that `load` makes for `split`."""
+    return USUAL_COUNTS[one_of("split", split, SPLITS)] if count is None else count
+
+
+def checked_cities(
+    cities: Cities, name: str = "cities", limit: int = native.MOST_CITIES
+) -> tuple[int, int]:
     sizes = cities if isinstance(cities, tuple | list) else (cities, cities)
     if len(sizes) != 2:
-        raise WrongArgument(f"cities must be a number or (fewest, most), not {cities!r}")
-    fewest, most = (whole_number("cities", n, least=1, most=native.MOST_CITIES) for n in sizes)
+        raise WrongArgument(f"{name} must be a number or (fewest, most), not {cities!r}")
+    fewest, most = (whole_number(name, n, least=1, most=limit) for n in sizes)
     if fewest > most:
-        raise WrongArgument(f"cities must give the fewest first, not {fewest} and then {most}")
+        raise WrongArgument(f"{name} must give the fewest first, not {fewest} and then {most}")
     return fewest, most

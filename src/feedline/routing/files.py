@@ -20,11 +20,15 @@ from feedline.store.building import build_store, store_made_from
 from feedline.store.cache import entry_path
 from feedline.store.claim import IfExists
 
-KINDS = ("store", "pointer", "npz")
+# Each problem's format of text, and the columns that it holds.
+TEXT_COLUMNS = {
+    "pointer": ("points", "tour"),
+    "routes": ("points", "demand", "capacity", "window", "service", "routes"),
+}
 
 
-def kind_of(dest: str, to: str | None) -> str:
-    """`to`, or else what the name `dest` suggests."""
+def kind_of(dest: str, to: str | None, text: str = "pointer") -> str:
+    """`to`, or else what the name `dest` suggests: "store", "npz" or the format `text`."""
     if to is None:
         name = re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", dest.lower())
         is_text = name.endswith(".txt") or name != dest.lower() or dest == "-"
@@ -34,20 +38,25 @@ def kind_of(dest: str, to: str | None) -> str:
                 "that is meant; "
                 "feedline convert makes other files of it."
             )
-        return "npz" if name.endswith(".npz") else "pointer" if is_text else "store"
-    if one_of("--to", to, KINDS) == "store" and dest == "-":
-        raise WrongArgument("a store is a folder. For standard output, pass --to pointer or npz.")
+        return "npz" if name.endswith(".npz") else text if is_text else "store"
+    if one_of("--to", to, ("store", text, "npz")) == "store" and dest == "-":
+        raise WrongArgument(f"a store is a folder. For standard output, pass --to {text} or npz.")
     return to
+
+
+def check_fits(data: Dataset, kind: str) -> None:
+    """Refuse to write text that would describe other instances."""
+    if kind in TEXT_COLUMNS and (lost := {"metric", "distances", "max_length"} & {*data.schema}):
+        raise ValueError(f'{kind} text cannot hold the column "{min(lost)}". Write a store.')
 
 
 def save(data: Dataset, dest: str, kind: str) -> None:
     if kind == "store":
         write_store(rows_of(data), dest, "overwrite")
         return
-    if kind == "pointer":
-        if "metric" in data or "distances" in data:
-            raise ValueError("pointer text cannot hold distances or a metric. Write a store.")
-        data = data.select("points", "tour")
+    check_fits(data, kind)
+    if kind in TEXT_COLUMNS:
+        data = data.select(name for name in TEXT_COLUMNS[kind] if name in data)
     write_file(rows_of(data), dest, kind, "overwrite")
 
 

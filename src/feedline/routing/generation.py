@@ -28,8 +28,6 @@ from feedline.store.source import RowSource
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 
-USUAL_COUNTS = {"train": 1_000_000, "test": 1_000}
-
 
 @dataclass(frozen=True)
 class Generation:

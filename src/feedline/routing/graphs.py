@@ -10,7 +10,9 @@ from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Int64Array
 from feedline.layouts.base import BuiltInLayout, Columns, Layout, numeric_type
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
+from feedline.layouts.numeric import as_rows
 from feedline.routing.inputs import LARGEST, instance_columns, points_in
+from feedline.routing.routes import on_routes
 from feedline.routing.tours import checked_tours
 from feedline.runtime.arguments import one_of, whole_number
 
@@ -55,7 +57,7 @@ class _NeighbourLayout(BuiltInLayout):
 
     def reads(self, schema: Schema) -> list[str]:
         instance_columns({"points": numeric_type(schema, "points")})
-        return [name for name in ("points", "tour", "path") if name in schema]
+        return [name for name in ("points", "tour", "path", "routes") if name in schema]
 
     def lay_out(self, columns: Columns) -> Graph:
         points, ptr = cities = points_in(columns["points"])
@@ -82,4 +84,7 @@ class _NeighbourLayout(BuiltInLayout):
         )
         lengths = lengths.view(np.float64 if wide else np.float32)
         labels = on_tour.view(bool) if label else None
+        if "routes" in columns and not label:
+            checked_tours("routes", columns["routes"], sizes - 1, columns.rows)
+            labels = on_routes(ends.reshape(2, edges), as_rows(columns["routes"]), ptr)
         return Graph(ends.reshape(2, edges), lengths, labels, points, batch, ptr)

@@ -10,7 +10,7 @@ from feedline._native.graphs import neighbours
 from feedline._native.tsp import MOST_CITIES
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, describe_schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged, slice_column
-from feedline.formats.tsplib.distances import check_metric, distance_matrix
+from feedline.formats.tsplib.distances import METRICS, check_metric, distance_matrix
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows
 from feedline.routing.symmetry import is_one_triangle, symmetric_but_for_rounding
 from feedline.tables.base import Table
@@ -135,7 +135,9 @@ def instances_of(table: Table) -> Iterator[tuple[int, int, Instances]]:
             yield start, stop, instances
 
 
-def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
+def instances_in(
+    chunk: Chunk, first_row: int, metrics: tuple[str, ...] = METRICS
+) -> Iterator[Instances]:
     """Yield a chunk's instances: Euclidean ones at once, others one by one to bound memory."""
     if "metric" not in chunk and "distances" not in chunk:
         yield from_points(points_in(chunk["points"]), EXACT, first_row)
@@ -143,7 +145,7 @@ def instances_in(chunk: Chunk, first_row: int) -> Iterator[Instances]:
     for row in range(chunk_rows(chunk)):
         number = first_row + row
         metric = chunk["metric"][row].as_py() if "metric" in chunk else EXPLICIT
-        check_metric(metric, f"the metric of row {number}")
+        check_metric(metric, f"the metric of row {number}", metrics)
         name = "distances" if metric == EXPLICIT else "points"
         if name not in chunk:
             raise ValueError(f'row {number} is {metric}, which needs a column "{name}"')

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHARED, ONLY_LABEL, ONLY_SHORTEST = "#52606d", "#d55e00", "#0072b2"
+THIN, BOLD = 1.2, 2.4
 MOST_NUMBERED = 50
 Edges = set[tuple[int, int]]
 
@@ -35,12 +36,42 @@ def one_instance(name: str, given: object, axes: int) -> Array:
 def side_by_side(points: Array, panels: list[tuple[Array, str, str]]) -> Figure:
     """Draw the panels. Each is a tour, a colour for its unshared edges, and a caption."""
     edges = [_edges(tour, len(points)) for tour, _, _ in panels]
-    figure = new_figure(5.5 * len(panels), 6)
-    all_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, own, (_, colour, caption) in zip(all_axes, edges, panels, strict=True):
-        _draw_tour(axes, points, own, set.intersection(*edges), colour)
+    figure = maps_of(points, [caption for _, _, caption in panels], first_number=1)
+    shared = set.intersection(*edges)
+    for axes, own, (_, colour, _) in zip(figure.axes, edges, panels, strict=True):
+        draw_edges(axes, points, shared, SHARED, THIN)
+        draw_edges(axes, points, own - shared, colour, BOLD)
+    return figure
+
+
+def maps_of(points: Array, captions: list[str], first_number: int) -> Figure:
+    """A figure that shows the points under each of the captions."""
+    figure = new_figure(5.5 * len(captions), 6)
+    all_axes = figure.subplots(1, len(captions), sharex=True, sharey=True, squeeze=False)[0]
+    centre, reach = (points.min(0) + points.max(0)) / 2, 0.56 * np.ptp(points, axis=0).max() or 1
+    low, high = centre - reach, centre + reach
+    numbered = points if len(points) + first_number - 1 <= MOST_NUMBERED else ()
+    for axes, caption in zip(all_axes, captions, strict=True):
+        axes.scatter(*points.T, s=16 * _mark_size(points) ** 2, color="black", zorder=3)
+        for number, point in enumerate(numbered, first_number):
+            axes.annotate(number, point, (4, 4), textcoords="offset points", fontsize=8)
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         axes.set_title(caption, fontsize=11)
     return figure
+
+
+def draw_edges(axes: Axes, points: Array, edges: Edges, colour: str, width: float) -> None:
+    from matplotlib.collections import LineCollection as Lines
+
+    ends = np.array(sorted(edges), int).reshape(-1, 2)
+    width *= _mark_size(points) ** 0.5
+    axes.add_collection(Lines(points[ends], colors=colour, linewidths=width), autolim=False)
+
+
+def one_row(data: Dataset) -> Dataset:
+    if len(data) != 1:
+        raise ValueError(f"plot draws one instance, not {len(data):,}. Pass data[i : i + 1].")
+    return data
 
 
 def points_to_draw(instance: Dataset) -> Array:
@@ -52,19 +83,8 @@ def points_to_draw(instance: Dataset) -> Array:
     return points[:, ::-1] if geographic else points  # latitude comes first there
 
 
-def _draw_tour(axes: Axes, points: Array, edges: Edges, shared: Edges, colour: str) -> None:
-    from matplotlib.collections import LineCollection as Lines
-
-    scale = min(1.0, 12 / len(points) ** 0.5)
-    for chosen, shade, width in ((shared, SHARED, 1.2), (edges - shared, colour, 2.4)):
-        ends = np.array(sorted(chosen), int).reshape(-1, 2)
-        axes.add_collection(Lines(points[ends], colors=shade, linewidths=width * scale**0.5))
-    axes.scatter(*points.T, s=16 * scale**2, color="black", zorder=3)
-    for number, point in enumerate(points if len(points) <= MOST_NUMBERED else (), 1):
-        axes.annotate(number, point, (4, 4), textcoords="offset points", fontsize=8)
-    centre, reach = (points.min(0) + points.max(0)) / 2, 0.56 * np.ptp(points, axis=0).max() or 1
-    low, high = centre - reach, centre + reach
-    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+def _mark_size(points: Array) -> float:
+    return min(1.0, 12 / len(points) ** 0.5)
 
 
 def _edges(tour: Array, cities: int) -> Edges:

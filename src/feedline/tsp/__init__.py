@@ -1,7 +1,7 @@
 """Shortest travelling-salesman tours, with proof: labels and datasets for models that route."""
 
 from feedline.routing.graphs import knn
-from feedline.routing.transforms import augment
+from feedline.routing.transforms import augment, normalize
 from feedline.tsp.auditing import Audit, audit
 from feedline.tsp.datasets import generate, instances, label, load
 from feedline.tsp.decoding import decode
@@ -23,6 +23,7 @@ __all__ = [
     "knn",
     "label",
     "load",
+    "normalize",
     "plot",
     "solve",
     "subpaths",

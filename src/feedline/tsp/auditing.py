@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, Int64Array
+from feedline.columns.column import Array
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
+from feedline.routing.audits import LabelGaps
 from feedline.routing.inputs import instance_columns, instances_of
 from feedline.routing.tours import plain_tours
 from feedline.tables.base import Table
@@ -20,7 +21,7 @@ FLOAT32_TOLERANCE = 2.0**-23
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Audit:
+class Audit(LabelGaps):
     """An audit compares a dataset's labels with the shortest tours. Arrays have one entry a row.
 
     `lengths` are those of the labels and `gaps` is label / shortest - 1; NaN for an invalid label.
@@ -28,31 +29,14 @@ class Audit:
     without it a gap may be too small. `relabelled` is the data with the best known tours.
     """
 
-    lengths: Array
-    gaps: Array
     optimal: Array
     proved: Array
     relabelled: Dataset
 
     @property
-    def invalid(self) -> Int64Array:
-        """The rows whose label does not name each city once."""
-        return np.flatnonzero(np.isnan(self.lengths))
-
-    @property
     def optimal_share(self) -> float:
         """The share of all rows, invalid ones included, whose label is optimal."""
-        return _mean(self.optimal)
-
-    @property
-    def mean_gap(self) -> float:
-        """The mean gap of the valid labels."""
-        return _mean(self.gaps[~np.isnan(self.gaps)])
-
-    @property
-    def worst_gap(self) -> float:
-        """The largest gap of the valid labels."""
-        return float(np.fmax.reduce(self.gaps, initial=np.nan))
+        return float(self.optimal.mean()) if len(self.optimal) else np.nan
 
     def __repr__(self) -> str:
         return (
@@ -108,7 +92,3 @@ def keep_shorter_labels(data: Dataset, lengths: Array, solved: Chunk) -> None:
         as_given = instance.directed or label[1] < label[-1]
         solved["tour"].row(row)[:] = label if as_given else np.roll(label[::-1], 1)
         solved["length"][row] = lengths[row]
-
-
-def _mean(values: Array) -> float:
-    return float(values.mean()) if len(values) else np.nan

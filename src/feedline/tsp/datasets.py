@@ -1,6 +1,7 @@
 """Datasets of instances with their shortest tours."""
 
 import warnings
+from typing import Literal
 
 from feedline.dataset import Dataset, stored, table_of
 from feedline.ingest.reading import read
@@ -10,8 +11,10 @@ from feedline.routing.drawing import (
     DrawnInstances,
     InstanceSettings,
     checked_cities,
+    usual_count,
 )
-from feedline.routing.generation import USUAL_COUNTS, GeneratedRows, count_unproved
+from feedline.routing.generation import GeneratedRows, count_unproved
+from feedline.routing.kool import KoolPoints
 from feedline.routing.labelling import on_threads
 from feedline.runtime.arguments import one_of, whole_number
 from feedline.runtime.errors import WrongArgument
@@ -95,28 +98,35 @@ def load(
     threads: int | None = None,
     time_limit: float | None = None,
     effort: float | None = None,
-    published: bool = False,
+    published: bool | Literal["kool"] = False,
 ) -> Dataset:
     """The "train" or "test" `split` for `cities` and `seed`, generated once into the cache.
 
     `count` is 1,000,000 or 1,000 unless given. The training set is what `generate` gives; the
     test set comes from a random stream of its own. `distribution`, `threads`, `time_limit` and
     `effort` are those of `generate`. `published=True` downloads the file of Vinyals et al.
-    instead, and gives all its rows or the first `count`.
+    instead, and gives all its rows or the first `count`. `published="kool"` gives the 10,000
+    "test" or "valid" instances of Kool et al. (2019) in float64, or the first `count`, solved here.
 
     >>> len(load(5, "test"))
     1000
     """
-    one_of("split", split, SPLITS)
-    if published:
+    if isinstance(published, str):
+        drawn: InstanceSettings = KoolPoints.named(
+            published, count, checked_cities(cities), seed, split, distribution
+        )
+    elif published:
+        one_of("split", split, SPLITS)
         if distribution != "uniform" or effort is not None or time_limit is not None:
             raise WrongArgument(
                 "a published file has its own points and tours. Leave distribution, effort and "
                 "time_limit out; label solves its rows again."
             )
         return _published(checked_cities(cities), split, count)
-    count = USUAL_COUNTS[split] if count is None else count
-    drawn = InstanceSettings.checked(count, cities, seed, split, distribution)
+    else:
+        drawn = InstanceSettings.checked(
+            usual_count(count, split), cities, seed, split, distribution
+        )
     budget = Budget.checked(time_limit, effort)
     store = GeneratedRows(drawn, TourSolver(budget), on_threads(threads)).in_cache()
     warn_of_unproved(store, budget)

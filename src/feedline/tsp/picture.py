@@ -16,6 +16,7 @@ from feedline.routing.picture import (
     ONLY_SHORTEST,
     SHARED,
     one_instance,
+    one_row,
     points_to_draw,
     side_by_side,
 )
@@ -38,10 +39,8 @@ def plot(points: ArrayLike | Ragged | Dataset, *tours: ArrayLike | Ragged) -> Fi
     >>> figure.axes[0].get_title()
     'length 12'
     """
-    if isinstance(points, Dataset) and len(points) != 1:
-        raise ValueError(f"plot draws one instance, not {len(points):,}. Pass data[i : i + 1].")
     if isinstance(points, Dataset):
-        cities = points_to_draw(points)
+        cities = points_to_draw(one_row(points))
     else:
         cities = from_points(points_in(one_instance("points", points, 2)[None])).values
     panels: list[tuple[Array, str, str]] = []

@@ -141,9 +141,18 @@ class TourSolver(Solver):
 def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     """Solve all rows on threads, and return the columns that SOLVED lists."""
     ordered_map = on_threads(threads)
+    _refuse_vehicles(table)
     for _ in instances_of(table):  # A bad row should not show only after hours of solving.
         pass
     return solve_table(table, instance_columns(table.schema), TourSolver(budget), ordered_map)
+
+
+def _refuse_vehicles(table: Table) -> None:
+    if "demand" in table.schema and "capacity" in table.schema:
+        raise ValueError(
+            'rows with "demand" and "capacity" are for vehicles: use vrp.label, or feedline vrp on '
+            "the command line. For one tour through their points, leave those out with select."
+        )
 
 
 def _is_positive(number: float) -> bool:
@@ -153,6 +162,7 @@ def _is_positive(number: float) -> bool:
 def _lone_row(data: Dataset) -> Instances:
     if len(data) != 1:
         raise ValueError(f"solve takes one instance, not {len(data)}. Use label for many.")
+    _refuse_vehicles(table_of(data))
     return next(instances_of(table_of(data)))[2]
 
 
