@@ -1,6 +1,7 @@
 """Print feedline beside each peer: `python -m benchmarks [NAME ...] [--files FOLDER]`.
 
 Each `bench_*` function of a module here takes the folder of workloads and yields rows.
+A module that sets `ONLY_WHEN_NAMED` is too long for a run of all.
 """
 
 from __future__ import annotations
@@ -23,6 +24,8 @@ def run(names: list[str], folder: Path) -> Iterator[Row]:
             continue
         if not names or any(name.partition(".")[0] == found.name for name in names):
             module = importlib.import_module(f"benchmarks.{found.name}")
+            if not names and getattr(module, "ONLY_WHEN_NAMED", False):
+                continue
             for attribute, bench in vars(module).items():
                 full = f"{found.name}.{attribute.removeprefix('bench_')}"
                 if attribute.startswith("bench_") and (not names or {found.name, full} & {*names}):

@@ -19,6 +19,12 @@ NB_MODULE(order, m) {
       },
       "positions"_a.noconvert(), "size"_a, "key"_a, WithoutGil());
   m.def(
+      "count_bits",
+      [](const Flat<const uint64_t>& words, const Flat<int64_t>& counts) {
+        count_bits(span_of(words), span_of(counts));
+      },
+      "words"_a.noconvert(), "counts"_a.noconvert(), WithoutGil());
+  m.def(
       "select_bits",
       [](const Flat<const uint64_t>& words, const Flat<const int64_t>& counts,
          const Flat<int64_t>& positions) {

@@ -47,13 +47,25 @@ Dealt deal(std::span<const int64_t> sizes, size_t part, uint64_t total, uint64_t
   return dealt;
 }
 
+void check_counts(size_t words, size_t counts) {
+  if (counts == 0 || words != (counts - 1) * kWordsPerCount) {
+    throw std::invalid_argument("the counts are not those of the words");
+  }
+}
+
 }  // namespace
+
+void count_bits(std::span<const uint64_t> words, std::span<int64_t> counts) {
+  check_counts(words.size(), counts.size());
+  int64_t total = counts[0] = 0;
+  for (size_t word = 0; word < words.size(); ++word) {
+    counts[word / kWordsPerCount + 1] = total += running_counts(words[word]) >> 56;
+  }
+}
 
 void select_bits(std::span<const uint64_t> words, std::span<const int64_t> counts,
                  std::span<int64_t> positions) {
-  if (counts.empty() || words.size() != (counts.size() - 1) * kWordsPerCount) {
-    throw std::invalid_argument("the counts are not those of the words");
-  }
+  check_counts(words.size(), counts.size());
   for (const int64_t position : positions) {
     if (position < counts[0] || position >= counts.back())
       throw std::out_of_range("no such position");

@@ -1,5 +1,5 @@
 // From positions in a view to rows of the data below it, without an index of the rows.
-// Both functions work in place, and throw std::out_of_range for a position outside the view.
+// Selections work in place, and throw std::out_of_range for a position outside the view.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,10 @@ namespace feedline {
 inline constexpr uint64_t kRunRows = 4096;
 inline constexpr size_t kWordsPerCount = 8;
 
-// Position p becomes the place of the p-th set bit. `counts[i]` is the number of bits set before
-// word i * kWordsPerCount, with the total at the end.
+// `counts[i]` becomes the number of bits set before word i * kWordsPerCount, with the total last.
+void count_bits(std::span<const uint64_t> words, std::span<int64_t> counts);
+
+// Position p becomes the place of the p-th set bit. `counts` are those of count_bits.
 void select_bits(std::span<const uint64_t> words, std::span<const int64_t> counts,
                  std::span<int64_t> positions);
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline._native import order as native
 from feedline.columns.column import Array
+from feedline.runtime.scratch import allocate
 
 PACKED_AT_ONCE = 1 << 17
 # Bits come in blocks of this size, for each of which a filter keeps a count.
@@ -31,7 +32,8 @@ def _equals(numbers: Array, wanted: int, rows: slice) -> Array:
 
 def packed_pieces(rows: int, mask_of: Callable[[slice], Array]) -> Array:
     """One bit a row, in whole blocks, from a mask that `mask_of` gives for one piece at a time."""
-    bits = np.zeros(-(-rows // (8 * BLOCK_BYTES)) * BLOCK_BYTES, np.uint8)
+    bits = allocate(-(-rows // (8 * BLOCK_BYTES)) * BLOCK_BYTES, np.uint8)
+    bits[rows // 8 :] = 0
     for first in range(0, rows, PACKED_AT_ONCE):
         own = np.packbits(
             mask_of(slice(first, min(first + PACKED_AT_ONCE, rows))), bitorder="little"

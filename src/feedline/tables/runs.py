@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from feedline.columns.column import Int64Array
+from feedline.columns.column import Array, Int64Array
 from feedline.tables.base import Table
 from feedline.tables.clock import Clock
 from feedline.tables.keys import GroupNumbers, check_keys
@@ -39,23 +39,30 @@ def runs_in_time(table: Table, by: Sequence[str], time: str | bool | None) -> In
 
 def _find_runs(table: Table, by: Sequence[str], time: str | None) -> Arrays:
     numbering = GroupNumbers([table.schema[name] for name in by], table.rows)
-    starts, last_group, last_tick = [], -1, 0
+    starts, last_group, last_time = [], -1, None
     for rows, columns in pieces_of(table, [*by] if time is None else [*by, time], "grouping"):
-        check_keys(table, by, columns[: len(by)], rows.start, "grouping")
-        numbering.add(columns[: len(by)], groups := np.empty(rows.stop - rows.start, np.uint32))
-        steps = np.diff(groups.astype(np.int64), prepend=last_group)
-        if (steps < 0).any():
+        keys, begins = columns[: len(by)], np.empty(rows.stop - rows.start, bool)
+        check_keys(table, by, keys, rows.start, "grouping")
+        numbering.add(keys, groups := np.empty(len(begins), np.uint32))
+        begins[0], begins[1:] = groups[0] != last_group, groups[1:] != groups[:-1]
+        starts.append(rows.start + np.flatnonzero(begins))
+        if len(numbering) != last_group + 1 + len(starts[-1]):  # A group has come back.
             return {}
         if time is not None:
-            times = columns[-1]
-            marks = np.concatenate([[last_tick], ticks(times)])
-            gaps = times.dtype.kind in "fMm" and np.isnan(times).any()
-            if gaps or ((marks[1:] < marks[:-1]) & (steps == 0)).any():
+            if not _rise_between(begins, columns[-1], last_time):
                 return {}
-            last_tick = marks[-1]
-        starts.append(rows.start + np.flatnonzero(steps))
+            last_time = columns[-1][-1]
         last_group = int(groups[-1])
     return {"starts": np.concatenate([*starts, [table.rows]])}
+
+
+def _rise_between(begins: Array, times: Array, before: np.generic | None) -> bool:
+    """Whether `times`, which follow `before`, have no gap and fall only where a group begins."""
+    if times.dtype.kind in "fMm" and np.isnan(times).any():
+        return False
+    return bool(
+        (begins[0] or times[0] >= before) and (begins[1:] | (times[1:] >= times[:-1])).all()
+    )
 
 
 def first_simultaneous(

@@ -17,12 +17,10 @@ from feedline.tables.base import STREAMED_BYTES, Table
 from feedline.tables.bits import BLOCK_BYTES, packed, packed_pieces, unpacked
 from feedline.tables.chunked import by_part
 from feedline.tables.lineage import after_take, reordered
-from feedline.tables.pieces import slices_of
 
 # A filter that keeps at least one row in this many, of at most so many, marks every 64th.
 MARKED_SHARE = 8
 MOST_MARKED_ROWS = 1 << 28
-BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 class View(Table):
@@ -134,11 +132,9 @@ class Filtered(View):
 
     def __init__(self, parent: Table, bits: Array) -> None:
         self._words: Array = bits.view(np.uint64)
-        blocks = bits.reshape(-1, BLOCK_BYTES)
-        self._counts = np.zeros(len(blocks) + 1, np.int64)
-        for at in slices_of(range(len(blocks))):
-            self._counts[1:][at] = BITS_IN_BYTE[blocks[at]].sum(axis=1)
-        super().__init__(parent, int(self._counts.cumsum(out=self._counts)[-1]))
+        self._counts = np.empty(len(bits) // BLOCK_BYTES + 1, np.int64)
+        native.count_bits(self._words, self._counts)
+        super().__init__(parent, int(self._counts[-1]))
 
     def choice(self) -> list[Array]:
         return [self._words]
