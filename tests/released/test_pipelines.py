@@ -42,5 +42,8 @@ def test_a_store_of_the_release_takes_its_own_fit_alone(tmp_path):
         Pipeline.load(SECOND / "steps" / "pipeline").fit(day).transform(
             day, dest=store, append=True
         )
+    other = Pipeline.load(SECOND / "steps" / "pipeline").fit(day)
+    with pytest.raises(ValueError, match="a fit that it does not remember"):
+        other.transform(day).save(store, append=True)
     updated = Pipeline.load(SECOND / "steps" / "pipeline")
     assert updated.transform(day, dest=store, append=True)["a"].tolist() == [3, 4, 3, 6, 4]

@@ -79,6 +79,23 @@ def test_files_that_differ_only_in_their_middle_or_partition_are_both_added():
     assert data["day"].tolist() == [3, 4]
 
 
+def test_a_copy_of_a_file_that_was_only_sampled_is_not_added(monkeypatch):
+    monkeypatch.setattr("feedline.sources.on_disk.COARSE_SECONDS", -1000)
+    ends = "0 1:1\n" * 20_000
+    with fsspec.open("memory://sampled/large", "w") as out:
+        out.write(f"{ends}1 1:1\n{ends}")
+    with fsspec.open("memory://sampled/small", "w") as out:
+        out.write("1 1:1\n")
+    fl.convert("memory://sampled/*", "store")
+    with pytest.warns(UserWarning, match="none added"):
+        append(file("small", "1 1:1\n"))
+    for label in 1, 2:
+        with pytest.raises(ValueError, match="may be a copy"):
+            append(file("large", f"{ends}{label} 1:1\n{ends}"))
+    assert append(fl.convert("large", "own"))["label"].sum() == 4
+    assert append(file("other", f"{ends}{ends}3 1:1\n"))["label"].sum() == 7
+
+
 def test_the_members_of_an_archive_are_files_of_their_own():
     with zipfile.ZipFile("days.zip", "w") as archive:
         for day in "12":

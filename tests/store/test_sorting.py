@@ -78,6 +78,9 @@ def test_the_store_remembers_until_an_append(tmp_path):
         fl.read(tmp_path / "a"),
         stored.save(tmp_path / "copy"),
         pipeline.transform(stored, dest=tmp_path / "ids"),
+        stored.k_core({"few": 4})[1:]
+        .with_history("row", by="few", time=False)
+        .save(tmp_path / "part"),
         data[:0].save(tmp_path / "a", append=True),
     ]
     ended = [

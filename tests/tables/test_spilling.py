@@ -1,5 +1,7 @@
 """On a sorted store, calls keep their arrays in the cache, and give the same rows."""
 
+import errno
+import os
 import pickle
 import tracemalloc
 
@@ -9,6 +11,7 @@ from plain import as_dict
 
 import feedline as fl
 from feedline.features import Pipeline, Vocabulary
+from feedline.tables import paged
 
 of = fl.Dataset.from_arrays
 BY = {"by": "user", "time": "time"}
@@ -116,6 +119,39 @@ def test_a_further_start_maps_what_the_first_made(small_rows_spill, tmp_path, mo
     assert repr(as_dict(train)) == repr(as_dict(first[0]))
     assert train["user_count"].tobytes() not in pickle.dumps(again)
     assert len(pickle.dumps(again[1])) < 1000
+
+
+def test_an_entry_that_is_damaged_or_unfinished_is_made_again(small_rows_spill, tmp_path):
+    store = sorted_store(random_log(0), tmp_path, "user", "time")
+    wanted = repr(as_dict(store.with_aggregates(FIGURES, **BY)))
+    for damage in (
+        lambda path: os.truncate(path, 200),
+        lambda path: os.truncate(path, 0),
+        os.remove,
+    ):
+        damage(next(small_rows_spill.glob("with_aggregates-*/1.npy")))
+        assert repr(as_dict(store.with_aggregates(FIGURES, **BY))) == wanted
+
+
+def test_a_full_disk_leaves_nothing_in_the_cache(small_rows_spill, tmp_path, monkeypatch):
+    def save(out, array):
+        if array.dtype == np.float32:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    store = sorted_store(random_log(0), tmp_path, "user", "time")
+    monkeypatch.setattr(np, "save", save)
+    with pytest.raises(OSError, match=r"No space.*cache"):
+        store.with_aggregates(FIGURES, **BY)
+    assert not list(small_rows_spill.glob("with_aggregates-*"))
+
+
+def test_blocks_of_cached_columns_are_read_ahead(small_rows_spill, tmp_path, monkeypatch):
+    log = sorted_store(random_log(0, count=5000), tmp_path, "user", "time")
+    counts, asked = log.with_aggregates(**BY).select("user_count"), []
+    monkeypatch.setattr(paged, "read_ahead", lambda _, *rows: asked.append(rows))
+    loader = fl.Loader(counts, 500, order=fl.by_block(block_rows=1000, window_blocks=2))
+    assert sum(batch["user_count"].sum() for batch in loader) == counts["user_count"].sum() > 0
+    assert {(first, first + 1000) for first in range(0, 5000, 1000)} == set(asked)
 
 
 def test_a_leak_is_still_refused(small_rows_spill, tmp_path):

@@ -6,9 +6,10 @@ import json
 import math
 import mmap
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,13 +19,15 @@ import numpy.typing as npt
 
 from feedline.runtime.atomic import write_whole, writing_to
 from feedline.runtime.cache_folder import cache_folder
-from feedline.runtime.locks import folder_lock
+from feedline.runtime.locks import LOCK, folder_lock
 
 Array: TypeAlias = npt.NDArray[Any]
 
 # The list of a folder's arrays. It is written last.
 ARRAY_NAMES = "feedline-arrays.json"
 LEAST_MAPPED_BYTES = 1 << 16
+# What a missing or cut file raises.
+_NOT_WHOLE = FileNotFoundError, EOFError, ValueError
 
 _on_disk = ContextVar("whether large arrays go to files", default=False)
 
@@ -68,17 +71,27 @@ class SavedArrays(dict[str, Array]):
 
 
 def saved_arrays(folder: Path, make: Callable[[], Mapping[str, Array]]) -> SavedArrays:
-    """The arrays in `folder`. One process calls `make` for them, and the others wait."""
-    folder.mkdir(0o700, parents=True, exist_ok=True)  # The rows may be private.
-    with folder_lock(folder, wait=True):
-        if not (folder / ARRAY_NAMES).exists():
-            for left_by_a_kill in folder.glob(".*.partial"):
-                left_by_a_kill.unlink()
-            with arrays_on_disk(True):
-                arrays = make()
-            for number, array in enumerate(arrays.values()):
-                with write_whole(folder / f"{number}.npy") as out:
-                    np.save(out, array)
-            with write_whole(folder / ARRAY_NAMES) as out:
-                out.write(json.dumps(list(arrays)).encode())
+    """The arrays in `folder`. If it lacks any, one process calls `make`, and the others wait."""
+    with suppress(*_NOT_WHOLE):  # This needs no lock, so a read-only cache serves what it has.
         return SavedArrays(folder)
+    with folder_lock(folder, wait=True):
+        with suppress(*_NOT_WHOLE):
+            return SavedArrays(folder)
+        folder.chmod(0o700)  # The rows may be private.
+        for left in set(folder.iterdir()) - {folder / LOCK}:
+            left.unlink()
+        try:
+            with arrays_on_disk(True):
+                _save(make(), folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return SavedArrays(folder)
+
+
+def _save(arrays: Mapping[str, Array], folder: Path) -> None:
+    for number, array in enumerate(arrays.values()):
+        with write_whole(folder / f"{number}.npy") as out:
+            np.save(out, array)
+    with write_whole(folder / ARRAY_NAMES) as out:
+        out.write(json.dumps(list(arrays)).encode())

@@ -1,20 +1,20 @@
 """Tables over mapped shards."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, slice_chunk
 from feedline.columns.column import Column, Int64Array, Ragged, offsets_fit, row_count, text_bytes
 from feedline.store.manifest import damaged
-from feedline.store.paging import drop_pages, read_ahead
-from feedline.tables.chunked import Chunked, overlaps
+from feedline.tables.chunked import overlaps
 from feedline.tables.gather import DamagedOffsets
+from feedline.tables.paged import Paged
 
 BAD_OFFSETS = "a row's offsets lie outside its values"
 
 
-class Mapped(Chunked):
+class Mapped(Paged):
     """Chunks whose offsets come from files, and are checked as they are used."""
 
     def __init__(self, chunks: Sequence[Chunk], location: str) -> None:
@@ -38,17 +38,6 @@ class Mapped(Chunked):
             if not all(_sound(column, first, end) for column in chunk.values()):
                 raise damaged(self.location, BAD_OFFSETS)
             yield slice_chunk(chunk, first, end)
-
-    def expect(self, start: int, stop: int) -> None:
-        self._advise(read_ahead, start, stop)
-
-    def release(self, start: int, stop: int) -> None:
-        self._advise(drop_pages, start, stop)
-
-    def _advise(self, advice: Callable[[Column, int, int], None], start: int, stop: int) -> None:
-        for part, first, end in overlaps(self.starts, start, stop):
-            for column in self.parts[part].values():
-                advice(column, first, end)
 
 
 def _sound(column: Column, start: int, stop: int) -> bool:

@@ -16,8 +16,9 @@ from feedline.sources.files import File
 from feedline.sources.identity import FileIdentity
 from feedline.store.upgrade import identity_in_version_1, origin_in_version_2
 
-# Marks a digest of only the first bytes, which no digest of a whole file equals.
+# Marks a digest of only some bytes, which no digest of a whole file equals.
 _OF_START = "start-"
+_SAMPLED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ class Origin:
         """Whether a later call can tell that it has the same input. A stream cannot be told."""
         return all(file.version or file.digest for file in self.files + self.side_files)
 
+    @property
+    def from_pipeline(self) -> bool:
+        """Whether a pipeline transforms the rows on their way into the store."""
+        return "fit" in self.recipe
+
     def with_recipe(self, **entries: object) -> Origin:
         return replace(self, recipe={**self.recipe, **json.loads(json.dumps(entries))})
 
@@ -104,19 +110,23 @@ class Origin:
         return replace(self, files=tuple(map_in_order(hashed, self.files, threads)))
 
     def sampled(self, threads: int = 1) -> Origin:
-        """This origin with a hash of each file's start, where hashing all would cost too much."""
+        """This origin with a hash of each file's ends, where hashing all would cost too much."""
 
         def sampled(identity: FileIdentity) -> FileIdentity:
             file = self.at_hand.get(_place(identity))
-            wanted = file and identity.version and not identity.digest
-            return replace(identity, digest=_start_digest(file)) if file and wanted else identity
+            if not file or not identity.version or identity.digest:
+                return identity
+            if file.size is not None and file.size <= _SAMPLED_BYTES:
+                return file.identify(hashed=True)
+            return replace(identity, digest=_ends_digest(file))
 
         return replace(self, files=tuple(map_in_order(sampled, self.files, threads)))
 
     def unseen(self, earlier: Iterable[Origin], holder: object, threads: int = 1) -> Origin:
         """This origin, hashed, with only the files that `earlier` lack, and each of them once.
 
-        Raises for a file that has grown since. The message names `holder` as having its rows.
+        Raises for a file that has grown since, or that may be a copy of one that was only sampled.
+        The message names `holder` as having its rows.
         """
         known = _KnownFiles(file for origin in with_carried(earlier) for file in origin.files)
         doubtful = replace(self, files=tuple(file for file in self.files if not known.has(file)))
@@ -131,6 +141,12 @@ class Origin:
                     f"{file.name} has grown or changed since {holder} got its rows, and still "
                     "starts with them. Add only its new rows, from a file of their own, or write "
                     "all again."
+                )
+            if file and known.any_sampled and known.has(_by_its_ends(file, identity)):
+                raise ValueError(
+                    f"{file.name} has the size and the ends of a file whose rows {holder} has, so "
+                    "it may be a copy. Leave it out, or if its rows are new, convert it to a store "
+                    "of its own and append that."
                 )
             known.add(identity)
             new.append(identity)
@@ -157,7 +173,7 @@ class _KnownFiles:
 
     def __init__(self, files: Iterable[FileIdentity]) -> None:
         self.latest: dict[tuple[str, str | None], FileIdentity] = {}
-        self.any_hashed = self.any_unhashed = False
+        self.any_hashed = self.any_unhashed = self.any_sampled = False
         self._marks: set[Hashable] = set()
         for file in files:
             self.add(file)
@@ -166,6 +182,7 @@ class _KnownFiles:
         self.latest[_place(file)] = file
         self.any_hashed |= file.size is not None
         self.any_unhashed |= file.size is None
+        self.any_sampled |= (file.digest or "").startswith(_OF_START)
         self._marks.update(_marks(file))
 
     def has(self, file: FileIdentity) -> bool:
@@ -189,15 +206,25 @@ def remembered(origins: Iterable[Origin]) -> Reading | None:
     return readings[-1]._replace(options={n: o for one in alike for n, o in one.options.items()})
 
 
-def _start_digest(file: File, most: int = 1 << 16) -> str:
+def _start_digest(file: File, most: int = _SAMPLED_BYTES) -> str:
     start = file.head(most)
     return f"{_OF_START}{len(start)}-{xxhash.xxh3_128_hexdigest(start)}"
+
+
+def _ends_digest(file: File) -> str:
+    size = file.size or 0
+    end = file.between(max(size - _SAMPLED_BYTES, 0), size) if size and file.seekable else b""
+    return f"{_start_digest(file)}-{size}-{xxhash.xxh3_128_hexdigest(end)}"
+
+
+def _by_its_ends(file: File, identity: FileIdentity) -> FileIdentity:
+    return replace(identity, digest=_ends_digest(file)) if identity.digest else identity
 
 
 def _starts_with(file: File, earlier: FileIdentity) -> bool:
     if earlier.digest and earlier.digest.startswith(_OF_START):
         length = int(earlier.digest.split("-")[1])
-        return length > 0 and earlier.digest == _start_digest(file, length)
+        return length > 0 and earlier.digest.startswith(_start_digest(file, length))
     return file.has_grown_from(earlier)
 
 

@@ -51,6 +51,17 @@ def appended_schema(folder: Folder, base: Manifest, found: Schema) -> Schema:
     return with_meanings(schema, out_of_order(meanings) if base.shards else meanings)
 
 
+def refuse_ids_among_plain_values(folder: Folder, base: Manifest, found: Schema) -> None:
+    """Only a pipeline can tell whether it made the ids of a column that remembers no fit."""
+    for name, kind in found.items():
+        if kind.meaning.ids and base.rows and not base.schema[name].meaning.ids:
+            raise ValueError(
+                f'cannot append ids to "{name}" of {folder}, which has raw values or the ids of a '
+                "fit that it does not remember. If this pipeline wrote them, append the raw rows "
+                "with its transform(data, dest=, append=True). Else write all rows to a new store."
+            )
+
+
 def other_columns(folder: Folder, stored: Schema, found: Schema) -> ValueError:
     return ValueError(
         f"cannot append the columns ({describe_schema(found)}) to {folder}, which has "

@@ -19,13 +19,13 @@ import numpy as np
 from feedline._native import order as native
 from feedline.columns.chunks import chunk_bytes, empty_chunk
 from feedline.columns.column import Array, Int64Array, offsets_from
+from feedline.columns.paging import drop_freed_pages
 from feedline.formats.base import Bookmark, Piece
 from feedline.runtime.progress import progress
 from feedline.store.cache import cached_store
 from feedline.store.location import Folder
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
-from feedline.store.paging import drop_freed_pages
 from feedline.store.reordering import Reordered, rows_within
 from feedline.store.source import RowSource
 

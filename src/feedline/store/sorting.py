@@ -17,6 +17,7 @@ import numpy as np
 
 from feedline.columns.chunks import chunk_rows
 from feedline.columns.column import ColumnType, Int64Array, expand_ranges
+from feedline.columns.paging import drop_freed_pages
 from feedline.formats.base import Bookmark, Piece
 from feedline.formats.selection import may_lack
 from feedline.runtime.progress import progress
@@ -25,7 +26,6 @@ from feedline.store.cache import cached_store
 from feedline.store.location import Folder
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
-from feedline.store.paging import drop_freed_pages
 from feedline.store.reordering import Reordered, rows_within
 from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter

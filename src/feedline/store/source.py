@@ -27,7 +27,8 @@ from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, Stacked
-from feedline.tables.views import Sliced
+from feedline.tables.lookup import Joined
+from feedline.tables.views import Filtered, Sliced
 
 SkippedLines = Sequence[Iterable[FormatError]]
 
@@ -113,7 +114,7 @@ class TableRows(RowSource):
 
     def __init__(self, table: Table, skipped: SkippedLines = ()) -> None:
         self.table, self.skipped, self.appended_at = table, skipped, table.appended_at
-        self.sorted = [store.from_sorted_store for store in stores_behind(table)] == [True]
+        self.sorted = _is_sorted(table)
 
     def origin(self) -> Origin:
         """The shards of the stores that these rows are, if they are whole stores."""
@@ -142,6 +143,17 @@ def stores_behind(table: Table | None) -> list[Store]:
     if isinstance(table, Beside) and len(owners := set(table.owners.values())) == 1:
         return stores_behind(owners.pop())
     return [table] if isinstance(table, Store) else []
+
+
+def _is_sorted(table: Table) -> bool:
+    """Whether these are rows of one sorted store, in its order."""
+    if isinstance(table, Beside):
+        return any(map(_is_sorted, set(table.owners.values())))
+    if isinstance(table, Joined):
+        return _is_sorted(table.source)
+    if isinstance(table, Filtered) or (isinstance(table, Sliced) and table.range.step > 0):
+        return _is_sorted(table.parent)
+    return isinstance(table, Store) and table.from_sorted_store
 
 
 def _shards_of(store: Store) -> list[FileIdentity]:

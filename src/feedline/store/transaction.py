@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
 from feedline.columns.chunks import Schema, offset_groups
 from feedline.formats.base import Format
@@ -15,7 +14,12 @@ from feedline.store.location import Folder, LocalFolder
 from feedline.store.manifest import MANIFEST, SHARD_NAME, Manifest, name_in_place_of, write_manifest
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
-from feedline.store.schemas import appended_schema, in_schema, other_columns
+from feedline.store.schemas import (
+    appended_schema,
+    in_schema,
+    other_columns,
+    refuse_ids_among_plain_values,
+)
 from feedline.store.shard import map_shard, write_shard
 from feedline.store.writer import StoreWriter
 from feedline.version import __version__
@@ -59,7 +63,7 @@ class Transaction:
                 self._journal,
                 self._format,
                 first_shard=len(base.shards) if base else 0,
-                check=partial(appended_schema, self._folder, base) if base else lambda found: None,
+                check=self._check_columns,
                 threads=threads,
                 checkpoint_seconds=checkpoint_seconds,
             ) as writer:
@@ -71,6 +75,12 @@ class Transaction:
         finally:
             if not self._committed:
                 self._roll_back(interrupted)
+
+    def _check_columns(self, found: Schema) -> None:
+        if self._base:
+            appended_schema(self._folder, self._base, found)
+            if not self._journal.job.origin.from_pipeline:
+                refuse_ids_among_plain_values(self._folder, self._base, found)
 
     def commit(
         self,

@@ -13,11 +13,11 @@ from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
-from feedline.tables.chunked import Chunked
 from feedline.tables.combined import with_added
 from feedline.tables.events import EventCursor
 from feedline.tables.lookback import Lookback, Segment, Where
 from feedline.tables.names import check_new_names, checked_prefix
+from feedline.tables.paged import as_table
 from feedline.tables.pieces import in_threads, shares_of
 from feedline.tables.ranges import ColumnRanges
 from feedline.tables.spilling import Arrays
@@ -70,7 +70,7 @@ def with_aggregates(
         name: ColumnType(array.dtype, (), Meaning(lineage=lineage))
         for (name, array), lineage in zip(arrays.items(), lineages, strict=True)
     }
-    return with_added(lookback.table, Chunked([arrays]), written)
+    return with_added(lookback.table, as_table(arrays), written)
 
 
 def _checked_statistics(events: Table, statistics: object) -> dict[str, tuple[str, ...]]:

@@ -13,12 +13,12 @@ from feedline.runtime.errors import WrongArgument, printable
 from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.bits import packed
-from feedline.tables.chunked import Chunked
 from feedline.tables.clock import Clock, span_of
 from feedline.tables.combined import with_added
 from feedline.tables.events import in_time_order, index_events
 from feedline.tables.keys import groups_of, value_numbers
 from feedline.tables.names import column_names
+from feedline.tables.paged import as_table
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
 from feedline.tables.spilling import Arrays, made_once
 from feedline.tables.times import check_times, order_columns
@@ -38,7 +38,7 @@ def with_sessions(
     made = made_once(
         "sessions", reads, recipe, lambda: {into: _sessions(table, names, time, longest)}
     )
-    return with_added(table, Chunked([made]))
+    return with_added(table, as_table(made))
 
 
 def _sessions(table: Table, by: Sequence[str], time: str, longest: Fraction) -> Int64Array:
