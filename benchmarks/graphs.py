@@ -1,6 +1,8 @@
-"""Batches of instances as graphs of nearest neighbours."""
+"""Batches of instances as graphs of nearest neighbours, and tours from their edges."""
 
+import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,9 @@ from scipy.spatial import cKDTree
 import feedline as fl
 from benchmarks.harness import Row, race
 from feedline import tsp
+
+# The decoder's peer is the tests' oracle.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 COUNT, CITIES, K, BATCH = 512, 500, 20, 32
 
@@ -64,3 +69,26 @@ def bench_knn(folder: Path) -> Iterator[Row]:
     task = f"knn({K}) on batches of {BATCH} instances of {CITIES} cities"
     jobs = {name: epoch(layout) for name, layout in peers.items()}
     yield from race(task, "instances/s", COUNT, epoch(tsp.knn(K)), jobs, {"NumPy": 10})
+
+
+def bench_decode(folder: Path) -> Iterator[Row]:
+    """The scores favour short edges, with noise. Both sides end where no 2-opt move gains."""
+    from twins.tours import greedy_tour, two_opt
+
+    count, cities = 8, 1000
+    data = tsp.instances(count, cities, seed=0)
+    graph = data.batch({"g": tsp.knn(K)})["g"]
+    scores = -graph.edge_length * np.random.default_rng(0).uniform(0.5, 1.5, count * cities * K)
+
+    def by_numpy() -> list[np.ndarray]:
+        rows = zip(
+            graph.points.reshape(count, cities, 2).astype(float),
+            *graph.edge_index.reshape(2, count, -1) % cities,
+            scores.reshape(count, -1),
+            strict=True,
+        )
+        return [two_opt(points, greedy_tour(points, *edges)) + 1 for points, *edges in rows]
+
+    ours, peer = partial(tsp.decode, graph, scores), "greedy and 2-opt in NumPy"
+    assert tsp.tour_length(data, ours()).mean() < 1.01 * tsp.tour_length(data, by_numpy()).mean()
+    yield from race("decode 1,000 cities", "tours/s", count, ours, {peer: by_numpy}, {peer: 50})

@@ -8,12 +8,13 @@ import sys
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 import feedline as fl
-from benchmarks.harness import OURS, Row, in_fresh_process, seconds
+from benchmarks.harness import OURS, Row, in_fresh_process, race, seconds, timed
 from feedline import tsp
 from feedline.dataset import table_of
 from feedline.runtime.threads import map_in_order, thread_count
@@ -22,6 +23,7 @@ from feedline.tsp.auditing import label_lengths
 # The peers are the tests' oracles.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+HIGHS = "HiGHS with a subtour loop"
 # cities: how many instances feedline solves, how many of those the peer does, and the target
 RACES = {10: (20_000, 100, 500), 20: (10_000, 100, 200), 50: (1000, 20, 60), 100: (300, 8, 12)}
 # cities and distribution: how many instances, and the targets for speed and for the % above LKH
@@ -51,12 +53,63 @@ def bench_tours(files: Path) -> Iterator[Row]:
                 for row in instances
             ]
 
-        peer = "dynamic program in Python" if cities <= 10 else "HiGHS with a subtour loop"
+        peer = "dynamic program in Python" if cities <= 10 else HIGHS
         taken = seconds({OURS: partial(tsp.label, data, threads=1), peer: by_peer})
         labelled = tsp.label(data)
         assert labelled["proved"].all() and all(map(math.isclose, lengths, labelled["length"]))
         ours, theirs = count / taken[OURS], sample / taken[peer]
         yield Row(f"prove tours of {cities} cities", "tours/s", ours, peer, theirs, target)
+
+
+def bench_lone_tour(files: Path) -> Iterator[Row]:
+    """Each instance is a call of its own, so all that surrounds the solver counts."""
+    from twins.tours import integer_program, matrix_of
+
+    points, sample = _points(5000, 20), 100
+    taken = seconds(
+        {
+            OURS: lambda: [tsp.solve(row) for row in points],
+            HIGHS: lambda: [integer_program(matrix_of(row)) for row in points[:sample]],
+        }
+    )
+    ours, theirs = len(points) / taken[OURS], sample / taken[HIGHS]
+    yield Row("one call of solve on 20 cities", "tours/s", ours, HIGHS, theirs, 200)
+
+
+def bench_asymmetric_tours(files: Path) -> Iterator[Row]:
+    """MatNet's distances obey the triangle inequality, and the random ones do not."""
+    from twins.tours import MATRICES, integer_program
+
+    for kind, name in ("matnet", "MatNet's"), ("random", "random"):
+        rng = np.random.default_rng(0)
+        matrices = [MATRICES[kind](rng, 100) for _ in range(3)]
+
+        def solved(matrices=matrices) -> list[tsp.Solution]:
+            return [tsp.solve(distances=matrix) for matrix in matrices]
+
+        taken, optima = timed(partial(list, map(integer_program, matrices)))
+        for found, optimum in zip(solved(), optima, strict=True):
+            assert found.proved and math.isclose(found.length, optimum)
+        task = f"prove asymmetric tours of 100 cities, {name}"
+        yield from race(task, "tours/s", len(matrices), solved, {HIGHS: taken}, {HIGHS: 30})
+
+
+def bench_asymmetric_effort(files: Path) -> Iterator[Row]:
+    """LKH has one run. Both sides get the same whole distances."""
+    import elkai
+    from twins.tours import MATRICES
+
+    rng, above, taken = np.random.default_rng(0), [], np.zeros(2)
+    for kind, cities in product(("matnet", "random", "roads", "crane"), (100, 400)):
+        matrix = np.rint(MATRICES[kind](rng, cities) * 1e5).astype(np.int64)
+        np.fill_diagonal(matrix, 0)
+        ours, found = timed(partial(tsp.solve, distances=matrix, effort=1))
+        theirs, tour = timed(partial(elkai.DistanceMatrix(matrix.tolist()).solve_tsp, runs=1))
+        above.append(100 * (found.length / matrix[tour[:-1], tour[1:]].sum() - 1))
+        taken += ours, theirs
+    ours, theirs = 60 * len(above) / taken
+    yield Row("effort=1 on 100 and 400 asymmetric cities", "tours/min", ours, "LKH", theirs)
+    yield Row("the worst of those tours", "% above LKH's", max(above), limit=0.5)
 
 
 def bench_slowest_tour(files: Path) -> Iterator[Row]:

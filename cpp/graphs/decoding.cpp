@@ -50,37 +50,90 @@ class Paths {
   std::vector<int> far_end_;
 };
 
+// An edge with its score. The best comes first, and of two equal ones the earlier.
+struct Scored {
+  double score;
+  size_t edge;
+
+  bool operator<(const Scored& other) const {
+    return (score > other.score) | ((score == other.score) & (edge < other.edge));
+  }
+};
+
+// An edge that about `count` others beat, to judge by a sample. Past the last, one that all beat.
+Scored near_rank(std::span<const Scored> edges, size_t count) {
+  if (count >= edges.size()) return {-INFINITY, SIZE_MAX};
+  std::vector<Scored> sample(std::min<size_t>(edges.size(), 255));
+  for (size_t i = 0; i < sample.size(); ++i) sample[i] = edges[i * edges.size() / sample.size()];
+  const auto chosen = sample.begin() + count * sample.size() / edges.size();
+  std::nth_element(sample.begin(), chosen, sample.end());
+  return *chosen;
+}
+
+// Moves the edges that are `wanted` to the front, and gives them. No branch depends on the data.
+std::span<Scored> to_front(std::span<Scored> edges, auto wanted) {
+  size_t found = 0;
+  for (Scored& one : edges) {
+    const bool keep = wanted(one);
+    std::swap(edges[found], one), found += keep;
+  }
+  return edges.first(found);
+}
+
 // Sorts only the best edges at a time, since few of the others fit after those.
 Paths greedy_paths(size_t cities, std::span<const int64_t> from, std::span<const int64_t> to,
                    std::span<const double> scores) {
-  struct Scored {
-    double score;
-    size_t edge;
-    bool operator<(const Scored& other) const {
-      return score != other.score ? score > other.score : edge < other.edge;
-    }
-  };
-  std::vector<Scored> waiting(scores.size());
-  for (size_t edge = 0; edge < scores.size(); ++edge) waiting[edge] = {scores[edge], edge};
+  std::vector<Scored> all(scores.size());
+  for (size_t edge = 0; edge < scores.size(); ++edge) all[edge] = {scores[edge], edge};
   Paths paths(cities);
-  const auto misfits = [&](Scored one) { return !paths.fits(from[one.edge], to[one.edge]); };
-  for (size_t count = 2 * cities; !waiting.empty(); count += count / 2) {
-    const auto stop = waiting.begin() + std::min(count, waiting.size());
-    std::nth_element(waiting.begin(), stop, waiting.end());
-    std::sort(waiting.begin(), stop);
-    for (const Scored one : std::span(waiting.begin(), stop))
-      if (!misfits(one)) paths.link(from[one.edge], to[one.edge]);
-    std::erase_if(waiting, misfits);
+  const auto fits = [&](Scored one) { return paths.fits(from[one.edge], to[one.edge]); };
+  std::span<Scored> waiting = all;
+  for (size_t count = 2 * cities; !waiting.empty(); count = 1 + waiting.size() / 4) {
+    const Scored last = near_rank(waiting, count);
+    const auto best = to_front(waiting, [&](Scored one) { return !(last < one); });
+    std::sort(best.begin(), best.end());
+    for (const Scored one : best)
+      if (fits(one)) paths.link(from[one.edge], to[one.edge]);
+    waiting = to_front(waiting.subspan(best.size()), fits);
   }
   return paths;
 }
+
+// Finds the cities around one. It remembers each city's last answer, which mostly holds the next.
+class Surroundings {
+ public:
+  explicit Surroundings(std::span<const City> cities)
+      : cities_(cities), tree_(cities), known_(cities.size()), room_(cities.size()) {}
+
+  // Each city whose distance has a square below `limit`, and maybe more. Lasts until the next call.
+  std::span<const uint32_t> of(int city, double limit) {
+    Known& known = known_[city];
+    if (limit <= known.limit) return std::span(known.cities).first(known.count);
+    const auto found = tree_.within(cities_[city], limit, room_);
+    if (found.size() <= known.cities.size())
+      known.limit = limit, known.count = found.size(), std::ranges::copy(found, &known.cities[0]);
+    return found;
+  }
+
+ private:
+  struct Known {
+    double limit = 0;
+    size_t count = 0;
+    std::array<uint32_t, 28> cities;
+  };
+
+  std::span<const City> cities_;
+  Tree tree_;
+  std::vector<Known> known_;
+  std::vector<uint32_t> room_;
+};
 
 // A move replaces the edges a-b and c-d by a-c and b-d. If it shortens the tour, then for one of
 // its four cities as `a` the new edge is shorter than the old one, so only near cities are tried.
 class TwoOpt {
  public:
   TwoOpt(std::span<const City> cities, std::vector<int>& tour)
-      : cities_(cities), tree_(cities), n_(tour.size()), order_(tour), place_(n_) {
+      : cities_(cities), around_(cities), n_(tour.size()), order_(tour), place_(n_) {
     for (int i = 0; i < n_; ++i) place_[order_[i]] = i;
   }
 
@@ -97,17 +150,16 @@ class TwoOpt {
     const std::array beside{neighbour(a, false), neighbour(a, true)};
     const std::array squares{square(a, beside[0]), square(a, beside[1])};
     std::tuple<double, int, int> best{0, 0, 0};  // the change of length, c and b
-    tree_.search(cities_[a], {std::max(squares[0], squares[1]), 0}, [&](Candidate near) {
-      const int c = near.city;
-      if (c == a || c == beside[0] || c == beside[1]) return;
+    for (const int c : around_.of(a, std::max(squares[0], squares[1]))) {
+      if ((c == a) | (c == beside[0]) | (c == beside[1])) continue;
       for (const bool forward : {false, true}) {
-        if (near.square >= squares[forward]) continue;
+        if (square(a, c) >= squares[forward]) continue;
         const int b = beside[forward], d = neighbour(c, forward);
         const double removed = std::sqrt(squares[forward]) + std::sqrt(square(c, d));
-        const double change = std::sqrt(near.square) + std::sqrt(square(b, d)) - removed;
+        const double change = std::sqrt(square(a, c)) + std::sqrt(square(b, d)) - removed;
         if (change < -1e-14 * removed) best = std::min(best, {change, c, b});  // not by rounding
       }
-    });
+    }
     const auto [change, c, b] = best;
     if (change < 0) b == beside[1] ? reverse(b, c) : reverse(c, b);
     return change < 0;
@@ -131,7 +183,7 @@ class TwoOpt {
   double square(int a, int b) const { return square_between(cities_[a], cities_[b]); }
 
   std::span<const City> cities_;
-  Tree tree_;
+  Surroundings around_;
   int n_;
   std::vector<int>& order_;
   std::vector<int> place_;

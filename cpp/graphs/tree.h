@@ -19,21 +19,34 @@ class Tree {
     if (!cities.empty()) build(1, 0, cities.size());
   }
 
-  // Calls `visit` with each city that is a nearer candidate than `limit`, which `visit` may lower.
-  void search(City centre, const Candidate& limit, auto visit) const {
-    search(1, centre, limit, visit);
+  // The cities whose distance has a square below `limit`, in `room`, which has a place for all.
+  std::span<uint32_t> within(City centre, double limit, std::span<uint32_t> room) const {
+    size_t waiting[64] = {1}, found = 0;
+    for (size_t count = 1; count;) {
+      const size_t number = waiting[--count];
+      const Box& box = boxes_[number];
+      if (box.stop - box.start > kLeaf) {
+        for (const size_t half : {2 * number, 2 * number + 1})
+          waiting[count] = half, count += boxes_[half].best_for(centre).square < limit;
+        continue;
+      }
+      for (const auto [at, city] : std::span(placed_).subspan(box.start, box.stop - box.start))
+        room[found] = city, found += square_between(at, centre) < limit;
+    }
+    return room.first(found);
   }
 
   // The `k` nearest others of a city, in order.
   void nearest(City centre, uint32_t own, size_t k, std::vector<Candidate>& found) const {
     Candidate limit{INFINITY, 0};
     found.clear();
-    search(centre, limit, [&](Candidate candidate) {
+    const auto visit = [&](Candidate candidate) {
       if (candidate.city == own) return;
       if (found.size() == k) std::pop_heap(found.begin(), found.end()), found.pop_back();
       found.push_back(candidate), std::push_heap(found.begin(), found.end());
       if (found.size() == k) limit = found.front();
-    });
+    };
+    search(1, centre, limit, visit);
     std::sort_heap(found.begin(), found.end());
   }
 
@@ -51,7 +64,8 @@ class Tree {
 
     // No city within is a nearer candidate.
     Candidate best_for(City centre) const {
-      const City at{std::clamp(centre.x, low.x, high.x), std::clamp(centre.y, low.y, high.y)};
+      const City at{std::min(std::max(centre.x, low.x), high.x),
+                    std::min(std::max(centre.y, low.y), high.y)};
       return {square_between(at, centre), first_city};
     }
   };
@@ -75,6 +89,7 @@ class Tree {
     build(2 * number, start, middle), build(2 * number + 1, middle, stop);
   }
 
+  // Calls `visit` with each city that is a nearer candidate than `limit`, which `visit` may lower.
   void search(size_t number, City centre, const Candidate& limit, auto& visit) const {
     const Box& box = boxes_[number];
     if (box.stop - box.start <= kLeaf) {
