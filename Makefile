@@ -1,4 +1,4 @@
-# Each target makes the virtual environment that it needs. See docs/development.md.
+# Each target but `gpu` makes the virtual environment that it needs. See docs/development.md.
 PYTHON ?= python3
 NATIVE := pyproject.toml CMakeLists.txt $(wildcard cpp/*.h cpp/*/*)
 SOURCE := $(NATIVE) $(shell find src -name '*.py')
@@ -7,7 +7,7 @@ BIN := .venv/bin
 # The shell reads these from its environment, so that any file name stays a name.
 export FILE
 
-.PHONY: demo test lint docs bench sanitize installs fuzz clean
+.PHONY: demo test lint docs bench gpu sanitize installs fuzz clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py $${FILE:+"$$FILE"}
@@ -28,6 +28,10 @@ bench: .venv/installed
 	$(BIN)/pip install -q -r benchmarks/requirements.txt
 	$(BIN)/pip install -q --no-deps litdata
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# No environment is made, since a machine with a GPU may have no network.
+gpu:
+	$(PYTHON) -m benchmarks.gpu_report
 
 sanitize: .venv/installed
 	.ci/sanitize

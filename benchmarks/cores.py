@@ -161,12 +161,12 @@ def bench_ceiling(folder: Path, copies: int = 15, jobs: Sequence[str] = (*JOBS,)
 def bench_scaling(folder: Path, copies: int = 15, jobs: Sequence[str] = (*JOBS,)) -> Iterator[Row]:
     """Real speeds, with as many threads as this machine has cores for."""
     made = inputs(folder, copies)
-    megabytes = (made / "criteo.tsv").stat().st_size / 1e6
+    megabytes, cores = (made / "criteo.tsv").stat().st_size / 1e6, thread_count(None)
     for name in jobs:
         measured(name, made, 1)  # or one thread alone would pay for the memory that all runs reuse
         alone = megabytes / measured(name, made, 1)["seconds"]
         yield Row(f"{JOBS[name]}, 1 thread", "MB/s", alone)
-        for threads in (count for count in (2, 4, 8, 16) if count <= thread_count(None)):
+        for threads in sorted({min(count, cores) for count in (2, 4, 8, 16, cores)} - {1}):
             speed = megabytes / measured(name, made, threads)["seconds"]
             yield Row(f"{JOBS[name]}, {threads} threads", "MB/s", speed, "1 thread", alone)
 

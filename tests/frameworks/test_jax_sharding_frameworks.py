@@ -35,7 +35,7 @@ def check_two_processes(jax, fl, data):
     on_mesh = common | {"to": "jax", "device": jax.NamedSharding(mesh, jax.P("data"))}
     ranks = {"rank": jax.process_index(), "world_size": 2}
     for loader in (fl.Loader(data, 4, **on_mesh, **ranks), fl.Loader(data, 8, **on_mesh)):
-        for batch, wanted in zip(loader, fl.Loader(data, 8, **common), strict=True):
+        for batch, wanted in zip(loader, fl.Loader(data, 8, world_size=1, **common), strict=True):
             found = process_allgather(batch, tiled=True)
             assert found["row"].tolist() == wanted["row"].tolist()
             assert found["valid"].tolist() == wanted["valid"].tolist()
