@@ -34,7 +34,7 @@ std::unique_ptr<Scanner> make_scanner(uint8_t types, uint8_t options) {
   if (format == "ipinyou") return ipinyou_scanner(real, id);
   if (format == "pointer") return pointer_scanner(real, id, TourCheck(options % 3), flag(4));
   if (format == "routes") return routes_scanner(real, id, flag(0), flag(4));
-  if (format == "orders") return orders_scanner(real, id, delimiter, flag(4) ? 2 : 0);
+  if (format == "orders") return orders_scanner(real, id, delimiter, flag(4) ? 2 : 0, flag(5));
   if (format == "slots") {
     std::vector<ListedSlot> listed = {{"a", false, flag(4)}, {"b", true, 2u * flag(5)}};
     if (!flag(0)) listed.clear();

@@ -13,6 +13,7 @@ void bind_csv(nb::module_& m);
 
 void bind_delimited(nb::module_& m) {
   m.def("criteo_scanner", criteo_scanner, "real"_a, "id"_a, "delimiter"_a, "fields"_a);
-  m.def("orders_scanner", orders_scanner, "real"_a, "id"_a, "delimiter"_a, "items"_a);
+  m.def("orders_scanner", orders_scanner, "real"_a, "id"_a, "delimiter"_a, "items"_a,
+        "doubt_points"_a);
   bind_csv(m);
 }

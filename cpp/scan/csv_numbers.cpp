@@ -29,18 +29,6 @@ uint32_t take_currency(std::string_view& cell) {
   return 0;
 }
 
-// The length of the sign and the groups of digits that `cell` starts with, or 0 if it has no such
-// groups. The last has three digits, and those before it may have two, as in India.
-size_t grouped_length(std::string_view cell, std::string_view mark) {
-  size_t at = cell.starts_with('-') || cell.starts_with('+'), groups = 0, digits = 0;
-  if (cell.substr(at).starts_with('0')) return 0;
-  for (;; at += mark.size(), ++groups) {
-    for (digits = 0; at < cell.size() && is_digit(cell[at]); ++at) ++digits;
-    if (digits > 3 || digits < (groups ? 2 : 1)) return 0;
-    if (!cell.substr(at).starts_with(mark)) return groups && digits == 3 ? at : 0;
-  }
-}
-
 // A line end and padding come after `cell`.
 Number read_ended(std::string_view cell, bool decimal_comma) {
   const char *const first = cell.data(), *const end = first + cell.size();
@@ -72,6 +60,16 @@ Number read_ended(std::string_view cell, bool decimal_comma) {
 }
 
 }  // namespace
+
+size_t grouped_length(std::string_view cell, std::string_view mark) {
+  size_t at = cell.starts_with('-') || cell.starts_with('+'), groups = 0, digits = 0;
+  if (cell.substr(at).starts_with('0')) return 0;
+  for (;; at += mark.size(), ++groups) {
+    for (digits = 0; at < cell.size() && is_digit(cell[at]); ++at) ++digits;
+    if (digits > 3 || digits < (groups ? 2 : 1)) return 0;
+    if (!cell.substr(at).starts_with(mark)) return groups && digits == 3 ? at : 0;
+  }
+}
 
 bool fits_float(double value) {
   const double narrow = static_cast<float>(value);

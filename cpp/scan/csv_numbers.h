@@ -42,6 +42,10 @@ inline constexpr double kSmallReal = 0x1p14;
 // Whether `value` is small, or float32 gives its digits back. Past 2^24 it must be exact.
 bool fits_float(double value);
 
+// The length of the sign and the groups of digits that `cell` starts with, or 0 if it has no such
+// groups. The last has three digits, and those before it may have two, as in India.
+size_t grouped_length(std::string_view cell, std::string_view mark);
+
 struct Spelling {
   bool decimal_comma = false;
   std::string thousands;

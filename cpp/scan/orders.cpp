@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "scan/cells.h"
+#include "scan/csv_numbers.h"
 #include "scan/plain_cells.h"
 #include "scan/vector_code.h"
 
@@ -12,9 +13,10 @@ namespace {
 template <class Real>
 class OrdersScanner : public Scanner {
  public:
-  OrdersScanner(Type real, Type id, std::string delimiter, size_t items)
+  OrdersScanner(Type real, Type id, std::string delimiter, size_t items, bool doubt_points)
       : delimiter_(checked_delimiter(std::move(delimiter))),
         wanted_items_(items),
+        doubt_points_(doubt_points),
         order_(add_column("order", id)),
         offsets_(add_offsets()),
         items_(add_ragged("items", real, offsets_, 3)),
@@ -22,6 +24,7 @@ class OrdersScanner : public Scanner {
 
  private:
   bool scan_line(const char* at, const char* end) override {
+    if (doubt_points_ && std::memchr(at, '.', end - at)) refuse_groups(at, end);
     const size_t before = items_.size();
     const bool plain = delimiter_.size() == 1 && fast_path_.read(*this, at, end);
     if (!plain && !read_any(at, end)) return false;
@@ -33,6 +36,16 @@ class OrdersScanner : public Scanner {
     }
     offsets_.push<int64_t>(items_.size() / 3);
     return true;
+  }
+
+  void refuse_groups(const char* at, const char* end) const {
+    for (Cells cells(at, end, delimiter_); !cells.done();) {
+      if (const std::string_view cell = trimmed(cells.next()); grouped_length(cell, ".")) {
+        throw BadLine{"the point in " + quoted(cell) +
+                      " may mark thousands. Remove it if so, or pass fl.Orders(delimiter=\";\") "
+                      "if points mark decimals."};
+      }
+    }
   }
 
   // The fast path: bare numbers. It adds a row, or nothing and leaves the line to `read_any`.
@@ -97,6 +110,7 @@ class OrdersScanner : public Scanner {
   const std::string delimiter_;
   const std::array<char, 6> padding_ = {'0', delimiter_[0], '0', delimiter_[0], '0', delimiter_[0]};
   const size_t wanted_items_;
+  const bool doubt_points_;
   Column& order_;
   Column& offsets_;
   Column& items_;
@@ -109,11 +123,14 @@ class OrdersScanner : public Scanner {
 
 }  // namespace
 
-std::unique_ptr<Scanner> orders_scanner(Type real, Type id, std::string delimiter, size_t items) {
+std::unique_ptr<Scanner> orders_scanner(Type real, Type id, std::string delimiter, size_t items,
+                                        bool doubt_points) {
   if (real == Type::kFloat32) {
-    return std::make_unique<OrdersScanner<float>>(real, id, std::move(delimiter), items);
+    return std::make_unique<OrdersScanner<float>>(real, id, std::move(delimiter), items,
+                                                  doubt_points);
   }
-  return std::make_unique<OrdersScanner<double>>(real, id, std::move(delimiter), items);
+  return std::make_unique<OrdersScanner<double>>(real, id, std::move(delimiter), items,
+                                                 doubt_points);
 }
 
 }  // namespace feedline

@@ -8,6 +8,8 @@
 namespace feedline {
 
 // Unless `items` is 0, each order must have that many.
-std::unique_ptr<Scanner> orders_scanner(Type real, Type id, std::string delimiter, size_t items);
+// With `doubt_points`, a number such as 1.100 is refused, since its point may mark thousands.
+std::unique_ptr<Scanner> orders_scanner(Type real, Type id, std::string delimiter, size_t items,
+                                        bool doubt_points);
 
 }  // namespace feedline

@@ -88,6 +88,7 @@ def test_gaps_and_currencies_are_numbers_and_codes_are_text(cells, values):
         (["11|12", "4"], ",", [[[11, 12], [4]]]),
         ([f"{n} 0.5" for n in range(20)], ",", [[[float(n), 0.5] for n in range(20)]]),
         (["$1", "€2"], ",", []),
+        (["1.5", "(3.5)", "2.5-", "4.5"], ",", []),
     ],
 )
 def test_numbers_that_would_be_text_are_refused(cells, separator, readings):

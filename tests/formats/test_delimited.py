@@ -243,3 +243,12 @@ def test_row_numbers_are_not_taken_for_ids(tmp_path, first):
         fl.read(tmp_path / "a", "ratings")
     named = fl.Ratings(names=["row", "user", "item", "rating"])
     assert fl.read(tmp_path / "a", named)["user"].tolist() == [7]
+
+
+@pytest.mark.parametrize("before", [0, 200])
+def test_a_point_beside_semicolons_may_mark_thousands_in_orders(before):
+    text = b"1;2;3;4;5\n" * before + b"2;30;20;10;1.100\n"
+    with pytest.raises(fl.FormatError, match=rf':{before + 1}: the point in "1.100"'):
+        fl.read(io.BytesIO(text), "orders")
+    assert fl.read(io.BytesIO(text), fl.Orders(delimiter=";"))["baseline"][-1] == 1.1
+    assert fl.read(io.BytesIO(b"0;1;1;1;0.5\n" + text), "orders")["baseline"][-1] == 1.1

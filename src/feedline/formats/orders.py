@@ -18,6 +18,7 @@ from feedline.runtime.errors import FormatError
 from feedline.tables.base import Table
 
 _SIDES = {"l": 0, "len": 0, "length": 0, "w": 1, "width": 1, "h": 2, "height": 2}
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +48,16 @@ class Orders(Delimited, LineFormat):
         layout = layout_of_numbers(head, path, self.delimiter)
         if layout.has_header and sum(map(bool, layout.names)) > 3:
             _check_header(Row(layout.line, layout.names), path)
-        return Start(layout.delimiter, layout.skipped_lines)
+        # Beside semicolons, 1.100 may be a thousand, unless other numbers have a decimal point.
+        cells = (cell for row in layout.sample for cell in row.cells)
+        doubt_points = (layout.delimiter, self.delimiter) == (";", None) and not any(
+            "." in cell and not _GROUPED.fullmatch(cell) for cell in cells
+        )
+        return Start((layout.delimiter, doubt_points), layout.skipped_lines)
 
-    def _scanner(self, dialect: str) -> native.Scanner:
-        return native.orders_scanner(*self._types, dialect, self.items or 0)
+    def _scanner(self, dialect: tuple[str, bool]) -> native.Scanner:
+        delimiter, doubt_points = dialect
+        return native.orders_scanner(*self._types, delimiter, self.items or 0, doubt_points)
 
     def _write(self, table: Table, out: BinaryIO) -> None:
         check_columns(self.name, table.schema, ["order", "items", "baseline"])

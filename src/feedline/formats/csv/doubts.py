@@ -7,7 +7,7 @@ from feedline._native.scan import Kind
 from feedline.columns.meaning import NO_ZONE, UTC, Meaning, Meanings
 from feedline.formats.csv.blocks import CsvBlock
 from feedline.formats.csv.rules import CellRule, Tally
-from feedline.formats.csv.spellings import NumberReading, readings_of
+from feedline.formats.csv.spellings import RESPELL, NumberReading, readings_of
 from feedline.formats.text.first_lines import shown
 from feedline.runtime.errors import FormatError
 
@@ -77,13 +77,15 @@ class Doubts:
         if not doubtful:
             return
         # The column with the fewest readings says most about the others.
-        name = min(doubtful, key=lambda name: len(doubtful[name]))
-        calls = [f"{self._call_for(r, doubtful)} {r.purpose}" for r in doubtful[name]]
+        name = min(doubtful, key=lambda n: (doubtful[n][0].purpose != RESPELL, len(doubtful[n])))
+        readings = [reading for reading in doubtful[name] if reading.purpose != RESPELL]
+        calls = [f"{self._call_for(reading, doubtful)} {reading.purpose}" for reading in readings]
         calls.append(f"{self._call(types=dict.fromkeys(doubtful, 'text'))} for text")
         cell = shown(tallies[name].spellings[0].decode(errors="backslashreplace"))
         reason = f"column {shown(name)} would be text because of cells such as {cell}"
         place = self._places(name, Kind.text)[0]
-        raise FormatError(f"{reason}. Pass {', or '.join(calls)}.", *place)
+        advice = "Pass" if readings else f"{RESPELL}, or pass"
+        raise FormatError(f"{reason}. {advice} {', or '.join(calls)}.", *place)
 
     def _call_for(self, wanted: NumberReading, doubtful: Mapping[str, list[NumberReading]]) -> str:
         """The call that reads all doubtful columns, each in the `wanted` way if it can be."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from feedline._native.scan import Kind
 from feedline.formats.csv.rules import COMMAS, POINTS, Tally
 
+# The purpose of a reading that no option gives.
+RESPELL = "Write them as plain numbers"
 _MOST_WORDS = 3
 _NUMBER = r"[-+]?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]?\d++)?"
 _DECIMAL_COMMA = r"|\d++,\d++"
@@ -54,7 +56,10 @@ def readings_of(tally: Tally) -> list[NumberReading]:
     if readings or len(cells) > min(_MOST_WORDS, tally.numbers):
         return readings
     # Whole numbers among words are codes.
-    if tally.kinds & (POINTS | COMMAS) or all(re.fullmatch(_NO_WORD, c) for c in cells):
+    words = [cell for cell in cells if not re.fullmatch(_NO_WORD, cell)]
+    if tally.kinds & (POINTS | COMMAS) or not words:
+        if any(re.search(r"\d", word) for word in words):  # such as "(3.5)", which is no gap
+            return [NumberReading(RESPELL)]
         return [NumberReading("if that is a gap", words=cells)]
     return []
 
