@@ -127,10 +127,10 @@ def share_offsets(chunk: Chunk, groups: Iterable[Sequence[str]]) -> Chunk:
 
 def share_equal_offsets(chunk: Chunk) -> Chunk:
     """Give ragged columns whose rows have equal lengths one offsets object. In place."""
+    ragged = [name for name, column in chunk.items() if isinstance(column, Ragged)]
     groups: dict[bytes, list[str]] = {}
-    for name, column in chunk.items():
-        if isinstance(column, Ragged):
-            groups.setdefault(column.offsets.tobytes(), []).append(name)
+    for name in ragged if len(ragged) > 1 else ():
+        groups.setdefault(chunk[name].offsets.tobytes(), []).append(name)
     return share_offsets(chunk, groups.values())
 
 

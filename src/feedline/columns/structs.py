@@ -2,11 +2,13 @@
 
 from collections.abc import Container, Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from feedline.columns.column import Int64Array, offsets_from, to_numpy
 
-_RAGGED_LISTS = (pa.ListType, pa.LargeListType, pa.ListViewType, pa.LargeListViewType)
+_LISTS_IN_ORDER = (pa.ListType, pa.LargeListType)
+_RAGGED_LISTS = (*_LISTS_IN_ORDER, pa.ListViewType, pa.LargeListViewType)
 
 
 def leaf_types(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
@@ -45,6 +47,9 @@ def is_ragged_list(kind: pa.DataType) -> bool:
 
 def list_offsets(array: pa.Array) -> Int64Array:
     """The offsets of the rows within `array.flatten()`. A null is an empty row."""
+    if len(array) and not array.null_count and type(array.type) in _LISTS_IN_ORDER:
+        offsets = to_numpy(array.offsets)
+        return np.subtract(offsets, offsets[0], dtype=np.int64)
     lengths = array.value_lengths()
     return offsets_from(to_numpy(lengths.fill_null(0) if lengths.null_count else lengths))
 
