@@ -6,6 +6,8 @@ import pytest
 from plain import as_dict
 
 import feedline as fl
+from feedline.formats.text import reals
+from feedline.ingest.scanning import Scan
 from feedline.sources import blocks
 
 
@@ -104,3 +106,11 @@ def test_what_would_not_read_back_is_refused(lengths, options, reason, tmp_path)
     a, b = (fl.Ragged.from_lengths(np.arange(sum(row)), row) for row in lengths)
     with pytest.raises(ValueError, match=reason):
         fl.write(fl.Dataset.from_arrays({"a": a, "b": b}), tmp_path / "out", fl.Slots(**options))
+
+
+def test_pieces_of_many_slots_do_not_pile_up_before_a_store(tmp_path, monkeypatch):
+    (path := tmp_path / "a").write_text("".join(f"s{row % 900}:5\n" for row in range(40_000)))
+    made, measured = [], reals._measured
+    monkeypatch.setattr(reals, "_measured", lambda *job: made.append(1) or measured(*job))
+    ahead = [len(made) - taken for taken, _ in enumerate(Scan.of(path, threads=8).pieces(), 1)]
+    assert len(ahead) > 4 and not any(ahead)

@@ -240,8 +240,10 @@ def test_a_shard_of_several_chunks_has_the_bytes_of_their_join(
         }
 
     chunks = [chunk(rows) for rows in (5, 0, 301, 1)]
+    joined = write_shard(tmp_path / "joined", [join_chunks(chunks)])
     shard = write_shard(tmp_path / "parts", chunks)
-    assert write_shard(tmp_path / "joined", [join_chunks(chunks)])[1:] == shard[1:]
+    assert shard[1:] == joined[1:]
+    assert not any(chunks)  # which frees each column once it is joined
     content = (tmp_path / "parts").read_bytes()
     assert (shard.rows, shard.bytes, shard.crc32) == (307, len(content), zlib.crc32(content))
     pa.ipc.open_file(content).read_all().validate(full=True)

@@ -34,7 +34,10 @@ class _Buffers(io.RawIOBase):
 
 
 def encoded(chunks: Sequence[Chunk]) -> tuple[list[Any], int]:
-    """The buffers of a file with these rows in one record batch, and the size of its footer."""
+    """The buffers of a file with these rows in one record batch, and the size of its footer.
+
+    It empties the chunks, so that the parts of each column are freed as soon as they are joined.
+    """
     parts_at: dict[int, list[Array]] = {}
 
     def whole(parts: list[Column]) -> Column:
@@ -55,7 +58,8 @@ def encoded(chunks: Sequence[Chunk]) -> tuple[list[Any], int]:
         parts_at[stand_in.ctypes.data] = parts
         return stand_in
 
-    columns = {name: whole([_storable(chunk[name]) for chunk in chunks]) for name in chunks[0]}
+    names = list(chunks[0])
+    columns = {name: whole([_storable(chunk.pop(name)) for chunk in chunks]) for name in names}
     batch, out = to_record_batch(columns), _Buffers()
     with pa.ipc.new_file(pa.PythonFile(out, "w"), batch.schema) as writer:
         writer.write_batch(batch)

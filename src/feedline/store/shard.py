@@ -19,7 +19,8 @@ _BLOCK_BYTES = 2 << 20
 
 
 def write_shard(path: Path, chunks: Sequence[Chunk]) -> Shard:
-    """Write one or more chunks of one schema."""
+    """Write one or more chunks of one schema, and leave them empty."""
+    rows = sum(map(chunk_rows, chunks))
     buffers, tail = encoded(chunks)
     size = checksum = 0
     with path.open("wb") as out:
@@ -32,7 +33,7 @@ def write_shard(path: Path, chunks: Sequence[Chunk]) -> Shard:
     mapped = _map(path)
     head = min(_positions(pa.ipc.open_file(mapped).get_batch(0), mapped), default=size - tail)
     frame = _frame_checksum(mapped, head, tail)
-    return Shard(path.name, sum(map(chunk_rows, chunks)), size, checksum, head, tail, frame)
+    return Shard(path.name, rows, size, checksum, head, tail, frame)
 
 
 def map_shard(

@@ -148,7 +148,7 @@ class Transaction:
             ):
                 chunk = map_shard(path, shard, run.schema, run.shared_offsets)
                 chunk = in_schema(self._format, chunk, schema)
-                written = write_shard(new_path, [chunk])
+                written = write_shard(new_path, [dict(chunk)])
             yield Run(schema, offset_groups([chunk], chunk), [written])
 
     def _sweep_leftovers(self, journal: Journal) -> None:
@@ -167,12 +167,9 @@ class Transaction:
 
 def _shared_in_all(groupings: list[list[list[str]]]) -> list[list[str]]:
     """The groups of columns that stand together in every grouping."""
-    shared = groupings[0] if groupings else []
-    for grouping in groupings[1:]:
-        place = {name: number for number, group in enumerate(grouping) for name in group}
-        shared = [
-            [name for name in group if place.get(name) == number]
-            for group in shared
-            for number in dict.fromkeys(place[name] for name in group if name in place)
-        ]
-    return [group for group in shared if len(group) > 1]
+    places = [{name: n for n, group in enumerate(groups) for name in group} for groups in groupings]
+    shared: dict[tuple[int, ...], list[str]] = {}
+    for name in places[0] if places else ():
+        if all(name in place for place in places):
+            shared.setdefault(tuple(place[name] for place in places), []).append(name)
+    return [group for group in shared.values() if len(group) > 1]

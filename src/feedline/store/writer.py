@@ -193,8 +193,5 @@ class StoreWriter:
             self.folder.write(*self.journal.checkpoint(bookmark))
 
     def _write(self, name: str, chunks: list[Chunk]) -> Shard:
-        """Write one shard, and empty `chunks` to free their memory during the wait for the disk."""
         with self._creating(name) as path:
-            shard = write_shard(path, chunks)
-            chunks.clear()
-        return shard
+            return write_shard(path, chunks)

@@ -26,8 +26,8 @@ def with_fitting_reals(
     stored = {name: kind.dtype for name, kind in (options.stored_schema or {}).items()}
     real = {name for name, dtype in stored.items() if dtype.kind == "f"}
     wide = {name for name, dtype in stored.items() if dtype == np.float64}
-
-    threads = 1 if only else options.threads
+    # Unless all pieces are kept anyway, those that wait for a thread would take much memory.
+    threads = options.threads if options.kept_whole and not only else 1
 
     def noted(measured: Iterable[tuple[Piece, list[str]]]) -> Iterator[Piece]:
         for piece, large in measured:
