@@ -19,7 +19,7 @@ SAMPLED_SECONDS = 0.005
 
 
 def event_log(folder: Path, events: int) -> Path:
-    """A Parquet file of a year's events in no order. A few users and items have many."""
+    """A Parquet file of a year's events in no order. Some items are too rare for a 5-core."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -28,7 +28,8 @@ def event_log(folder: Path, events: int) -> Path:
     rng = np.random.default_rng(0)
 
     def group(rows: int) -> pa.Table:
-        user, item = ((count * rng.random(rows) ** 2).astype(np.int64) for count in (USERS, ITEMS))
+        user = (USERS * rng.random(rows) ** 2).astype(np.int64)
+        item = (ITEMS ** rng.random(rows)).astype(np.int64)
         when = 1_700_000_000 + rng.integers(365 * 86400, size=rows)
         rating = rng.integers(1, 6, rows).astype(np.float32)
         return pa.table({"user": user, "item": item, "time": when, "rating": rating})

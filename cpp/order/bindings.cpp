@@ -1,6 +1,7 @@
 #include "arrays.h"
 #include "order/mixing.h"
 #include "order/permutation.h"
+#include "order/radix.h"
 #include "order/selection.h"
 #include "order/shuffles.h"
 #include "random.h"
@@ -18,6 +19,9 @@ NB_MODULE(order, m) {
         Permutation(size, key).apply(span_of(positions));
       },
       "positions"_a.noconvert(), "size"_a, "key"_a, WithoutGil());
+  m.def(
+      "sort_words", [](const Flat<uint64_t>& words) { sort_words(span_of(words)); },
+      "words"_a.noconvert(), WithoutGil());
   m.def(
       "count_bits",
       [](const Flat<const uint64_t>& words, const Flat<int64_t>& counts) {

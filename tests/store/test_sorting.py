@@ -42,7 +42,7 @@ def test_any_count_of_rows(tmp_path, rows):
 def test_no_step_grows_with_one_user_who_has_most_events(tmp_path, monkeypatch):
     sizes, sort = [], sorting.sorted_rows
     monkeypatch.setattr(sorting, "MOST_RUN_ROWS", 1024)
-    monkeypatch.setattr(sorting, "sorted_rows", lambda *a: sizes.append(a[0]) or sort(*a))
+    monkeypatch.setattr(sorting, "sorted_rows", lambda *a, **k: sizes.append(a[0]) or sort(*a, **k))
     users = np.maximum(np.random.default_rng(0).integers(-200, 100, 5000), 0)
     stored = fl.convert(fl.Dataset.from_arrays({"user": users}), tmp_path, sort_by="user")
     assert stored["user"].tolist() == sorted(users) and max(sizes) <= 1024

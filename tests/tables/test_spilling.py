@@ -223,3 +223,13 @@ def test_keys_of_any_width_sort_as_numpy_sorts_them(seed, any_size):
     keys = [rng.choice(pools[number], 300) for number in rng.permutation(len(pools))[: seed + 1]]
     data = of({"row": range(300)} | {str(number): key for number, key in enumerate(keys)})
     assert data.sort_by(list(data.schema)[1:])["row"].tolist() == np.lexsort(keys[::-1]).tolist()
+
+
+@pytest.mark.parametrize("rows", [24, 25, 5000, 600_000])
+def test_skewed_keys_sort_as_numpy_sorts_them(rows):
+    rng = np.random.default_rng(rows)
+    keys = rng.integers(2**63, size=rows) >> rng.choice(
+        [0, 30, 50, 63], rows, p=[0.1, 0.1, 0.1, 0.7]
+    )
+    found = of({"key": keys, "row": np.arange(rows)}).sort_by("key")["row"]
+    assert np.array_equal(found, keys.argsort(kind="stable"))

@@ -29,8 +29,10 @@ from feedline.store.origin import Origin
 from feedline.store.reordering import Reordered, rows_within
 from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
+from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.sorting import column_key, sorted_rows
+from feedline.tables.views import Sliced
 
 RUN_BYTES = 32 << 20
 # Sorting takes some bytes for each row, however narrow the rows are.
@@ -86,7 +88,8 @@ class _SortedRuns(RowSource):
         def sorted_run(start: int) -> Piece:
             stop = min(start + self.run_rows, store.rows)
             store.expect(start, stop)
-            rows = _in_order(store, np.arange(start, stop), self.names)[max(done - start, 0) :]
+            rows = _order_of(Sliced(store, range(start, stop)), self.names)[max(done - start, 0) :]
+            rows += start
             piece = Piece(store.take(rows, tuple(store.schema)), "", (), stop)
             store.release(start, stop)
             return piece
@@ -175,5 +178,8 @@ class _Merge:
 
 def _in_order(store: Store, rows: Int64Array, names: Iterable[str]) -> Int64Array:
     """The rising `rows`, sorted by the columns `names`. Ties keep their order."""
-    keys = Chunked([store.take(rows, tuple(names))])
-    return rows[sorted_rows(len(rows), [column_key(keys, name) for name in names])]
+    return rows.take(_order_of(Chunked([store.take(rows, tuple(names))]), names))
+
+
+def _order_of(table: Table, names: Iterable[str]) -> Int64Array:
+    return sorted_rows(table.rows, [column_key(table, name) for name in names], threaded=False)

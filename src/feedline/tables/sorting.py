@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline._native import order as native
+from feedline.columns.chunks import join_chunks
 from feedline.columns.column import Array, Column, Int64Array
 from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
@@ -21,10 +23,10 @@ LAST = np.iinfo(np.int64).max
 
 
 class SortKey(NamedTuple):
-    """Gives uint64 numbers below 2 ** `bits` that compare as the given rows do."""
+    """Gives new uint64 numbers below 2 ** `bits` that compare as the given rows do."""
 
     bits: int
-    of_rows: Callable[[Int64Array], Array]
+    of_rows: Callable[[Int64Array | slice], Array]
 
 
 def numbered_key(numbers: Array, count: int) -> SortKey:
@@ -42,9 +44,14 @@ def column_key(table: Table, name: str) -> SortKey:
         ones |= int(np.bitwise_or.reduce(marks))
     unused = max((ones & -ones).bit_length() - 1, 0)  # Whole reals end in many zeros.
 
-    def of_rows(rows: Int64Array) -> Array:
-        marks = gaps_last(table.single(table.take(rows, [name])[name], name, "sort_by"))
-        return (marks - least).view(np.uint64) >> np.uint64(unused)
+    def of_rows(rows: Int64Array | slice) -> Array:
+        if isinstance(rows, slice):
+            chunks = list(table.read(rows.start, rows.stop, [name]))
+            chunk = chunks[0] if len(chunks) == 1 else join_chunks(chunks)
+        else:
+            chunk = table.take(rows, [name])
+        numbers = (gaps_last(table.single(chunk[name], name, "sort_by")) - least).view(np.uint64)
+        return np.right_shift(numbers, np.uint64(unused), out=numbers) if unused else numbers
 
     return SortKey((max(most - least, 0) >> unused).bit_length(), of_rows)
 
@@ -63,40 +70,47 @@ def _text_key(table: Table, name: str) -> SortKey:
     return SortKey(max(count - 1, 0).bit_length(), lambda rows: ranks[numbers[rows]])
 
 
-def sorted_rows(rows: int, keys: Sequence[SortKey]) -> Int64Array:
+def sorted_rows(rows: int, keys: Sequence[SortKey], *, threaded: bool = True) -> Int64Array:
     """The numbers below `rows` in rising order of `keys`. Ties keep their order."""
-    row_bits = max(rows - 1, 1).bit_length()
     packed, order = allocate(rows, np.uint64), None
-    for lowest in range(0, max(sum(key.bits for key in keys), 1), 64 - row_bits):
+    shares = shares_of(rows) if threaded else [range(rows)]
+    for lowest in range(0, max(sum(key.bits for key in keys), 1), 64 - _row_bits(rows)):
         if lowest:
             order = allocate(rows, row_dtype(rows)) if order is None else order
             order[:] = packed.view(np.int64)
-        _sort_by_digit(packed, order, keys, lowest, row_bits)
+        _sort_by_digit(packed, order, keys, lowest, shares)
     return packed.view(np.int64)
 
 
+def _row_bits(rows: int) -> int:
+    return max(rows - 1, 1).bit_length()
+
+
 def _sort_by_digit(
-    packed: Array, order: Array | None, keys: Sequence[SortKey], lowest: int, row_bits: int
+    packed: Array, order: Array | None, keys: Sequence[SortKey], lowest: int, shares: list[range]
 ) -> None:
     """Fill `packed` with the rows of `order`, sorted by the keys' bits from `lowest` on."""
+    row_bits = _row_bits(len(packed))
 
     def pack(share: range) -> None:
         for at in slices_of(share):
-            places = np.arange(at.start, at.stop)
-            rows = places if order is None else order[at].astype(np.int64)
-            digits, shift = np.zeros(len(rows), np.uint64), -lowest
+            rows = at if order is None else order[at].astype(np.int64)
+            packed[at], shift = np.arange(at.start, at.stop, dtype=np.uint64), row_bits - lowest
             for key in reversed(keys):
-                if -key.bits < shift < 64 - row_bits and key.bits:
-                    own, by = key.of_rows(rows), np.uint64(abs(shift))
-                    digits |= own << by if shift > 0 else own >> by
+                if row_bits - key.bits < shift < 64 and key.bits:
+                    own = key.of_rows(rows)
+                    if shift < row_bits:  # An earlier round has sorted by its low bits.
+                        own >>= np.uint64(row_bits - shift)
+                    own <<= np.uint64(max(shift, row_bits))
+                    packed[at] |= own
                 shift += key.bits
-            packed[at] = digits << np.uint64(row_bits) | places.view(np.uint64)
 
     def unpack(share: range) -> None:
         for at in slices_of(share):
-            places = packed[at].view(np.int64) & (1 << row_bits) - 1
-            packed[at] = places if order is None else order[places]
+            packed[at] &= np.uint64((1 << row_bits) - 1)
+            if order is not None:
+                packed[at] = order[packed[at].view(np.int64)]
 
-    in_threads(pack, shares_of(len(packed)))
-    packed.sort()
-    in_threads(unpack, shares_of(len(packed)))
+    in_threads(pack, shares)
+    native.sort_words(packed)
+    in_threads(unpack, shares)
