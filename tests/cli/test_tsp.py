@@ -214,3 +214,13 @@ def test_a_name_that_promises_another_file_is_not_made_a_store(command, tmp_path
     code, _, error = command("tsp", "generate", "--cities", 5, "--count", 1, tmp_path / "x.parquet")
     assert code == 2 and "--to store" in error
     assert not (tmp_path / "x.parquet").exists()
+
+
+def test_an_audit_allows_for_the_digits_of_float32_points(command, tmp_path):
+    """In float32 the last city is in the middle, and so both tours are equally long."""
+    points = "0 0 1 0 0.5 1 0.50000002 0.9"
+    (path := tmp_path / "ties.txt").write_text(
+        f"{points} output 1 2 4 3 1\n{points} output 1 2 3 4 1\n"
+    )
+    assert tsp.audit(fl.read(path, fl.Pointer(dtype="float64"))).optimal.sum() == 1
+    assert json.loads(command("tsp", "audit", path, "--json")[1])["optimal"] == 2

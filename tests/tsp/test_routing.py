@@ -149,6 +149,12 @@ def test_gap_refuses_a_length_that_is_out_of_date():
     assert tsp.gap(moved.select("points", "tour"), data["tour"]).tolist() == [0]
 
 
+def test_gap_takes_no_length_of_routes_for_that_of_a_tour():
+    vehicles = {"points": [SQUARE], "demand": [[0, 1, 1, 1]], "capacity": [2], "length": [5.4]}
+    with pytest.raises(ValueError, match=r"vrp\.gap"):
+        tsp.gap(fl.Dataset.from_arrays(vehicles), [[1, 2, 3, 4]])
+
+
 def test_gap_follows_the_stored_length_and_the_metric():
     data = fl.Dataset.from_arrays({"metric": ["CEIL_2D"], "points": [SQUARE], "length": [3.0]})
     assert tsp.gap(data, [[1, 3, 2, 4]]).tolist() == [1]

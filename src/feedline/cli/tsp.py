@@ -77,7 +77,7 @@ def generate(
     tours = GeneratedRows(drawn, TourSolver(budget), solving_on(threads, ray))
     unproved = write_generated(tours, out, files.kind_of(out, to), overwrite, ray)
     if unproved and effort is None:
-        complain("warning", f"{unproved:,} tours were not proved shortest in {budget.seconds:g} s")
+        complain("warning", f"{unproved:,} tours were not proved shortest {budget.limits}")
     verdict = f"{unproved:,} unproved" if unproved else "all proved"
     verdict = verdict if effort is None else f"searched with effort {effort:g}"
     print_generated(tours, count, out, {"unproved": unproved} if json else verdict)
@@ -121,7 +121,9 @@ def audit(
     """Count invalid tours, and measure how much too long the others are."""
     if fix is not None:
         check_free(fix, files.kind_of(fix, to), if_exists_from(overwrite, False))
-    found = auditing.audit(_read(reading, sources), threads=reading.threads, time_limit=time_limit)
+    # A file's digits may stand for float32 points, as those that generate writes do.
+    data = _read(reading, sources)
+    found = auditing.audit_within(auditing.FLOAT32_TOLERANCE, data, reading.threads, time_limit)
     if fix is not None:
         files.save(found.relabelled, fix, files.kind_of(fix, to))
     with redirect_stdout(sys.stderr if fix == "-" else sys.stdout):

@@ -18,17 +18,24 @@ from feedline.tables.base import Table
 
 @dataclass(frozen=True, kw_only=True)
 class Pointer(LineFormat):
-    """The format of Pointer Networks' data: `x1 y1 ... xn yn output t1 ... tn t1`.
+    """The format of Pointer Networks' data has a line `x1 y1 ... xn yn output t1 ... tn t1` a row.
 
-    Gives ragged `points` [cities, 2] and, where the file has any, a ragged `tour`: cities from 1,
-    without the closing repeat. It visits every city once, or with `task="hull"` some of them.
-    ML4CO's lines, with a matrix in place of the points, give flat `distances`. Reals are `dtype`
-    and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    It gives ragged "points" [cities, 2] and, where the file has any, a ragged "tour": cities from
+    1, without the closing repeat. ML4CO's asymmetric instances, which have a matrix with one value
+    down its diagonal in place of the points, give flat "distances".
 
-    >>> import io, feedline as fl
-    >>> data = fl.read(io.BytesIO(b"0 0 1 0 0.5 1 output 1 3 2 1"), fl.Pointer())
-    >>> data["points"].row(0).shape, data["tour"].row(0).tolist()
-    ((3, 2), [1, 3, 2])
+    Args:
+        task: With "tsp" a tour must visit every city once. "hull" reads the files of convex hulls,
+            where it visits some.
+        dtype: The type of the reals, "float32" or "float64".
+        id_dtype: The type of "tour": "int64", "int32" or "uint64".
+        max_line_bytes: A longer line is refused.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> data = fl.read(io.BytesIO(b"0 0 1 0 0.5 1 output 1 3 2 1"), fl.Pointer())
+        >>> data["points"].row(0).shape, data["tour"].row(0).tolist()
+        ((3, 2), [1, 3, 2])
     """
 
     name: ClassVar[str] = "pointer"

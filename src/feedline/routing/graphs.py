@@ -31,19 +31,35 @@ class Graph(NamedTuple):
 
 
 def knn(k: int, *, flow: str = "target_to_source") -> Layout:
-    """A layout that joins each city to its `k` nearest others, or to all if there are fewer.
+    """Makes a layout that joins each city to its nearest others, as one graph for the batch.
 
-    Gives a named tuple. `edge_index` is int64 [2, edges]: row 0 is the city and row 1 its
-    neighbour, nearest first, counted from 0 through the whole batch. `flow="source_to_target"`
-    swaps the two rows, as PyTorch Geometric's layers want. `edge_length` is Euclidean. `edge_label`
-    is True for an edge of "tour" or of an open "path" in either direction, or None without those.
-    `points` is [cities, 2], `batch` each city's row, and `ptr` each row's first city and the end.
+    Cities count from 0 through the whole batch, as in PyTorch Geometric. The neighbours are exact
+    by Euclidean distance: the nearest first, and of two equally near the lower number. An edge of
+    the label whose ends are not among each other's `k` nearest is not in the graph.
 
-    >>> import feedline as fl
-    >>> line = fl.Dataset.from_arrays({"points": [[[0.0, 0.0], [3.0, 0.0], [1.0, 0.0]]]})
-    >>> graph = line.batch({"graph": knn(1)})["graph"]
-    >>> graph.edge_index.tolist(), graph.edge_length.tolist()
-    ([[0, 1, 2], [2, 2, 0]], [1.0, 2.0, 1.0])
+    The layout gives a named tuple of new arrays:
+
+    - `edge_index`, int64 [2, edges].
+    - `edge_length` [edges]: float32 if the points are, and else float64.
+    - `edge_label`, bool [edges]: whether "tour", an open "path" or "routes" has the edge, in either
+      direction. It is None without such a column.
+    - `points` [cities, 2].
+    - `batch` [cities], each city's row, and `ptr` [rows + 1], each row's first city and the end.
+
+    Args:
+        k: The neighbours of each city. An instance with fewer gets all.
+        flow: "target_to_source" has the city in row 0 of `edge_index` and its neighbour in row 1.
+            "source_to_target" swaps them, as PyTorch Geometric's layers want.
+
+    Returns:
+        A layout, for `outputs`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> line = fl.Dataset.from_arrays({"points": [[[0.0, 0.0], [3.0, 0.0], [1.0, 0.0]]]})
+        >>> graph = line.batch({"graph": knn(1)})["graph"]
+        >>> graph.edge_index.tolist(), graph.edge_length.tolist()
+        ([[0, 1, 2], [2, 2, 0]], [1.0, 2.0, 1.0])
     """
     return _NeighbourLayout(whole_number("k", k, least=1, most=2**31), one_of("flow", flow, FLOWS))
 

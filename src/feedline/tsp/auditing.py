@@ -24,9 +24,19 @@ FLOAT32_TOLERANCE = 2.0**-23
 class Audit(LabelGaps):
     """An audit compares a dataset's labels with the shortest tours. Arrays have one entry a row.
 
-    `lengths` are those of the labels and `gaps` is label / shortest - 1; NaN for an invalid label.
-    `optimal` says that a lower bound meets the label, and `proved` that the shortest tour is known;
-    without it a gap may be too small. `relabelled` is the data with the best known tours.
+    Args:
+        lengths: The length of each label, or NaN for an invalid one.
+        gaps: Each label's length over the shortest, minus 1, or NaN for an invalid one.
+        optimal: Whether a lower bound meets the label: exactly for whole distances, and else within
+            a relative 1e-9. For float32 data it is 1.2e-7, since rounding breaks ties.
+        proved: Whether the row's shortest tour is known. If not, its gap may be larger.
+        relabelled: The data with the best known "tour", its "length" and "proved".
+
+    Examples:
+        >>> matrix = [[0, 1, 2], [2, 0, 1], [1, 2, 0]]
+        >>> found = audit(Dataset.from_arrays({"distances": [matrix], "tour": [[1, 3, 2]]}))
+        >>> found.gaps.tolist(), found.relabelled["tour"].row(0).tolist()
+        ([1.0], [1, 2, 3])
     """
 
     optimal: Array
@@ -47,21 +57,35 @@ class Audit(LabelGaps):
 
 
 def audit(data: Dataset, *, threads: int | None = None, time_limit: float = TIME_LIMIT) -> Audit:
-    """Solve each row of `data`, and compare its column "tour" with the result.
+    """Solves each row, and compares its label with the shortest tour.
 
-    Each row may take `time_limit` seconds. `threads` defaults to all cores.
+    An invalid label is counted and is no error, so this also checks a model's tours.
 
-    >>> points = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
-    >>> audit(Dataset.from_arrays({"points": [points], "tour": [[1, 2, 3, 4, 5]]}))
-    Audit(1 checked, 0 invalid, 0.0% optimal, mean gap 20.4%, worst gap 20.4%, 0 unproved)
+    Args:
+        data: Rows as for `label`, with a column "tour" whose cities count from 1.
+        threads: How many instances are solved at once. By default all cores.
+        time_limit: The seconds for each row.
+
+    Returns:
+        The `Audit`.
+
+    Examples:
+        >>> points = [[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]]
+        >>> audit(Dataset.from_arrays({"points": [points], "tour": [[1, 2, 3, 4, 5]]}))
+        Audit(1 checked, 0 invalid, 0.0% optimal, mean gap 20.4%, worst gap 20.4%, 0 unproved)
     """
+    schema = table_of(data).schema
+    narrow = any(schema[name].dtype == np.float32 for name in instance_columns(schema))
+    return audit_within(FLOAT32_TOLERANCE if narrow else TOLERANCE, data, threads, time_limit)
+
+
+def audit_within(tolerance: float, data: Dataset, threads: int | None, time_limit: float) -> Audit:
+    """Audit `data`, where a label of real distances is optimal up to a relative `tolerance`."""
     table = table_of(data)
     lengths = label_lengths(table)
     solved = solve_rows(table, threads, Budget.checked(time_limit))
     keep_shorter_labels(data, lengths, solved)
     best, bound = solved["length"], solved["lower_bound"]
-    narrow = any(table.schema[name].dtype == np.float32 for name in instance_columns(table.schema))
-    tolerance = FLOAT32_TOLERANCE if narrow else TOLERANCE
     # Whole distances have exact bounds. They get no tolerance, which could hide a gap of 1.
     optimal = lengths <= bound * (1 + tolerance * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal

@@ -30,15 +30,26 @@ def label(
     time_limit: float | None = None,
     effort: float | None = None,
 ) -> Dataset:
-    """`data` with the columns `tour` (int64, ragged), `length` (float64) and `proved`.
+    """Adds each row's shortest tour to a dataset.
 
-    Its rows are `points` [cities, 2], `distances` [cities, cities] or TSPLIB instances. Each gets
-    the `time_limit` and `effort` of `solve`. `threads` is by default all cores. A row keeps the
-    tour that it has if that is shorter than an unproved result.
+    All rows are checked before any is solved. A row keeps a valid "tour" that is shorter than an
+    unproved result. Without `effort`, a warning counts the rows that stay unproved.
 
-    >>> square = Dataset.from_arrays({"points": [[[0, 0], [1, 1], [0, 1], [1, 0]]]})
-    >>> label(square)["tour"].row(0).tolist()
-    [1, 3, 2, 4]
+    Args:
+        data: Rows with "points" [cities, 2] or "distances" [cities, cities], which may be ragged,
+            and a matrix flat. With TSPLIB's "metric", distances are its whole numbers.
+        threads: How many instances are solved at once. By default all cores.
+        time_limit: The seconds for each row, as in `solve`.
+        effort: The work for each row, without a proof, as in `solve`.
+
+    Returns:
+        `data` with "tour" (ragged int64, from 1), "length" (float64) and "proved" added or
+        replaced.
+
+    Examples:
+        >>> square = Dataset.from_arrays({"points": [[[0, 0], [1, 1], [0, 1], [1, 0]]]})
+        >>> label(square)["tour"].row(0).tolist()
+        [1, 3, 2, 4]
     """
     table, budget = table_of(data), Budget.checked(time_limit, effort)
     solved = solve_rows(table, threads, budget)
@@ -60,14 +71,29 @@ def generate(
     time_limit: float | None = None,
     effort: float | None = None,
 ) -> Dataset:
-    """`count` labelled instances in memory, their float32 points in the unit square.
+    """Draws random instances and solves them, in memory.
 
-    `cities` is a number, or the fewest and the most. `distribution` is "uniform", "clustered" or
-    "gaussian". Instance *i* depends only on those two, on `seed` and on *i*. `threads`,
-    `time_limit` and `effort` are those of `label`.
+    Points lie in the unit square, and are solved as they are stored. Instance *i* depends only on
+    `cities`, `distribution`, `seed` and *i*: not on `count`, the threads or the machine.
 
-    >>> generate(3, (5, 10), seed=0)
-    Dataset(3 rows; points: float32[*, 2], tour: int64[*], length: float64, proved: bool)
+    Args:
+        count: The number of instances.
+        cities: The number of cities, or the fewest and the most, as in `(5, 20)`.
+        seed: A whole number that fixes every instance.
+        distribution: "uniform"; "gaussian", which is normal around the middle with a deviation of
+            1/6; or "clustered", where each of *n* cities is normal around one of *n* // 100 uniform
+            centres (at least 3), with a deviation of 1/√*n* (at most 0.07). A point outside the
+            square is drawn again.
+        threads: How many instances are solved at once. By default all cores.
+        time_limit: The seconds for each instance, as in `solve`.
+        effort: The work for each instance, without a proof, as in `solve`.
+
+    Returns:
+        A dataset of ragged float32 "points" [cities, 2] and the columns that `label` adds.
+
+    Examples:
+        >>> generate(3, (5, 10), seed=0)
+        Dataset(3 rows; points: float32[*, 2], tour: int64[*], length: float64, proved: bool)
     """
     drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
     budget = Budget.checked(time_limit, effort)
@@ -77,12 +103,22 @@ def generate(
 
 
 def instances(count: int, cities: Cities, *, seed: int, distribution: str = "uniform") -> Dataset:
-    """The `points` that `generate` gives for `cities`, `seed` and `distribution`, unlabelled.
+    """Gives the points of `generate` without tours, as for reinforcement learning.
 
-    Rows are drawn when they are asked for, so `count` costs no memory.
+    Rows are drawn when they are read, so a model need never see an instance twice.
 
-    >>> instances(10**12, 50, seed=0)[-1:]["points"].values.shape
-    (50, 2)
+    Args:
+        count: The number of instances, which costs no memory.
+        cities: The number of cities, or the fewest and the most.
+        seed: A whole number that fixes every instance.
+        distribution: "uniform", "clustered" or "gaussian", as in `generate`.
+
+    Returns:
+        A dataset of ragged float32 "points" [cities, 2].
+
+    Examples:
+        >>> instances(10**12, 50, seed=0)[-1:]["points"].values.shape
+        (50, 2)
     """
     settings = InstanceSettings.checked(count, cities, seed, distribution=distribution)
     return Dataset(DrawnInstances(settings))
@@ -100,16 +136,34 @@ def load(
     effort: float | None = None,
     published: bool | Literal["kool"] = False,
 ) -> Dataset:
-    """The "train" or "test" `split` for `cities` and `seed`, generated once into the cache.
+    """Gives a training or test set with its tours, which is solved once and then kept in the cache.
 
-    `count` is 1,000,000 or 1,000 unless given. The training set is what `generate` gives; the
-    test set comes from a random stream of its own. `distribution`, `threads`, `time_limit` and
-    `effort` are those of `generate`. `published=True` downloads the file of Vinyals et al.
-    instead, and gives all its rows or the first `count`. `published="kool"` gives the 10,000
-    "test" or "valid" instances of Kool et al. (2019) in float64, or the first `count`, solved here.
+    A run that was interrupted goes on where it was. Each `effort` and `time_limit` has its own
+    entry in the cache.
 
-    >>> len(load(5, "test"))
-    1000
+    Args:
+        cities: The number of cities, or the fewest and the most.
+        split: "train", which is what `generate` gives, or "test", which has a random stream of its
+            own. With `published="kool"`, "test" or "valid".
+        count: The number of rows: by default 1,000,000 to train and 1,000 to test. Of a published
+            set it takes the first rows, and by default all.
+        seed: A whole number that fixes every instance that is not published.
+        distribution: "uniform", "clustered" or "gaussian", as in `generate`.
+        threads: How many instances are solved at once. By default all cores.
+        time_limit: The seconds for each instance, as in `solve`.
+        effort: The work for each instance, without a proof, as in `solve`.
+        published: "kool" gives the 10,000 instances of Kool et al. (2019) in float64, solved here:
+            `RandomState(1234).uniform(size=(10000, cities, 2))`, with the seed 4321 for "valid".
+            True downloads the Pointer Networks file of Vinyals et al. with its own tours, which
+            from 20 cities on come from heuristics; `label` gives the shortest ones.
+
+    Returns:
+        A dataset that is mapped from the cache, with the columns of `generate`. A downloaded file
+        has only "points" and "tour".
+
+    Examples:
+        >>> len(load(5, "test"))
+        1000
     """
     if isinstance(published, str):
         drawn: InstanceSettings = KoolPoints.named(
@@ -136,7 +190,7 @@ def load(
 def warn_of_unproved(table: Table, budget: Budget) -> None:
     if budget.effort is None and (unproved := count_unproved(table)):
         warnings.warn(
-            f"{unproved:,} of {table.rows:,} tours were not proved shortest in time. "
+            f"{unproved:,} of {table.rows:,} tours were not proved shortest {budget.limits}. "
             'data.filter(data["proved"]) leaves them out.',
             stacklevel=3,
         )

@@ -12,18 +12,27 @@ from feedline.runtime.errors import WrongArgument
 
 
 def decode(graph: Graph, scores: ArrayLike, *, two_opt: bool = True) -> Ragged:
-    """A tour for each instance of `knn`'s `graph`, from `scores` [edges]. Tensors do too.
+    """Turns a score for each edge of a graph, such as a model's heatmap, into tours.
 
-    Edges are taken greedily, the highest score first, and the paths that result are joined by
-    their nearest ends. With `two_opt`, stretches are then reversed until none shortens the tour.
-    Gives new int64 tours whose cities count from 1, as `gap` takes them.
+    Edges are taken greedily, the highest score first and of equal ones the earlier. The paths that
+    result are joined by their nearest ends. Distances are Euclidean.
 
-    >>> import feedline as fl
-    >>> from feedline import tsp
-    >>> square = fl.Dataset.from_arrays({"points": [[[0, 0], [3, 4], [0, 4], [3, 0]]]})
-    >>> graph = square.batch({"graph": tsp.knn(2)})["graph"]
-    >>> decode(graph, -graph.edge_length).row(0).tolist()
-    [1, 3, 2, 4]
+    Args:
+        graph: What the layout `knn` gave, as arrays or tensors.
+        scores: A number for each edge, [edges], as an array or a tensor.
+        two_opt: Whether stretches are then reversed until no such move shortens the tour. These
+            moves may use any edge, in the graph or not.
+
+    Returns:
+        A new ragged int64 tour for each instance. Cities count from 1, as `gap` takes them.
+
+    Examples:
+        >>> import feedline as fl
+        >>> from feedline import tsp
+        >>> square = fl.Dataset.from_arrays({"points": [[[0, 0], [3, 4], [0, 4], [3, 0]]]})
+        >>> graph = square.batch({"graph": tsp.knn(2)})["graph"]
+        >>> decode(graph, -graph.edge_length).row(0).tolist()
+        [1, 3, 2, 4]
     """
     if not isinstance(graph, Graph):
         raise WrongArgument(f"graph must be what tsp.knn gives, not {type(graph).__name__}")

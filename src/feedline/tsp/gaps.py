@@ -13,6 +13,7 @@ from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 from feedline.tsp.auditing import label_lengths
 from feedline.tsp.lengths import lengths_in
+from feedline.tsp.solver import refuse_vehicles
 
 UNLABELLED = " Leave such rows out with filter, or give them tours with tsp.label(data)."
 # A stored length may have been rounded to a few digits.
@@ -20,19 +21,29 @@ ROUNDING = 1e-4
 
 
 def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> Array:
-    """The optimality gap of `tours`: length / that of the label in `data` - 1. Nothing is solved.
+    """Gives the optimality gap of tours: their length over that of the dataset's label, minus 1.
 
-    A row's length is that of its "tour" in its own metric, or else its "length". `tours` is a
-    Ragged, a Padded or [rows, n], which give float64 [rows]; or [rows, ..., n] with any axes of
-    samples, which gives [rows, ...]. Cities count from `base`, 1 or 0, and `base` - 1 is padding.
-    An invalid tour is a ValueError, and so is a "length" that does not fit its row.
+    Nothing is solved, and each row is measured in its own metric. A tour that repeats or leaves out
+    a city is a ValueError that names its row and sample. So is a "length" that differs from that of
+    its "tour", or lies outside rough limits for any tour of its row.
 
-    >>> square = [[0, 0], [3, 0], [3, 4], [0, 4]]
-    >>> data = Dataset.from_arrays({"points": [square], "length": [14.0]})
-    >>> gap(data, [[[0, 1, 2, 3], [0, 2, 1, 3]]], base=0).round(3).tolist()
-    [[0.0, 0.286]]
+    Args:
+        data: Rows as for `label`, with a "tour" or a "length". A valid tour is measured anew.
+        tours: One tour a row, as [rows, n], a Ragged, a Padded or a list. Or several, with any axes
+            of samples: [rows, ..., n], or a list with [..., n] for each row. Tensors do too.
+        base: The number of the first city, 1 or 0. `base` - 1 is padding.
+
+    Returns:
+        float64 [rows], or [rows, ...] with the axes of samples.
+
+    Examples:
+        >>> square = [[0, 0], [3, 0], [3, 4], [0, 4]]
+        >>> data = Dataset.from_arrays({"points": [square], "length": [14.0]})
+        >>> gap(data, [[[0, 1, 2, 3], [0, 2, 1, 3]]], base=0).round(3).tolist()
+        [[0.0, 0.286]]
     """
     table, base = table_of(data), whole_number("base", base, most=1)
+    refuse_vehicles(table)
     samples, sample_axes = _samples(tours)
     labelled = _labelled_lengths(table)[:, None]
     shifted = [Ragged(v.astype(np.int64) + 1 - base, offsets) for v, offsets in samples]

@@ -27,17 +27,31 @@ from feedline.tables.base import Table
 def tour_length(
     points: ArrayLike | Ragged | Padded | Dataset, tour: ArrayLike | Ragged | Padded
 ) -> Array:
-    """The length of a closed tour whose cities count from 1, or of each in a batch (float64).
+    """Measures a closed tour, or each tour of a batch.
 
-    One instance is `points` [cities, 2] and `tour` [cities]. In a batch, each is a Ragged, a
-    Padded or an array with one more axis. `points` may also be a Dataset, whose rows are measured
-    in their own metric. Zeros in a tour are padding, and its first city may be repeated at its
-    end. A tour that does not name each city once is a ValueError.
+    In a batch, points and tours may each be a Ragged, a Padded, a list of rows, or an array or
+    tensor with one more axis. A tour that does not name each city once is a ValueError.
 
-    >>> float(tour_length([[0, 0], [3, 0], [3, 4]], [1, 2, 3]))
-    12.0
-    >>> tour_length([[[0, 0], [3, 0], [3, 4]], [[0, 0], [1, 0], [0, 0]]], [[1, 2, 3], [2, 1, 0]])
-    array([12.,  2.])
+    A plain array of points has no lengths, so a row may end early only where one filling value (0,
+    a negative one or NaN) follows its last city. A last city at the origin looks like that, so a
+    batch whose tours all name 0 to n - 1 is refused as counting from 0. If that is padding, pass
+    what `fl.pad` gives.
+
+    Args:
+        points: The cities, [cities, 2], or a batch of them. Or a dataset, whose rows are measured
+            in their own metric.
+        tour: The cities from 1, [cities], or a batch of tours. Zeros are padding, and the first
+            city may be repeated at the end.
+
+    Returns:
+        A float64, or [rows] of them for a batch.
+
+    Examples:
+        >>> float(tour_length([[0, 0], [3, 0], [3, 4]], [1, 2, 3]))
+        12.0
+        >>> padded = [[[0, 0], [3, 0], [3, 4]], [[0, 0], [1, 0], [0, 0]]]
+        >>> tour_length(padded, [[1, 2, 3], [2, 1, 0]])
+        array([12.,  2.])
     """
     if isinstance(points, Dataset):
         batch = as_batch("tour", tour)

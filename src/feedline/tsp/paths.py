@@ -22,17 +22,28 @@ DRAW_BOUND = 2**62
 
 
 def subpaths(least: int = 4) -> BuiltInTransform:
-    """A transform that keeps a random stretch of each row's "tour", as LEHD and BQ-NCO train.
+    """Makes a Loader's transform that keeps a stretch of each "tour", as LEHD and BQ-NCO train.
 
-    A batch draws one size, from `least` to the cities of its smallest row. "points" becomes
-    [rows, size, 2], or "distances" [rows, size, size], with the cities in the order that they had.
-    "path" is int64 [rows, size], the way through them, from 1. "tour", "length" and "proved" go.
+    A batch draws one size, up to the cities of its smallest row, and each row draws a start. The
+    draws follow the seed, the epoch and the batch's place in it, so they are the same after a
+    resume.
 
-    >>> import feedline as fl
-    >>> line = fl.Dataset.from_arrays({"points": [[[0, 0], [2, 0], [1, 0]]], "tour": [[1, 3, 2]]})
-    >>> [batch] = fl.Loader(line, 1, transform=subpaths(least=3))
-    >>> sorted(batch), batch["path"].shape
-    (['path', 'points'], (1, 3))
+    "points" becomes [rows, size, 2], or "distances" [rows, size, size], with the cities in the
+    order that they had. "path" is int64 [rows, size]: the way through them, from 1, which `knn`
+    labels as open. "tour", "length" and "proved" are left out.
+
+    Args:
+        least: The smallest size, at least 2. A row with fewer cities is a ValueError.
+
+    Returns:
+        A transform, for `fl.Loader(transform=...)`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> line = {"points": [[[0, 0], [2, 0], [1, 0]]], "tour": [[1, 3, 2]]}
+        >>> [batch] = fl.Loader(fl.Dataset.from_arrays(line), 1, transform=subpaths(least=3))
+        >>> sorted(batch), batch["path"].shape
+        (['path', 'points'], (1, 3))
     """
     return _RandomStretch(whole_number("least", least, least=2))
 

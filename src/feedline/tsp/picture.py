@@ -30,14 +30,21 @@ if TYPE_CHECKING:
 
 
 def plot(points: ArrayLike | Ragged | Dataset, *tours: ArrayLike | Ragged) -> Figure:
-    """A Matplotlib figure of `points` [cities, 2], or of a Dataset's one row, with its `tours`.
+    """Draws tours of one instance side by side. It needs the `plot` extra.
 
-    Each tour, whose cities count from 1, gets a panel with its length. Edges that are not in all
-    of them stand out. It needs the `plot` extra.
+    Each tour gets a panel with its length. Edges that are not in all of them stand out.
 
-    >>> figure = plot([[0, 0], [3, 0], [3, 4]], [1, 2, 3])
-    >>> figure.axes[0].get_title()
-    'length 12'
+    Args:
+        points: The cities, [cities, 2], or a dataset of one row.
+        *tours: Any number of tours, whose cities count from 1.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> figure = plot([[0, 0], [3, 0], [3, 4]], [1, 2, 3])
+        >>> figure.axes[0].get_title()
+        'length 12'
     """
     if isinstance(points, Dataset):
         cities = points_to_draw(one_row(points))

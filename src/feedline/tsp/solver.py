@@ -43,9 +43,18 @@ SOLVED = {
 class Solution(NamedTuple):
     """A solution is the best tour found for one instance, with a bound that may prove it.
 
-    `tour` is a new int64 [cities], not closed, from city 1; where both directions are equally
-    far, it goes to the smaller neighbour. No tour is shorter than `lower_bound`. If `proved`, the
-    bound is `length`: exactly for whole distances, and else within a relative 1e-9.
+    Args:
+        tour: A new int64 [cities] that starts at city 1 and is not closed. For symmetric distances
+            it goes to the smaller of that city's two neighbours.
+        length: The length of the tour, with the way back to city 1.
+        lower_bound: No tour is shorter than this.
+        proved: Whether the bound meets the length: exactly for whole distances, and else within a
+            relative 1e-9.
+
+    Examples:
+        >>> tour, length, lower_bound, proved = solve(distances=[[0, 9, 1], [1, 0, 9], [9, 1, 0]])
+        >>> tour.tolist(), length, lower_bound, proved
+        ([1, 3, 2], 3.0, 3.0, True)
     """
 
     tour: Int64Array
@@ -70,6 +79,12 @@ class Budget(NamedTuple):
             raise WrongArgument(f"time_limit must be seconds above 0, not {time_limit!r}")
         return cls(float(time_limit), effort and float(effort))
 
+    @property
+    def limits(self) -> str:
+        """The end of a message that says why tours were not proved."""
+        late = f"in {self.seconds:g} s, or " if self.seconds < math.inf else ""
+        return f"{late}because they have over 1,000 cities"
+
 
 def solve(
     points: npt.ArrayLike | Dataset | None = None,
@@ -78,17 +93,33 @@ def solve(
     time_limit: float | None = None,
     effort: float | None = None,
 ) -> Solution:
-    """The shortest tour through `points` [cities, 2], or by `distances` [from, to].
+    """Finds the shortest tour of one instance, and proves that it is shortest.
 
-    `points` may also be a dataset of one row, such as a TSPLIB file. After `time_limit` seconds,
-    60 by default, the result is the best tour found, with `proved=False`.
+    Proofs are quick up to about 300 cities, and rare beyond 1,000. Ctrl-C stops the search at once.
 
-    With `effort` no proof is awaited, and there is no default limit. The tour is the same on every
-    machine; at 1 it is about as short as LKH's, and 2 is twice the work.
+    Args:
+        points: The cities, [cities, 2], whose distances are Euclidean, in float64 and not rounded.
+            Or a dataset of one row, such as a TSPLIB file, which is solved in its own metric.
+        distances: A matrix [from, to] in place of `points`, symmetric or not. Entries are finite
+            and at least 0, and the diagonal is ignored. To forbid an edge, make it longer than any
+            tour. If only rounding makes reals asymmetric, as in `torch.cdist(x, x)`, the mean of
+            both directions counts. One filled triangle beside zeros is refused.
+        time_limit: The seconds after which the best tour so far is given, with `proved=False`. By
+            default 60, or with `effort` no limit, as for `math.inf`. A search that the limit ends
+            is not repeatable.
+        effort: A real above 0, to search for a short tour without waiting for a proof. It counts
+            work, so a release gives the same tour on every machine. At 1 tours are about as short
+            as LKH's, and 2 is twice the work. 0.1 gives tours about half a percent longer at 1,000
+            cities. `lower_bound` may be weak, and `proved` is true only where it happens to meet
+            the length.
 
-    >>> found = solve([[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]])
-    >>> found.tour.tolist(), round(found.length, 7), found.proved
-    ([1, 3, 2, 4, 5], 1.2162278, True)
+    Returns:
+        The `Solution`.
+
+    Examples:
+        >>> found = solve([[0.1, 0.1], [0.4, 0.4], [0.1, 0.4], [0.4, 0.1], [0.25, 0.05]])
+        >>> found.tour.tolist(), round(found.length, 7), found.proved
+        ([1, 3, 2, 4, 5], 1.2162278, True)
     """
     budget = Budget.checked(time_limit, effort)
     if (points is None) == (distances is None):
@@ -141,17 +172,17 @@ class TourSolver(Solver):
 def solve_rows(table: Table, threads: int | None, budget: Budget) -> Chunk:
     """Solve all rows on threads, and return the columns that SOLVED lists."""
     ordered_map = on_threads(threads)
-    _refuse_vehicles(table)
+    refuse_vehicles(table)
     for _ in instances_of(table):  # A bad row should not show only after hours of solving.
         pass
     return solve_table(table, instance_columns(table.schema), TourSolver(budget), ordered_map)
 
 
-def _refuse_vehicles(table: Table) -> None:
+def refuse_vehicles(table: Table) -> None:
     if "demand" in table.schema and "capacity" in table.schema:
         raise ValueError(
-            'rows with "demand" and "capacity" are for vehicles: use vrp.label, or feedline vrp on '
-            "the command line. For one tour through their points, leave those out with select."
+            'rows with "demand" and "capacity" are for vehicles: use vrp.label, vrp.gap or the '
+            "command feedline vrp. For one tour through their points, leave those out with select."
         )
 
 
@@ -162,7 +193,7 @@ def _is_positive(number: float) -> bool:
 def _lone_row(data: Dataset) -> Instances:
     if len(data) != 1:
         raise ValueError(f"solve takes one instance, not {len(data)}. Use label for many.")
-    _refuse_vehicles(table_of(data))
+    refuse_vehicles(table_of(data))
     return next(instances_of(table_of(data)))[2]
 
 

@@ -35,15 +35,29 @@ _TRIANGLES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Tsplib(InstanceFiles):
-    """The format of TSPLIB and CVRPLIB, with one instance a file: `.tsp`, `.atsp` or `.vrp`.
+    """The format of TSPLIB and CVRPLIB has one instance a file: `.tsp`, `.atsp` or `.vrp`.
 
-    Gives a row a file: `metric`, and ragged `points` [·, 2] or `distances`, flat and int64. A
-    `.vrp` adds the columns of `feedline.vrp`. Without `rounded` there is no `metric`, and so
-    distances are plain Euclidean ones. `named` adds `name`, the file's name without its endings.
+    A file gives one row. Its "metric" is EUC_2D, CEIL_2D, ATT or GEO beside ragged float64 "points"
+    [cities, 2], in the order of the cities' numbers. Or it is EXPLICIT beside "distances": the full
+    matrix [from, to], flat and int64, with 0 on its diagonal. A TOUR_SECTION gives "tour", from 1
+    and not closed. A `.vrp` adds the columns of `feedline.vrp`.
 
-    `tour_file` names the instance's `.opt.tour` or `.sol`, or each one's, as in "{stem}.opt.tour".
-    It or a TOUR_SECTION gives `tour`, from 1; a `.sol` gives `routes` and `length`. A line longer
-    than `max_line_bytes` is refused.
+    Args:
+        tour_file: The instance's `.opt.tour`, which gives "tour", or its `.sol`, which gives
+            "routes" and "length". "{stem}.opt.tour" finds each instance's own beside it. A pattern
+            with a folder, such as "tours/{stem}.tour", is relative to the working directory. It
+            does not look inside a zip archive. An instance without such a file gets an empty row.
+            `fl.write` puts the tour or the routes there.
+        named: Whether to add "name", the file's name without its endings.
+        rounded: If false there is no "metric", so that distances are plain Euclidean ones.
+        max_line_bytes: A longer line is refused.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> head = b"DIMENSION: 2\\nEDGE_WEIGHT_TYPE: EUC_2D\\nNODE_COORD_SECTION\\n"
+        >>> data = fl.read(io.BytesIO(head + b"1 0 0\\n2 3 4\\n"), fl.Tsplib())
+        >>> data["metric"].tolist(), data["points"].row(0).tolist()
+        (['EUC_2D'], [[0.0, 0.0], [3.0, 4.0]])
     """
 
     name: ClassVar[str] = "tsplib"
