@@ -61,7 +61,7 @@ class NumpyBatches:
 
 
 def loader_and_peer(folder: Path) -> tuple[fl.Loader, NumpyBatches]:
-    items = fl.read(workload(folder, "items.csv")).select("item", "brand")
+    items = fl.read(workload(folder, "items.csv"), columns=["item", "brand"])
     log = fl.read(workload(folder, "log.csv")).k_core({"user": 5, "item": 5})
     log = log.with_history("item", by="user", time="time", length=LENGTH)
     log = log.join(items, "history_item", key="item", prefix="history_")

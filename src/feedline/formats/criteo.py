@@ -25,18 +25,26 @@ _VOTES = 15
 
 @dataclass(frozen=True, kw_only=True)
 class Criteo(Delimited, LineFormat):
-    """The format of Criteo's click logs: a label, 13 counts and 26 hex tokens a line.
+    """Reads Criteo's click logs, which have a label, 13 counts and 26 hex tokens a line.
 
-    Gives `label`, `dense` [rows, 13] with NaN if empty, and `sparse` [rows, 26], -1 if empty.
-    `labelled` says whether lines have a label; None tells from the header or the first records.
-    Reals are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused.
-    `delimiter` separates the cells, and is detected if left out.
+    The columns are `label`, `dense` [rows, 13] with NaN for an empty count, and `sparse`
+    [rows, 26] with -1 for an empty token.
 
-    >>> import io, feedline as fl
-    >>> line = "1\\t-2" + "\\t" * 13 + "ffffffff" + "\\t" * 25
-    >>> data = fl.read(io.BytesIO(line.encode()), fl.Criteo())
-    >>> data["dense"][0, :2].tolist(), data["sparse"][0, :2].tolist()
-    ([-2.0, nan], [4294967295, -1])
+    Args:
+        labelled: Whether lines start with a label, which those of the test files do not. By default
+            the header or the first records tell: a row of 40 cells has one, and a row with a token
+            in cell 14 has none.
+        delimiter: The text between two cells. By default it is found for each file.
+        dtype: The type of reals, "float32" or "float64".
+        id_dtype: The type of tokens, "int64" or "int32". "uint64" is refused, since it has no -1.
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> line = "1\\t-2" + "\\t" * 13 + "ffffffff" + "\\t" * 25
+        >>> data = fl.read(io.BytesIO(line.encode()), fl.Criteo())
+        >>> data["dense"][0, :2].tolist(), data["sparse"][0, :2].tolist()
+        ([-2.0, nan], [4294967295, -1])
     """
 
     name: ClassVar[str] = "criteo"

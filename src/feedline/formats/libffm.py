@@ -11,14 +11,19 @@ from feedline.tables.base import Table
 
 @dataclass(frozen=True, kw_only=True)
 class Libffm(LineFormat):
-    """The libffm format: `label field:id:value ...`.
+    """Reads and writes libffm files: `label field:id:value ...`.
 
-    Gives `label`, and ragged `fields`, `ids` and `values` with the same rows. Reals are `dtype` and
-    ids `id_dtype`. A line longer than `max_line_bytes` is refused.
+    The columns are `label`, and ragged `fields`, `ids` and `values` whose rows have equal lengths.
 
-    >>> import io, feedline as fl
-    >>> fl.read(io.BytesIO(b"1 0:7:1 3:12:0.5"), fl.Libffm())["fields"].row(0).tolist()
-    [0, 3]
+    Args:
+        dtype: The type of reals, "float32" or "float64".
+        id_dtype: The type of fields and ids: "int64", "int32" or "uint64".
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.read(io.BytesIO(b"1 0:7:1 3:12:0.5"), fl.Libffm())["fields"].row(0).tolist()
+        [0, 3]
     """
 
     name: ClassVar[str] = "libffm"

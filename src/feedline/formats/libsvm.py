@@ -44,18 +44,29 @@ class _LibsvmDialect(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Libsvm(LineFormat):
-    """The libsvm and SVMlight format: `label[:weight] [qid:n] id:value ...`.
+    """Reads and writes libsvm and SVMlight files: `label[:weight] [qid:n] id:value ...`.
 
-    Gives `label`, ragged `ids` and `values`, and `qid` and `weight` where the file has them.
-    `multilabel` reads `1,4,7` as a ragged label. `binary` leaves `values` out and takes a bare `id`
-    for `id:1`. `query_file` is LightGBM's file of group sizes, and gives `qid` from 0. Ids are
-    `id_dtype`. Reals are `dtype`: by default float32, but for large labels that need float64. A
-    line longer than `max_line_bytes` is refused.
+    The columns are `label` and ragged `ids` and `values`. `qid` and `weight` are columns if any row
+    has them, and the other rows then get the qid -1 and the weight 1. Ids may be unsorted or
+    repeated, and stay so. A row may have no entries, and `#` starts a comment.
 
-    >>> import io, feedline as fl
-    >>> data = fl.read(io.BytesIO(b"1,4 7:0.5 3:2"), fl.Libsvm(multilabel=True))
-    >>> data["label"].row(0).tolist(), data["ids"].row(0).tolist()
-    ([1, 4], [7, 3])
+    Args:
+        multilabel: If True, `label` is ragged, of `id_dtype`: `1,4,7`, or nothing. Since `3:0.5` is
+            then an entry, only a list of two or more labels can have a weight.
+        binary: If True, there is no `values` column, and a bare `id` stands for `id:1`. Other
+            values are dropped too, but `id:0` is an error, because it would count as 1.
+        query_file: LightGBM's file of group sizes, which gives `qid`, counted from 0. The sizes
+            must add up to the rows of all files.
+        dtype: The type of reals, "float32" or "float64". By default it is float32, but float64 for
+            the labels if float32 would not give back the digits of one beyond ±2¹⁴.
+        id_dtype: The type of ids: "int64", "int32" or "uint64".
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> data = fl.read(io.BytesIO(b"1,4 7:0.5 3:2"), fl.Libsvm(multilabel=True))
+        >>> data["label"].row(0).tolist(), data["ids"].row(0).tolist()
+        ([1, 4], [7, 3])
     """
 
     name: ClassVar[str] = "libsvm"

@@ -23,16 +23,24 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 
 @dataclass(frozen=True, kw_only=True)
 class Orders(Delimited, LineFormat):
-    """The format of orders for 3-D packing: `order,l,w,h,...,l,w,h,baseline`.
+    """Reads and writes orders for 3-D packing: `order,l,w,h,...,l,w,h,baseline`.
 
-    Gives `order`, ragged `items` [*, 3] and a float64 `baseline`. Items of 0,0,0 and empty cells
-    after the last item are dropped. With `items=10`, an order of another size is a bad line. Reals
-    are `dtype` and ids `id_dtype`. A line longer than `max_line_bytes` is refused. `delimiter`
-    separates the cells, and is detected if left out.
+    The columns are the integer `order`, ragged `items` [*, 3] and a float64 `baseline`. Items of
+    0,0,0 and empty cells after the last item are padding. Any other size must be positive and
+    finite.
 
-    >>> import io, feedline as fl
-    >>> fl.read(io.BytesIO(b"7,30,20,10,0,0,0,1100"), fl.Orders())["items"].row(0).tolist()
-    [[30.0, 20.0, 10.0]]
+    Args:
+        items: The number of items that each order must have. Another order is a bad line, so that
+            `on_error="skip"` keeps just those of this size.
+        delimiter: The text between two cells. By default it is found for each file.
+        dtype: The type of sizes, "float32" or "float64".
+        id_dtype: The type of `order`: "int64", "int32" or "uint64".
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.read(io.BytesIO(b"7,30,20,10,0,0,0,1100"), fl.Orders())["items"].row(0).tolist()
+        [[30.0, 20.0, 10.0]]
     """
 
     name: ClassVar[str] = "orders"

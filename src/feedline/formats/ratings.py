@@ -37,17 +37,28 @@ _ANY_PADDING = 2**31
 
 @dataclass(frozen=True, kw_only=True)
 class Ratings(Delimited):
-    """The format of tables of ids and a rating, such as MovieLens's.
+    """Reads tables of ids and a rating, such as MovieLens's.
 
-    Gives `ids` [rows, k] and `label`, which is the last cell divided by `scale`. With `names` there
-    is one column a cell, of ids if all its cells are integers, and `scale` divides the one named
-    "rating" or "label". Ids are `id_dtype`. Reals are `dtype`: by default float32, or float64 where
-    large ones need it. A line longer than `max_line_bytes` is refused. `delimiter` separates the
-    cells, and is detected if left out.
+    The columns are `ids` [rows, k] and `label`, which is the last cell. Every cell must be a
+    number, and ids may be written as `numpy.savetxt` does. `Csv` reads gaps and text.
 
-    >>> import io, feedline as fl
-    >>> fl.read(io.BytesIO(b"7::31::4.5"), fl.Ratings(names=["u", "i", "r"], delimiter="::"))
-    Dataset(1 row; u: int64, i: int64, r: float32)
+    Args:
+        names: A name for each cell, which is then a column: of integers if all its cells are
+            written so, and else of reals. A column named "user", "item" or the like, or ending in
+            "_id" or "Id", takes integers only (7 or 7.0), so that no id is rounded. A header that
+            knows the names overrules their order; "userId" counts as "user", and "movieId" as
+            "item".
+        scale: What the label is divided by, or with `names` the column "rating" or "label".
+        delimiter: The text between two cells. By default it is found for each file.
+        dtype: The type of reals, "float32" or "float64". By default it is float32, unless that
+            would not give back the digits of a value beyond ±2¹⁴.
+        id_dtype: The type of ids: "int64", "int32" or "uint64".
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.read(io.BytesIO(b"7::31::4.5"), fl.Ratings(names=["u", "i", "r"]))
+        Dataset(1 row; u: int64, i: int64, r: float32)
     """
 
     name: ClassVar[str] = "ratings"

@@ -30,20 +30,35 @@ class _Slot(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Slots(LineFormat):
-    """PaddleRec's slot format: `slot:value slot:value ...`.
+    """Reads and writes PaddleRec's slots: `slot:value slot:value ...`.
 
-    Gives a column a slot: ids for those in `sparse`, then reals for those in `dense`. Either is a
-    list of names, for ragged columns, or a mapping to widths, for [rows, width]. With neither,
-    every slot in the file is a ragged column. `fill` is the id that a missing sparse slot gets.
-    `value_first` reads `value:slot`, and `counted` each slot's count and then its values. Ids are
-    `id_dtype`. Reals are `dtype`: by default float32, or float64 where that keeps digits before the
-    point. A line longer than `max_line_bytes` is refused.
+    Each listed slot is a column, and the others are skipped. A list of names gives ragged columns.
+    A mapping to widths gives [rows, width], or [rows] for 1 and ragged for None; a row with another
+    count is an error.
 
-    >>> import io, feedline as fl
-    >>> text = io.BytesIO(b"click:1 a:0 a:5\\nclick:0 b:7")
-    >>> data = fl.read(text, fl.Slots(sparse={"click": 1, "a": None}))
-    >>> data["click"].tolist(), data["a"].lengths.tolist()
-    ([1, 0], [2, 0])
+    With none listed, every slot is a ragged column, in order of first appearance. It has `id_dtype`
+    if all its values are written as integers, and else `dtype`. An integer too large for `id_dtype`
+    is an error even so; list its slot in `dense` if it is a real.
+
+    Args:
+        sparse: The slots that hold ids. A row that lacks one is empty, or with a width an error.
+        dense: The slots that hold reals. A row that lacks one is empty, or with a width zeros.
+        fill: The id that a row gets for a sparse slot that it lacks: once, or in every place of a
+            width. With no slots listed it applies to all.
+        value_first: If True, the tokens are `value:slot`, often with `id_dtype="uint64"`.
+        counted: If True, a line such as `1 0 3 7 8 9` has each slot's count and then its values:
+            the `sparse` slots as listed, then the `dense` ones.
+        dtype: The type of reals, "float32" or "float64". By default it is float32, but float64 for
+            a slot if float32 would not give back the digits of a value beyond ±2¹⁴.
+        id_dtype: The type of ids: "int64", "int32" or "uint64".
+        max_line_bytes: The longest line. A longer one is refused, also with `on_error="skip"`.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> text = io.BytesIO(b"click:1 a:0 a:5\\nclick:0 b:7")
+        >>> data = fl.read(text, fl.Slots(sparse={"click": 1, "a": None}))
+        >>> data["click"].tolist(), data["a"].lengths.tolist()
+        ([1, 0], [2, 0])
     """
 
     name: ClassVar[str] = "slots"

@@ -27,29 +27,47 @@ _TIME_PATTERN = re.compile(r"iso|[mun]?s|(?=.*%[^%])([^%]|%[YymdHIMSfzbBp%])+")
 
 @dataclass(frozen=True, kw_only=True)
 class Csv(Delimited):
-    """The format of any table. A column's type follows from its cells in all files.
+    """Reads any table of cells, such as CSV or TSV.
 
-    Integers are `id_dtype`, or uint64 past int64, or with empty cells float64. Reals are `dtype`:
-    by default float32, or float64 if float32 would lose digits of a large one. The rest is text,
-    and so are integers of which one has a leading zero.
+    The separator, the header and each column's type are found from the files. The options say
+    what a file cannot show. Each is a flag of the command too, such as `--names 'label,*features'`,
+    `--no-header` or `--times at=iso`.
 
-    `types` maps names to "text" or a NumPy type of numbers instead. The columns in `hex` hold hex
-    tokens, -1 if empty. `lists` maps names to what separates a cell's entries, and `times` to
-    "iso", a pattern such as "%y%m%d%H", or the unit of a count since 1970 ("s", "ms", "us", "ns").
-    `missing` lists further spellings of a gap, and `thousands` the mark between groups of digits.
+    Args:
+        names: The columns of a file without a header. A first record that spells them, in any order
+            and letter case, is a header all the same. A last name such as "*features" takes the
+            remaining cells: [rows, k] if all rows have k numbers, and else ragged. Empty cells at
+            its end are padding, but gaps where reals fill a rectangle. Other options call it
+            "features".
+        header: Whether the first record is a header. If True, `names` replaces it. If False and
+            without `names`, the columns are `column_1` and so on.
+        delimiter: The text between two cells.
+        quoted: False if quotes are ordinary characters. True if they enclose cells, in a file that
+            has whole records both ways.
+        types: For some columns, "text" or a NumPy type of numbers. A cell that does not fit is a
+            bad line.
+        hex: The columns of tokens with up to 16 hex digits. They give `id_dtype`, and -1 for a gap.
+        lists: For some columns, the text between a cell's entries. They give ragged columns.
+        times: For some columns, the form of their times: "iso", with a T or a blank before the
+            time; a pattern of `%Y %y %m %b %B %d %H %I %p %M %S %f %z`, with English months; or the
+            unit of counts since 1970 in UTC ("s", "ms", "us" or "ns"). They give `datetime64[us]`,
+            or `datetime64[ns]` for "ns" and where a cell has nanoseconds, and NaT for a gap. Times
+            with an offset are put in UTC, and do not mix with times without one.
+        missing: Further spellings of a gap, such as `["unknown", "-999"]`.
+        thousands: The mark between groups of digits. With any but ",", commas mark decimals.
+        dtype: The type of reals, "float32" or "float64". By default it is float32, unless that
+            would not give back the digits of a value beyond ±2¹⁴.
+        id_dtype: The type of integers: "int64", "int32" or "uint64".
+        max_line_bytes: The longest record, with any line ends that it quotes.
 
-    `names` are the columns of a file without a header; a last one such as "*features" takes the
-    remaining cells. `header` says whether the first record is a header, and `quoted` whether quotes
-    enclose cells. `delimiter` separates the cells. These three are detected if left out. A record
-    longer than `max_line_bytes` is refused.
-
-    >>> import io, feedline as fl
-    >>> text = b'movie,zip,tags,site\\n1,01067,3|8,1fbe01fe\\n'
-    >>> options = fl.Csv(types={"zip": "text"}, lists={"tags": "|"}, hex=["site"])
-    >>> fl.read(io.BytesIO(text), options)
-    Dataset(1 row; movie: int64, zip: text, tags: int64[*], site: int64)
-    >>> fl.read(io.BytesIO(b"1 0.5 2.5"), fl.Csv(names=["label", "*features"]))
-    Dataset(1 row; label: int64, features: float32[2])
+    Examples:
+        >>> import io, feedline as fl
+        >>> text = b'movie,zip,tags,site\\n1,10115,3|8,1fbe01fe\\n'
+        >>> options = fl.Csv(types={"zip": "text"}, lists={"tags": "|"}, hex=["site"])
+        >>> fl.read(io.BytesIO(text), options)
+        Dataset(1 row; movie: int64, zip: text, tags: int64[*], site: int64)
+        >>> fl.read(io.BytesIO(b"1 0.5 2.5"), fl.Csv(names=["label", "*features"]))
+        Dataset(1 row; label: int64, features: float32[2])
     """
 
     name: ClassVar[str] = "csv"
