@@ -157,6 +157,14 @@ def test_decimals_equal_their_text():
         assert fl.Dataset.from_arrow({"c": pa.array([Decimal(5)], pa.decimal32(5, 0))})["c"] == 5
 
 
+def test_ids_that_are_stored_as_decimals_with_places_do_not_merge():
+    ids = [2**60, 2**60 + 1]
+    table = pa.table({"c": pa.array(map(Decimal, ids), pa.decimal128(38, 10))})
+    with pytest.raises(fl.FormatError, match=r'"c" holds decimals .* Cast it to int64'):
+        fl.read(written(table))
+    assert fl.read(table.cast(pa.schema({"c": pa.int64()})))["c"].tolist() == ids
+
+
 @pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1)])
 def test_a_tensor_keeps_its_shape(axes):
     tensor = np.arange(12).reshape(2, 2, 3).transpose(axes)

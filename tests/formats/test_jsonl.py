@@ -207,10 +207,15 @@ def test_empty_objects_alone_give_no_column(tmp_path, line):
 
 @pytest.mark.parametrize("text", ['{"4": [1, 2], "83": [4]}', '{"4": "a"}\n{"83": "b"}'])
 def test_ids_as_keys_are_refused_with_advice_that_works(text):
-    with pytest.raises(fl.FormatError, match=r'such as "4", are ids.*to_entries'):
+    with pytest.raises(fl.FormatError, match=r'keys are ids, such as "4".*to_entries'):
         fl.read(io.BytesIO(text.encode()))
     pairs = [pair for line in text.splitlines() for pair in json.loads(line).items()]
     assert as_dict(read(lines_of({"key": k, "value": v} for k, v in pairs)))["key"] == ["4", "83"]
+
+
+def test_a_filtered_frame_in_one_object_is_refused():
+    with pytest.raises(fl.FormatError, match='orient="records"'):
+        fl.read(io.BytesIO(b'{"a":{"5":1,"7":2},"b":{"5":3,"7":4}}'))
 
 
 def test_numbered_columns_are_no_ids():

@@ -122,8 +122,6 @@ def test_foreign_files_are_named():
         parts.writestr("xl/workbook.xml", "<workbook/>")
     for content, what in {
         b"\x03" + bytes(7) + b"\xb0\x99\x49\x0e\n\x01\x00": "TFRecord",
-        b'{"4": [1, 2], "83": [4]}': "keys are ids",
-        b'{"4": [' + b"1, " * 2_000_000 + b"2]}": "keys are ids",
         archive.getvalue(): "tar archive",
         pickle.dumps([1]): "pickle",
         workbook.getvalue(): "Excel",

@@ -65,6 +65,21 @@ def test_table_formats_are_refused_by_name(folder, name, own):
     assert len(fl.read(f"{top}/data/day=1/a.parquet")) == 1
 
 
+def test_a_table_among_plain_folders_is_refused_too(folder):
+    top = folder({f"{name}/a.parquet": parquet(1) for name in "abc"} | {"b/_delta_log/0.json": b""})
+    for source in top, f"{top}/*/*.parquet":
+        with pytest.raises(fl.FormatError, match="/in/b: this is a table of Delta Lake"):
+            fl.read(source)
+
+
+def test_a_description_beside_json_lines_is_no_record(folder):
+    top = folder({"a.jsonl.gz": gzip.compress(b'{"x": 1}\n'), "info.json": b'{"rows": 1}'})
+    with pytest.raises(ValueError, match=r'info\.json lies.*"\*\.jsonl\*" or "\*\.\*json\*"'):
+        fl.read(top)
+    assert list(fl.read(f"{top}/*.jsonl*").schema) == ["x"]
+    assert len(fl.read(f"{top}/*.*json*")) == 2
+
+
 @pytest.mark.parametrize("content", [parquet(5), b"x,y\n5,6\n", b'{"x": 5}\n', b"1 5:1\n"])
 def test_partition_keys_are_columns_unless_they_are_spelled_out(folder, tmp_path, content):
     top = folder({f"run=a/day={day}/part": content for day in (1, 2**62)})

@@ -86,8 +86,8 @@ def from_arrow_array(
         return convert(_as_integers(name, array))
     if types.is_date(kind):
         array = array.cast(pa.timestamp("s"))
-    elif types.is_decimal(kind):  # Arrow's own cast misses the nearest real of one price in seven
-        array = array.cast(pa.large_string()).cast(pa.float64())
+    elif types.is_decimal(kind):
+        return _as_nearest_reals(name, array)
     elif types.is_null(kind):
         array = array.cast(pa.float64())
     elif types.is_integer(kind) or types.is_boolean(kind):
@@ -213,6 +213,17 @@ def _as_integers(name: str, array: pa.Array) -> pa.Array:
             f'column "{name}" holds decimals too large for int64. Cast it with pyarrow, and pass '
             "the table to fl.Dataset.from_arrow."
         ) from None
+
+
+def _as_nearest_reals(name: str, decimals: pa.Array) -> Column:
+    # Arrow's own cast misses the nearest real of one price in seven.
+    reals = to_numpy(decimals.cast(pa.large_string()).cast(pa.float64()))
+    if (np.abs(reals) >= 2**53).any():
+        raise ValueError(
+            f'column "{name}" holds decimals whose whole part float64 would round. Cast it to '
+            "int64, float64 or text with pyarrow, and pass the table to fl.read."
+        )
+    return reals
 
 
 def _from_fixed_lists(name: str, array: pa.Array, nullable: bool) -> Column:

@@ -1,6 +1,5 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -43,7 +42,7 @@ _ENTRY = re.compile(r"(?:qid|[-+]?\d+):", re.I)
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
 _CLOCK_CELL = re.compile(r"\d\d?(:\d\d){1,2}[,;]")
 # Those that few files need are compiled on first use, which a first read would feel.
-_FRAME = r'\{("[^"]*+": ?\{"0":|"columns": ?\[[^]]*+\], ?"index": ?\[)'
+_FRAME = r'\{("[^"]*+": ?\{"\d+":|"columns": ?\[[^]]*+\], ?"index": ?\[)'
 _NUMBERS_ONLY = rf'(?i)[\s,;|:"]*+(?:{REAL}(?:[\s,;|:"]++|\Z))++'
 _POINTER = rf'(?i)"?{REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])'
 _TSPLIB = (
@@ -64,9 +63,13 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             return name
         blank, lines = _first_lines(file, encoding)
         if _JSON.match("\n".join(lines[:_RECORDS])):
-            if not any(lines[1:]) and (reason := _table_in_one_object(lines[0])):
-                reason += ', or pass format="jsonl" for one row.'
-                raise FormatError(reason, file.name, blank + 1)
+            if re.match(_FRAME, lines[0]) and not any(lines[1:]):
+                raise FormatError(
+                    "this is a whole data frame as one JSON object. Write it with "
+                    'to_json(orient="records", lines=True), or pass format="jsonl" for one row.',
+                    file.name,
+                    blank + 1,
+                )
             return "jsonl"
         if any(map(_without_comment, lines)):
             try:
@@ -74,23 +77,6 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             except FormatError as error:
                 raise FormatError(error.reason, file.name, blank + (error.line or 1)) from None
     return "libsvm"
-
-
-def _table_in_one_object(line: str) -> str | None:
-    """Says what a file of one JSON object holds, if that is many rows."""
-    if re.match(_FRAME, line):
-        call = 'to_json(orient="records", lines=True)'
-        return f"this is a whole data frame as one JSON object. Write it with {call}"
-    try:
-        keys = list(json.loads(line))
-    except (ValueError, RecursionError):  # only the start of a long line is here
-        keys = re.findall(r'^\s*\{\s*"([^"]*)"', line)
-    if keys and all(isinstance(key, str) and key.isdecimal() for key in keys):
-        return (
-            "this is one JSON object whose keys are ids. Load it as `d` with json.load and call "
-            'fl.Dataset.from_arrays({"id": list(map(int, d)), "value": list(d.values())})'
-        )
-    return None
 
 
 def _by_magic(file: File) -> str | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from feedline.runtime.errors import WrongArgument
+from feedline.runtime.urls import without_secrets
 
 # Hidden files, and what Hadoop, Hive, Spark, macOS and Windows leave beside data.
 _LITTER = re.compile(
@@ -33,7 +34,20 @@ def data_files(paths: Iterable[str], found_by: str) -> list[str]:
         is_side_file = (side := _SIDE_FILE.fullmatch(path)) and side[1] in found
         return not (path in left_out or is_side_file or any(map(is_litter, found[path])))
 
-    return in_natural_order(filter(is_data, found))
+    data = in_natural_order(filter(is_data, found))
+    if not re.search(r"\*[^/]*json[^/]*\Z", found_by):
+        _refuse_descriptions(data)
+    return data
+
+
+def _refuse_descriptions(paths: Sequence[str]) -> None:
+    """`info.json` beside `train.jsonl` would pass for one more record."""
+    by_ending = {unpacked_name(path).rpartition(".")[2]: path for path in paths}
+    if "json" in by_ending and (lines := by_ending.keys() & {"jsonl", "ndjson"}):
+        raise WrongArgument(
+            f"{without_secrets(by_ending['json'])} lies among JSON Lines files, and may only "
+            f'describe them. Name the files to read, as with "*.{min(lines)}*" or "*.*json*".'
+        )
 
 
 def unpacked_name(path: str) -> str:

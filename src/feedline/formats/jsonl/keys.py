@@ -70,10 +70,10 @@ def add_keys(known: Keys, found: Keys) -> None:
 def refuse_ids_as_keys(keys: Keys) -> None:
     """Raises ValueError if the records' keys are all whole numbers, and none comes twice."""
     own = {path[0] or "": tally for path, tally in keys.items() if len(path) == 1}
-    if len(own) > 1 and all(name.isdecimal() and t.values <= 1 for name, t in own.items()):
+    if own and all(name.isdecimal() and t.values <= 1 for name, t in own.items()):
         raise ValueError(
-            f"the keys here, such as {shown(next(iter(own)))}, are ids and not the names of "
-            "columns. Make a record of each, as with: jq -c 'to_entries[]'"
+            f"the keys are ids, such as {shown(next(iter(own)))}, and not the names of columns. "
+            "Make a record of each, as with: jq -c 'to_entries[]'"
         )
 
 
