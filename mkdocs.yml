@@ -68,6 +68,7 @@ nav:
       - Ranking: ranking.md
       - Routing:
           - tours.md
+          - vehicles.md
           - routing.md
       - Packing: packing.md
       - Large data:
@@ -104,6 +105,7 @@ nav:
           - api/metrics.md
           - api/labels.md
           - api/tsp.md
+          - api/vrp.md
           - api/packing.md
           - api/nn.md
           - api/ray.md

@@ -28,7 +28,7 @@ class Policy(nn.Module):
         self.per_distance = nn.Parameter(torch.tensor([-1.5, 0.0, 0.0]))
 
     def forward(self, batch):
-        """Three scores [3, rows, a, b] for going to b: from a, with room left, and while a waits."""
+        """Scores [3, rows, a, b] for going to b: from a, with room left, and while a waits."""
         points, share = batch["points"].values, batch["demand"].values / batch["capacity"][:, None]
         away, distances = points - points[:, :1], torch.cdist(points, points)
         each = [distances[:, 0], 3 * share, 1.0 * (share == 0)]

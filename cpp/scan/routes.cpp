@@ -27,7 +27,8 @@ constexpr std::pair<std::string_view, Part> kWords[] = {
     {"tw", kWindow},       {"service", kService}, {"output", kRoutes},  {"depot", kDepot},
     {"customer", kPoints}, {"demand", kDemand},   {"cost", kCost},      {"node_flag", kFlags}};
 
-bool separates(char c) { return is_blank(c) || c == ',' || c == ';'; }
+// LEHD's lines are CSV, whose writers may quote any cell.
+bool separates(char c) { return is_blank(c) || c == ',' || c == ';' || c == '"'; }
 
 std::string_view word_of(Part part) {
   return std::ranges::find(kWords, part, &std::pair<std::string_view, Part>::second)->first;

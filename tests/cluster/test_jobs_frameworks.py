@@ -194,6 +194,14 @@ def test_tours_are_those_of_one_machine(monkeypatch):
         feedline.ray.generate(50, (5, 12), seed=8, dest="store")
 
 
+def test_routes_are_those_of_one_machine(command, cluster, monkeypatch):
+    routes = ["vrp", "generate", "--customers", 10, "--count", 5, "--effort", 0.1]
+    assert command(*routes, "alone.txt")[0] == 0
+    monkeypatch.setattr("feedline.vrp.solver._search", None)  # the workers have their own
+    assert command(*routes, "ray.txt", "--ray", cluster.address)[0] == 0
+    assert Path("ray.txt").read_text() == Path("alone.txt").read_text()
+
+
 def test_the_commands(command, cluster, monkeypatch):
     tours = ["tsp", "generate", "--cities", "5-9", "--count", 30]
     assert command(*tours, "alone.txt")[0] == 0

@@ -106,6 +106,13 @@ def test_the_packing_policy_beats_a_random_sequence_on_a_file(tmp_path):
     assert areas["policy"] < 0.97 * areas["random"]
 
 
+def test_the_routing_policy_learns_and_draws_its_routes(tmp_path):
+    flags = ["--rows", 1600, "--tests", 12, "--picture", tmp_path / "routes.svg"]
+    untrained, gaps = (run("routing_policy", *flags, "--epochs", epochs) for epochs in (0, 1))
+    assert 0 < gaps["best sample"] < gaps["greedy"] < 0.85 * untrained["greedy"]
+    assert "policy: length" in (tmp_path / "routes.svg").read_text()
+
+
 @pytest.mark.parametrize("name", ["logistic_jax", "logistic_keras"])
 def test_logistic_regression_tells_mushrooms_apart(name, real_data):
     assert run(name, real_data / "libsvm/agaricus.txt.train", "--epochs", 2)["accuracy"] > 0.98
@@ -117,6 +124,7 @@ def test_logistic_regression_tells_mushrooms_apart(name, real_data):
         ("clicks", ["--rows", 6000, "--model", "pnn"]),
         ("pointer_network", ["--rows", 600, "--cities", 4, 7]),
         ("packing_policy", ["--rows", 700]),
+        ("routing_policy", ["--rows", 128, "--tests", 2]),
         ("logistic_jax", ["--rows", 1500]),
         ("logistic_keras", ["--rows", 1500]),
     ],
@@ -124,6 +132,7 @@ def test_logistic_regression_tells_mushrooms_apart(name, real_data):
 def test_a_stopped_run_goes_on_to_the_same_result(name, arguments, tmp_path, monkeypatch):
     module, saved, positions = example(name), tmp_path / "saved", []
     module.SAVE_EVERY = 2
+    monkeypatch.chdir(tmp_path)
     arguments = [*map(str, arguments), "--epochs", "2"]
     unbroken = module.main(arguments)
     state_dict = fl.Loader.state_dict

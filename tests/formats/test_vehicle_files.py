@@ -180,6 +180,13 @@ def test_real_instances_have_their_costs_and_read_back(real_data, tmp_path, name
     assert_same(fl.read(tmp_path / "copy.vrp", copy), data)
 
 
+def test_lehds_cells_may_be_quoted(read):
+    line = "depot,0,0,customer,3,4,capacity,9,demand,0,2,cost,10,node_flag,1,1"
+    quoted = read('"' + line.replace(",", '","') + '"')
+    assert_same(quoted, read(line))
+    assert quoted["length"].tolist() == [10]
+
+
 def test_real_lines_have_their_lengths(real_data):
     for name, mean in ("cvrp50", 10.298896), ("cvrptw50", 15.845780):
         data = fl.read(real_data / "routing" / f"{name}_uniform_16ins.txt")

@@ -110,7 +110,7 @@ ROUTE_PARTS = {*ROUTE_WORDS.values(), "capacity", "tw", "service", "cost", "outp
 
 def routes(line, format):
     parts, numbers = {}, None
-    for token in re.findall(r"[^ \t,;]+", line.lower()):
+    for token in re.findall(r'[^ \t,;"]+', line.lower()):
         if (word := ROUTE_WORDS.get(token, token)) in ROUTE_PARTS:
             require(word not in parts)
             numbers = parts[word] = []

@@ -49,7 +49,7 @@ _TSPLIB = (
     r"(?i)\s*(EDGE_WEIGHT_TYPE\s*[:\s]\s*[A-Z]+(_[23]D)?\s*\Z"
     r"|(NODE_COORD|EDGE_WEIGHT|EDGE_DATA|TOUR)_SECTION\b)"
 )
-_ROUTES = rf"(?i)depots?(?:[\s,;]++{REAL}){{2,}}[\s,;]++(points|customer)\b"
+_ROUTES = rf'(?i)"?depots?(?:[\s,;"]++{REAL}){{2,}}[\s,;"]++(points|customer)\b'
 _SOLOMON = r"(?im)^\s*+NUMBER\s++CAPACITY\s[^a-z]*+CUSTOMER\b"
 
 # Kinds of line that settle nothing.
@@ -158,7 +158,7 @@ def _is_table(lines: list[str]) -> bool:
 def _kind_of(record: str) -> str:
     if "output" in record.lower() and re.match(_POINTER, record):
         return "pointer"
-    if record[:5].lower() == "depot" and re.match(_ROUTES, record):
+    if "depot" in record[:6].lower() and re.match(_ROUTES, record):
         return "routes"
     if _CLOCK_CELL.match(record):
         return _OTHER

@@ -21,15 +21,23 @@ from feedline.tables.base import Table
 
 @dataclass(frozen=True, kw_only=True)
 class Routes(LineFormat):
-    """ML4CO's lines (`depots … points … demands … capacity … output …`) and LEHD's.
+    """The format "routes" has an instance of vehicle routing a line, as ML4CO and LEHD write it.
 
-    Gives the columns of `feedline.vrp`. Reals are `dtype` and nodes `id_dtype`. A line longer than
-    `max_line_bytes` is refused.
+    ML4CO's is `depots … points … demands … capacity … tw … service … output …`, where `tw` and
+    `service` are optional and include the depot's. LEHD's has `node_flag` in place of `output`: the
+    customers, and then for each a 1 if it is reached from the depot. Both give the columns of
+    `feedline.vrp`. "length" is computed from the routes, whatever `cost` says.
 
-    >>> import io, feedline as fl
-    >>> data = fl.read(io.BytesIO(b"depots 0 0 points 3 4 demands 2 capacity 9 output 0 1 0"))
-    >>> data["demand"].row(0).tolist(), data["routes"].row(0).tolist(), data["length"].tolist()
-    ([0.0, 2.0], [1], [10.0])
+    Args:
+        dtype: The type of the reals, "float64" or "float32".
+        id_dtype: The type of "routes": "int64", "int32" or "uint64".
+        max_line_bytes: A longer line is refused.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> data = fl.read(io.BytesIO(b"depots 0 0 points 3 4 demands 2 capacity 9 output 0 1 0"))
+        >>> data["demand"].row(0).tolist(), data["routes"].row(0).tolist(), data["length"].tolist()
+        ([0.0, 2.0], [1], [10.0])
     """
 
     name: ClassVar[str] = "routes"

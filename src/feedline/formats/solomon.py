@@ -20,12 +20,26 @@ _NODE = "a node's number, x, y, demand, ready time, due date and service time"
 
 @dataclass(frozen=True, kw_only=True)
 class Solomon(InstanceFiles):
-    """Solomon's format, with one instance of vehicle routing with time windows a file.
+    """Solomon's format has one instance of vehicle routing with time windows a file.
 
-    Gives a row a file, with the columns of `feedline.vrp`. Distances are cut to one decimal, as in
-    CVRPLIB, unless `rounded` is false. `tour_file` names the instance's `.sol`, or each one's, as
-    in "{stem}.sol". `named` adds `name`, the file's name without its endings. A line longer than
-    `max_line_bytes` is refused.
+    A file gives one row, with "points", "demand", "capacity", "window" and "service" in float64,
+    as `feedline.vrp` takes them. The number of vehicles is not kept. Gehring and Homberger's files
+    have the same format. To write such rows, use `fl.Tsplib`.
+
+    Args:
+        tour_file: The instance's `.sol`, which gives "routes" and "length". "{stem}.sol" finds each
+            instance's own beside it. A stated cost that is not the routes' length is an error.
+        named: Whether to add "name", the file's name without its endings.
+        rounded: If true, "metric" is EUC_2D_1: each distance is cut to one decimal, as in CVRPLIB.
+            If false there is no "metric", so that distances are plain Euclidean ones.
+        max_line_bytes: A longer line is refused.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> head = b"NUMBER CAPACITY\\n25 200\\nCUSTOMER\\n"
+        >>> data = fl.read(io.BytesIO(head + b"0 0 0 0 0 99 0\\n1 3 4 10 12 20 9"), fl.Solomon())
+        >>> data["capacity"].tolist(), data["window"].row(0).tolist()
+        ([200.0], [[0.0, 99.0], [12.0, 20.0]])
     """
 
     name: ClassVar[str] = "solomon"
