@@ -44,15 +44,57 @@ def convert(
     member: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> Dataset:
-    """Stream `source`, which is what `fl.read` takes or a Dataset, into the store `dest`.
+    """Stream a source into a store, which `fl.read` then maps without parsing.
 
     Memory is bounded, and readers see the old store or the new one, never a part. The same call
     again keeps the finished shards after a kill, waits if it is still running, and maps the store
-    once it is done. `overwrite` replaces a store. `append` adds the files that the store lacks,
-    read with its types and options. `shuffle` writes the rows in an order fixed by `seed`, and
-    `sort_by` in that of `Dataset.sort_by` for these columns.
-    `format`, `columns`, `threads`, `on_error`, `encoding` and `member` are those of `fl.read`.
-    Returns the whole store, mapped.
+    once it is done. So every rank of a training script can make it.
+
+    An append follows these rules:
+
+    - **Options.** The format, its options and `columns` are the store's, where the call leaves them
+      out or at their defaults. So is `delimiter` if the first line has it, and `encoding` unless
+      the file starts as UTF-8. `on_error`, `member`, `query_file` and `tour_file` hold for one
+      call.
+    - **Types.** A cell that does not fit the store's type, or another set of columns, is refused.
+      Times that need a finer unit give it to the whole column, which writes every shard again.
+    - **Meanings.** The ids of a pipeline mix neither with plain values nor with those of another
+      fit, and times with a zone not with times without one.
+    - **Known files** and stores are left out. So are copies under any name, known by a hash of
+      their bytes, unless they lie in another partition folder such as `day=3`. Streams and rows in
+      memory are always added.
+    - **Doubtful files** are refused: one that has grown, and one with the size and the first and
+      last 64 KiB of a file that was not hashed whole. A write without `append` spares that second
+      pass for files at a URL and on Ray.
+
+    Args:
+        source: What `fl.read` takes, or a Dataset.
+        dest: The store's folder or URL.
+        format: The format's name or options, or None to recognise it.
+        threads: By default all cores. The rows and shards are the same with any number.
+        overwrite: True replaces a store once the new one is complete, on every call. A file, or a
+            folder that is no store, is never replaced.
+        append: True adds the rows that the store lacks, or makes the store if there is none.
+        shuffle: True writes the rows in a fully shuffled order. That needs room for two more copies
+            meanwhile: in the store's folder, or in the cache folder for a URL.
+        seed: The whole number that fixes the shuffled order.
+        sort_by: One or more columns. The rows get the order of `Dataset.sort_by`, ties and gaps
+            included, with the same need for room as a shuffle. In an append, both options order
+            only the new rows.
+        on_error: "raise" for a malformed record, or "skip" to list it in the store's `skipped`.
+        encoding: The encoding of text.
+        member: The names or globs to read from an archive.
+        columns: The names of the columns to read. By default all.
+
+    Returns:
+        The dataset of the whole store, mapped.
+
+    Examples:
+        >>> import io, tempfile
+        >>> events = io.BytesIO(b"user,time\\n2,10\\n1,30\\n1,20\\n")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     convert(events, folder, "csv", sort_by=["user", "time"])["time"].tolist()
+        [20, 30, 10]
     """
     if_exists = if_exists_from(overwrite, append)
     reorder = reordering(shuffle, seed, sort_by)

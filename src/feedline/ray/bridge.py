@@ -22,10 +22,20 @@ if TYPE_CHECKING:
 
 
 def to_ray(data: Dataset) -> ray.data.Dataset:
-    """A lazy `ray.data.Dataset` of the rows of `data`, set to keep their order.
+    """Make a lazy `ray.data.Dataset` of a dataset's rows, set to keep their order.
 
-    Ragged axes become Arrow lists, and columns with fixed axes tensors. Workers read a store, or a
-    view of one, themselves, so they must reach it. Rows in memory are copied to Ray's object store.
+    Ragged axes become Arrow lists, and text Arrow text. Numbers with fixed axes become a tensor
+    column, which is one array [rows, ...] in a NumPy batch.
+
+    Args:
+        data: The rows. Of a store, or a view of one, only the name is sent, so the workers must
+            reach it. Rows in memory are copied to Ray's object store.
+
+    Returns:
+        Ray's dataset, from which `from_ray` gives back every dtype and axis.
+
+    Examples:
+        >>> rows = to_ray(Dataset.from_arrays({"ids": [[4, 7], [2]]}))  # doctest: +SKIP
     """
     table = table_of(data)
     if not table.rows:
@@ -49,11 +59,24 @@ def from_ray(
     overwrite: bool = False,
     append: bool = False,
 ) -> Dataset:
-    """The rows of Ray's `dataset` in order: in memory, or streamed into the store `dest`.
+    """Bring the rows of a `ray.data.Dataset` to the driver, in their order.
 
     Lists become ragged columns, and tensors columns with fixed axes. The first axis of a tensor
-    may vary from row to row, and is then ragged. Nulls are read as by `Dataset.from_arrow`.
-    `overwrite` replaces a store that is there, and `append` adds to it.
+    may vary from row to row, and is then ragged. Nulls are read as by `Dataset.from_arrow`. Ray
+    infers types block by block, and they are widened to one schema, so integers with a null in any
+    block become float64.
+
+    Args:
+        dataset: Ray's dataset, which this call runs.
+        dest: A store to stream the rows into. Without it they stay in memory.
+        overwrite: True replaces a store that is there.
+        append: True adds the rows to a store that is there.
+
+    Returns:
+        The rows, or the dataset of the whole store.
+
+    Examples:
+        >>> data = from_ray(ray.data.range(10), dest="numbers")  # doctest: +SKIP
     """
     if not isinstance(dataset, ray_data().Dataset):
         raise WrongArgument(f"expected a ray.data.Dataset, found {type(dataset).__name__}")

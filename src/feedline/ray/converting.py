@@ -42,11 +42,31 @@ def convert(
     member: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> Dataset:
-    """`fl.convert` on the cluster of `ray.init`, with the same rows, order and errors.
+    """Run `fl.convert` on the cluster of `ray.init`, with the same rows, order and errors.
 
-    Every node must reach `source` and `dest`: a shared disk or a URL. `threads` is the number of
-    cores for each task. `format`, `columns`, `overwrite`, `append`, `shuffle`, `seed`, `sort_by`,
-    `on_error`, `encoding` and `member` are those of `fl.convert`. Returns the whole store, mapped.
+    Every node must reach `source` and `dest`, as URLs or on a shared disk.
+
+    Args:
+        source: What `fl.convert` takes, but no stream. The driver copies a store or a Dataset.
+        dest: The store's folder or URL.
+        format: The format's name or options, or None to recognise it.
+        threads: The cores of one task. Raise it for few large files, such as 24 gzipped days.
+        overwrite: True replaces a store once the new one is complete.
+        append: True adds the rows that the store lacks.
+        shuffle: True writes the rows in a shuffled order, which the driver makes alone.
+        seed: The whole number that fixes the shuffled order.
+        sort_by: The columns to sort by. Ray Data sorts, and the driver writes the result. After a
+            kill it sorts again, and keeps the finished shards.
+        on_error: "raise" for a malformed record, or "skip" to list it in the store's `skipped`.
+        encoding: The encoding of text.
+        member: The names or globs to read from an archive.
+        columns: The names of the columns to read. By default all.
+
+    Returns:
+        The dataset of the whole store, mapped.
+
+    Examples:
+        >>> clicks = convert("s3://logs/day_*", "s3://stores/clicks")  # doctest: +SKIP
     """
     if_exists = if_exists_from(overwrite, append)
     reorder = reordering(shuffle, seed, sort_by, SortedOnRay)

@@ -60,13 +60,39 @@ def prepare(
     member: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> Pipeline:
-    """`feedline prepare` on the cluster of `ray.init`. Returns the fitted pipeline.
+    """Run `feedline prepare` on the cluster of `ray.init`, to turn raw rows into stores of ids.
 
-    `train` and `apply` are what `fl.convert` takes, with its `format`, `on_error`, `encoding`,
-    `member` and `columns`, and become the stores `train` and `test` in `out`. `min_count`,
-    `max_size`, `shared`, `label`, `counts`, `keep`, `drop`, `update` and `overwrite` are the
-    command's flags, and `buckets` is its `--hash`. `one_table` names the columns that share their
-    ids, or is a list of such lists.
+    Workers count values and the driver merges the counts, so its memory follows the number of
+    distinct values. Then each worker holds a copy of the vocabularies, and transforms and writes
+    its rows. Input other than Criteo is first converted to a scratch store, on which both passes
+    are divided.
+
+    Args:
+        train: What to fit on, as `fl.convert` takes it. It becomes the store `train` in `out`.
+        out: The folder or URL of the results.
+        format: The format's name or options, or None to recognise it.
+        apply: What to transform only. It becomes the store `test`.
+        min_count: Rarer values are unknown. By default 1.
+        max_size: The most ids of a field.
+        buckets: Hash each field to this many ids instead, as `--hash` does.
+        shared: True adds the fields' offsets, for one embedding table.
+        label: The label's column. By default "label" or "click".
+        counts: The columns to log-scale.
+        keep: The columns to pass on as they are.
+        drop: The columns to leave out.
+        one_table: Columns that share their ids, as `["item", "history"]`, or a list of such lists.
+        update: True adds new rows to a finished folder. No id changes.
+        overwrite: True replaces a folder that was made otherwise.
+        on_error: "raise" for a malformed record, or "skip" to list it in the store's `skipped`.
+        encoding: The encoding of text.
+        member: The names or globs to read from an archive.
+        columns: The names of the columns to read. By default all.
+
+    Returns:
+        The fitted pipeline, which is also saved in `out`.
+
+    Examples:
+        >>> pipeline = prepare("s3://logs/day_*", "s3://ready", min_count=10)  # doctest: +SKIP
     """
     plan = Plan(
         min_count=_number("min_count", min_count, 1),

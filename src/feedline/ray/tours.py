@@ -31,12 +31,26 @@ def generate(
     time_limit: float | None = None,
     effort: float | None = None,
 ) -> Dataset:
-    """The rows of `feedline.tsp.generate`, solved on the cluster of `ray.init`.
+    """Make the rows of `feedline.tsp.generate` on the cluster of `ray.init`.
 
-    `count`, `cities`, `seed`, `distribution`, `time_limit` and `effort` are that function's.
-    The rows are in memory, or in the store `dest`, which only the driver need reach. The same
-    call again goes on after a kill, and does nothing once that store is complete. `overwrite`
-    replaces a store of other instances.
+    The rows return to the driver, so the nodes need share nothing.
+
+    Args:
+        count: The number of instances.
+        cities: The number of cities, or the fewest and the most.
+        seed: A whole number that fixes every instance.
+        distribution: "uniform", "gaussian" or "clustered".
+        dest: A store to write to. The same call again then goes on after a kill, and does nothing
+            once the store is complete.
+        overwrite: True replaces a store of other instances.
+        time_limit: The seconds for each instance, as in `feedline.tsp.solve`.
+        effort: The work for each instance, without a proof, as in `feedline.tsp.solve`.
+
+    Returns:
+        The labelled instances, in memory or mapped from `dest`.
+
+    Examples:
+        >>> tours = generate(100_000, 50, seed=1, dest="tours")  # doctest: +SKIP
     """
     drawn = InstanceSettings.checked(count, cities, seed, distribution=distribution)
     budget = Budget.checked(time_limit, effort)
