@@ -104,6 +104,15 @@ def test_a_sorted_store_gives_the_rows_that_memory_gives(call, text, small_rows_
     assert any(small_rows_spill.glob("*/*.npy"))
 
 
+def test_figures_by_item_come_from_a_second_store(small_rows_spill, tmp_path):
+    log, by_item = random_log(0), {"by": "item", "time": "time", "windows": [5, None]}
+    store = sorted_store(log, tmp_path, "user", "time")
+    events = fl.convert(store, tmp_path / "by_item", sort_by=["item", "time"])
+    wanted = log.sort_by("user", "time").with_aggregates(FIGURES, **by_item)
+    found = store.with_aggregates(FIGURES, events=events, **by_item)
+    assert repr(as_dict(found)) == repr(as_dict(wanted))
+
+
 def test_a_further_start_maps_what_the_first_made(small_rows_spill, tmp_path, monkeypatch):
     sorted_store(random_log(0), tmp_path, "user", "time")
 
@@ -190,6 +199,9 @@ def test_a_sorted_store_needs_a_few_bits_a_row(large_log, tmp_path, monkeypatch)
 
     kept, peak = peak_bytes(start)
     assert kept < len(store) and peak < 3 * len(store)
+    clicks = store["value"] < 0.5
+    _, peak = peak_bytes(lambda: store.with_history("item", by="user", where=clicks))
+    assert peak < 3 * len(store)
 
 
 @pytest.mark.memory

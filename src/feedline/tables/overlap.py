@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from feedline.columns.column import Int64Array, offsets_from
+from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.chunked import by_part
 from feedline.tables.flattening import below, owner_of
 from feedline.tables.pieces import slices_of
+from feedline.tables.spilling import scratch_for
 from feedline.tables.views import View
 
 
@@ -17,7 +19,9 @@ def share_rows(first: Table, second: Table, name: str) -> bool:
     if owner_of(first, name) is owner_of(second, name):
         return True
     for leaf in _leaves(first, name) & _leaves(second, name):
-        in_first = np.zeros(leaf.rows, bool)
+        with scratch_for(leaf):
+            in_first = allocate(leaf.rows, bool)
+        in_first.fill(False)
         for rows in _rows_in(leaf, first, name):
             in_first[rows] = True
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):

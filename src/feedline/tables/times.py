@@ -1,13 +1,12 @@
 """The times of a table's rows, checked and in the form that the kernels take."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from feedline._native import views as native
-from feedline.columns.column import Array, Int64Array
+from feedline.columns.column import Array, Column, Int64Array
 from feedline.runtime.errors import printable
 from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
@@ -108,13 +107,19 @@ def time_columns(table: Table) -> Iterator[str]:
 
 def _first_fall(table: Table, name: str, groups: Array) -> int:
     """The first row whose time lies before an earlier row's of its group, or -1."""
-    times = table.column(name)
-    if isinstance(times, pa.Array):
+    if table.schema[name].text:
         import pyarrow.compute as pc
 
-        times = np.where(pc.binary_length(times), pc.rank(times, tiebreaker="dense"), np.nan)
-    known = np.flatnonzero(~np.isnan(times)) if times.dtype.kind in "fM" else None
-    if known is None:
-        return native.first_fall(groups, ticks(times))
-    fall = native.first_fall(groups[known], ticks(times[known]))
-    return int(known[fall]) if fall >= 0 else -1
+        texts = table.column(name)
+        ranks = np.where(pc.binary_length(texts), pc.rank(texts, tiebreaker="dense"), np.nan)
+        pieces: Iterable[tuple[slice, list[Column]]] = [(slice(None), [ranks])]
+    else:
+        pieces = pieces_of(table, [name], "time=")
+    # Rows without a time make a group of their own, in which all times are equal.
+    own, marks = allocate(table.rows, groups.dtype), allocate(table.rows, np.int64)
+    timeless = groups.max() + 1
+    for rows, (times,) in pieces:
+        own[rows], marks[rows] = groups[rows], ticks(times)
+        if times.dtype.kind in "fMm" and (gaps := np.isnan(times)).any():
+            own[rows][gaps], marks[rows][gaps] = timeless, 0
+    return native.first_fall(own, marks)
