@@ -99,7 +99,14 @@ class ArrowBatches(ArrowTypes, Filewise):
 
 @dataclass(frozen=True, kw_only=True)
 class Arrow(ArrowBatches):
-    """The Arrow IPC format, read as a file or a stream and written as a file."""
+    """Arrow IPC is read as a file (Feather 2) or a stream, and written as a file.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.write(fl.Dataset.from_arrays({"ids": [[4, 7], []]}), out := io.BytesIO(), "arrow")
+        >>> fl.read(io.BytesIO(out.getvalue()))
+        Dataset(2 rows; ids: int64[*])
+    """
 
     name = "arrow"
 

@@ -31,7 +31,16 @@ _ROW_GROUP_BYTES = 64 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class Parquet(ArrowBatches):
-    """The Parquet format, read and written through pyarrow."""
+    """Parquet is read and written through pyarrow. It has no options.
+
+    Row groups are decoded side by side, within a file and across files, and small ones together.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.write(fl.Dataset.from_arrays({"a": [1], "b": ["x"]}), out := io.BytesIO(), "parquet")
+        >>> fl.read(io.BytesIO(out.getvalue()), columns="b")
+        Dataset(1 row; b: text)
+    """
 
     name = "parquet"
 

@@ -30,19 +30,34 @@ def read(
     member: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> Dataset:
-    """Read `source` into memory, or map it if it is a store.
+    """Read files, a store or a data frame as a Dataset.
 
-    `source` is a path, list, glob, folder, URL or binary file object, or has `__arrow_c_stream__`,
-    as data frames and query results do. `format` is a name, options such as
-    `fl.Libsvm(multilabel=True)`, or None to recognise it. `columns` names those to read, among
-    them the keys of folders such as `day=3`. `cache=True`, or a folder, keeps the rows in a store
-    that later calls map at once. `threads` is by default all cores. A malformed record raises
-    FormatError; `on_error="skip"` lists it in `data.skipped` instead. `encoding` is that of text,
-    and `member` picks from a zip archive.
+    All rows are held in memory, except those of a store, which are mapped. For data that is larger
+    than memory, use `fl.convert`.
 
-    >>> import io
-    >>> read(io.BytesIO(b"1 3:0.5 7:1\\n0 2:1\\n"))
-    Dataset(2 rows; label: float32, ids: int64[*], values: float32[*])
+    Args:
+        source: A path, glob, folder, URL, binary file object or "-", or a list of these. Or a
+            store, a Dataset, or anything with `__arrow_c_stream__`, such as a data frame.
+        format: A name such as "libsvm", "csv", "jsonl", "parquet", "arrow" or "npz", or options
+            such as `fl.Libsvm(multilabel=True)`. By default it is recognised from the content.
+        cache: True, or a folder, keeps the rows in a store that later calls map at once.
+        threads: How many threads read; by default one for each core. It never changes the result.
+        on_error: "skip" drops bad lines, warns once, and lists their errors in `data.skipped`.
+        encoding: The encoding of text files.
+        member: What to read from a zip archive: a name, a pattern or a list of these.
+        columns: The columns to read, in this order; by default all. They may include the keys of
+            partition folders such as `day=3`.
+
+    Returns:
+        The rows of all files, in order.
+
+    Raises:
+        FormatError: A record is malformed, or a file is not of the format.
+
+    Examples:
+        >>> import io
+        >>> read(io.BytesIO(b"1 3:0.5 7:1\\n0 2:1\\n"))
+        Dataset(2 rows; label: float32, ids: int64[*], values: float32[*])
     """
     rows = open_source(
         source,

@@ -11,18 +11,32 @@ from feedline.sources.destinations import open_destination
 
 
 def write(data: Dataset, dest: str | os.PathLike[str] | BinaryIO, format: str | Format) -> None:
-    """Write all rows of `data` as one file, which reads back equal.
+    """Write all rows of a Dataset as one file, which reads back equal with the same options.
 
-    `dest` is a path, an fsspec URL, a binary file object, or "-" for standard output. A path or
-    URL gets the whole file or keeps what it had, and is compressed if it ends in .gz, .bz2, .xz,
-    .zst or .zip. `format` is a name or its options. Data that it cannot hold is a ValueError.
+    Reals get their shortest exact form. A file appears whole or not at all, and an older one is
+    replaced only then, keeping its permissions. After `kill -9`, a hidden `.NAME.*.partial` may
+    remain beside it, which readers ignore and you can delete.
 
-    >>> import io
-    >>> import feedline as fl
-    >>> out = io.BytesIO()
-    >>> fl.write(fl.Dataset.from_arrays({"ids": [[4, 7], [2]]}), out, "parquet")
-    >>> fl.read(io.BytesIO(out.getvalue()))
-    Dataset(2 rows; ids: int64[*])
+    A URL is written in an fsspec transaction, which is as atomic as its file system. `hf://` gets
+    one commit, from a temporary copy. Streams, pipes and devices get the bytes as they come.
+
+    Args:
+        data: The rows to write.
+        dest: A path, an fsspec URL, a binary file object, or "-" for standard output. A name that
+            ends in .gz, .bz2, .xz, .zst or .zip is compressed. Missing folders are made.
+        format: "libsvm", "libffm", "slots", "pointer", "routes", "tsplib", "orders", "npz",
+            "parquet" or "arrow", or the options of one, such as `fl.Libsvm(multilabel=True)`.
+
+    Raises:
+        ValueError: The format cannot hold some column or row. Nothing is left out silently.
+
+    Examples:
+        >>> import io
+        >>> import feedline as fl
+        >>> out = io.BytesIO()
+        >>> fl.write(fl.Dataset.from_arrays({"ids": [[4, 7], [2]]}), out, "parquet")
+        >>> fl.read(io.BytesIO(out.getvalue()))
+        Dataset(2 rows; ids: int64[*])
     """
     table, options = table_of(data), writable_format(format)
     if not table.schema:

@@ -42,10 +42,30 @@ _MIXED = "tsp5-20_train.zip"
 
 
 def fetch(name: str) -> Path:
-    """The cached path of the published file `name`, which is downloaded first if need be.
+    """Download a data file of "Pointer Networks" (Vinyals et al. 2015) into the cache, once.
 
-    `feedline fetch --list` prints the names. A download needs the "download" extra. One that
-    fails raises ConnectionError and leaves no file.
+    It needs the "download" extra. The files lie on Google Drive, which may refuse one after many
+    downloads, and no checksums are published. The live links are untested: the tests use a local
+    server. After `feedline cache clear`, call it again.
+
+    An archive may hold test files beside the training ones. The labels for 20 cities and more come
+    from heuristics and can be over 10% too long, which `feedline tsp audit` measures.
+
+    Args:
+        name: "tsp5_train.zip", "tsp10_train.zip", "tsp5-20_train.zip", "tsp50_train.zip",
+            "tsp20_test.txt", "tsp40_test.txt" or "tsp50_test.txt.zip".
+
+    Returns:
+        The file's path in the cache.
+
+    Raises:
+        ConnectionError: The connection was cut, a web page came in place of the file, or a zip
+            failed its own checksums. Nothing is left behind. The message gives the link, and the
+            path at which to save the file by hand.
+
+    Examples:
+        >>> import feedline as fl
+        >>> train = fl.read(fl.fetch("tsp5_train.zip"), member="tsp5.txt")  # doctest: +SKIP
     """
     path = cached_path(name)
     if not path.exists():

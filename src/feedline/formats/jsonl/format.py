@@ -16,7 +16,15 @@ from feedline.sources.files import File
 
 @dataclass(frozen=True, kw_only=True)
 class Jsonl(Format):
-    """JSON Lines, whose columns are as Parquet's."""
+    """JSON Lines has one object a line, and gives a column for each key. It has no options.
+
+    Nested keys become `parent.child`, and lists ragged columns. An absent key is a null.
+
+    Examples:
+        >>> import io, feedline as fl
+        >>> fl.read(io.BytesIO(b'{"user": {"id": 7}, "items": [3, 1]}'), "jsonl")
+        Dataset(1 row; user.id: int64, items: int64[*])
+    """
 
     name = "jsonl"
     _scans_apart = True

@@ -38,7 +38,14 @@ _OFFSETS, _VALUES, _TEXT = ".offsets", ".values", ".utf8"
 
 @dataclass(frozen=True, kw_only=True)
 class Npz(Filewise):
-    """NumPy's npz format, with one array for each column. An npy file gives the column `data`."""
+    """NumPy's npz format has one array for each column. An npy file gives the column `data`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> np.savez(out := io.BytesIO(), label=[0, 1], features=np.ones((2, 3), np.float32))
+        >>> fl.read(io.BytesIO(out.getvalue()))
+        Dataset(2 rows; label: int64, features: float32[3])
+    """
 
     name = "npz"
 
