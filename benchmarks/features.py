@@ -97,7 +97,7 @@ def bench_prepare(folder: Path) -> Iterator[Row]:
             path.stat().st_size / 1e6,
             lambda: with_feedline(path, ours),
             {"Polars": lambda: with_polars(path, arrow), "dicts": lambda: with_dicts(path, npz)},
-            {"Polars": 2.5, "dicts": 20},
+            {"Polars": 3, "dicts": 20},
         )
         data, frame, arrays = fl.read(ours / "train"), pl.read_ipc(arrow), np.load(npz)
         for column, names in ("dense", COUNTS), ("sparse", TOKENS):

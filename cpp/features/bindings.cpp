@@ -69,6 +69,7 @@ void bind_id_table(nb::module_& m, const char* name) {
             self.find(tokens, span_of(out));
           },
           "tokens"_a, "out"_a.noconvert(), WithoutGil())
+      .def("start_from", &Self::start_from, "earlier"_a, WithoutGil())
       .def("find_listed", &find_listed<Tokens>, "values"_a, "out"_a);
 }
 

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -34,8 +33,7 @@ class IdTable {
       slots += fields_.back().mask + 1;
     }
     // Unlike a vector, this leaves it to the threads that fill the pages to touch them.
-    slots_.reset(static_cast<uint32_t*>(std::calloc(slots, sizeof(uint32_t))));
-    if (!slots_) throw std::bad_alloc();
+    slots_ = std::make_unique_for_overwrite<uint32_t[]>(slots);
     fillings_ = std::make_unique<Filling[]>(fields_.size());
   }
 
@@ -47,10 +45,26 @@ class IdTable {
         std::unique_lock lock(fillings_[field].mutex, std::defer_lock);
         if (wait) lock.lock();
         if (!wait && !lock.try_lock()) continue;
-        if (!std::exchange(fillings_[field].done, true)) fill(fields_[field]);
+        if (std::exchange(fillings_[field].done, true)) continue;
+        std::fill_n(&slots_[fields_[field].first_slot], fields_[field].mask + 1, 0);
+        fill(fields_[field], 0);
       }
     }
     built_.store(true, std::memory_order_release);
+  }
+
+  // Saves `build` most of its work after an update. Each field's values must start with those of
+  // `earlier`, and no other thread may have this table yet.
+  void start_from(const IdTable& earlier) {
+    expect_sizes(earlier.fields_.size() == fields_.size());
+    earlier.build();
+    for (size_t number = 0; number < fields_.size(); ++number) {
+      const Field &field = fields_[number], &old = earlier.fields_[number];
+      expect_sizes(old.count <= field.count);
+      if (old.mask != field.mask || std::exchange(fillings_[number].done, true)) continue;
+      std::copy_n(&earlier.slots_[old.first_slot], old.mask + 1, &slots_[field.first_slot]);
+      fill(field, old.count);
+    }
   }
 
   size_t size(size_t field) const { return fields_.at(field).count; }
@@ -87,15 +101,11 @@ class IdTable {
     bool done = false;
   };
 
-  struct Free {
-    void operator()(uint32_t* slots) const { std::free(slots); }
-  };
-
   // Linear probing. A slot holds 1 + a value's place in its field, or 0. Frequent values come
   // first, and so get the slot at which their search starts.
-  void fill(const Field field) const {
+  void fill(const Field field, size_t first) const {
     uint32_t* slots = &slots_[field.first_slot];
-    for (size_t first = 0; first < field.count; first += kBlock) {
+    for (; first < field.count; first += kBlock) {
       const size_t count = std::min(kBlock, field.count - first);
       size_t homes[kBlock];
       for (size_t i = 0; i < count; ++i) {
@@ -161,7 +171,7 @@ class IdTable {
   Tokens values_;
   bool is_signed_;
   std::vector<Field> fields_;
-  std::unique_ptr<uint32_t[], Free> slots_;
+  std::unique_ptr<uint32_t[]> slots_;
   std::unique_ptr<Filling[]> fillings_;
   mutable std::atomic<bool> built_ = false;
 };

@@ -130,6 +130,9 @@ class Step:
         """The state after more rows, if the step `_grows`. `change` was made from `state`."""
         raise NotImplementedError
 
+    def _hand_over(self, earlier: Any, grown: Any) -> None:
+        """Give the change of a grown state whatever it can reuse of the `earlier` state's."""
+
     def _learned_bytes(self, state: StepState) -> Iterable[bytes | memoryview]:
         """All of `state` that decides the step's results, for a hash."""
         return [json.dumps(state.numbers, sort_keys=True).encode()]

@@ -22,7 +22,7 @@ from feedline.columns.chunks import (
 )
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, type_of
 from feedline.columns.meaning import Meaning
-from feedline.features.base import Change, Route, Step, StepState, fixed_shape, shape_of
+from feedline.features.base import Change, Route, Step, StepState, Summary, fixed_shape, shape_of
 from feedline.layouts.entries import as_ragged
 from feedline.runtime.errors import UnknownColumn
 
@@ -73,6 +73,13 @@ class FittedStep:
     @property
     def first_change(self) -> Change:
         return next(iter(self.changes.values()))
+
+    def grown(self, summary: Summary, threads: int) -> FittedStep:
+        """This step once it has also learned from `summary`."""
+        state = self.step._grow(self.state, self.first_change, summary, threads)
+        grown = FittedStep(self.step, state, self.fits)
+        self.step._hand_over(self.first_change, grown.first_change)
+        return grown
 
     def _ragged_as_fitted(self, name: str, column: Column) -> Column:
         """Lists that all have one length, by chance, arrive as an array."""

@@ -87,8 +87,7 @@ class FitPass:
         while self._open:  # one by one, so that each summary is freed
             number, (start, summary, _, _) = self._open.popitem()
             if self._earlier:
-                state = start.step._grow(start.state, start.first_change, summary, threads)
-                self._fitted[number] = FittedStep(start.step, state, start.fits)
+                self._fitted[number] = start.grown(summary, threads)
             else:
                 state = start.step._learn(start.state, summary, threads)
                 self._fitted[number] = FittedStep(start.step, state)

@@ -109,6 +109,9 @@ class Vocabulary(IdStep):
         self._check_sizes(numbers["sizes"])
         return replace(state, numbers=numbers, table=_table_of(values, counts))
 
+    def _hand_over(self, earlier: IdLookup, grown: IdLookup) -> None:
+        grown.table.start_from(earlier.table)  # type: ignore[arg-type]
+
     def _learned_bytes(self, state: StepState) -> Iterator[bytes | memoryview]:
         for field in entries_of(state):
             yield from bytes_of(field.values)

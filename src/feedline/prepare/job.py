@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import NamedTuple
 
 from feedline.dataset import Dataset, stored
@@ -22,7 +23,7 @@ from feedline.prepare.reading import for_fitting, for_transforming, guessed_colu
 from feedline.prepare.record import FitRecord
 from feedline.prepare.updating import Update, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
-from feedline.runtime.threads import thread_count
+from feedline.runtime.threads import ThreadPool, result_of, thread_count
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from, refuse_other_store
 from feedline.store.location import Folder, Location
@@ -101,24 +102,33 @@ def _fit(
             refuse_other_store(folder.train)
         except DestinationExists as error:
             raise DestinationExists(f"{error} To add these rows to it, pass --update.") from None
-    # Hashes tell copies of these files later, but are not worth another download.
-    on_disk = all(file.local_path for file in train.origin.at_hand.values())
-    origin = train.origin.hashed(train.threads) if on_disk else train.origin
-    _refuse_overlap(train.source, test, [origin], train.threads)
-    schema = plan.fitted_types(train.schema, train.values_of)
-    steps = plan.steps(schema, train.values_of, guessed_columns(train.source, schema))
-
-    def add_rows(fitting: FitPass) -> None:
-        if not train.summarise(fitting, folder.checkpoints, [asdict(plan)]):
-            raise ValueError("the training data has no rows to fit on")
-
-    fit, record = fit_steps(steps, schema, add_rows, train.threads), FitRecord(plan, (origin,))
+    # Hashes tell copies of these files later, but are not worth another download. Beside the fit,
+    # the files' pages are read from the disk only once.
+    origin = train.origin
+    on_disk = all(file.local_path for file in origin.at_hand.values())
+    with ThreadPool(1) as pool:
+        hashing = pool.submit(lambda: origin.hashed(train.threads) if on_disk else origin)
+        if test is not None:
+            _refuse_overlap(train.source, test, [result_of(hashing)], train.threads)
+        fit = _new_fit(train, plan, folder.checkpoints)
+        record = FitRecord(plan, (result_of(hashing),))
     # Ids of an earlier fit must never lie beside a new pipeline.
     remove_store(folder.test)
     remove_store(folder.train)
     folder.root.remove(FIELDS)
     folder.save(fit, record)
     return fit, record
+
+
+def _new_fit(train: PrepareInput, plan: Plan, checkpoints: Path) -> FittedPipeline:
+    schema = plan.fitted_types(train.schema, train.values_of)
+    steps = plan.steps(schema, train.values_of, guessed_columns(train.source, schema))
+
+    def add_rows(fitting: FitPass) -> None:
+        if not train.summarise(fitting, checkpoints, [asdict(plan)]):
+            raise ValueError("the training data has no rows to fit on")
+
+    return fit_steps(steps, schema, add_rows, train.threads)
 
 
 def _write(
