@@ -59,6 +59,7 @@ nav:
   - Guides:
       - Clicks:
           - clicks.md
+          - prepare.md
           - features.md
           - point-in-time.md
           - daily-training.md

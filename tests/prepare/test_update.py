@@ -385,3 +385,12 @@ def test_empty_lists_of_a_csv_can_be_given_their_type(run):
     run("first --out out --lists h=| --types h=text")
     run("day --out out --update")
     assert as_dict(fl.read("out/train"))["h"] == [[], [3, 4]]
+
+
+@pytest.mark.parametrize("flags", ["", "--shared"])
+def test_a_side_table_is_aligned_with_the_ids_of_the_store(run, flags):
+    Path("log").write_text("click,site,item\n1,news,a\n0,mail,b\n0,mail,b\n")
+    run(f"log --out out {flags}")
+    items = fl.Dataset.from_arrays({"item": ["a", "b"], "price": [10, 20]})
+    prices = Pipeline.load("out/pipeline").align("item", items)["price"]
+    assert prices[fl.read("out/train")["sparse"][:, 1]].tolist() == [10, 20, 20]

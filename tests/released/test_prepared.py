@@ -10,7 +10,7 @@ import pytest
 from plain import as_dict
 
 import feedline as fl
-from feedline.features import Pipeline
+from feedline.features import Pipeline, Vocabulary
 
 FIRST = Path(__file__).parent / "1"
 
@@ -103,19 +103,25 @@ def test_a_folder_of_the_release_is_updated(command, from_files):
     assert decoded.fill_null(-1).to_pylist() == raw
 
 
-def test_a_pipeline_of_the_release_is_updated_and_its_store_warns_once(from_files):
+def test_a_pipeline_of_the_release_is_updated_and_appends_to_the_store_beside_it(from_files):
     pipeline = Pipeline.load("csv/pipeline")
     row = {"id": [5], "click": [1], "site": ["shop"], "hour": [15], "price": [1.5]}
     day = fl.Dataset.from_arrays(row | {"genres": fl.Ragged.from_lengths(["a"], [1])})
     assert pipeline.update(day).counts("site").tolist() == [0, 0, 0, 2, 1, 1]
-    with pytest.warns(UserWarning, match="no record of the fit"):
-        pipeline.transform(day, dest="csv/train", append=True)
+    shutil.copytree("csv/train", "alone")
+    other = Pipeline([Vocabulary("site", into="sparse")]).fit(day)
+    for writer, store in (other, "csv/train"), (pipeline, "alone"):
+        with pytest.raises(ValueError, match="no record of the fit"):
+            writer.transform(day, dest=store, append=True)
+    fl.concat([fl.read("alone"), pipeline.transform(day)]).save("advised")
+    advised = pipeline.transform(day, dest="advised", append=True)
+    assert advised["sparse"][:, 0].tolist() == [3, 4, 3, 5, 5]
     with warnings.catch_warnings(action="error"):
+        pipeline.transform(day, dest="csv/train", append=True)
         train = pipeline.transform(day, dest="csv/train", append=True)
     assert train["sparse"][:, 0].tolist() == [3, 4, 3, 5, 5]
 
 
-@pytest.mark.filterwarnings("error:.*no record")
 def test_version_2_of_a_pipeline_with_its_store_and_its_update(command, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIRST.parent / "pipeline_2", tmp_path / "copy"))
     assert "none added" in command("prepare", "tuesday.csv", "--out", "week", "--update")[2]

@@ -17,7 +17,8 @@ def align(fit: FittedPipeline, column: str, table: Dataset, key: str | None) -> 
     fields = encoder.fields.get(column)
     if len(encoder.seen) > 1 or (fields and len(fields) > 1):
         raise ValueError(f'align takes the ids of one column\'s values, but "{column}" has several')
-    size, [raw] = len(id_range(encoder, column, None).counts()), encoder.seen
+    # In a folder prepared with --shared, a field's ids follow those of the fields before it.
+    own, [raw] = id_range(fit, column, None), encoder.seen
     key = key or (column if column in table_of(table).schema else raw)
     values = table_of(table).single_values(key, "align")
     if table.schema[key].meaning.ids and not encoder.seen[raw].meaning.ids:
@@ -26,9 +27,9 @@ def align(fit: FittedPipeline, column: str, table: Dataset, key: str | None) -> 
             "Encode only the table's other columns, or name the raw one with key=."
         )
     ids = encoder({raw: values})[column]
-    known = np.flatnonzero(ids >= FIRST_ID)
+    known, ids = np.flatnonzero(ids >= FIRST_ID), ids + own.first
     # Row 0 is the blank one, and the table's rows follow it.
-    rows = np.zeros(size, np.int64)
+    rows = np.zeros(own.first + len(own.counts()), np.int64)
     rows[ids[known]] = known + 1
     if (repeats := known[rows[ids[known]] != known + 1]).size:
         raise ValueError(

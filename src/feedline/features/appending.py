@@ -2,19 +2,20 @@
 
 Where they do, the store's writer decides. Release 0.2 kept one record for the whole store: the
 vocabularies' sizes and a hash. An update only adds values at the end of each vocabulary, so it has
-that hash when it is cut to those sizes.
+that hash when it is cut to those sizes. Release 0.1 kept no record.
 """
 
 import hashlib
 import json
-import warnings
 from contextlib import suppress
 from typing import Any
 
 from feedline.columns.ids import FIRST_ID
+from feedline.features.bundle import read_description
 from feedline.features.fitted_pipeline import FittedPipeline
+from feedline.features.saving import KIND, load_pipeline
 from feedline.features.vocabulary import Vocabulary, bytes_of, entries_of
-from feedline.store.location import Folder
+from feedline.store.location import Folder, folder_at
 from feedline.store.manifest import MANIFEST, parse_manifest
 
 
@@ -27,8 +28,13 @@ def check_append(fit: FittedPipeline, store: Folder) -> None:
         return
     record: Any = manifest.recorded_fit
     if record is None and json.loads(content)["version"] == 1:
-        message = f"{store} has no record of the fit that made its ids, and now takes this one."
-        return warnings.warn(message, stacklevel=3)
+        if _was_prepared_with(fit, store):
+            return
+        raise ValueError(
+            f"{store} has no record of the fit that made its ids, so they may mean other values. "
+            "If this pipeline made them, write a new store once, which will remember it: "
+            "fl.concat([fl.read(store), pipeline.transform(data)]).save(new_store)."
+        )
     with suppress(ValueError, TypeError, KeyError):
         if _hash_of(fit, record["sizes"]) == record["sha256"]:
             return
@@ -36,6 +42,19 @@ def check_append(fit: FittedPipeline, store: Folder) -> None:
         f"{store} has raw values or the ids of another fit, so an id would mean two things in it. "
         "Load the pipeline that last wrote to it and update that, or transform all rows into a "
         "new store."
+    )
+
+
+def _was_prepared_with(fit: FittedPipeline, store: Folder) -> bool:
+    """Whether `fit` is the pipeline of the prepared folder that has `store`, or an update of it."""
+    parent, _, name = store.location.rpartition("/")
+    beside = folder_at(f"{parent}/pipeline")
+    if name not in ("train", "test") or not (read_description(beside, KIND) or {}).get("origin"):
+        return False
+    saved = load_pipeline(beside).steps
+    return len(saved) == len(fit.steps) and all(
+        then.step == now.step and then.fits[-1] in now.fits
+        for then, now in zip(saved, fit.steps, strict=True)
     )
 
 

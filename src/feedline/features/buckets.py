@@ -19,16 +19,24 @@ from feedline.runtime.errors import WrongArgument
 
 @dataclass(frozen=True)
 class Bucketize(IdStep):
-    """A step that replaces each number in `column` by how many `boundaries` it reaches.
+    """A step that replaces each number by how many boundaries it reaches (binning).
 
-    `boundaries` is a rising list for all fields, or a number of buckets: each field's quantiles are
-    then fitted, and repeated ones dropped. Missing values get the last id.
-    `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
-    `into` names a new column for the ids.
+    A missing value gets the id after the last bucket. Fitted quantiles are exact for up to 65,536
+    distinct values. More are rounded until that few remain, but never to fewer than five digits.
 
-    >>> from feedline.features import Pipeline
-    >>> Pipeline([Bucketize("age", [18, 65])])({"age": [17, 18, 70, float("nan")]})["age"].tolist()
-    [0, 1, 2, 3]
+    Args:
+        column: The name of a column of numbers.
+        boundaries: A rising list for all fields, or a number of buckets. Each field's quantiles are
+            then fitted and repeated ones dropped, so a field may get fewer buckets.
+        into: The name of a new column for the result. By default the result replaces `column`.
+        shared: True adds each field's offset to its ids, for one embedding table. By default the
+            ids count from 0 in each field.
+        dtype: `"int64"`, or `"int32"`, which halves the size of a store.
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> Pipeline([Bucketize("age", [18, 65])])({"age": [17, 18, 70, None]})["age"].tolist()
+        [0, 1, 2, 3]
     """
 
     boundaries: int | Sequence[float]

@@ -19,18 +19,32 @@ FIRST_CRITEO_TOKEN = 14
 
 @dataclass(frozen=True)
 class Hash(IdStep):
-    """A step that replaces text or whole numbers in `column` by XXH32(prefix + text) % `buckets`.
+    """A step that replaces text or whole numbers by a hash below `buckets` (feature hashing).
 
-    A missing value has no text. A number's text is decimal, or with `hex` at least eight
-    hexadecimal digits. `prefix` is one text, or one for each field. By default a column of one
-    field has no prefix, and a column [rows, k] is hashed as PaddleRec hashes Criteo: in hex, with
-    prefixes from "14" on. `shared=True` adds each field's offset, for one embedding table. `dtype`
-    is int64 or int32. `into` names a new column for the ids. A list of columns is one field,
-    whatever their shapes: equal values get equal ids in all of them.
+    The id is XXH32 of the prefix and the value's text, modulo `buckets`. A missing value (NaN,
+    empty text or -1) has no text, 7 and 7.0 are one value, and no id is kept for padding.
 
-    >>> from feedline.features import Pipeline
-    >>> Pipeline([Hash("site", 1000)])({"site": ["a", "b", "a"]})["site"].tolist()
-    [110, 903, 110]
+    A column [rows, k] is by default hashed as PaddleRec hashes Criteo: in hex, with the prefixes
+    "14", "15" and so on. That suits any other integer fields too, but a field's ids then depend on
+    its place. Pass `prefix="", hex=False` for the ids of a column of one field.
+
+    Args:
+        column: The name of a column of text or whole numbers. A list of names gives equal values
+            equal ids in all these columns, whatever their shapes. They hold all text or all
+            numbers, and each then has one field.
+        buckets: The number of ids of each field, at most 2**32.
+        into: The name of a new column for the result. By default the result replaces `column`.
+        shared: True adds each field's offset to its ids, for one embedding table. By default the
+            ids count from 0 in each field.
+        dtype: `"int64"`, or `"int32"`, which halves the size of a store.
+        prefix: One text for all fields, or one for each. A column of one field has none by default.
+        hex: Whether a number's text is at least eight lower-case hexadecimal digits, and not
+            decimal. By default True for a column [rows, k].
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> Pipeline([Hash("site", 1000)])({"site": ["a", "b", "a"]})["site"].tolist()
+        [110, 903, 110]
     """
 
     buckets: int
@@ -72,15 +86,21 @@ class Hash(IdStep):
 
 @dataclass(frozen=True)
 class Cross(RowStep):
-    """A step that hashes each row's combination of `columns` to an id below `buckets`.
+    """A step that hashes each row's combination of values to an id (a feature cross).
 
-    The columns hold text or whole numbers, and their order matters. The hash is XXH32 of each
-    value's text in turn, with the hash so far as its seed. `into` names the new int64 column.
+    The hash is XXH32 of each value's text in turn, with the hash so far as its seed, so the order
+    of the columns matters. A missing value is a value of its own, and 7 and 7.0 are one.
 
-    >>> from feedline.features import Pipeline
-    >>> crossing = Pipeline([Cross(["site", "hour"], 1000, into="site_hour")])
-    >>> crossing({"site": ["a", "a", "a"], "hour": [9, 10, 9]})["site_hour"].tolist()
-    [97, 698, 97]
+    Args:
+        columns: The names of columns with one text or whole number a row. They stay.
+        into: The name of the new int64 column.
+        buckets: The number of ids, at most 2**32.
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> crossing = Pipeline([Cross(["site", "hour"], 1000, into="site_hour")])
+        >>> crossing({"site": ["a", "a", "a"], "hour": [9, 10, 9]})["site_hour"].tolist()
+        [97, 698, 97]
     """
 
     buckets: int

@@ -33,16 +33,26 @@ from feedline.store.location import Location, folder_at
 
 
 class Pipeline(TypedTransform):
-    """A list of `steps` that each replace or add columns. Once fitted, it is thread-safe.
+    """A list of steps that are fitted together, saved together and applied in their order.
 
-    >>> import feedline as fl
-    >>> from feedline.features import Log1p, Vocabulary
-    >>> train = fl.Dataset.from_arrays({"views": [0, 9], "tags": [["a", "b"], ["b"]]})
-    >>> pipeline = Pipeline([Log1p("views"), Vocabulary("tags")]).fit(train)
-    >>> pipeline.transform(train)
-    Dataset(2 rows; views: float32, tags: int64[*])
-    >>> pipeline.fields["tags"].width
-    5
+    Once fitted, it is thread-safe. Call it on a request, or pass it to a `Loader` as `transform`,
+    which applies it to each batch, text columns included.
+
+    Steps that learn nothing from rows can be applied without `fit`. Only a fit tells whether `[[7,
+    9]]` is two fields or one ragged row, so without one `Hash` and `shared=True` refuse such lists.
+
+    Args:
+        steps: The steps, each of which replaces or adds columns.
+
+    Examples:
+        >>> import feedline as fl
+        >>> from feedline.features import Log1p, Vocabulary
+        >>> train = fl.Dataset.from_arrays({"views": [0, 9], "tags": [["a", "b"], ["b"]]})
+        >>> pipeline = Pipeline([Log1p("views"), Vocabulary("tags")]).fit(train)
+        >>> pipeline.transform(train)
+        Dataset(2 rows; views: float32, tags: int64[*])
+        >>> pipeline.fields["tags"].width
+        5
     """
 
     _server: RequestServer | None = None
@@ -56,10 +66,26 @@ class Pipeline(TypedTransform):
         self._fit: FittedPipeline | None = None
 
     def fit(self, data: Dataset, *, threads: int | None = None) -> Self:
-        """Learn from `data` in one streaming pass, forgetting any earlier fit, and return self.
+        """Learn from the rows of `data`, and forget any earlier fit.
 
-        Only a step that learns from the output of another that learns needs a further pass.
-        `threads` is by default all cores.
+        It streams over the rows once. Only a step that learns from the output of another that
+        learns needs a further pass. The result depends neither on the threads nor on the order of
+        the rows.
+
+        Args:
+            data: The training rows.
+            threads: How many threads work. By default, one for each core.
+
+        Returns:
+            This pipeline.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> pipeline.fields["site"].sizes
+            (5,)
         """
         count, schema = thread_count(threads), table_of(data).schema
 
@@ -75,17 +101,28 @@ class Pipeline(TypedTransform):
         return self
 
     def update(self, data: Dataset, *, threads: int | None = None) -> Self:
-        """Add the counts of the new rows `data` to the vocabularies, and return self.
+        """Add the counts of new rows to the vocabularies, without changing any id.
 
-        No id changes. Values that reach `min_count` in `data` get the next ids, by falling count,
-        up to `max_size`. Scalers and buckets stay. `threads` is by default all cores.
+        Values that reach `min_count` within `data` get the next ids, by falling count, up to
+        `max_size`. The counts of rarer values are not kept for the next update. Scalers and buckets
+        stay as they were fitted. A vocabulary with `shared=True` on several fields is refused,
+        since a new value would shift the later fields.
 
-        >>> import feedline as fl
-        >>> from feedline.features import Vocabulary
-        >>> monday, tuesday = (fl.Dataset.from_arrays({"item": i}) for i in ([7, 9], [5, 5, 9]))
-        >>> pipeline = Pipeline([Vocabulary("item")]).fit(monday).update(tuesday)
-        >>> pipeline({"item": [7, 9, 5]})["item"].tolist(), pipeline.counts("item").tolist()
-        ([3, 4, 5], [0, 0, 0, 1, 2, 2])
+        Args:
+            data: The new rows.
+            threads: How many threads work. By default, one for each core.
+
+        Returns:
+            This pipeline.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> monday = fl.Dataset.from_arrays({"item": [7, 9]})
+            >>> tuesday = fl.Dataset.from_arrays({"item": [5, 5, 9]})
+            >>> pipeline = Pipeline([Vocabulary("item")]).fit(monday).update(tuesday)
+            >>> pipeline({"item": [7, 9, 5]})["item"].tolist()
+            [3, 4, 5]
         """
         count, schema = thread_count(threads), table_of(data).schema
         self._fit = update_steps(self._fitted(), schema, partial(_add_rows, data, count), count)
@@ -100,11 +137,26 @@ class Pipeline(TypedTransform):
         append: bool = False,
         threads: int | None = None,
     ) -> Dataset:
-        """`data` with the steps applied: in memory, or streamed into a new store at `dest`.
+        """Apply the steps to a dataset, in memory or streamed into a store.
 
-        `overwrite` replaces a store that is there. `append` adds to it, if its ids are those of
-        this fit, before or after any updates, and returns all its rows. `threads` is by default
-        all cores.
+        Args:
+            data: Rows with the columns that the steps take.
+            dest: The folder or URL of a store to write. Without it, the result is in memory.
+            overwrite: Whether to replace a store that is at `dest`.
+            append: Whether to add to that store. Its ids must be those of this fit, before or after
+                any updates.
+            threads: How many threads work. By default, one for each core.
+
+        Returns:
+            The transformed rows. After an append, all rows of the store.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> pipeline.transform(train)["site"].tolist()
+            [3, 4, 3]
         """
         table, if_exists = table_of(data), if_exists_from(overwrite, append)
         fit, pieces = self._fit_for(table.schema), partial(small_pieces, "Transforming", data)
@@ -121,10 +173,25 @@ class Pipeline(TypedTransform):
         return stored(build_store(rows, dest, if_exists).store)
 
     def __call__(self, columns: object, rng: object = None) -> Chunk:
-        """New columns for a few rows, as a Loader's `transform` or at serving time.
+        """Apply the steps to a request at serving time, or to a batch of a `Loader`.
 
-        `columns` is a dict of arrays or lists, a list of dicts or a data frame, and is left as it
-        is. None is a missing value, or an empty row where the fit saw a ragged column.
+        None is a missing value, or an empty row where the fit saw a ragged column.
+
+        Args:
+            columns: A dict of arrays or lists, a list of dicts, or a table of pandas, Polars or
+                Arrow. It is left as it is.
+            rng: Unused. A `Loader` passes one to each transform.
+
+        Returns:
+            A new dict of columns, as a layout takes them.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> pipeline([{"site": "a"}, {"site": None}])["site"].tolist()
+            [4, 1]
         """
         fit, server = self._fit, self._server
         if isinstance(columns, Columns):
@@ -141,40 +208,93 @@ class Pipeline(TypedTransform):
         return server(columns)
 
     def decode(self, column: str, ids: object, *, field: int | str | None = None) -> pa.Array:
-        """The values that have these `ids` in `column`, as an Arrow array of the same shape.
+        """Turn a vocabulary's ids back into its values.
 
-        The ids of padding, missing and unknown give null. A column [rows, k] needs `field`, a
-        number or a name, unless it is `shared`.
+        Args:
+            column: The name of a column of ids, or of a field of `sparse` in a prepared folder.
+            ids: Ids in lists, an array, a tensor or a `Ragged`. With `shared=True` they have their
+                offsets.
+            field: For a column [rows, k], the number or name of a field. With `shared=True` it may
+                be left out.
 
-        >>> import feedline as fl
-        >>> from feedline.features import Vocabulary
-        >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
-        >>> Pipeline([Vocabulary("site")]).fit(train).decode("site", [[3, 4], [2, 3]]).to_pylist()
-        [['b', 'a'], [None, 'b']]
+        Returns:
+            An Arrow array in the shape of `ids`, with null for padding, missing and unknown.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> pipeline.decode("site", [[3, 4], [2, 3]]).to_pylist()
+            [['b', 'a'], [None, 'b']]
         """
         return id_range(self._fitted(), column, field).decode(ids)
 
     def counts(self, column: str, *, field: int | str | None = None) -> Int64Array:
-        """How often each id of `column` was seen, as an int64 array. `field` is as in `decode`."""
+        """Tell how often the fit and its updates saw each id of a vocabulary.
+
+        Args:
+            column: The name of a column of ids.
+            field: For a column [rows, k], the number or name of a field. With `shared=True` it may
+                be left out.
+
+        Returns:
+            int64 [ids], from the field's first id on, or for all fields of a shared column.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> pipeline.counts("site").tolist()
+            [0, 0, 0, 2, 1]
+        """
         return id_range(self._fitted(), column, field).counts()
 
     def align(self, column: str, table: Dataset, *, key: str | None = None) -> Dataset:
-        """The other columns of `table`, with row i for id i of the vocabulary of `column`.
+        """Put a side table in the order of a vocabulary's ids, as an item tower needs it.
 
-        `table[key]`, by default `table[column]`, holds raw values, each once. The reserved ids, and
-        ids whose value `table` lacks, get zeros or empty rows.
+        The reserved ids, and ids whose value `table` lacks, get zeros or empty rows. After an
+        update, call it again for the new ids.
 
-        >>> import feedline as fl
-        >>> from feedline.features import Vocabulary
-        >>> log = fl.Dataset.from_arrays({"item": ["b", "a", "b"]})
-        >>> items = fl.Dataset.from_arrays({"item": ["a", "b", "c"], "price": [10, 20, 30]})
-        >>> Pipeline([Vocabulary("item")]).fit(log).align("item", items)["price"].tolist()
-        [0, 0, 0, 20, 10]
+        Args:
+            column: The name of a column of ids that has one field.
+            table: The side table, with each raw value at most once.
+            key: Its column of raw values. By default, the one named like `column`.
+
+        Returns:
+            The other columns of `table`, with row i for id i.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> log = fl.Dataset.from_arrays({"item": ["b", "a", "b"]})
+            >>> items = fl.Dataset.from_arrays({"item": ["a", "b", "c"], "price": [10, 20, 30]})
+            >>> Pipeline([Vocabulary("item")]).fit(log).align("item", items)["price"].tolist()
+            [0, 0, 0, 20, 10]
         """
         return align(self._fitted(), column, table, key)
 
     def select(self, *columns: str) -> Self:
-        """A new pipeline with the fitted steps of these `columns` alone, as for a side table."""
+        """Give the fitted steps of some columns alone, for a side table or a request.
+
+        From a prepared folder's pipeline, the columns come neither stacked nor shifted by
+        `--shared`, as the new pipeline's `fields` say.
+
+        Args:
+            *columns: The names of columns that steps read or write.
+
+        Returns:
+            A new pipeline. Later updates of either do not reach the other.
+
+        Examples:
+            >>> import feedline as fl
+            >>> from feedline.features import Log1p, Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["a"], "views": [9]})
+            >>> pipeline = Pipeline([Vocabulary("site"), Log1p("views")]).fit(train)
+            >>> pipeline.select("site")({"site": ["a"]})
+            {'site': array([3])}
+        """
         if not columns or not all(isinstance(name, str) for name in columns):
             raise WrongArgument(
                 f'select takes names of columns, as in select("item"), not {columns}'
@@ -183,16 +303,53 @@ class Pipeline(TypedTransform):
 
     @property
     def fields(self) -> Mapping[str, Fields]:
-        """For each column that the steps turn into ids, its fields and their sizes."""
+        """This maps each column of ids that the steps write to its `Fields` and their sizes."""
         return MappingProxyType(self._fitted().fields)
 
     def save(self, folder: Location) -> None:
-        """Write `pipeline.json` and each vocabulary to `folder`, whole or not at all."""
+        """Write `pipeline.json` and each vocabulary to a folder, whole or not at all.
+
+        It replaces an earlier pipeline there, but never that of a prepared folder.
+
+        Args:
+            folder: A path or an fsspec URL.
+
+        Examples:
+            >>> import tempfile
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     pipeline.save(folder)
+            ...     Pipeline.load(folder)({"site": ["a"]})
+            {'site': array([4])}
+        """
         save_pipeline(folder_at(folder), self._fitted())
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        """What `save` or `feedline prepare` wrote to `folder`. Nothing is unpickled."""
+        """Read a pipeline that `save` or `feedline prepare` wrote, in any release.
+
+        Nothing is unpickled. A damaged or newer pipeline raises `fl.StoreError`.
+
+        Args:
+            folder: A path or an fsspec URL. For a prepared folder, its subfolder `pipeline`.
+
+        Returns:
+            The fitted pipeline.
+
+        Examples:
+            >>> import tempfile
+            >>> import feedline as fl
+            >>> from feedline.features import Vocabulary
+            >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+            >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     pipeline.save(folder)
+            ...     Pipeline.load(folder)({"site": ["a"]})
+            {'site': array([4])}
+        """
         return cls._of(load_pipeline(folder_at(folder)))
 
     @classmethod

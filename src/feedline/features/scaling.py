@@ -16,13 +16,18 @@ from feedline.runtime.errors import WrongArgument
 
 @dataclass(frozen=True)
 class Log1p(ValueStep):
-    """A step that replaces each count in `column` by log(1 + count), or 0 if missing or negative.
+    """A step that replaces each count by log(1 + count), as float32.
 
-    `into` names a new column for the result.
+    A missing or negative count becomes 0.
 
-    >>> from feedline.features import Pipeline
-    >>> Pipeline([Log1p("n")])({"n": [1.0, -2.0, float("nan")]})["n"]
-    array([0.6931472, 0.       , 0.       ], dtype=float32)
+    Args:
+        column: The name of a column of numbers.
+        into: The name of a new column for the result. By default the result replaces `column`.
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> Pipeline([Log1p("n")])({"n": [1.0, -2.0, float("nan")]})["n"]
+        array([0.6931472, 0.       , 0.       ], dtype=float32)
     """
 
     def _change(self, state: StepState) -> Change:
@@ -52,15 +57,21 @@ class _LinearStep(ValueStep):
 
 @dataclass(frozen=True, kw_only=True)
 class MinMax(_LinearStep):
-    """A step that replaces each number in `column` by (value - minimum) / range of its field.
+    """A step that replaces each number by (value - minimum) / range of its field, as float32.
 
-    `minima` and `ranges` are one number, or one for each field. What is not given is fitted, so
-    that the training data spans 0 to 1. Other data is not clipped. Missing values become 0.
-    `into` names a new column for the result.
+    What is not given is fitted on the finite values, so that the training data spans 0 to 1. Other
+    data is not clipped. A missing value becomes 0, and a constant field is only shifted.
 
-    >>> from feedline.features import Pipeline
-    >>> Pipeline([MinMax("n", minima=[0, -3], ranges=[20, 4])])({"n": [[5, 5]]})["n"].tolist()
-    [[0.25, 2.0]]
+    Args:
+        column: The name of a column of numbers.
+        into: The name of a new column for the result. By default the result replaces `column`.
+        minima: One minimum for all fields, or one for each.
+        ranges: One range above 0 for all fields, or one for each.
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> Pipeline([MinMax("n", minima=[0, -3], ranges=[20, 4])])({"n": [[5, 5]]})["n"].tolist()
+        [[0.25, 2.0]]
     """
 
     minima: float | Sequence[float] | None = None
@@ -93,15 +104,21 @@ class MinMax(_LinearStep):
 
 @dataclass(frozen=True)
 class Standardize(_LinearStep):
-    """A step that scales each field of `column` to mean 0 and deviation 1. Missing values get 0.
+    """A step that scales each field to mean 0 and standard deviation 1, as float32.
 
-    `into` names a new column for the result.
+    The fit leaves out infinite values. A missing value becomes 0, which is the mean, and a constant
+    field is only shifted.
 
-    >>> import feedline as fl
-    >>> from feedline.features import Pipeline
-    >>> train = fl.Dataset.from_arrays({"n": [1.0, 5.0, float("nan")]})
-    >>> Pipeline([Standardize("n")]).fit(train).transform(train)["n"].tolist()
-    [-1.0, 1.0, 0.0]
+    Args:
+        column: The name of a column of numbers.
+        into: The name of a new column for the result. By default the result replaces `column`.
+
+    Examples:
+        >>> import feedline as fl
+        >>> from feedline.features import Pipeline
+        >>> train = fl.Dataset.from_arrays({"n": [1.0, 5.0, float("nan")]})
+        >>> Pipeline([Standardize("n")]).fit(train).transform(train)["n"].tolist()
+        [-1.0, 1.0, 0.0]
     """
 
     def _summary(self, state: StepState) -> Moments:

@@ -13,15 +13,20 @@ from feedline.features.base import Change, Route, RowStep, Step, StepState
 
 @dataclass(frozen=True)
 class Stack(RowStep):
-    """A step that puts `columns` of single numbers side by side, in the new column `into`.
+    """A step that puts columns of single numbers side by side, for XGBoost or a dense tower.
 
-    The result [rows, k] holds whole numbers if all the columns do, and is float32 otherwise. Later
-    steps treat it as k fields.
+    The result [rows, k] holds whole numbers if all the columns do, and is float32 otherwise. NaN
+    stays NaN. Later steps treat the result as k fields.
 
-    >>> from feedline.features import Pipeline
-    >>> Pipeline([Stack(["age", "price"], into="x")])({"age": [30, 41], "price": [0.5, 2]})["x"]
-    array([[30. ,  0.5],
-           [41. ,  2. ]], dtype=float32)
+    Args:
+        columns: The names of the k columns, which stay.
+        into: The name of the new column.
+
+    Examples:
+        >>> from feedline.features import Pipeline
+        >>> stacking = Pipeline([Stack(["age", "price"], into="x")])
+        >>> stacking({"age": [30, 41], "price": [0.5, 2]})["x"].tolist()
+        [[30.0, 0.5], [41.0, 2.0]]
     """
 
     def _changes(self, state: StepState) -> list[Change]:

@@ -24,18 +24,25 @@ _PARTS: dict[str, tuple[int, Callable[[Array], Array]]] = {
 
 @dataclass(frozen=True)
 class TimeParts(IdStep):
-    """A step that adds the ids `column_part` for each of the `parts` of the times in `column`.
+    """A step that adds a column of ids for each part of a time, such as `at_hour` for `at`.
 
-    The parts are "hour", "weekday" (Monday is 0), "day" and "month", in UTC and from 0. NaT gets
-    the id after the last. `into` takes the place of `column` in the new names. `shared=True` adds
-    each field's offset, for one embedding table. `dtype` is int64 or int32.
+    The parts are in UTC and count from 0. NaT gets the id after the last.
 
-    >>> from datetime import datetime
-    >>> from feedline.features import Pipeline
-    >>> step = TimeParts("at", ["hour", "weekday"])
-    >>> served = Pipeline([step])({"at": [datetime(2024, 3, 5, 14), None]})
-    >>> served["at_hour"].tolist(), served["at_weekday"].tolist()
-    ([14, 24], [1, 7])
+    Args:
+        column: The name of a `datetime64` column, which stays.
+        parts: One or more of `"hour"`, `"weekday"` (Monday is 0), `"day"` and `"month"`.
+        into: What the new names start with, in place of `column`.
+        shared: True adds each field's offset to its ids, for one embedding table. By default the
+            ids count from 0 in each field.
+        dtype: `"int64"`, or `"int32"`, which halves the size of a store.
+
+    Examples:
+        >>> from datetime import datetime
+        >>> from feedline.features import Pipeline
+        >>> step = TimeParts("at", ["hour", "weekday"])
+        >>> served = Pipeline([step])({"at": [datetime(2024, 3, 5, 14), None]})
+        >>> served["at_hour"].tolist(), served["at_weekday"].tolist()
+        ([14, 24], [1, 7])
     """
 
     parts: str | Sequence[str]

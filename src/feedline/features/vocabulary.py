@@ -39,19 +39,34 @@ _WORTH_THREADS = 50_000
 
 @dataclass(frozen=True, kw_only=True)
 class Vocabulary(IdStep):
-    """A step that replaces text or whole numbers in `column` by ids, with a vocabulary per field.
+    """A step that replaces text or whole numbers by ids, with a vocabulary for each field.
 
-    0 is padding, 1 missing and 2 unknown. The values seen at least `min_count` times follow, by
-    falling count with ties by value, until the field has `max_size` ids, those three included.
-    `shared=True` adds each field's offset, for one embedding table. `dtype` is int64 or int32.
-    `into` names a new column for the ids. A list of columns is one field, whatever their shapes:
-    equal values get equal ids in all of them.
+    In each field 0 is padding, 1 missing and 2 unknown (out of vocabulary). The values follow by
+    falling count, with ties by value, and text by its UTF-8 bytes. Each entry of a ragged column
+    counts, so an event in ten histories counts ten times.
 
-    >>> import feedline as fl
-    >>> from feedline.features import Pipeline
-    >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
-    >>> Pipeline([Vocabulary("site")]).fit(train)({"site": ["a", "b", "", "z"]})["site"].tolist()
-    [4, 3, 1, 2]
+    NaN, empty text and -1 are missing, and 7 and 7.0 are one value. A real too large to tell whole
+    numbers apart (past 2**24 as float32, 2**53 as float64) is an error.
+
+    Args:
+        column: The name of a column of text or whole numbers. A list of names gives equal values
+            equal ids in all these columns, whatever their shapes. They hold all text or all
+            numbers, and each then has one field.
+        into: The name of a new column for the result. By default the result replaces `column`.
+        shared: True adds each field's offset to its ids, for one embedding table. By default the
+            ids count from 0 in each field.
+        dtype: `"int64"`, or `"int32"`, which halves the size of a store.
+        min_count: A value that the fit sees less often is unknown.
+        max_size: The most ids of a field, the three reserved ones included. Rarer values are
+            unknown.
+
+    Examples:
+        >>> import feedline as fl
+        >>> from feedline.features import Pipeline
+        >>> train = fl.Dataset.from_arrays({"site": ["b", "a", "b"]})
+        >>> pipeline = Pipeline([Vocabulary("site")]).fit(train)
+        >>> pipeline({"site": ["a", "b", "", "z"]})["site"].tolist()
+        [4, 3, 1, 2]
     """
 
     min_count: int = 1
