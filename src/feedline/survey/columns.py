@@ -69,7 +69,9 @@ class ColumnSummary:
     def lengths(self) -> Counted | None:
         """The lengths of ragged rows, or of texts in bytes."""
         unit = "bytes" if self.longest_row is None else "length"
-        return self._lengths and Counted(f"{self.name} ({unit})", self._lengths.frequencies()[0])
+        if self._lengths is None:
+            return None
+        return Counted(f"{self.name} ({unit})", self._lengths.frequencies()[0])
 
     @property
     def missing(self) -> int:

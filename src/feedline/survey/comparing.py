@@ -51,8 +51,8 @@ class Comparison:
         # Rows are compared by the columns that both sources have from their first rows on.
         self.row_columns = common = [name for name in data.schema if self._can_compare(name)]
         # As float32, 0.1 is another number than as float64.
-        dtypes = {name: (data.schema[name].dtype, other.schema[name].dtype) for name in common}
-        self._rounded = {name for name in common if dtypes[name] in [("f4", "f8"), ("f8", "f4")]}
+        dtypes = {name: {each.schema[name].dtype.name for each in (data, other)} for name in common}
+        self._rounded = {name for name in common if dtypes[name] == {"float32", "float64"}}
         rows = ValueCounter()
         for chunk in other.chunks():
             other.add(self._alike(chunk))

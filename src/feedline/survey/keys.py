@@ -42,7 +42,7 @@ def _entry_keys(column: Column, keyed: bool = False) -> Keys:
 def _nanoseconds(times: Array) -> Array:
     """Times of any unit as int64. Far ones wrap around, which does no harm to a key."""
     times = times.astype(np.promote_types(times.dtype, f"{times.dtype.kind}8[s]"), copy=False)
-    unit, step = np.datetime_data(times.dtype)
+    tick = np.ones(1, times.dtype.str.replace("M", "m")).astype("m8[ns]").view(np.int64)
     ticks = times.view(np.int64)
-    nanoseconds = ticks * max(np.timedelta64(step, unit) // np.timedelta64(1, "ns"), 1)
+    nanoseconds = ticks * np.maximum(tick, 1)
     return np.where(np.isnat(times), ticks, nanoseconds)

@@ -21,7 +21,7 @@ def spelled(values: Column) -> list[str]:
     if isinstance(values, pa.Array):
         return [f'"{printable(shortened(text, MOST_SHOWN_LETTERS))}"' for text in values.tolist()]
     if values.dtype.kind == "M":
-        return np.datetime_as_string(values, "auto").tolist()
+        return [str(time) for time in np.datetime_as_string(values, "auto")]
     return [str(value).removesuffix(".0") for value in plain_values(values)]
 
 
