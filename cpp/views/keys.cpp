@@ -1,7 +1,7 @@
 #include "views/keys.h"
 
 #include <algorithm>
-#include <functional>
+#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -9,12 +9,27 @@ namespace feedline {
 namespace {
 
 constexpr size_t kKeysAhead = 16;
+constexpr size_t kTextsAtOnce = 64;
 
 // One to one, so equal hashes mean equal keys.
 uint64_t scrambled(uint64_t key) {
   key = (key ^ key >> 32) * 0x9e3779b97f4a7c15;
   key = (key ^ key >> 29) * 0xbf58476d1ce4e5b9;
   return key ^ key >> 32;
+}
+
+uint64_t hash_of(std::string_view text) {
+  uint64_t hash = text.size(), word = 0;
+  if (text.size() < sizeof word) {
+    for (const uint8_t byte : text) hash = hash << 8 | byte;
+    return scrambled(hash);
+  }
+  // The last word overlaps the one before, so that no loop over bytes is left.
+  for (size_t at = 0; at < text.size(); at += sizeof word) {
+    std::memcpy(&word, text.data() + std::min(at, text.size() - sizeof word), sizeof word);
+    hash = scrambled(hash) ^ word;
+  }
+  return scrambled(hash);
 }
 
 constexpr auto kAlways = [](uint32_t) { return true; };
@@ -78,36 +93,58 @@ std::string_view TextColumn::at(size_t row) const {
   return {reinterpret_cast<const char*>(bytes.data()) + first, static_cast<size_t>(end - first)};
 }
 
+std::string_view TextKeys::key_of(uint32_t number) const {
+  return {bytes_.data() + ends_[number], ends_[number + 1] - ends_[number]};
+}
+
 size_t TextKeys::place(std::string_view key, uint64_t hash) const {
-  return slots_.place(hash, [&](uint32_t number) {
-    return key == std::string_view(&bytes_[ends_[number]], ends_[number + 1] - ends_[number]);
-  });
+  return slots_.place(hash, [&](uint32_t number) { return key == key_of(number); });
+}
+
+// A look-up waits for a slot, then for the key's bounds, then for its bytes. Each of these is
+// fetched for many keys at once, so that the waits overlap.
+template <class Report>
+void TextKeys::look_up(TextColumn keys, Report report) const {
+  const size_t rows = keys.offsets.size() - 1;
+  for (size_t first = 0; first < rows; first += kTextsAtOnce) {
+    const size_t count = std::min(kTextsAtOnce, rows - first);
+    uint64_t hashes[kTextsAtOnce];
+    uint32_t likely[kTextsAtOnce];
+    for (size_t i = 0; i < count; ++i) slots_.prefetch(hashes[i] = hash_of(keys.at(first + i)));
+    for (size_t i = 0; i < count; ++i) {
+      likely[i] = slots_.held(slots_.place(hashes[i], kAlways));
+      __builtin_prefetch(&ends_[likely[i]]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (likely[i]) __builtin_prefetch(key_of(likely[i] - 1).data());
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const std::string_view key = keys.at(first + i);
+      const bool right = likely[i] && key == key_of(likely[i] - 1);
+      report(first + i, hashes[i], right ? likely[i] : slots_.held(place(key, hashes[i])));
+    }
+  }
 }
 
 void TextKeys::add(TextColumn keys, std::span<uint32_t> numbers) {
   require_one_each(keys.offsets.size() - 1, numbers.size());
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const std::string_view key = keys.at(i);
-    const uint64_t hash = std::hash<std::string_view>()(key);
-    const size_t at = place(key, hash);
-    const uint32_t held = slots_.held(at);
-    numbers[i] = held ? held - 1 : count();
-    if (held) continue;
-    bytes_ += key;
+  look_up(keys, [&](size_t row, uint64_t hash, uint32_t held) {
+    numbers[row] = held ? held - 1 : count();
+    if (held) return;
+    const size_t at = place(keys.at(row), hash);
+    bytes_ += keys.at(row);
     ends_.push_back(bytes_.size());
     slots_.fill(at, {hash, count()});
-  }
+  });
 }
 
 size_t TextKeys::find(TextColumn keys, std::span<int64_t> numbers) const {
   require_one_each(keys.offsets.size() - 1, numbers.size());
   size_t absent = 0;
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const std::string_view key = keys.at(i);
-    const uint32_t held = slots_.held(place(key, std::hash<std::string_view>()(key)));
-    numbers[i] = int64_t{held} - 1;
+  look_up(keys, [&](size_t row, uint64_t, uint32_t held) {
+    numbers[row] = int64_t{held} - 1;
     absent += !held;
-  }
+  });
   return absent;
 }
 

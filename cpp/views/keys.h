@@ -67,7 +67,11 @@ class TextKeys {
   uint32_t count() const { return ends_.size() - 1; }
 
  private:
+  std::string_view key_of(uint32_t number) const;
   size_t place(std::string_view key, uint64_t hash) const;
+  // Calls `report(row, hash, held)` for each row in turn. `held` is as in a slot.
+  template <class Report>
+  void look_up(TextColumn keys, Report report) const;
 
   std::string bytes_;
   std::vector<size_t> ends_{0};

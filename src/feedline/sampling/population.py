@@ -28,9 +28,9 @@ from feedline.sampling.positives import Positives
 from feedline.tables.base import Table
 from feedline.tables.events import ALL_ENTER
 from feedline.tables.gather import bytes_text
-from feedline.tables.keys import WHOLE, GroupNumbers, KeyNumbers, reserved_ids
+from feedline.tables.keys import WHOLE, GroupNumbers, KeyNumbers, first_rows, reserved_ids
 from feedline.tables.pieces import slices_of
-from feedline.tables.spilling import Arrays, made_once, spills
+from feedline.tables.spilling import Arrays, made_once
 
 WEIGHT_BITS = 56
 
@@ -122,7 +122,8 @@ class KeyCounter:
         known, numbers = len(self.numbers), np.empty(len(columns[0]), np.uint32)
         self.numbers.add(columns, numbers)
         if len(self.numbers) > known:
-            firsts = np.maximum.accumulate(numbers).searchsorted(range(known, len(self.numbers)))
+            new = np.flatnonzero(numbers >= known)
+            firsts = new[first_rows(numbers[new] - np.uint32(known))]
             for examples, keys in zip(self._examples, columns, strict=True):
                 examples.append(take_column(keys, firsts))
         if len(self.numbers) > len(self._counts):
@@ -165,15 +166,20 @@ def _count_and_list(log: Table, name: str, by: Sequence[str], power: float) -> A
     if not len(ids):
         raise ValueError(f'the log has no values of "{name}" to draw negatives from')
     order, offsets = np.argsort(ids), offsets_from(sizes)
-    ranks, cursors, seen = np.argsort(order), offsets.copy(), allocate(int(offsets[-1]), np.uint32)
+    ranks, cursors, seen = (
+        np.empty_like(order),
+        offsets.copy(),
+        allocate(int(offsets[-1]), np.uint32),
+    )
+    ranks[order] = np.arange(len(order))
     for piece, drawn in _entries(log, name, by) if by else ():
         groups = piece.for_users(users.numbers.find(piece.users, schema))[drawn]
         own = ranks[values.numbers.find([piece.ids[drawn]], {name: WHOLE})]
         native.place_seen(groups, own, cursors, seen)
     native.sort_seen(offsets, seen)
+    if seen.flags.owndata:  # This frees the room of repeats without a copy.
+        seen.resize(offsets[-1], refcheck=False)
     seen = seen[: offsets[-1]]
-    if offsets[-1] < 0.75 * cursors[-1] and not spills(log):
-        seen = seen.copy()  # The rest is freed.
     edges = offsets_from(_weights(counts[order], power))
     free_before = allocate(len(seen) if edges[-1] > len(ids) else 0, np.int64)
     if len(free_before):

@@ -66,8 +66,10 @@ def _text_key(table: Table, name: str) -> SortKey:
 
     numbers, count = value_numbers(table, [name], "sort_by")
     texts = table.single(table.take(first_rows(numbers), [name])[name], name, "sort_by")
-    ranks = pc.rank(texts).to_numpy() - np.uint64(1)
-    return SortKey(max(count - 1, 0).bit_length(), lambda rows: ranks[numbers[rows]])
+    ranks = (pc.rank(texts).to_numpy() - np.uint64(1)).astype(numbers.dtype)
+    for rows in slices_of(range(len(numbers))):
+        numbers[rows] = ranks.take(numbers[rows])
+    return numbered_key(numbers, count)
 
 
 def sorted_rows(rows: int, keys: Sequence[SortKey], *, threaded: bool = True) -> Int64Array:
