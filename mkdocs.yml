@@ -61,6 +61,7 @@ nav:
           - clicks.md
           - prepare.md
           - features.md
+          - prepare.md
           - point-in-time.md
           - daily-training.md
       - Recommenders:

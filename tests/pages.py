@@ -10,8 +10,8 @@ ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The README speaks of the reader's own files.
 YOUR_FILES = {
-    "clicks.libsvm": "1 3:0.5 7:1\n0 2:1\n" * 20,
-    "ranking.txt": "2 qid:1 1:0.5\n" * 3,
+    "events.csv": "user,item,time,click\n"
+    + "".join(f"{n % 9},{n % 5},2024-0{1 + n // 10}-15T12:00,{n % 2}\n" for n in range(70)),
     "video_games.txt": "".join(f"{row // 6} {row % 20}\n" for row in range(60)),
 }
 
