@@ -61,7 +61,6 @@ nav:
           - clicks.md
           - prepare.md
           - features.md
-          - prepare.md
           - point-in-time.md
           - daily-training.md
       - Recommenders:
