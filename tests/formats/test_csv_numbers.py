@@ -104,6 +104,29 @@ def test_marks_before_three_digits_are_refused_beside_semicolons(mark):
     assert read(f"a;x\n2{mark}5;1{mark}250\n")["x"].tolist() == [1.25]
 
 
+@pytest.mark.parametrize("first", ["8.416.729", "1,234.5", "$5", "3 €", "555 22", "8|2"])
+def test_a_first_record_with_marked_numbers_is_no_header(first):
+    text = f"{first}\tunknown\n7\t3\n12\t4\n"
+    with pytest.raises(fl.FormatError, match=r":1: expected a header.*names="):
+        read(text)
+    assert len(read(text, fl.Csv(names=["a", "b"], types={"a": "text"}))) == 3
+
+
+def test_a_word_that_recurs_among_numbers_shows_no_header():
+    with pytest.raises(fl.FormatError, match=r":1: expected a header.*names="):
+        read("2024-01-11;unknown\n2024-01-21;1.5\n2024-01-19;unknown\n2024-01-23;2.5\n")
+
+
+def test_one_name_above_lists_is_not_offered_as_columns():
+    lists, texts = by_each_advice("items\n97\n621 871\n418 247 22\n")
+    assert (lists["items"][1], texts["items"][1]) == ([621, 871], "621 871")
+
+
+def test_entries_of_a_list_are_not_offered_as_lists():
+    assert as_dict(read("1\t2|3\t4|5\n", fl.Csv(names=["a", "*b"])))["b"] == [["2|3", "4|5"]]
+    assert as_dict(read("a\tb\n1\t2|3 4|5\n", fl.Csv(lists={"b": " "})))["b"] == [["2|3", "4|5"]]
+
+
 def test_one_call_reads_all_columns_of_lists():
     text = "288 196;3737 19450;1\n281 463 558;3647 4342 6855;0\n"
     lists, texts = by_each_advice(text, fl.Csv(names=["a", "b", "c"]))

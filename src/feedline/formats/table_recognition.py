@@ -96,7 +96,8 @@ def _check_one_column(layout: Layout, path: str) -> None:
             is_table = len(widths) > 1 and len(set(widths)) == 1
         if is_table:
             calls = f"{csv_call(lists={name: other})} for a column of lists"
-            if len(names) in map(len, rows) or (other != " " and len(names) == 1):
+            named = len(names) > 1 and len(names) in map(len, rows)
+            if named or (other != " " and len(names) == 1):
                 calls = f"{csv_call(delimiter=other)} if these are columns, or {calls}"
             reason = f"found one column, whose cells have several parts. Pass {calls}"
             text = f"{csv_call(types={name: 'text'})} for a column of text"

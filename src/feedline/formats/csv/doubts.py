@@ -20,10 +20,17 @@ class Doubts:
     """The kinds of cells in each column, and where each kind first stands.
 
     The user has chosen the types of the columns in `chosen`, and perhaps the mark of `thousands`.
-    `call` spells the user's call with further options.
+    Those in `ragged` are lists already. `call` spells the user's call with further options.
     """
 
-    def __init__(self, chosen: Collection[str], thousands: str, call: Callable[..., str]) -> None:
+    def __init__(
+        self,
+        chosen: Collection[str],
+        ragged: Collection[str | None],
+        thousands: str,
+        call: Callable[..., str],
+    ) -> None:
+        self._ragged = ragged
         self._chosen, self._thousands, self._call = chosen, thousands, call
         self._kinds: dict[str, int] = defaultdict(int)
         self._firsts: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
@@ -71,7 +78,12 @@ class Doubts:
         """Raises if columns are text only because of how their numbers are spelled."""
         doubtful = {}
         for name, tally in tallies.items():
-            readings = [r for r in readings_of(tally) if not (r.thousands and self._thousands)]
+            readings = [
+                reading
+                for reading in readings_of(tally)
+                if not (reading.thousands and self._thousands)
+                if not (reading.between and name in self._ragged)
+            ]
             if readings and self._places(name, Kind.text):
                 doubtful[name] = readings
         if not doubtful:

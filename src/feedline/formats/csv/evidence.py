@@ -16,6 +16,7 @@ _OTHER_NUMBER = re.compile(
     r"[-+]?(inf|infinity|\d{1,3}([,.' ]\d{3})+([.,]\d+)?|[$€£¥₹]\s?\d[\d,.]*|\d[\d,.]*\s?[$€£¥₹])",
     re.I,
 )
+_MARKED_NUMBER = re.compile(r"[-+$€£¥₹\s]*+\d++(?:[.,'|;^\s]++\d++)*+\s?[$€£¥₹]?")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _DIGITS = re.compile(r"\d+")
 _TOKEN = re.compile(r"(?=.*\d)[0-9a-f]{6,}|(?=.*\d)[0-9A-F]{6,}|[0-9a-f-]{36}")
@@ -48,18 +49,26 @@ def is_codes(text: str) -> bool:
 
 
 def words_over_values(cells: Sequence[str], below: Sequence[Row]) -> int:
-    """Counts, up to two, the words in a row that stand above a column of numbers or dates."""
+    """Counts, up to two, the words in a row that stand above a column of numbers or dates.
+
+    A word that recurs in its column, as "unknown" may, does not count unless its whole row does.
+    """
+    names = without_padding(cells)
+    others = [row for row in below[:20] if row.cells[: len(names)] != names]
     found = (
         cell
-        for cell, column in _columns(cells, below[:20])
-        if is_word(cell) and is_value(column[0]) and mostly(map(is_value, column))
+        for cell, column in _columns(cells, others)
+        if is_word(cell)
+        and cell not in column
+        and is_value(column[0])
+        and mostly(map(is_value, column))
     )
     return len(list(islice(found, 2)))
 
 
 def numbers_are_names(cells: Sequence[str], below: Sequence[Row]) -> bool:
     """True if a row has no numbers, or only such as name columns: years, or running numbers."""
-    numbers = [cell for cell in cells if is_number(cell)]
+    numbers = [cell for cell in cells if is_number(cell) or _is_marked_number(cell)]
     if not numbers:
         return True
     under = (x for cell, column in _columns(cells, below) if is_number(cell) for x in column)
@@ -70,7 +79,7 @@ def numbers_are_names(cells: Sequence[str], below: Sequence[Row]) -> bool:
     if running and not cells[0]:  # as pandas writes columns without names
         return all(row.cells[0] for row in below)
     words = words_over_values(cells, below)
-    if is_number(cells[0]):
+    if cells[0] in numbers:
         return words > 0 and running and len(numbers) > 2 and numbers[0] == "0"
     few = 2 * len(numbers) <= len(without_padding(cells))
     return words > 0 and (running or few or (words > 1 and all(map(str.isdecimal, numbers))))
@@ -97,6 +106,11 @@ def is_like_its_columns(cells: Sequence[str], below: Sequence[Row]) -> bool:
 def mostly(signs: Iterable[bool]) -> bool:
     votes = list(signs)
     return 2 * sum(votes) > len(votes)
+
+
+def _is_marked_number(cell: str) -> bool:
+    """True for a number with groups of digits or a currency, and for a list of numbers."""
+    return bool(_MARKED_NUMBER.fullmatch(cell)) and not _DATE.fullmatch(cell)
 
 
 def _columns(cells: Sequence[str], below: Sequence[Row]) -> Iterator[tuple[str, list[str]]]:

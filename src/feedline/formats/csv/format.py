@@ -177,7 +177,7 @@ class Csv(Delimited):
                 options.skip_errors,
                 frozenset(stored),
             )
-            doubts = Doubts(chosen, settings.thousands, self._call_with)
+            doubts = Doubts(chosen, {*lists, rest}, settings.thousands, self._call_with)
             yield from CsvScan(table, settings, options, types, doubts).pieces(after, files[0].name)
 
     def _call_with(self, **more: object) -> str:

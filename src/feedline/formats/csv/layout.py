@@ -148,7 +148,7 @@ class _Finder:
             len(row.cells) == self.width for row in rows[:place] if not self._is_prose(row)
         )
         if not over_header:  # a title must then be unlike even a damaged record
-            numbered = self._stated.numeric or all(is_number(row.cells[0]) for row in table[:5])
+            numbered = self._stated.numeric or all(is_value(row.cells[0]) for row in table[:5])
             return (
                 place if (numbered and (apart or self.width > 1)) or (apart and not padded) else 0
             )
@@ -218,8 +218,8 @@ class _Finder:
             if not is_like_its_columns(cells, further[place + 1 :]):
                 return
         calls = calls_without_header(records, delimiter, given)
-        if place == 1 and delimiter == "," and all(is_number(",".join(r.cells)) for r in records):
-            calls.append('fl.Csv(delimiter=";") for one column with decimal commas')
+        if place == 1 and delimiter == "," and all(is_value(",".join(r.cells)) for r in records):
+            calls.append('fl.Csv(delimiter=";") for one column of numbers with commas')
         names = list(filter(None, records[0].cells))
         regular = len({len(row.cells) for row in records}) == 1 and len(set(names)) == len(names)
         if regular and (not all(map(is_number, names)) or names[:2] == ["0", "1"]):
