@@ -29,7 +29,7 @@ markdown_extensions:
 
 plugins:
   - search:
-      separator: '[\s_.,:;=()\[\]"`/]+|--' # "history" finds `with_history`, and "k-core" is a word
+      separator: '[\s\-_.,:;=()\[\]"`/]+' # so that "history" finds `Dataset.with_history`
   - mkdocstrings:
       handlers:
         python:
@@ -38,7 +38,6 @@ plugins:
             docstring_style: google
             docstring_options:
               returns_multiple_items: false
-              returns_named_value: false
               warn_missing_types: false
               warn_unknown_params: false # a named tuple has no signature in the source
             docstring_section_style: list
@@ -58,13 +57,13 @@ nav:
   - Start: index.md
   - Guides:
       - Clicks:
-          - clicks.md
+          - From a log to an AUC: clicks.md
           - prepare.md
           - features.md
           - point-in-time.md
           - daily-training.md
       - Recommenders:
-          - recommenders.md
+          - From a log to batches: recommenders.md
           - evaluation.md
       - Ranking: ranking.md
       - Routing:

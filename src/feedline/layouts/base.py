@@ -91,6 +91,8 @@ def _is_column(value: object) -> bool:
 
 
 Layout: TypeAlias = Callable[[Columns], Any]
+"""A Layout is any function that makes one output of a batch from its `Columns`."""
+
 Outputs: TypeAlias = Mapping[str, str | Layout]
 
 
