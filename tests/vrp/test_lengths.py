@@ -105,6 +105,8 @@ def test_errors_name_row_and_reason(changed, routes, message):
         ({"capacity": [10, 20]}, "one number a row"),
         ({"capacity": "big"}, "capacity must be numbers"),
         ({"depot": [0, 0]}, "depot comes first"),
+        ({"points": [[0, 0], [1, 1], [1e200, 0], [2, 2]]}, "row 0: coordinates must be within"),
+        ({"metric": "EUC_2D_1", "points": np.divide(SMALL["points"], 50)}, "were scaled"),
         ({"metric": "MAN_2D"}, "must be one of"),
     ],
 )
@@ -135,7 +137,7 @@ def test_gap_trusts_no_label():
     assert vrp.gap(data, routes) == vrp.gap(bare, routes) == 24 / 18 - 1
     quarter = {"points": [np.divide(SMALL["points"], 4)]}
     for unsound, message in [
-        (data.with_columns(quarter), '"routes" are 4.5 long'),
+        (data.with_columns(quarter), '"routes" is 4.5 long'),
         (bare.with_columns(quarter), "from .* to 6 long"),
         (bare.with_columns(length=[-18.0]), "from 12.6 to 24"),
         (bare.with_columns(length=[np.nan]), r"vrp\.label"),

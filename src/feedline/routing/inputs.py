@@ -10,7 +10,7 @@ from feedline._native.graphs import neighbours
 from feedline._native.tsp import MOST_CITIES
 from feedline.columns.chunks import Chunk, Schema, chunk_rows, describe_schema
 from feedline.columns.column import Array, Column, Int64Array, Ragged, slice_column
-from feedline.formats.tsplib.distances import METRICS, check_metric, distance_matrix
+from feedline.formats.tsplib.distances import METRICS, TENTHS, check_metric, distance_matrix
 from feedline.layouts.numeric import as_batch, as_numbers, as_rows
 from feedline.routing.symmetry import is_one_triangle, symmetric_but_for_rounding
 from feedline.tables.base import Table
@@ -20,8 +20,8 @@ LARGEST = 1e300
 # Up to these, every sum of whole distances is exact in float64.
 LARGEST_WHOLE_COORDINATE, LARGEST_WHOLE_LENGTH = 1e11, 2**53
 MOST_GEO_CITIES = 5000
-# The distance between points that each of these metrics counts as 1.
-UNITS = {"EUC_2D": 1, "CEIL_2D": 1, "ATT": math.sqrt(10)}
+# The distance between points that is one step of each of these metrics.
+UNITS = {"EUC_2D": 1, "CEIL_2D": 1, "ATT": math.sqrt(10), TENTHS: 0.1}
 
 
 class Instances(NamedTuple):
@@ -172,11 +172,12 @@ def _check_rounding(points: Instances, where: str) -> None:
         return
     offsets, no_tour = np.array([0, count], np.int64), np.empty(0, np.int64)
     nearest = neighbours(places, offsets, no_tour, True, 1, count, True, False)[1].view(np.float64)
-    if 2 * np.count_nonzero(nearest < UNITS[metric] / 2) > count:
+    hidden = UNITS[metric] / (1 if metric == TENTHS else 2)  # tenths are cut, not rounded
+    if 2 * np.count_nonzero(nearest < hidden) > count:
         raise ValueError(
-            f"{where}the metric {metric} rounds distances to whole numbers, but most cities are "
-            f"nearer than {UNITS[metric] / 2:.2g} to another. If the points were scaled, leave the "
-            'column "metric" out with select, for plain Euclidean distances.'
+            f"{where}the metric {metric} rounds distances, but most cities are nearer than "
+            f'{hidden:.2g} to another. If the points were scaled, leave the column "metric" out '
+            "with select, for plain Euclidean distances."
         )
 
 

@@ -7,6 +7,7 @@ from feedline.columns.column import Array, Ragged
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_batch, as_rows
 from feedline.layouts.padding import Padded
+from feedline.routing.gaps import check_stated, gaps_of, holds_samples, is_between
 from feedline.routing.inputs import EXACT, EXPLICIT, UNITS, Instances, instances_of
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
@@ -16,8 +17,6 @@ from feedline.tsp.lengths import lengths_in
 from feedline.tsp.solver import refuse_vehicles
 
 UNLABELLED = " Leave such rows out with filter, or give them tours with tsp.label(data)."
-# A stored length may have been rounded to a few digits.
-ROUNDING = 1e-4
 
 
 def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> Array:
@@ -49,9 +48,7 @@ def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> 
     shifted = [Ragged(v.astype(np.int64) + 1 - base, offsets) for v, offsets in samples]
     advice = f" For cities from {1 - base}, pass base={1 - base}."
     lengths = lengths_in(table, shifted, "the tour", advice, base)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = np.where(lengths == labelled, 0, lengths / labelled - 1)
-    return gaps.reshape(table.rows, *sample_axes)
+    return gaps_of(lengths, labelled).reshape(table.rows, *sample_axes)
 
 
 def _labelled_lengths(table: Table) -> Array:
@@ -64,12 +61,7 @@ def _labelled_lengths(table: Table) -> Array:
         return lengths_in(table, [as_rows(table.column("tour"))], 'the "tour"', UNLABELLED)[:, 0]
     stated = np.asarray(table.single_values("length", "gap"), np.float64)
     measured = label_lengths(table) if "tour" in table.schema else np.full(table.rows, np.nan)
-    for row in np.flatnonzero(np.abs(stated - measured) > ROUNDING * measured)[:1]:
-        raise ValueError(
-            f'row {row} has the "length" {stated[row]:.8g}, but its "tour" is {measured[row]:.8g} '
-            'long. If the points have changed since, leave "length" out with select. If the '
-            'length is that of a better tour, leave "tour" out.'
-        )
+    check_stated(stated, measured, "tour")
     toured = ~np.isnan(measured)
     if not toured.all():
         _check_possible(table, stated, ~toured)
@@ -81,7 +73,7 @@ def _check_possible(table: Table, stated: Array, used: Array) -> None:
     for start, stop, instances in instances_of(table):
         least, most = _length_range(instances)
         own = stated[start:stop]
-        possible = (own >= least * (1 - ROUNDING)) & (own <= most * (1 + ROUNDING))
+        possible = is_between(own, least, most)
         for row in np.flatnonzero(used[start:stop] & ~possible)[:1]:
             raise ValueError(
                 f'row {start + row} has the "length" {own[row]:.8g}, but each of its tours is from '
@@ -105,7 +97,7 @@ def _length_range(instances: Instances) -> tuple[Array, Array]:
 
 def _samples(tours: object) -> tuple[list[Ragged], tuple[int, ...]]:
     """Each sample's tours of all rows, and the shape of the axes of samples."""
-    if isinstance(tours, list) and tours and all(map(_is_samples, tours)):
+    if isinstance(tours, list) and tours and all(map(holds_samples, tours)):
         # Rows may differ in their number of cities.
         if len({len(row) for row in tours}) > 1:
             raise WrongArgument("each row of tours must have the same number of samples")
@@ -120,9 +112,3 @@ def _samples(tours: object) -> tuple[list[Ragged], tuple[int, ...]]:
         raise WrongArgument("tours must have the shape [rows, cities] or [rows, samples, cities]")
     axes = batch.shape[1:-1]
     return [as_rows(batch[:, *sample]) for sample in np.ndindex(axes)], axes
-
-
-def _is_samples(row: object) -> bool:
-    if isinstance(row, list | tuple):
-        return bool(row) and np.iterable(row[0])
-    return getattr(row, "ndim", 0) >= 2

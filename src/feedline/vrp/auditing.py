@@ -7,6 +7,7 @@ import numpy as np
 from feedline.columns.column import join_columns, take_column
 from feedline.dataset import Dataset, table_of
 from feedline.routing.audits import LabelGaps
+from feedline.routing.gaps import gaps_of
 from feedline.routing.routes import plain_routes
 from feedline.vrp.gaps import labels_of
 from feedline.vrp.lengths import measure_rows
@@ -59,6 +60,5 @@ def audit(data: Dataset, *, effort: float = 1, threads: int | None = None) -> Ro
     best = np.where(kept, lengths, solved["length"])
     both = join_columns([solved["routes"], plain_routes(labels)])
     routes = take_column(both, np.arange(table.rows) + table.rows * kept)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = np.where(kept, 0, lengths / best - 1)
+    gaps = gaps_of(lengths, best)
     return RouteAudit(lengths, gaps, data.with_columns(routes=routes, length=best))

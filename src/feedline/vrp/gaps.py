@@ -5,14 +5,13 @@ import numpy as np
 from feedline.columns.column import Array, Ragged
 from feedline.formats.tsplib.distances import real_distances
 from feedline.layouts.numeric import as_rows
+from feedline.routing.gaps import check_stated, gaps_of, is_between
 from feedline.routing.inputs import EXACT, EXPLICIT
 from feedline.tables.base import Table
 from feedline.vrp.lengths import GivenRoutes, measure_rows
 from feedline.vrp.problems import Problems, Rows, as_table, problem_columns, problems_of
 
 UNLABELLED = " Leave such rows out with filter, or give them routes with vrp.label(data)."
-# A stored length may have been rounded to a few digits.
-ROUNDING = 1e-4
 
 
 def gap(data: Rows, routes: GivenRoutes) -> Array:
@@ -37,8 +36,7 @@ def gap(data: Rows, routes: GivenRoutes) -> Array:
     table = as_table(data)
     labelled, lengths = _labelled_lengths(table), measure_rows(table, routes, "the routes")
     labelled = labelled.reshape(lengths.shape[:1] + (1,) * (lengths.ndim - 1))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(lengths == labelled, 0, lengths / labelled - 1)[()]
+    return gaps_of(lengths, labelled)[()]
 
 
 def labels_of(table: Table) -> Ragged:
@@ -62,12 +60,7 @@ def _labelled_lengths(table: Table) -> Array:
         _check_possible(table, stated)
         return stated
     measured = measure_rows(table, labels_of(table), 'the "routes"', UNLABELLED)
-    for row in np.flatnonzero(np.abs(stated - measured) > ROUNDING * measured)[:1]:
-        raise ValueError(
-            f'row {row} has the "length" {stated[row]:.8g}, but its "routes" are '
-            f'{measured[row]:.8g} long. If the points have changed since, leave "length" out with '
-            'select. If the length is that of better routes, leave "routes" out.'
-        )
+    check_stated(stated, measured, "routes")
     return measured
 
 
@@ -76,7 +69,7 @@ def _check_possible(table: Table, stated: Array) -> None:
     for first_row, problems in problems_of(table):
         least, most = _length_range(problems)
         own = stated[first_row : first_row + problems.rows]
-        possible = (own >= least * (1 - ROUNDING)) & (own <= most * (1 + ROUNDING))
+        possible = is_between(own, least, most)
         for row in np.flatnonzero(~possible)[:1]:
             raise ValueError(
                 f'row {first_row + row} has the "length" {own[row]:.8g}, but its routes are from '

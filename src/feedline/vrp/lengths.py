@@ -12,6 +12,7 @@ from feedline._native import vrp as native
 from feedline.columns.column import Array, Int64Array, Ragged, join_columns, slice_column
 from feedline.layouts.numeric import as_batch, as_rows
 from feedline.layouts.padding import Padded
+from feedline.routing.gaps import holds_samples
 from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 from feedline.vrp.problems import Problems, Rows, as_table, problems_of
@@ -96,12 +97,11 @@ def measure_rows(table: Table, routes: object, refuse: str = "", advice: str = "
 
 def measure(problems: Problems, solutions: Ragged) -> Measured:
     """Measure int64 solutions, of which each instance in turn has the same number."""
-    (metric, places, offsets), *constraints = problems
+    (metric, places, offsets), demand, window, service, capacity, max_length = problems
     count = len(solutions.offsets) - 1
     lengths, verdicts = np.empty(count), np.empty((count, 2), np.int64)
-    flat = (column.reshape(-1) for column in constraints)
-    legs = native.Legs[metric]
-    native.measure(legs, places.ravel(), offsets, *flat, *solutions, lengths, verdicts.ravel())
+    instances = native.Legs[metric], places.ravel(), offsets, demand, window.ravel(), service
+    native.measure(*instances, capacity, max_length, *solutions, lengths, verdicts.ravel())
     return Measured(lengths, verdicts)
 
 
@@ -138,7 +138,7 @@ def broken_rule(problem: Problems, routes: Int64Array) -> str:
 
 def _solutions(routes: object) -> tuple[Ragged, tuple[int, ...]]:
     """All solutions as int64, one after another, and the shape that they stood in."""
-    if type(routes) in (list, tuple) and routes and _holds_solutions(routes[0]):
+    if isinstance(routes, list) and routes and holds_samples(routes[0]):
         # Each row may have its own number of steps.
         parts, shapes = zip(*map(_solutions, routes), strict=True)
         if len(set(shapes)) > 1:
@@ -146,16 +146,10 @@ def _solutions(routes: object) -> tuple[Ragged, tuple[int, ...]]:
         return join_columns(list(parts)), (len(parts), *shapes[0])
     batch = as_batch("routes", routes, "iu")
     if isinstance(batch, Ragged) and batch.values.ndim == 1:
-        shape = (len(batch.offsets) - 1,)
+        shape: tuple[int, ...] = (len(batch.offsets) - 1,)
     elif isinstance(batch, Ragged) or not batch.ndim:
         raise WrongArgument("routes must have the shape [rows, steps] or [rows, samples, steps]")
     else:
         shape = batch.shape[:-1]
         batch = as_rows(batch.reshape(math.prod(shape), batch.shape[-1]))
     return Ragged(np.ascontiguousarray(batch.values, np.int64), batch.offsets), shape
-
-
-def _holds_solutions(row: object) -> bool:
-    if isinstance(row, list | tuple):
-        return bool(row) and np.iterable(row[0])
-    return getattr(row, "ndim", 0) >= 2

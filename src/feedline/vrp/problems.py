@@ -20,14 +20,17 @@ from feedline.routing.inputs import (
     instance_columns,
     instances_in,
 )
+from feedline.runtime.errors import WrongArgument
 from feedline.tables.base import Table
 
 # A dataset, or the columns of a batch.
 Rows: TypeAlias = Dataset | Mapping[str, object]
 
 # The columns with an entry for each node, and the entry that stands for no constraint.
-BY_NODE = {"demand": 0.0, "window": (0.0, np.inf), "service": 0.0}
+BY_NODE = {"demand": np.array(0.0), "window": np.array([0, np.inf]), "service": np.array(0.0)}
 BY_ROW = ("capacity", "max_length")
+# Squares of distances must not overflow.
+LARGEST = 1e150
 _OF_A_BATCH = ("points", "distances", "depot", *BY_NODE, *BY_ROW, "routes", "length")
 _DEPOT_FIRST = 'The depot comes first in "points", "demand", "window" and "service".'
 
@@ -66,8 +69,13 @@ class Problems(NamedTuple):
 
 def as_table(data: Rows) -> Table:
     """The table of a dataset, or of the columns of a batch that describe its instances."""
-    if not isinstance(data, Mapping):
+    if isinstance(data, Dataset):
         return table_of(data)
+    if not isinstance(data, Mapping):
+        raise WrongArgument(
+            'data must be a Dataset, or a batch such as {"points": ..., "demand": ..., '
+            f'"capacity": ...}}, not {type(data).__name__}'
+        )
     columns = {name: as_batch(name, data[name]) for name in _OF_A_BATCH if name in data}
     metric = {"metric": data["metric"]} if "metric" in data else {}
     return table_of(Dataset.from_arrays(columns | metric))
@@ -101,8 +109,16 @@ def problems_in(chunk: Chunk, first_row: int) -> Iterator[tuple[int, Problems]]:
         rows, first = slice_chunk(chunk, start, stop), first_row + start
         if instances.metric == "ATT":  # which the kernel does not know
             instances = from_matrix(distance_matrix("ATT", instances.values), first)
-        by_node = (_by_node(name, rows, instances.offsets, first) for name in BY_NODE)
-        yield first, Problems(instances, *by_node, *(_by_row(name, rows, first) for name in BY_ROW))
+        _check_extent(instances, first)
+        columns = [_by_node(name, rows, instances.offsets, first) for name in BY_NODE]
+        yield first, Problems(instances, *columns, *(_by_row(name, rows, first) for name in BY_ROW))
+
+
+def _check_extent(instances: Instances, first_row: int) -> None:
+    metric, values, offsets = instances
+    if metric == EXACT and np.abs(values).max() > LARGEST:
+        row = np.searchsorted(offsets, np.abs(values).max(axis=1).argmax(), "right") - 1
+        raise ValueError(f"row {first_row + row}: coordinates must be within {LARGEST:g} of 0")
 
 
 def _by_node(name: str, chunk: Chunk, offsets: Int64Array, first_row: int) -> Array:
@@ -110,16 +126,16 @@ def _by_node(name: str, chunk: Chunk, offsets: Int64Array, first_row: int) -> Ar
     free, nodes = BY_NODE[name], np.diff(offsets)
     given = as_rows(as_batch(name, chunk[name])) if name in chunk else None
     if given is None or (name != "demand" and not given.values.size):
-        return np.empty((0, *np.shape(free)))
+        return np.empty((0, *free.shape))
     absent = (given.lengths == 0) & (name != "demand")
-    misshapen = given.values.shape[1:] != np.shape(free)
+    misshapen = given.values.shape[1:] != free.shape
     for row in np.flatnonzero(((given.lengths != nodes) | misshapen) & ~absent)[:1]:
-        wanted, found = [int(nodes[row]), *np.shape(free)], list(given.row(row).shape)
+        wanted, found = [int(nodes[row]), *free.shape], list(given.row(row).shape)
         raise ValueError(
             f'row {first_row + row}: "{name}" must have the shape {wanted}, not {found}. '
             + _DEPOT_FIRST
         )
-    values = np.full((offsets[-1], *np.shape(free)), free)
+    values = np.full((offsets[-1], *free.shape), free)
     values[np.repeat(~absent, nodes)] = given.values
     _check_entries(name, Ragged(values, offsets), first_row)
     return values

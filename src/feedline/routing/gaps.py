@@ -1,0 +1,35 @@
+"""What the gaps of tours and of routes share: a model's samples, and checks of a stated length."""
+
+import numpy as np
+
+from feedline.columns.column import Array
+
+# A stored length may have been rounded to a few digits.
+ROUNDING = 1e-4
+
+
+def gaps_of(lengths: Array, labelled: Array) -> Array:
+    """Each length over its label's, minus 1. Two lengths of 0 have no gap."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(lengths == labelled, 0, lengths / labelled - 1)
+
+
+def check_stated(stated: Array, measured: Array, label: str) -> None:
+    """Refuse a "length" that is not that of the column `label`. NaN passes."""
+    for row in np.flatnonzero(np.abs(stated - measured) > ROUNDING * measured)[:1]:
+        raise ValueError(
+            f'row {row} has the "length" {stated[row]:.8g}, but its "{label}" is '
+            f'{measured[row]:.8g} long. If the points have changed since, leave "length" out with '
+            f'select. If the length is that of a better solution, leave "{label}" out.'
+        )
+
+
+def is_between(stated: Array, least: Array, most: Array) -> Array:
+    return (stated >= least * (1 - ROUNDING)) & (stated <= most * (1 + ROUNDING))
+
+
+def holds_samples(row: object) -> bool:
+    """True if a row of a user's list is several solutions, and not one."""
+    if isinstance(row, list | tuple):
+        return bool(row) and np.iterable(row[0])
+    return getattr(row, "ndim", 0) >= 2
