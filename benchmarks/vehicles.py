@@ -16,6 +16,7 @@ import feedline as fl
 from benchmarks.harness import Row, race, timed
 from feedline import vrp
 from feedline.runtime.threads import thread_count
+from feedline.vrp.solver import ITERATIONS
 
 # The peer in NumPy is one of the tests' oracles.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -62,7 +63,7 @@ def bench_labels(files: Path) -> Iterator[Row]:
     """PyVRP has a running process for each core. X-n101-k25 needs FEEDLINE_TEST_DATA."""
     cores = thread_count(None)
     with ProcessPoolExecutor(cores, get_context("spawn")) as processes:
-        for customers, each in (20, 8), (100, 4):
+        for customers, each in (20, 8), (100, 3):
             data = vrp.instances(each * cores, customers, seed=0)
 
             def by_peer(iterations: int, data: fl.Dataset = data) -> list[float]:
@@ -72,7 +73,7 @@ def bench_labels(files: Path) -> Iterator[Row]:
 
             by_peer(1), vrp.label(data, effort=1e-3)  # imports
             ours, labelled = timed(partial(vrp.label, data))
-            theirs, lengths = timed(partial(by_peer, 5000))
+            theirs, lengths = timed(partial(by_peer, ITERATIONS))
             task, rates = (
                 f"label {customers} customers",
                 [60 * len(data) / t for t in (ours, theirs)],
