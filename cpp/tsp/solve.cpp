@@ -15,6 +15,7 @@ constexpr int kMostForCuts = 1000;
 // Up to here, a better first tour would take longer to find than it saves.
 constexpr int kMostForQuickProofs = 300;
 constexpr int kFewBranches = 30;
+constexpr double kCloseEnough = 1.005;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
 double neighbour_bound(const Distances& distance, const Tours& tours) {
@@ -108,8 +109,11 @@ Solution search_directed(const Distances& directed, double effort, Deadline& dea
   else
     tours.kick(n);  // a fair tour soon, should time be short
   if (open()) evolve(distance, tours, deadline, effort ? effort : 1);
-  if (open() && !effort && n <= kMostForCuts)
-    bound = std::max(bound, branch_and_cut(distance, tours, deadline));
+  // Members lack the edges between clusters that the root's linear program finds, so a full effort
+  // solves that too, unless the tour is known to be close.
+  const bool doubtful = effort >= 1 && tours.length() > kCloseEnough * bound;
+  if (open() && n <= kMostForCuts && (!effort || doubtful))
+    bound = std::max(bound, branch_and_cut(distance, tours, deadline, effort ? 0 : INT64_MAX));
 
   Solution found = conclude(distance, tours, bound);
   auto& tour = found.tour;

@@ -61,6 +61,15 @@ def test_the_way_back_and_a_search_with_effort_are_as_short(kind):
     assert searched.lower_bound <= optimum * (1 + 1e-15) and searched.length <= 1.005 * optimum
 
 
+def test_effort_finds_the_edges_between_groups_of_equal_cities():
+    """Each city's nearest are all in its own group, and the population alone is 0.9% off."""
+    rng = np.random.default_rng(1)
+    group = rng.integers(0, 53, 320)
+    matrix = rng.integers(1, 1000, (53, 53))[np.ix_(group, group)] * (group[:, None] != group)
+    found = tsp.solve(distances=matrix, effort=1)
+    assert found.length == length_of(matrix, found.tour) <= 1.005 * found.lower_bound
+
+
 @pytest.mark.parametrize("seconds", [1e-9, 0.003, 0.03])
 def test_past_the_limit_tour_and_bound_are_true(seconds):
     matrix = drawn("roads", np.random.default_rng(0), 90)
