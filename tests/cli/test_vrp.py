@@ -13,7 +13,8 @@ LINE = "depots 0 0 points 3 4 0 4 3 0 demands 5 5 6 capacity 10"
 
 
 def generating(out, *flags):
-    return "vrp", "generate", out, "--customers", 10, "--count", 60, *QUICK, "--json", *flags
+    sizes = "--customers", 10, "--count", 60
+    return "vrp", "generate", out, *sizes, "--seed", 0, *QUICK, "--json", *flags
 
 
 @pytest.mark.parametrize("name", ["store", "routes.txt", "routes.npz"])
@@ -40,9 +41,11 @@ def test_generate_goes_on_after_a_kill_and_does_nothing_twice(command, tmp_path,
         assert_same(found, wanted)
 
 
-def test_a_size_without_a_usual_capacity_names_the_flag(command, tmp_path):
-    code, _, errors = command("vrp", "generate", tmp_path / "a", "--customers", 7, "--count", 1)
-    assert code == 2 and "--capacity" in errors
+def test_generate_names_the_flags_that_have_no_default(command, tmp_path):
+    generate = "vrp", "generate", tmp_path / "a", "--customers", 7, "--count", 1
+    for flags, missing in ([], "--seed"), (["--seed", 0], "--capacity"):
+        code, _, errors = command(*generate, *flags)
+        assert code == 2 and missing in errors
 
 
 def test_solve_audit_and_plot(command, tmp_path):

@@ -195,7 +195,7 @@ def test_tours_are_those_of_one_machine(monkeypatch):
 
 
 def test_routes_are_those_of_one_machine(command, cluster, monkeypatch):
-    routes = ["vrp", "generate", "--customers", 10, "--count", 5, "--effort", 0.1]
+    routes = ["vrp", "generate", "--customers", 10, "--count", 5, "--seed", 0, "--effort", 0.1]
     assert command(*routes, "alone.txt")[0] == 0
     monkeypatch.setattr("feedline.vrp.solver._search", None)  # the workers have their own
     assert command(*routes, "ray.txt", "--ray", cluster.address)[0] == 0
