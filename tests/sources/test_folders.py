@@ -103,3 +103,34 @@ def test_an_append_gives_the_keys_that_the_store_has(folder, tmp_path):
 def test_a_file_outside_the_partitions_has_a_null_key(folder):
     data = fl.read(folder({"a": b"1 qid:1 5:1\n", "day=1/b": b"", "day=2/c": b"1 qid:2 5:1\n"}))
     assert np.array_equal(data["day"], [np.nan, 2], equal_nan=True)
+
+
+def test_a_key_fills_the_gaps_of_a_column_of_its_name(folder):
+    files = {
+        "day=1/k=a/0.jsonl": b'{"x": 1, "day": 7, "k": "z"}\n',
+        "day=2/k=b/0.jsonl": b'{"x": 2}\n',
+    }
+    data = fl.read(folder(files))
+    assert data["day"].tolist() == [7, 2] and data["k"].to_pylist() == ["z", "b"]
+
+
+def test_parts_of_different_widths_take_the_widest(folder, tmp_path):
+    def part(**columns):
+        pq.write_table(pa.table(columns), out := io.BytesIO())
+        return out.getvalue()
+
+    narrow = part(
+        id=np.int32([-1]), real=np.float32([0.5]), mixed=np.int32([2**24 + 1]), ids=[np.uint8([3])]
+    )
+    wide = part(id=[2**40], real=[0.1], mixed=np.float32([0.5]), ids=[np.int16([-4])])
+    top = folder({"0.parquet": narrow, "1.parquet": wide})
+    for data in fl.read(top), fl.convert(top, tmp_path / "store"):
+        assert data.to_arrow().to_pydict() == {
+            "id": [-1, 2**40],
+            "real": [0.5, 0.1],
+            "mixed": [2**24 + 1, 0.5],
+            "ids": [[3], [-4]],
+        }
+        assert data.schema["id"].dtype == np.int64 and data.schema["ids"].dtype == np.int16
+    with pytest.raises(fl.FormatError, match="uint64"):
+        fl.read(folder({"2.parquet": part(id=np.uint64([1]), real=[0.0], mixed=[0.0], ids=[[1]])}))

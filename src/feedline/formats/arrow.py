@@ -21,6 +21,7 @@ from feedline.columns.arrow import (
     to_arrow_array,
     to_record_batch,
 )
+from feedline.columns.casting import cast_chunk
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, meanings_of, schema_of
 from feedline.columns.column import Column, ColumnType, type_of
 from feedline.columns.structs import leaf_types, leaves
@@ -39,7 +40,7 @@ STREAM_MAGIC = b"\xff\xff\xff\xff"
 
 @dataclass(frozen=True, kw_only=True)
 class ArrowTypes(Format):
-    """A format whose columns come from Arrow. An integer column with any null becomes float64."""
+    """A format whose columns come from Arrow. Numbers take the widest type of any part."""
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
         def beside(own: Schema, other: Schema) -> Schema:
@@ -215,11 +216,17 @@ def _checked_leaves(
 
 
 def _wider(kind: ColumnType, other: ColumnType | None) -> ColumnType:
-    as_reals = replace(kind, dtype=np.dtype("float64"))
-    return as_reals if other == as_reals and kind.dtype.kind in "biu" else kind
+    """The type that holds the numbers of both. Booleans are float64 where they have nulls."""
+    if other is None:
+        return kind
+    kinds = {kind.dtype.kind, other.dtype.kind}
+    if not (kinds <= set("iuf") or ("b" in kinds and other.dtype == np.float64)):
+        return kind
+    both = np.promote_types(kind.dtype, other.dtype)
+    return replace(kind, dtype=both) if both.kind in kinds else kind
 
 
 def _widened(name: str, column: Column, kind: ColumnType) -> Column:
-    if type_of(column) == kind:
-        return column
-    return from_arrow_array(name, to_arrow_array(column), nullable=True)
+    if kind.dtype == np.float64 and type_of(column).dtype.kind in "biu":
+        return from_arrow_array(name, to_arrow_array(column), nullable=True)  # exactly, or not
+    return cast_chunk({name: column}, {name: kind})[name]

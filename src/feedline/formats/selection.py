@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import chain, tee
 
 import numpy as np
+import pyarrow as pa
 
 from feedline.columns.chunks import Schema, chunk_rows, empty_chunk, schema_of
-from feedline.columns.column import ColumnType, take_column
+from feedline.columns.column import Column, ColumnType, take_column, text_bytes, type_of
 from feedline.formats.base import Format, Piece, ScanOptions
 from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.sources.blocks import HEAD_BYTES
@@ -83,10 +84,22 @@ def may_lack(format: Format, schema: Schema, found: Schema) -> bool:
 
 
 def _with_keys(piece: Piece, options: ScanOptions) -> Piece:
-    """The piece with a column for each partition key, unless it has one of that name."""
-    keys = {n: k for n, k in options.partitions.get(piece.path, {}).items() if n not in piece.chunk}
-    first = np.zeros(chunk_rows(piece.chunk) if keys else 0, np.int64)
-    return piece._replace(chunk=piece.chunk | {n: take_column(k, first) for n, k in keys.items()})
+    """The piece with a column for each partition key. Of a column that it has, gaps are filled."""
+    chunk = dict(piece.chunk)
+    for name, key in options.partitions.get(piece.path, {}).items():
+        keys = take_column(key, np.zeros(chunk_rows(piece.chunk), np.int64))
+        chunk[name] = _filled(chunk[name], keys) if name in chunk else keys
+    return piece._replace(chunk=chunk)
+
+
+def _filled(own: Column, keys: Column) -> Column:
+    if isinstance(own, pa.Array) and (gaps := text_bytes(own).lengths == 0).any():
+        import pyarrow.compute as pc
+
+        return pc.if_else(gaps, pc.cast(keys, own.type), own)
+    if isinstance(own, np.ndarray) and own.dtype.kind == "f" and type_of(keys).dtype.kind == "i":
+        return np.where(np.isnan(own), keys.astype(own.dtype), own) if own.ndim == 1 else own
+    return own
 
 
 def _with_just(piece: Piece, format: Format, options: ScanOptions, known: Schema) -> Piece:
