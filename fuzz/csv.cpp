@@ -15,6 +15,7 @@ ColumnPlan plan_from(uint8_t bits, size_t place, bool rest) {
   const bool narrow = bits & 8;
   if (bits & 16) plan.list = bits & 32 ? "|" : "1";
   if (rest) plan.list.clear(), plan.width = bits >> 4 & 3;
+  if (narrow && plan.reading == Reading::kHex && bits & 64) plan.reading = Reading::kTruths;
   plan.least = narrow ? 0 : INT64_MIN;
   plan.most = narrow ? 255 : plan.reading == Reading::kFloat64 ? 0 : INT64_MAX;
   plan.exact = bits & 64;

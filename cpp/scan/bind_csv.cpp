@@ -94,7 +94,8 @@ void bind_csv(nb::module_& m) {
       .value("float32", Reading::kFloat32)
       .value("float64", Reading::kFloat64)
       .value("times", Reading::kTimes)
-      .value("fine_times", Reading::kFineTimes);
+      .value("fine_times", Reading::kFineTimes)
+      .value("truths", Reading::kTruths);
   nb::enum_<Misfit>(m, "Misfit")
       .value("no_value", Misfit::kNoValue)
       .value("out_of_range", Misfit::kOutOfRange)

@@ -185,6 +185,8 @@ void CsvColumn::read(size_t count, auto cell_at, auto row_at) {
       return reals(extend<float>(values, count), 0x1p24f);
     case Reading::kFloat64:
       return reals(extend<double>(values, count), plan.most ? plan.most : 0x1p53);
+    case Reading::kTruths:
+      return each(extend<uint64_t>(values, count), [&](auto... at) { return truth(at...); });
     case Reading::kHex:
       return each(extend<uint64_t>(values, count), [&](auto... at) { return token(at...); });
     case Reading::kTimes:
@@ -316,6 +318,13 @@ double CsvColumn::any_real(std::string_view cell, size_t row) {
     bad_cells.push_back({row, Misfit::kPoint, cell});
   }
   return real;
+}
+
+uint64_t CsvColumn::truth(std::string_view cell, size_t row) {
+  const auto spells = [word = trimmed(cell)](std::string_view lower) {
+    return std::ranges::equal(word, lower, {}, [](char letter) { return letter | 0x20; });
+  };
+  return spells("true") || (!spells("false") && any_integer(cell, row));
 }
 
 uint64_t CsvColumn::token(std::string_view cell, size_t row) {

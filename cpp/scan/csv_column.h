@@ -13,9 +13,19 @@
 
 namespace feedline {
 
-// Integers, hex tokens and times take 8 bytes each. kGapped is integers and gaps as float64.
-// kTimes are microseconds, and kFineTimes nanoseconds.
-enum class Reading { kText, kIntegers, kHex, kGapped, kFloat32, kFloat64, kTimes, kFineTimes };
+// Integers, truths, hex tokens and times take 8 bytes each. kGapped is integers and gaps as
+// float64. kTimes are microseconds, and kFineTimes nanoseconds.
+enum class Reading {
+  kText,
+  kIntegers,
+  kHex,
+  kGapped,
+  kFloat32,
+  kFloat64,
+  kTimes,
+  kFineTimes,
+  kTruths
+};
 
 struct ColumnPlan {
   size_t place = 0;  // among the cells of a record
@@ -81,6 +91,7 @@ class CsvColumn {
   void add_rest(std::span<const std::string_view> cells, size_t row);
   void add_text(std::string_view cell, size_t row);
   uint64_t any_integer(std::string_view cell, size_t row);
+  uint64_t truth(std::string_view cell, size_t row);
   uint64_t token(std::string_view cell, size_t row);
   double any_real(std::string_view cell, size_t row);
   int64_t time(std::string_view cell, size_t row);

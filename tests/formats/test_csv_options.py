@@ -336,3 +336,15 @@ def test_a_few_hex_tokens_of_which_one_is_digits_are_text():
 def test_wrong_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         fl.Csv(**options)
+
+
+def test_truth_values_in_any_letter_case(any_block_size, tmp_path):
+    text = "n,clicked\n1,True\n2,FALSE\n3, true\n4,0\n5,1\n"
+    clicked = read(text, types={"clicked": bool})["clicked"]
+    assert clicked.dtype == bool and clicked.tolist() == [True, False, True, False, True]
+    for cell in ("2", "", "truer"):
+        with pytest.raises(fl.FormatError, match=r"7.*is not true, false, 1 or 0"):
+            read(f"{text}6,{cell}\n", types={"clicked": "bool"})
+    (tmp_path / "log.csv").write_text(text)
+    fl.Dataset.from_arrays({"n": [0], "clicked": [False]}).save(tmp_path / "store")
+    assert fl.convert(tmp_path / "log.csv", tmp_path / "store", append=True)["clicked"].sum() == 3

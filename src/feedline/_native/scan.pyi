@@ -132,6 +132,8 @@ class Reading(enum.Enum):
 
     fine_times = 7
 
+    truths = 8
+
 class Misfit(enum.Enum):
     no_value = 0
 

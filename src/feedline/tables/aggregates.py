@@ -83,7 +83,8 @@ def _checked_statistics(events: Table, statistics: object) -> dict[str, tuple[st
         if (kind := events.schema[name]).dtype.kind not in "biuf":
             raise ValueError(
                 f'with_aggregates needs numbers or booleans, but "{printable(name)}" is {kind!r}. '
-                "Add a column of numbers with with_columns."
+                f'Read true and false with fl.Csv(types={{"{printable(name)}": "bool"}}), or add a '
+                "column of numbers with with_columns."
             )
     return {
         name: tuple(dict.fromkeys(one_of("a statistic", s, STATISTICS) for s in _listed(given)))

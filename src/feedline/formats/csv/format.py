@@ -44,8 +44,8 @@ class Csv(Delimited):
         delimiter: The text between two cells.
         quoted: False if quotes are ordinary characters. True if they enclose cells, in a file that
             has whole records both ways.
-        types: For some columns, "text" or a NumPy type of numbers. A cell that does not fit is a
-            bad line.
+        types: For some columns, "text", a NumPy type of numbers, or "bool" for `true` and `false`
+            in any letter case, 1 and 0. A cell that does not fit is a bad line.
         hex: The columns of tokens with up to 16 hex digits. They give `id_dtype`, and -1 for a gap.
         lists: For some columns, the text between a cell's entries. They give ragged columns.
         times: For some columns, the form of their times: "iso", with a T or a blank before the
@@ -228,11 +228,11 @@ def _type_name(column: str, given: object) -> str:
         if isinstance(given, pa.DataType):
             given = pa.array([], given).to_numpy(zero_copy_only=False).dtype
         dtype = np.dtype(cast("str", given))
-        if given is not None and dtype.kind in "iuf" and dtype.itemsize <= 8:
+        if given is not None and dtype.kind in "biuf" and dtype.itemsize <= 8:
             return dtype.name
     except (TypeError, ValueError, NotImplementedError):
         pass
     raise WrongArgument(
-        f'types must give "{column}" the type "text" or one of numbers, such as "int32" or '
-        f'"float64", not {given!r}'
+        f'types must give "{column}" the type "text", "bool" or one of numbers, such as "int32" '
+        f'or "float64", not {given!r}'
     )

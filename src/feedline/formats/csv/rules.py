@@ -18,16 +18,16 @@ _INTEGERS = Kind.negative | Kind.integer | Kind.unsigned | Kind.huge
 POINTS = Kind.point_real | Kind.point_group
 COMMAS = Kind.comma_real | Kind.comma_group
 _REALS = Kind.bare_real | POINTS | COMMAS | Kind.overflow
-_WHOLE = ("integers", "ids", "hex")
+_WHOLE = ("integers", "ids", "hex", "truths")
 _TIME, _FINE_TIME = TIME_TYPES = "datetime64[us]", "datetime64[ns]"
 
 
 class CellRule(NamedTuple):
     """How a column is read. Its fields are JSON values.
 
-    `cells` is "text", "integers", "hex", "gapped" (integers with empty cells), "reals", "commas"
-    (reals with decimal commas) or "times", which follow `pattern`. An `exact` rule takes no number
-    that its type would round. `width` is the entries of each row of a `*rest`.
+    `cells` is "text", "integers", "hex", "truths", "gapped" (integers with empty cells), "reals",
+    "commas" (reals with decimal commas) or "times", which follow `pattern`. An `exact` rule takes
+    no number that its type would round. `width` is the entries of each row of a `*rest`.
     "ids" are integers that are not negative. With `expected`, gaps and text are bad cells, and
     their error says that this was expected; "{}" in it stands for the column's name.
     """
@@ -43,8 +43,8 @@ class CellRule(NamedTuple):
     def of_type(cls, dtype: str) -> CellRule:
         if dtype.startswith("datetime64"):
             return cls("times", dtype, pattern="iso")
-        whole = "int" in dtype or dtype == "bool"
-        return cls("text" if dtype == "text" else "integers" if whole else "reals", dtype)
+        numbers = "integers" if "int" in dtype else "reals"
+        return cls({"text": "text", "bool": "truths"}.get(dtype, numbers), dtype)
 
     @classmethod
     def of_times(cls, pattern: str) -> CellRule:
@@ -108,8 +108,9 @@ class CellRule(NamedTuple):
             found = f"expected {self.expected.format(shown(name))}, "
             found += f"found {shown(cell)}" if cell.strip() else "but that cell is empty"
             advice = 'format="csv" reads gaps, text, and decimal commas beside any separator.'
-        elif misfit == Misfit.no_value:
+        elif misfit == Misfit.no_value or self.cells == "truths":
             expected = {
+                "truths": "true, false, 1 or 0",
                 "integers": "an integer",
                 "hex": "a token of at most 16 hex digits",
                 "times": f"a time of the form {shown(self.pattern)}",
