@@ -74,7 +74,7 @@ class Report:
             except subprocess.TimeoutExpired:
                 outcome = "stopped at its time limit"
             finally:
-                with suppress(ProcessLookupError):  # Its compilers and workers end with it.
+                with suppress(ProcessLookupError):  # Its workers end with it.
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
             printed.seek(0)
