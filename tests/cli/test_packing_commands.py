@@ -58,11 +58,12 @@ def test_plot_writes_a_picture_and_keeps_one_that_is_there(run):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("generate made --items many --count 1", 2, "--items must be a number or a range"),
-        ("generate made --items 201 --count 1", 2, "from 1 to 200"),
-        ("generate made --items 5 --count -1", 2, "count must be"),
-        ("generate - --items 5 --count 1", 2, "pass --to FORMAT"),
-        ("generate orders.csv --items 5 --count 1 --to orders", 1, "--overwrite"),
+        ("generate made --seed 0 --items many --count 1", 2, "--items must be a number or a range"),
+        ("generate made --seed 0 --items 201 --count 1", 2, "from 1 to 200"),
+        ("generate made --seed 0 --items 5 --count -1", 2, "count must be"),
+        ("generate made --items 5 --count 1", 2, "--seed"),
+        ("generate - --seed 0 --items 5 --count 1", 2, "pass --to FORMAT"),
+        ("generate orders.csv --seed 0 --items 5 --count 1 --to orders", 1, "--overwrite"),
         ("solve orders.csv --sequence best", 2, '"surface", "least_waste"'),
         ("solve orders.csv --items 3", 1, "orders.csv:3"),
         ("plot orders.csv packed.png --row 2", 2, "--row must be a whole number from 0 to 1"),

@@ -211,7 +211,9 @@ def test_plot_refuses_what_it_cannot_draw(command, labels, tmp_path):
 
 
 def test_a_name_that_promises_another_file_is_not_made_a_store(command, tmp_path):
-    code, _, error = command("tsp", "generate", "--cities", 5, "--count", 1, tmp_path / "x.parquet")
+    code, _, error = command(
+        "tsp", "generate", "--cities", 5, "--count", 1, "--seed", 0, tmp_path / "x.parquet"
+    )
     assert code == 2 and "--to store" in error
     assert not (tmp_path / "x.parquet").exists()
 

@@ -203,7 +203,7 @@ def test_routes_are_those_of_one_machine(command, cluster, monkeypatch):
 
 
 def test_the_commands(command, cluster, monkeypatch):
-    tours = ["tsp", "generate", "--cities", "5-9", "--count", 30]
+    tours = ["tsp", "generate", "--cities", "5-9", "--count", 30, "--seed", 0]
     assert command(*tours, "alone.txt")[0] == 0
     monkeypatch.setattr("feedline.tsp.solver.solve_chunk", None)  # the workers have their own
     assert command(*tours, "ray.txt", "--ray", cluster.address)[0] == 0

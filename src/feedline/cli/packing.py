@@ -42,7 +42,7 @@ def generate(
     dest: Annotated[str, typer.Argument(help="The store's folder or URL; with --to, a file or -.")],
     items: Annotated[str, typer.Option(help="Boxes in an order: 8, or a range such as 6-10.")],
     count: Annotated[int, typer.Option(help="The number of orders.")],
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="It fixes every order. A test set needs another.")],
     sequence: Rule = "surface",
     to: To = None,
     overwrite: Overwrite = False,

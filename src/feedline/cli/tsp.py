@@ -58,7 +58,7 @@ def generate(
     out: Destination,
     cities: Annotated[str, typer.Option(help="A number, or a range such as 5-20.")],
     count: Count,
-    seed: Seed = 0,
+    seed: Seed,
     split: Split = "train",
     distribution: Distribution = "uniform",
     to: To = None,

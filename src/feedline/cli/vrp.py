@@ -36,7 +36,7 @@ def generate(
     out: routing.Destination,
     customers: Annotated[str, typer.Option(help="A number, or a range such as 10-50.")],
     count: routing.Count,
-    seed: routing.Seed,  # With a default, a test file would be the start of the training file.
+    seed: routing.Seed,
     capacity: Annotated[
         int | None, typer.Option(help="Needed unless there are 10, 20, 50 or 100 customers.")
     ] = None,
