@@ -3,7 +3,10 @@
 import errno
 import os
 import pickle
+import threading
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from plain import as_dict
 
 import feedline as fl
 from feedline.features import Pipeline, Vocabulary
+from feedline.runtime.scratch import saved_arrays
 from feedline.tables import paged
 
 of = fl.Dataset.from_arrays
@@ -128,6 +132,22 @@ def test_a_further_start_maps_what_the_first_made(small_rows_spill, tmp_path, mo
     assert repr(as_dict(train)) == repr(as_dict(first[0]))
     assert train["user_count"].tobytes() not in pickle.dumps(again)
     assert len(pickle.dumps(again[1])) < 1000
+
+
+def test_of_ranks_that_start_together_one_builds(tmp_path):
+    together, made = threading.Barrier(3), []
+
+    def make():
+        made.append(time.sleep(0.1))  # so that the others find the lock taken
+        return {"rows": np.arange(5)}
+
+    def rank(_):
+        together.wait()
+        return saved_arrays(tmp_path / "entry", make)["rows"].tolist()
+
+    with ThreadPoolExecutor(3) as ranks:
+        assert list(ranks.map(rank, range(3))) == [[0, 1, 2, 3, 4]] * 3
+    assert len(made) == 1
 
 
 def test_an_entry_that_is_damaged_or_unfinished_is_made_again(small_rows_spill, tmp_path):

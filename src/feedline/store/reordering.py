@@ -5,7 +5,10 @@ import shutil
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
 
+import numpy as np
+
 from feedline.columns.chunks import Schema, empty_chunk, meanings_of, out_of_order
+from feedline.columns.column import Int64Array
 from feedline.formats.base import Bookmark, Piece
 from feedline.store.cache import cached_store, entry_path
 from feedline.store.location import Folder, LocalFolder
@@ -14,6 +17,12 @@ from feedline.store.origin import Origin
 from feedline.store.source import RowSource
 from feedline.store.transaction import SHUFFLING
 from feedline.store.writer import StoreWriter
+
+# The system maps up to 2 MB around a page with it, so a release reaches so far to both sides.
+NEIGHBOUR_ROWS = 1 << 19
+
+# For each run, a first row and an end.
+Bounds = tuple[Int64Array, Int64Array]
 
 
 class Reordered(RowSource):
@@ -73,3 +82,11 @@ def rows_within(store: Store, size: int) -> int:
     """
     stored = sum(s.bytes - s.head_bytes - s.tail_bytes for s in store.manifest.shards)
     return 1 << max(store.rows * size // max(stored, 1), 1).bit_length() - 1
+
+
+def release_around(store: Store, read: Bounds, runs: Bounds) -> None:
+    """Take the rows that were `read` of each of `runs` out of resident memory."""
+    starts = np.maximum(read[0] - NEIGHBOUR_ROWS, runs[0])
+    stops = np.minimum(read[1] + NEIGHBOUR_ROWS, runs[1])
+    for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+        store.release(start, stop)

@@ -26,7 +26,7 @@ from feedline.store.cache import cached_store
 from feedline.store.location import Folder
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
-from feedline.store.reordering import Reordered, rows_within
+from feedline.store.reordering import Reordered, release_around, rows_within
 from feedline.store.source import RowSource
 
 RUN_BYTES = 64 << 20
@@ -34,8 +34,6 @@ RUN_BYTES = 64 << 20
 GROUP_RUNS = 256
 # Pages that have been read leave resident memory after so many bytes.
 RELEASED_BYTES = 32 << 20
-# The system maps up to 2 MB around a page with it, so a release reaches so far to both sides.
-NEIGHBOUR_ROWS = 1 << 19
 DRAWS_A_STEP = 1 << 20
 SHUFFLE_STREAM = int.from_bytes(b"on disk")
 
@@ -145,10 +143,7 @@ def _riffle(
         if reached == rows.stop:
             runs.release(rows.start, rows.stop)
         elif resident >= RELEASED_BYTES:
-            starts = np.maximum(released - NEIGHBOUR_ROWS, run_starts)
-            stops = np.minimum(next_rows + NEIGHBOUR_ROWS, run_ends)
-            for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-                runs.release(start, stop)
+            release_around(runs, (released, next_rows), (run_starts, run_ends))
             drop_freed_pages()
             released, resident = next_rows.copy(), 0
         yield Piece(chunk, "", (), reached)

@@ -26,7 +26,7 @@ from feedline.store.cache import cached_store
 from feedline.store.location import Folder
 from feedline.store.opening import Store
 from feedline.store.origin import Origin
-from feedline.store.reordering import Reordered, rows_within
+from feedline.store.reordering import Reordered, release_around, rows_within
 from feedline.store.source import RowSource
 from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
@@ -136,10 +136,11 @@ class _Merge:
     ) -> None:
         self._runs, self._rows, self._names = runs, rows, names
         self._starts = np.arange(rows.start, rows.stop, run_rows)
-        count = len(self._starts)
+        self._ends, count = np.minimum(self._starts + run_rows, rows.stop), len(self._starts)
         # As a power of two, a block's length divides a run's.
         block = 1 << max(step_rows // (BLOCKS_A_RUN * count), 1).bit_length() - 1
         firsts = _in_order(runs, np.arange(rows.start, rows.stop, block), names)
+        runs.release(rows.start, rows.stop)
         blocks_a_step = max(step_rows // block, count)
         self._step_firsts = firsts[::blocks_a_step]
         cells = (np.arange(len(firsts)) // blocks_a_step + 1) * count
@@ -155,7 +156,7 @@ class _Merge:
         def piece(step: int) -> Piece:
             start, rows = self._step(step)
             chunk = self._runs.take(rows[max(done - start, 0) :], tuple(self._runs.schema))
-            self._runs.release(self._rows.start, self._rows.stop)
+            release_around(self._runs, self._bounds(step), (self._starts, self._ends))
             return Piece(chunk, "", (), start + len(rows))
 
         steps, first = range(len(self._step_firsts)), 0
@@ -163,10 +164,14 @@ class _Merge:
             first = bisect_right(steps, done, key=lambda step: self._step(step)[0]) - 1
         return map_in_order(piece, steps[first:], threads)
 
+    def _bounds(self, step: int) -> tuple[Int64Array, Int64Array]:
+        """Where the rows that a step reads begin and end in each run."""
+        starts = np.maximum(self._reached[step] - self._block, self._starts)
+        return starts, np.minimum(self._reached[step + 1], self._rows.stop)
+
     def _step(self, step: int) -> tuple[int, Int64Array]:
         """Where in the result a step begins, and its rows in order."""
-        starts = np.maximum(self._reached[step] - self._block, self._starts)
-        stops = np.minimum(self._reached[step + 1], self._rows.stop)
+        starts, stops = self._bounds(step)
         rows = expand_ranges(starts, stops - starts)[0]
         own_first, *next_first = self._step_firsts[step : step + 2]
         rows = np.insert(rows, rows.searchsorted(next_first), next_first)
