@@ -61,7 +61,6 @@ def test_plot_writes_a_picture_and_keeps_one_that_is_there(run):
         ("generate made --seed 0 --items many --count 1", 2, "--items must be a number or a range"),
         ("generate made --seed 0 --items 201 --count 1", 2, "from 1 to 200"),
         ("generate made --seed 0 --items 5 --count -1", 2, "count must be"),
-        ("generate made --items 5 --count 1", 2, "--seed"),
         ("generate - --seed 0 --items 5 --count 1", 2, "pass --to FORMAT"),
         ("generate orders.csv --seed 0 --items 5 --count 1 --to orders", 1, "--overwrite"),
         ("solve orders.csv --sequence best", 2, '"surface", "least_waste"'),

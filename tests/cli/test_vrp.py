@@ -41,11 +41,9 @@ def test_generate_goes_on_after_a_kill_and_does_nothing_twice(command, tmp_path,
         assert_same(found, wanted)
 
 
-def test_generate_names_the_flags_that_have_no_default(command, tmp_path):
-    generate = "vrp", "generate", tmp_path / "a", "--customers", 7, "--count", 1
-    for flags, missing in ([], "--seed"), (["--seed", 0], "--capacity"):
-        code, _, errors = command(*generate, *flags)
-        assert code == 2 and missing in errors
+def test_generate_asks_for_a_capacity_that_has_no_default(command, tmp_path):
+    code, _, errors = command("vrp", "generate", tmp_path / "a", "--customers", 7, "--count", 1)
+    assert code == 2 and "--capacity" in errors
 
 
 def test_solve_audit_and_plot(command, tmp_path):

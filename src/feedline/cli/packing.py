@@ -9,6 +9,7 @@ from feedline import packing
 from feedline.cli.destination import To, deliver, output_kind
 from feedline.cli.output import JsonFlag, print_json
 from feedline.cli.ranges import count_range
+from feedline.cli.seeds import Seed, seed_for
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset, rows_of
 from feedline.formats.recognition import recognise
@@ -42,7 +43,7 @@ def generate(
     dest: Annotated[str, typer.Argument(help="The store's folder or URL; with --to, a file or -.")],
     items: Annotated[str, typer.Option(help="Boxes in an order: 8, or a range such as 6-10.")],
     count: Annotated[int, typer.Option(help="The number of orders.")],
-    seed: Annotated[int, typer.Option(help="It fixes every order. A test set needs another.")],
+    seed: Seed = None,
     sequence: Rule = "surface",
     to: To = None,
     overwrite: Overwrite = False,
@@ -52,6 +53,7 @@ def generate(
     """Write random orders with their baselines."""
     if_exists, to = if_exists_from(overwrite, False), output_kind(dest, to)
     check_free(dest, to, if_exists)
+    seed = seed_for(seed, dest, count)
     data = packing.generate(count, count_range("--items", items), seed=seed, threads=threads)
     if sequence != "surface":
         data = packing.label(data, sequence=sequence, threads=threads)

@@ -19,8 +19,6 @@ from feedline.store.claim import if_exists_from
 
 Destination = Annotated[str, typer.Argument(help="A store's folder, or a file.")]
 Count = Annotated[int, typer.Option(help="How many instances.")]
-# It has no default, with which a test file would be the start of the training file.
-Seed = Annotated[int, typer.Option(help="With the size, it fixes every instance.")]
 Split = Annotated[str, typer.Option(help="train or test, which share no instances.")]
 Distribution = Annotated[str, typer.Option(help="uniform, clustered or gaussian.")]
 Threads = Annotated[int | None, typer.Option(help="By default, all cores.")]

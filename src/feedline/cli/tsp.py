@@ -13,7 +13,6 @@ from feedline.cli.routing import (
     Distribution,
     Picture,
     Row,
-    Seed,
     Split,
     Threads,
     audit_fields,
@@ -23,6 +22,7 @@ from feedline.cli.routing import (
     solving_on,
     write_generated,
 )
+from feedline.cli.seeds import Seed, seed_for
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import save_figure
@@ -58,7 +58,7 @@ def generate(
     out: Destination,
     cities: Annotated[str, typer.Option(help="A number, or a range such as 5-20.")],
     count: Count,
-    seed: Seed,
+    seed: Seed = None,
     split: Split = "train",
     distribution: Distribution = "uniform",
     to: To = None,
@@ -71,7 +71,7 @@ def generate(
 ) -> None:
     """Write random instances with their shortest tours. After a kill, run it again to go on."""
     drawn = InstanceSettings.checked(
-        count, count_range("--cities", cities), seed, split, distribution
+        count, count_range("--cities", cities), seed_for(seed, out, count), split, distribution
     )
     budget = Budget.checked(time_limit, effort)
     tours = GeneratedRows(drawn, TourSolver(budget), solving_on(threads, ray))

@@ -9,6 +9,7 @@ from feedline.cli import routing
 from feedline.cli.cluster import RayAddress
 from feedline.cli.output import JsonFlag, print_json, print_table
 from feedline.cli.ranges import count_range
+from feedline.cli.seeds import Seed, seed_for
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset
 from feedline.formats.routes import keeping_invalid_routes
@@ -36,7 +37,7 @@ def generate(
     out: routing.Destination,
     customers: Annotated[str, typer.Option(help="A number, or a range such as 10-50.")],
     count: routing.Count,
-    seed: routing.Seed,
+    seed: Seed = None,
     capacity: Annotated[
         int | None, typer.Option(help="Needed unless there are 10, 20, 50 or 100 customers.")
     ] = None,
@@ -51,6 +52,7 @@ def generate(
 ) -> None:
     """Write random instances with short routes. After a kill, run it again to go on."""
     sizes = count_range("--customers", customers)
+    seed = seed_for(seed, out, count)
     drawn = datasets.settings(count, sizes, seed, split, distribution, capacity)
     rows = GeneratedRows(drawn, RouteSolver.checked(effort), routing.solving_on(threads, ray))
     routing.write_generated(rows, out, files.kind_of(out, to, "routes"), overwrite, ray)
