@@ -40,7 +40,8 @@ class Search {
   // Tolerances follow the first tour, so a far shorter one calls for a new search.
   bool outdated() const { return tours_.length() < first_length_ / 3; }
 
-  double run(int64_t most_nodes) {
+  double run(int64_t most_nodes, double most_work) {
+    lp_.work_left = most_work;
     for (open_.emplace(0, Node()); !open_.empty(); ++nodes_) {
       auto first = open_.extract(open_.begin());
       double& bound = first.key();
@@ -48,7 +49,7 @@ class Search {
       enter(std::move(first.mapped()));
       const bool fractional = tighten(bound);
       if (bound > cutoff()) continue;
-      if (deadline_.passed() || outdated() || nodes_ == most_nodes)
+      if (spent() || outdated() || nodes_ == most_nodes)
         return open_.empty() ? bound : std::min(bound, open_.begin()->first);
       const auto candidates = fractional ? relaxation_.branching_candidates() : std::vector<int>();
       candidates.empty() ? enumerate(bound) : split(most_promising(candidates), bound);
@@ -58,6 +59,7 @@ class Search {
 
  private:
   double cutoff() const { return cutoff_for(distance_, tours_.length()); }
+  bool spent() { return deadline_.passed() || lp_.work_left <= 0; }
 
   void enter(Node node) {
     const auto [left, entered] = std::ranges::mismatch(node_, node);
@@ -83,7 +85,7 @@ class Search {
     bool refreshed = false;
     for (int round = 1;; ++round) {
       const auto status = lp_.solve(cutoff() + noise_, 1000 * n_, deadline_);
-      const bool late = deadline_.passed();
+      const bool late = spent();
       const bool solved = status == Simplex::Status::kOptimal && !late;
       const bool pricing = solved && round % 8 == 0;  // lest cuts chase a solution on wrong edges
       if (solved && !pricing && improve(round, effort)) continue;
@@ -192,10 +194,10 @@ double cutoff_for(const Distances& distance, double length) {
 }
 
 double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline,
-                      int64_t most_nodes) {
+                      int64_t most_nodes, double most_work) {
   while (tours.length() > 0) {
     Search search(distance, tours, deadline);
-    const double bound = search.run(most_nodes);
+    const double bound = search.run(most_nodes, most_work);
     if (!search.outdated() || deadline.passed()) return bound;
   }
   return 0;

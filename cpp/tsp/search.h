@@ -12,9 +12,10 @@ double cutoff_for(const Distances& distance, double length);
 inline constexpr int kMostForSubsets = 10;
 std::vector<int> by_subsets(const Distances& distance, bool symmetric);
 
-// Branch and cut. The result is above the cutoff unless time or `most_nodes` ran out.
+// Branch and cut. The result is above the cutoff unless time, `most_nodes` or `most_work` ran out.
+// Work is counted in entries of the linear program, so it ends alike on every machine.
 double branch_and_cut(const Distances& distance, Tours& tours, Deadline& deadline,
-                      int64_t most_nodes = INT64_MAX);
+                      int64_t most_nodes = INT64_MAX, double most_work = INFINITY);
 
 // Held and Karp's ascent on 1-trees, in memory that is linear in the cities. It rarely proves.
 double ascend(const Distances& distance, Tours& tours, Deadline& deadline);

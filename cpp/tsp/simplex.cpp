@@ -69,6 +69,7 @@ void Simplex::add_row(std::span<const Entry> variables, double limit, bool equal
     for (const auto [place, value] : column_) sum -= value * inverse(r)[place];
     inverse(r)[row] = sum, weight += sum * sum;
   }
+  work_left -= double(row) * column_.size();
   std::fill_n(inverse(row), row, 0);
   inverse(row)[row] = 1;
   const int slack = new_variable({0, 0, equality ? 0 : limit, left, 0, row});
@@ -133,6 +134,7 @@ void Simplex::load_column(int number) {
   const int count = rows();
   sums_.resize(std::max(sums_.size(), columns_.size()));
   double* sums = sums_.data();
+  work_left -= double(count) * columns_[number].size();
   for (const auto [row, value] : columns_[number]) {
     const double *from = inverse(row), factor = value;
     for (int place = 0; place < count; ++place) sums[place] += factor * from[place];
@@ -164,6 +166,7 @@ void Simplex::replace(int place, int number) {
   double weight = 0;
   const int count = rows();
   const bool dense = std::ssize(column_) * 6 > count;
+  work_left -= double(inverse_row_.size()) * (dense ? count : column_.size());
   if (dense)
     for (const auto [other, entry] : column_) sums_[other] = entry;
   for (const auto [row, value] : inverse_row_) {
@@ -207,8 +210,11 @@ bool Simplex::pivot(int place, double cutoff) {
 
   load_row(place);
   sums_.resize(std::max(sums_.size(), columns_.size()));
-  for (const auto [row, factor] : inverse_row_)
+  for (const auto [row, factor] : inverse_row_) {
     for (const auto [number, value] : rows_[row].entries) sums_[number] += factor * value;
+    work_left -= rows_[row].entries.size();
+  }
+  work_left -= columns_.size();
   row_.resize(columns_.size());
   size_t kept = 0;
   for (int number = 0; number < std::ssize(columns_); ++number) {
@@ -277,7 +283,7 @@ bool Simplex::pivot(int place, double cutoff) {
 
 Simplex::Status Simplex::solve(double cutoff, int most_pivots, Deadline& deadline) {
   state.ray.clear();
-  for (int done = 1; done <= most_pivots; ++done) {
+  for (int done = 1; done <= most_pivots && work_left > 0; ++done) {
     if (state.objective > cutoff) return Status::kAboveCutoff;
     const int place = leaving_place();
     if (place < 0) return Status::kOptimal;

@@ -35,6 +35,9 @@ class Simplex {
     int pivots = 0;  // since the last refresh
   } state;
 
+  // The entries that may still be read or written. Once none are left, `solve` is unfinished.
+  double work_left = INFINITY;
+
   Simplex(int rows, int variables, double tolerance);
 
   int add_variable(double cost, std::span<const Entry> rows);  // between 0 and 1

@@ -16,6 +16,8 @@ constexpr int kMostForCuts = 1000;
 constexpr int kMostForQuickProofs = 300;
 constexpr int kFewBranches = 30;
 constexpr double kCloseEnough = 1.005;
+// About ten seconds for each unit of effort. Without a limit, large clusters take minutes.
+constexpr double kRootWork = 5e9;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
 double neighbour_bound(const Distances& distance, const Tours& tours) {
@@ -112,8 +114,10 @@ Solution search_directed(const Distances& directed, double effort, Deadline& dea
   // Members lack the edges between clusters that the root's linear program finds, so a full effort
   // solves that too, unless the tour is known to be close.
   const bool doubtful = effort >= 1 && tours.length() > kCloseEnough * bound;
-  if (open() && n <= kMostForCuts && (!effort || doubtful))
-    bound = std::max(bound, branch_and_cut(distance, tours, deadline, effort ? 0 : INT64_MAX));
+  if (open() && n <= kMostForCuts && !effort)
+    bound = std::max(bound, branch_and_cut(distance, tours, deadline));
+  else if (open() && n <= kMostForCuts && doubtful)
+    bound = std::max(bound, branch_and_cut(distance, tours, deadline, 0, effort * kRootWork));
 
   Solution found = conclude(distance, tours, bound);
   auto& tour = found.tour;
