@@ -182,6 +182,17 @@ def test_audit_reports_and_fixes(command, labels, tmp_path, name):
     assert command("tsp", "audit", labels, "--fix", tmp_path / name)[0] == 1
 
 
+def test_fixing_refuses_text_for_matrices_before_it_solves(command, tmp_path, monkeypatch):
+    source = tmp_path / "a.npz"
+    np.savez(source, distances=[[[0, 9, 1], [1, 0, 9], [9, 1, 0]]], tour=[[1, 2, 3]])
+    with monkeypatch.context() as patch:
+        patch.delattr("feedline.tsp.auditing.solve_rows")
+        code, _, error = command("tsp", "audit", source, "--fix", tmp_path / "b.txt")
+    assert code == 1 and '"distances". Write a store' in error
+    assert command("tsp", "audit", source, "--fix", tmp_path / "b")[0] == 0
+    assert fl.read(tmp_path / "b")["tour"].row(0).tolist() == [1, 3, 2]
+
+
 def test_fixing_keeps_every_digit(command, tmp_path):
     points = " ".join(map(repr, np.random.default_rng(0).random(6).tolist()))
     (tmp_path / "a.txt").write_text(f"{points} output 1 1 1\n")

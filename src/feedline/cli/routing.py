@@ -1,5 +1,7 @@
 """The flags and reports that the commands for tours and for vehicles share."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
 from typing import Annotated
 
@@ -9,8 +11,9 @@ import typer
 from feedline.cli.cluster import connected
 from feedline.cli.output import print_json
 from feedline.dataset import Dataset
+from feedline.ingest.converting import check_free
+from feedline.routing import files
 from feedline.routing.audits import LabelGaps
-from feedline.routing.files import generate_into
 from feedline.routing.generation import GeneratedRows
 from feedline.routing.labelling import OrderedMap, on_threads
 from feedline.runtime.errors import WrongArgument, printable
@@ -42,7 +45,7 @@ def write_generated(
 ) -> int:
     """Write the rows that `out` lacks, and count all that are unproved."""
     with connected(ray):
-        return generate_into(rows, out, kind, if_exists_from(overwrite, False))
+        return files.generate_into(rows, out, kind, if_exists_from(overwrite, False))
 
 
 def print_generated(rows: GeneratedRows, count: int, out: str, end: str | dict[str, int]) -> None:
@@ -55,6 +58,18 @@ def print_generated(rows: GeneratedRows, count: int, out: str, end: str | dict[s
     else:
         earlier = f", {count - solved:,} of them there already" if solved < count else ""
         print(f"{printable(shown)}: {count:,} instances{earlier}, {end}")
+
+
+def saver_of_fixed(
+    data: Dataset, fix: str | None, to: str | None, text: str, overwrite: bool
+) -> Callable[[Dataset], None]:
+    """Check that --fix can take `data`, before any solving. Gives the function that saves it."""
+    if fix is None:
+        return lambda fixed: None
+    kind = files.kind_of(fix, to, text)
+    check_free(fix, kind, if_exists_from(overwrite, False))
+    files.check_fits(data, kind)
+    return partial(files.save, dest=fix, kind=kind)
 
 
 def row_to_draw(data: Dataset, row: int, source: str) -> tuple[Dataset, str]:

@@ -19,6 +19,7 @@ from feedline.cli.routing import (
     audit_lines,
     print_generated,
     row_to_draw,
+    saver_of_fixed,
     solving_on,
     write_generated,
 )
@@ -26,13 +27,11 @@ from feedline.cli.seeds import Seed, seed_for
 from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset, table_of
 from feedline.frameworks.figures import save_figure
-from feedline.ingest.converting import check_free
 from feedline.ingest.reading import load
 from feedline.ingest.scanning import Scan
 from feedline.routing import files
 from feedline.routing.drawing import InstanceSettings
 from feedline.routing.generation import GeneratedRows
-from feedline.store.claim import if_exists_from
 from feedline.tsp import auditing, picture
 from feedline.tsp.reading import as_instances, format_of, lenient
 from feedline.tsp.solver import TIME_LIMIT, Budget, TourSolver, solve_rows
@@ -119,13 +118,11 @@ def audit(
     json: JsonFlag = False,
 ) -> None:
     """Count invalid tours, and measure how much too long the others are."""
-    if fix is not None:
-        check_free(fix, files.kind_of(fix, to), if_exists_from(overwrite, False))
-    # A file's digits may stand for float32 points, as those that generate writes do.
     data = _read(reading, sources)
+    save = saver_of_fixed(data, fix, to, "pointer", overwrite)
+    # A file's digits may stand for float32 points, as those that generate writes do.
     found = auditing.audit_within(auditing.FLOAT32_TOLERANCE, data, reading.threads, time_limit)
-    if fix is not None:
-        files.save(found.relabelled, fix, files.kind_of(fix, to))
+    save(found.relabelled)
     with redirect_stdout(sys.stderr if fix == "-" else sys.stdout):
         _report(found, json)
 

@@ -14,12 +14,10 @@ from feedline.cli.source import Overwrite, ReadingFlags, Sources, reads
 from feedline.dataset import Dataset
 from feedline.formats.routes import keeping_invalid_routes
 from feedline.frameworks.figures import save_figure
-from feedline.ingest.converting import check_free
 from feedline.ingest.reading import load
 from feedline.ingest.scanning import Scan
 from feedline.routing import files
 from feedline.routing.generation import GeneratedRows
-from feedline.store.claim import if_exists_from
 from feedline.vrp import auditing, datasets, picture
 from feedline.vrp.solver import RouteSolver
 
@@ -90,13 +88,9 @@ def audit(
 ) -> None:
     """Count infeasible labels, and measure how much a search shortens the others."""
     data = _read(reading, sources)
-    if fix is not None:
-        kind = files.kind_of(fix, to, "routes")
-        check_free(fix, kind, if_exists_from(overwrite, False))
-        files.check_fits(data, kind)
+    save = routing.saver_of_fixed(data, fix, to, "routes", overwrite)
     found = auditing.audit(data, effort=effort, threads=reading.threads)
-    if fix is not None:
-        files.save(found.relabelled, fix, kind)
+    save(found.relabelled)
     improved = int(np.count_nonzero(found.gaps > 0))
     with redirect_stdout(sys.stderr if fix == "-" else sys.stdout):
         if json:

@@ -54,7 +54,6 @@ def save(data: Dataset, dest: str, kind: str) -> None:
     if kind == "store":
         write_store(rows_of(data), dest, "overwrite")
         return
-    check_fits(data, kind)
     if kind in TEXT_COLUMNS:
         data = data.select(name for name in TEXT_COLUMNS[kind] if name in data)
     write_file(rows_of(data), dest, kind, "overwrite")
