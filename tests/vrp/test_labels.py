@@ -90,6 +90,11 @@ def test_load_keeps_each_set_apart_and_solves_once(monkeypatch):
     assert not vrp.gap(test, test["routes"]).any()
 
 
+def test_a_training_set_needs_a_count():
+    with pytest.raises(ValueError, match="needs count="):
+        vrp.load(10, "train")
+
+
 @pytest.mark.parametrize(("split", "seed"), [("test", 1234), ("valid", 4321)])
 def test_kools_sets_are_drawn_as_in_his_code(split, seed):
     random = np.random.RandomState(seed)

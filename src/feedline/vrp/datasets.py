@@ -7,6 +7,7 @@ from feedline.routing.drawing import Cities, DrawnInstances, InstanceSettings, u
 from feedline.routing.generation import GeneratedRows
 from feedline.routing.kool import KoolPoints
 from feedline.routing.labelling import on_threads
+from feedline.runtime.errors import WrongArgument
 from feedline.vrp.auditing import audit
 from feedline.vrp.drawing import KoolVehicles, VehicleSettings, node_range
 from feedline.vrp.solver import RouteSolver, solve_rows
@@ -127,8 +128,9 @@ def load(
         customers: A number, or the fewest and the most, as for `instances`.
         split: "train", which is what `generate` gives, or "test", which shares no instance with it.
             A published set is "test" or "valid".
-        count: The number of instances: 1,000,000 to train and 1,000 to test unless given. Of a
-            published set, the first ones, or else all 10,000.
+        count: The number of instances, each of which takes seconds of a core to label. "train"
+            needs it, and "test" has 1,000 unless given. Of a published set, the first ones, or else
+            all 10,000.
         seed: It fixes every instance, as for `instances`.
         capacity: What a vehicle carries, as for `instances`.
         distribution: How points are drawn, as for `instances`.
@@ -145,6 +147,11 @@ def load(
         array([0.1915, 0.6221])
     """
     if published is False:
+        if split == "train" and count is None:
+            raise WrongArgument(
+                "a training set needs count=, since labelling takes seconds of a core for each "
+                "instance, and weeks for a million. vrp.instances gives any number without labels."
+            )
         drawn = settings(usual_count(count, split), customers, seed, split, distribution, capacity)
     else:
         points = KoolPoints.named(
