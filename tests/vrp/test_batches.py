@@ -82,6 +82,18 @@ def test_normalize_keeps_every_verdict():
         fl.Loader(full, 20, transform=vrp.normalize(), outputs={"y": "length"})
 
 
+def test_normalize_scales_limits_in_the_unit_of_the_metric():
+    """The trip is 6,000 long, which ATT counts as 1,898."""
+    rows = {"points": [[[0, 0], [3000, 0]]] * 3, "demand": [[0, 1]] * 3, "capacity": [1] * 3}
+    limits = {"metric": ["ATT", "ATT", "EUC_2D"], "max_length": [1890, 1900, 1900]}
+    data = fl.Dataset.from_arrays(rows | limits)
+    [batch] = fl.Loader(data, 3, transform=vrp.normalize())
+    [alone] = fl.Loader(data, 3, transform=vrp.normalize(), outputs={"limit": "max_length"})
+    assert vrp.feasible(data, [[1]] * 3).tolist() == [False, True, False]
+    assert vrp.feasible(batch, [[1]] * 3).tolist() == [False, True, False]
+    assert alone["limit"].tolist() == batch["max_length"].tolist()
+
+
 def test_normalize_takes_one_spot_and_refuses_no_points():
     data = fl.Dataset.from_arrays({"points": np.float32([[[7, 7]] * 2, [[0, 0], [np.inf, 1]]])})
     [batch] = fl.Loader(data[:1], 1, transform=tsp.normalize())

@@ -11,7 +11,7 @@ from feedline.columns.chunks import Chunk, Schema, map_rows
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, Ragged, take_column
 from feedline.layouts.base import Columns, numeric_type
 from feedline.layouts.numeric import as_batch
-from feedline.routing.inputs import instance_columns, points_in
+from feedline.routing.inputs import UNITS, instance_columns, points_in
 from feedline.runtime.arguments import boolean
 from feedline.sampling.base import BuiltInTransform, with_new
 
@@ -85,8 +85,7 @@ class _Symmetries(BuiltInTransform):
             rows = rows[copied]
             columns = Columns(map_rows(lambda one: take_column(one, copied), dict(columns)), rows)
         choices = np.arange(len(rows)) % SYMMETRIES if self.all else _drawn(rng, len(rows))
-        metrics = columns["metric"].tolist() if "metric" in columns else [""] * len(rows)
-        on_globe = np.array(metrics) == "GEO"
+        on_globe = _has_metric(columns, "GEO", len(rows))
         for name, (points, offsets) in _places(columns).items():
             owners = np.repeat(np.arange(len(rows)), np.diff(offsets))
             if not (points.min(initial=0) >= 0 and points.max(initial=0) <= 1):
@@ -108,7 +107,7 @@ class _Symmetries(BuiltInTransform):
 class _IntoUnitSquare(BuiltInTransform):
     """The transform that `normalize` returns."""
 
-    reads = PLACES
+    reads = (*PLACES, "metric")
     drops = ("metric", "length")
 
     def adds(self, schema: Schema) -> Schema:
@@ -131,7 +130,9 @@ class _IntoUnitSquare(BuiltInTransform):
                 "others. Leave such rows out with filter."
             )
         sides[sides == 0] = 1
-        result = with_new(columns, {n: _divided(columns[n], sides) for n in SPANS if n in columns})
+        # ATT's distances are shorter than those between its points, and its limits with them.
+        spans = np.where(_has_metric(columns, "ATT", len(rows)), sides / UNITS["ATT"], sides)
+        result = with_new(columns, {n: _divided(columns[n], spans) for n in SPANS if n in columns})
         for name, cities in places.items():
             shifted = Ragged(cities.values - np.repeat(low, cities.lengths, axis=0), cities.offsets)
             result[name] = _shaped_like(
@@ -149,6 +150,11 @@ def _drawn(rng: Any, rows: int) -> Int64Array:
     key, drawn = seeds.next_stream(fixed=False)
     native.draw(drawn, SYMMETRIES, key)
     return drawn
+
+
+def _has_metric(columns: Mapping[str, Column], metric: str, rows: int) -> Array:
+    metrics = columns["metric"].tolist() if "metric" in columns else [""] * rows
+    return np.array([own == metric for own in metrics], bool)
 
 
 def _places(columns: Mapping[str, Column]) -> dict[str, Ragged]:
