@@ -120,3 +120,12 @@ def test_a_label_that_beats_an_unproved_tour_keeps_its_direction():
     assert any(tour[1] > tour[-1] for tour in as_lists(data["tour"]))
     again = tsp.audit(data, time_limit=1e-9).relabelled
     assert as_lists(again["tour"]) == as_lists(data["tour"])
+
+
+@pytest.mark.parametrize("rounded", [True, False])
+def test_a_matrix_is_written_without_a_metric(tmp_path, rounded):
+    data = fl.Dataset.from_arrays({"distances": [ONE_WAY], "tour": [[1, 3, 2]]})
+    fl.write(data, tmp_path / "a.atsp", fl.Tsplib(rounded=rounded))
+    back = fl.read(tmp_path / "a.atsp")
+    assert as_lists(back["distances"]) == [np.ravel(ONE_WAY).tolist()]
+    assert tsp.gap(back, [[1, 2, 3]]).tolist() == [8]

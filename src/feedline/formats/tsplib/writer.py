@@ -49,6 +49,8 @@ def write_instance(table: Table, out: BinaryIO, tour_file: TourFile, rounded: bo
 
 
 def _metric(table: Table, rounded: bool) -> str | None:
+    if "distances" in table.schema and "metric" not in table.schema:
+        return "EXPLICIT"
     if not rounded:
         if "metric" in table.schema:
             raise ValueError('rounded=False is for rows without a "metric"')
