@@ -9,6 +9,7 @@ from feedline.columns.column import Array
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.numeric import as_rows
 from feedline.routing.audits import LabelGaps
+from feedline.routing.gaps import gaps_of
 from feedline.routing.inputs import instance_columns, instances_of
 from feedline.routing.tours import plain_tours
 from feedline.tables.base import Table
@@ -89,8 +90,7 @@ def audit_within(tolerance: float, data: Dataset, threads: int | None, time_limi
     # Whole distances have exact bounds. They get no tolerance, which could hide a gap of 1.
     optimal = lengths <= bound * (1 + tolerance * (solved["proved"] & (bound < best)))
     proved = solved["proved"] | optimal
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = np.where(optimal, 0, np.maximum(lengths / best - 1, 0))
+    gaps = np.where(optimal, 0, np.maximum(gaps_of(lengths, best), 0))
     relabelled = data.with_columns(tour=solved["tour"], length=best, proved=proved)
     return Audit(lengths, gaps, optimal, proved, relabelled)
 

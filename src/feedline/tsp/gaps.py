@@ -1,13 +1,15 @@
 """How much longer a model's tours are than a dataset's labels."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from feedline.columns.column import Array, Ragged
+from feedline.columns.column import Array, Ragged, take_column
 from feedline.dataset import Dataset, table_of
-from feedline.layouts.numeric import as_batch, as_rows
+from feedline.layouts.numeric import as_rows
 from feedline.layouts.padding import Padded
-from feedline.routing.gaps import check_stated, gaps_of, holds_samples, is_between
+from feedline.routing.gaps import check_stated, gaps_of, is_between, solutions_in
 from feedline.routing.inputs import EXACT, EXPLICIT, UNITS, Instances, instances_of
 from feedline.runtime.arguments import whole_number
 from feedline.runtime.errors import WrongArgument
@@ -43,11 +45,10 @@ def gap(data: Dataset, tours: ArrayLike | Ragged | Padded, *, base: int = 1) -> 
     """
     table, base = table_of(data), whole_number("base", base, most=1)
     refuse_vehicles(table)
-    samples, sample_axes = _samples(tours)
+    samples, sample_axes = _samples(tours, table.rows, base)
     labelled = _labelled_lengths(table)[:, None]
-    shifted = [Ragged(v.astype(np.int64) + 1 - base, offsets) for v, offsets in samples]
     advice = f" For cities from {1 - base}, pass base={1 - base}."
-    lengths = lengths_in(table, shifted, "the tour", advice, base)
+    lengths = lengths_in(table, samples, "the tour", advice, base)
     return gaps_of(lengths, labelled).reshape(table.rows, *sample_axes)
 
 
@@ -95,20 +96,15 @@ def _length_range(instances: Instances) -> tuple[Array, Array]:
     return np.maximum(2 * diagonal / unit - rounding, 0), cities * diagonal / unit + rounding
 
 
-def _samples(tours: object) -> tuple[list[Ragged], tuple[int, ...]]:
-    """Each sample's tours of all rows, and the shape of the axes of samples."""
-    if isinstance(tours, list) and tours and all(map(holds_samples, tours)):
-        # Rows may differ in their number of cities.
-        if len({len(row) for row in tours}) > 1:
-            raise WrongArgument("each row of tours must have the same number of samples")
-        parts = [_samples(list(one)) for one in zip(*tours, strict=True)]
-        if len({axes for _, axes in parts}) != 1:
-            raise WrongArgument("all samples of tours must have the same axes")
-        return [one for part, _ in parts for one in part], (len(parts), *parts[0][1])
-    batch = as_batch("tours", tours, "iu")
-    if isinstance(batch, Ragged) and batch.values.ndim == 1:
-        return [batch], ()
-    if isinstance(batch, Ragged) or batch.ndim < 2:
+def _samples(tours: object, rows: int, base: int) -> tuple[list[Ragged], tuple[int, ...]]:
+    """Each sample's tours of all rows, with cities from 1, and the shape of the axes of samples."""
+    (cities, offsets), shape = solutions_in("tours", tours)
+    if not shape:
         raise WrongArgument("tours must have the shape [rows, cities] or [rows, samples, cities]")
-    axes = batch.shape[1:-1]
-    return [as_rows(batch[:, *sample]) for sample in np.ndindex(axes)], axes
+    if shape[0] != rows:
+        raise ValueError(
+            f"there are {shape[0]} tours for {rows} instances. Samples go on a second axis, as in "
+            "[rows, 8, cities] after augment(all=True), or in a list for each row."
+        )
+    every, count = Ragged(cities + (1 - base), offsets), math.prod(shape[1:])
+    return [take_column(every, np.arange(rows) * count + i) for i in range(count)], shape[1:]

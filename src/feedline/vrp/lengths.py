@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline._native import vrp as native
-from feedline.columns.column import Array, Int64Array, Ragged, join_columns, slice_column
-from feedline.layouts.numeric import as_batch, as_rows
+from feedline.columns.column import Array, Int64Array, Ragged, slice_column
+from feedline.layouts.numeric import as_rows
 from feedline.layouts.padding import Padded
-from feedline.routing.gaps import holds_samples
-from feedline.runtime.errors import WrongArgument
+from feedline.routing.gaps import solutions_in
 from feedline.tables.base import Table
 from feedline.vrp.problems import Problems, Rows, as_table, problems_of
 
@@ -73,7 +72,7 @@ class Measured(NamedTuple):
 
 def measure_rows(table: Table, routes: object, refuse: str = "", advice: str = "") -> Array:
     """The lengths [rows, ...]. Infeasible routes get NaN, or an error that calls them `refuse`."""
-    solutions, shape = _solutions(routes)
+    solutions, shape = solutions_in("routes", routes)
     if shape[:1] != (table.rows,) and (shape or table.rows != 1):
         count = shape[0] if shape else 1
         raise ValueError(
@@ -134,22 +133,3 @@ def broken_rule(problem: Problems, routes: Int64Array) -> str:
         f"exceed the max_length of {problem.max_length[0]:.8g}, with service, on the way back "
         f"from customer {node}"
     )
-
-
-def _solutions(routes: object) -> tuple[Ragged, tuple[int, ...]]:
-    """All solutions as int64, one after another, and the shape that they stood in."""
-    if isinstance(routes, list) and routes and holds_samples(routes[0]):
-        # Each row may have its own number of steps.
-        parts, shapes = zip(*map(_solutions, routes), strict=True)
-        if len(set(shapes)) > 1:
-            raise WrongArgument("each row of routes must have the same number of samples")
-        return join_columns(list(parts)), (len(parts), *shapes[0])
-    batch = as_batch("routes", routes, "iu")
-    if isinstance(batch, Ragged) and batch.values.ndim == 1:
-        shape: tuple[int, ...] = (len(batch.offsets) - 1,)
-    elif isinstance(batch, Ragged) or not batch.ndim:
-        raise WrongArgument("routes must have the shape [rows, steps] or [rows, samples, steps]")
-    else:
-        shape = batch.shape[:-1]
-        batch = as_rows(batch.reshape(math.prod(shape), batch.shape[-1]))
-    return Ragged(np.ascontiguousarray(batch.values, np.int64), batch.offsets), shape
