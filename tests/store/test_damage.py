@@ -20,7 +20,7 @@ def rewrite(store, change):
     """Change the manifest and mend its checksum, so that the other checks are reached."""
     described = json.loads((store / "manifest.json").read_text())
     change(described)
-    described["crc32"] = manifest._checksum(described)
+    described["crc32"] = manifest._checksum(manifest._checked_texts(described))
     (store / "manifest.json").write_text(json.dumps(described))
 
 

@@ -67,6 +67,11 @@ class Manifest(NamedTuple):
     def rows(self) -> int:
         return sum(shard.rows for shard in self.shards)
 
+    @property
+    def files(self) -> set[str]:
+        """The names of the shards, with those of skipped lines."""
+        return {shard.file for shard in self.shards + self.skipped}
+
     def to_bytes(self) -> bytes:
         contents = {
             "rows": self.rows,
@@ -76,12 +81,18 @@ class Manifest(NamedTuple):
             "skipped": [shard._asdict() for shard in self.skipped],
             "appended_at": self.appended_at,
         }
-        described = {"kind": KIND, "version": VERSION, **contents, "crc32": _checksum(contents)}
-        described["sorted"] = self.sorted
+        checked = _checked_texts(contents)
+        texts = {
+            "kind": json.dumps(KIND),
+            "version": VERSION,
+            **checked,
+            "crc32": _checksum(checked),
+            "sorted": json.dumps(self.sorted),
+            "origins": f"[{', '.join(origin.text for origin in self.origins)}]",
+        }
         # A key a line. With `indent`, the encoder would be Python's and several times slower.
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items()]
-        lines.append(f'"origins": [{", ".join(origin.text for origin in self.origins)}]')
-        return ("{\n " + ",\n ".join(lines) + "\n}").encode()
+        lines = ",\n".join(f' "{key}": {text}' for key, text in texts.items())
+        return f"{{\n{lines}\n}}".encode()
 
 
 # The last manifest that was read or written. An append looks at it several times, and so will
@@ -134,7 +145,7 @@ def parse_manifest(content: bytes, folder: str) -> Manifest:
                 f"is newer than the version {VERSION} that this feedline reads. Upgrade feedline."
             )
         manifest = _parse(upgraded_manifest(described) if described["version"] == 1 else described)
-        if described["crc32"] != _checksum(described):
+        if described["crc32"] != _checksum(_checked_texts(described)):
             raise ValueError("it was changed after it was written")
         _latest.append((content, manifest))
         return manifest
@@ -170,6 +181,15 @@ def _parse(described: Mapping[str, Any]) -> Manifest:
     return manifest
 
 
-def _checksum(described: Mapping[str, object]) -> int:
-    contents = {key: described[key] for key in _CHECKED_KEYS if key in described}
-    return zlib.crc32(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())
+def _checked_texts(described: Mapping[str, object]) -> dict[str, str]:
+    """The entries that the checksum covers, each as JSON with sorted keys and no spaces."""
+    return {
+        key: json.dumps(described[key], sort_keys=True, separators=(",", ":"))
+        for key in _CHECKED_KEYS
+        if key in described
+    }
+
+
+def _checksum(texts: Mapping[str, str]) -> int:
+    entries = ",".join(f'"{key}":{texts[key]}' for key in sorted(texts))
+    return zlib.crc32(f"{{{entries}}}".encode())

@@ -238,4 +238,8 @@ def _marks(file: FileIdentity) -> Iterator[Hashable]:
     if file.digest:
         # Equal bytes in the folders day=3 and day=4 are different rows.
         folders = f"{file.path}/{file.member}" if file.member else file.path
-        yield file.digest, *(name for name in folders.split("/")[:-1] if "=" in name)
+        yield file.digest, *(_partitions(folders) if "=" in folders else ())
+
+
+def _partitions(path: str) -> list[str]:
+    return [name for name in path.split("/")[:-1] if "=" in name]

@@ -102,7 +102,7 @@ class Transaction:
             sorted = self._base.sorted and not appended_at
         manifest = manifest._replace(appended_at=manifest.appended_at + appended_at, sorted=sorted)
         # Without a lock, as on object storage, another writer may have come between.
-        files = {s.file for s in manifest.shards + manifest.skipped}
+        files = manifest.files
         if self._folder.read(MANIFEST) != self._found or files.difference(self._folder.names()):
             raise StoreError(
                 f"{self._folder}: the store was changed by another process during this "
@@ -153,8 +153,12 @@ class Transaction:
 
     def _sweep_leftovers(self, journal: Journal) -> None:
         """Keep what `journal` names, and the store that is there, even a damaged one."""
-        named = (self._folder.read(MANIFEST) or b"").decode(errors="replace")
-        sweep(self._folder, {*journal.files, *SHARD_NAME.findall(named)})
+        found = self._folder.read(MANIFEST) or b""
+        if self._base and found == self._found:
+            named = self._base.files
+        else:
+            named = set(SHARD_NAME.findall(found.decode(errors="replace")))
+        sweep(self._folder, journal.files | named)
 
     def _roll_back(self, interrupted: bool) -> None:
         with suppress(OSError):  # the error that ended the write says more
