@@ -139,6 +139,24 @@ def test_each_column_of_a_table_goes_by_its_type(run):
     assert as_dict(pipeline(request | {"id": [4]})) == wanted
 
 
+def test_select_gives_the_ids_of_the_stores_or_refuses(run):
+    Path("train").write_text(TABLE)
+    run("train --out shared --shared --lists genres=|")
+    run("train --out apart --lists genres=|")
+    shared, apart = Pipeline.load("shared/pipeline"), Pipeline.load("apart/pipeline")
+    stored = fl.read("shared/train")[0:1]
+    chosen = shared.select("site", "genres")({"site": ["00e1"], "genres": [["a", "b"]]})
+    assert as_dict(chosen) == {
+        "site": stored["sparse"][:, 0].tolist(),
+        "genres": as_lists(stored["genres"]),
+    }
+    with pytest.raises(ValueError, match='--shared shifts the ids of "hour"'):
+        shared.select("site", "hour")
+    hours = fl.Dataset.from_arrays({"hour": [14], "light": [7]})
+    assert shared.align("hour", hours)["light"][stored["sparse"][0, 1]] == 7
+    assert apart.select("hour")({"hour": [14]})["hour"] == fl.read("apart/train")["sparse"][0, 1]
+
+
 def test_standard_input_a_store_and_a_url_give_the_same(run, monkeypatch):
     write_criteo("train", 0)
     run("train --out a")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import KeysView, Sequence
+from collections.abc import Collection, KeysView, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -84,6 +84,16 @@ class FittedPipeline:
                     "another in one range, so a new value in one would shift the ids of all later "
                     "ones. Fit without it, and give each field an embedding table of its own."
                 )
+
+    def check_unshifted(self, columns: Collection[str]) -> None:
+        """Raise if one of `columns` has other ids on its own than in a prepared folder's stores."""
+        shifted = self.stacking.sparse[1:] if self.stacking and self.stacking.shared else []
+        if name := next((name for name in shifted if name in columns), None):
+            raise ValueError(
+                f'--shared shifts the ids of "{name}" in "sparse", so on their own they would name '
+                "the embeddings of another field. Pass whole rows to this pipeline, use its align "
+                "for a side table, or prepare without --shared."
+            )
 
     def select(self, columns: Sequence[str]) -> FittedPipeline:
         """The steps that read or write `columns`, and those that go on from what they write."""

@@ -278,8 +278,8 @@ class Pipeline(TypedTransform):
     def select(self, *columns: str) -> Self:
         """Give the fitted steps of some columns alone, for a side table or a request.
 
-        From a prepared folder's pipeline, the columns come neither stacked nor shifted by
-        `--shared`, as the new pipeline's `fields` say.
+        From a prepared folder's pipeline, the columns do not come stacked. A field of `sparse`
+        that `--shared` shifts is refused, since its ids would differ from those in the stores.
 
         Args:
             *columns: The names of columns that steps read or write.
@@ -299,7 +299,9 @@ class Pipeline(TypedTransform):
             raise WrongArgument(
                 f'select takes names of columns, as in select("item"), not {columns}'
             )
-        return self._of(self._fitted().select(columns))
+        selected = self._fitted().select(columns)
+        self._fitted().check_unshifted(selected.outputs)
+        return self._of(selected)
 
     @property
     def fields(self) -> Mapping[str, Fields]:
