@@ -139,6 +139,13 @@ def test_each_column_of_a_table_goes_by_its_type(run):
     assert as_dict(pipeline(request | {"id": [4]})) == wanted
 
 
+def test_an_id_that_is_no_row_number_can_be_a_field(run):
+    Path("train").write_text("id,click,site\n7,1,a\n8,0,a\n7,0,a\n")
+    run("train --out out --one-table id")
+    assert Pipeline.load("out/pipeline").fields["sparse"].names == ("id", "site")
+    assert fl.read("out/train")["sparse"].tolist() == [[3, 3], [4, 3], [3, 3]]
+
+
 def test_select_gives_the_ids_of_the_stores_or_refuses(run):
     Path("train").write_text(TABLE)
     run("train --out shared --shared --lists genres=|")

@@ -86,7 +86,8 @@ class Plan:
                 (apart if kind.shape else sparse).append(name)
                 continue
             if _is_row_number(name, schema) and name not in self.counts:
-                warnings.warn(f'left out the column "{name}". --keep passes it on.', stacklevel=1)
+                advice = "--keep passes it on, and --one-table makes it a field"
+                warnings.warn(f'left out the column "{name}". {advice}.', stacklevel=1)
                 continue
             if kind.dtype.kind in "Mm":
                 steps.append(_time_parts(name, schema))
