@@ -167,7 +167,10 @@ class Splitter {
                std::to_string(dialect_.columns) + " cells, found " + std::to_string(record.cells) +
                " in " + quoted({at, record.end});
     }
-    if (record.has_quotes && fits_without_quotes(at, record.end)) {
+    if (record.broken && std::string_view(at, record.end).find("\\\"") != std::string_view::npos) {
+      // Without quoting, the quotes and backslashes would stay in the cell.
+      reason += R"( Spark writes \" instead, unless it is given .option("escape", "\"").)";
+    } else if (record.has_quotes && fits_without_quotes(at, record.end)) {
       reason += record.broken ? " " : ". ";
       reason += "If quotes are ordinary characters here, pass fl.Csv(quoted=False).";
     }

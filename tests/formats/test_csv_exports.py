@@ -89,3 +89,42 @@ def test_appended_columns_match_the_store_in_any_letter_case(write, tmp_path):
     fl.convert(write("site,price\nabc,1.5\n"), tmp_path / "store")
     both = fl.convert(write("Price,SITE\n2,007\n"), tmp_path / "store", append=True)
     assert both.to_arrow().to_pydict() == {"site": ["abc", "007"], "price": [1.5, 2]}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"192.168.10.{last}" for last in range(100, 120)],
+        ["121.131.192.242", "", "10.0.0.1", "-", "172.16.254.100", "unknown", "203.110.113.195"],
+        ["192.168.100.200", "2001:db8::1", "192.168.101.201"],
+        ["14.10.295", "14.11.301", "15.12.118"],
+    ],
+)
+def test_ip_addresses_and_versions_are_text(write, cells):
+    data = fl.read(write("ip,n\n" + "".join(f"{cell},1\n" for cell in cells)))
+    assert data.to_arrow()["ip"].to_pylist() == cells
+
+
+@pytest.mark.parametrize("other", ["881.250.949", "17"])
+def test_a_number_that_could_be_an_address_is_known_by_its_column(write, other):
+    tables = by_each_advice(write(f"views,n\n1.200.100.250,1\n{other},2\n"))
+    assert tables[0]["views"] == [1_200_100_250, int(other.replace(".", ""))]
+
+
+@pytest.mark.parametrize("text", ['he said "hi"', '5"', '{"a":1,"b":2}'])
+def test_quotes_that_spark_escapes_are_not_offered_as_ordinary_characters(write, text):
+    def table(escape):
+        return write('a,b\n1,"{}"\n2,x\n'.format(text.replace('"', escape + '"')))
+
+    with pytest.raises(fl.FormatError, match=r':2: .*Spark.*option\("escape"') as refusal:
+        fl.read(table("\\"))
+    assert "quoted=False" not in str(refusal.value)
+    assert fl.read(table('"')).to_arrow()["b"].to_pylist() == [text, "x"]
+
+
+def test_a_featindex_is_refused_with_calls_that_read_it(write):
+    path = write("truncate\t0\n1:other\t1\n2:other\t2\n1:3\t3\n")
+    with pytest.raises(fl.FormatError, match=r"fl\.Fields\.from_featindex"):
+        fl.read(path)
+    table = {"feature": ["truncate", "1:other", "2:other", "1:3"], "id": [0, 1, 2, 3]}
+    assert by_each_advice(path) == [table]

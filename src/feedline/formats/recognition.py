@@ -50,6 +50,7 @@ _TSPLIB = (
     r"|(NODE_COORD|EDGE_WEIGHT|EDGE_DATA|TOUR)_SECTION\b)"
 )
 _ROUTES = rf'(?i)"?depots?(?:[\s,;"]++{REAL}){{2,}}[\s,;"]++(points|customer)\b'
+_FEATINDEX = r"truncate\t0\s++\d++:"
 _SOLOMON = r"(?im)^\s*+NUMBER\s++CAPACITY\s[^a-z]*+CUSTOMER\b"
 
 # Kinds of line that settle nothing.
@@ -115,6 +116,12 @@ def _by_lines(lines: list[str], path: str) -> str:
         return "tsplib"
     if re.search(_SOLOMON, "\n".join(line[:99] for line in lines[:20])):
         return "solomon"
+    if re.match(_FEATINDEX, "\n".join(lines[:2])):
+        reason = (
+            "this is iPinYou's featindex, which lists ids and holds no rows. Read it with "
+            'fl.Fields.from_featindex, or as a table with fl.Csv(names=["feature", "id"]).'
+        )
+        raise FormatError(reason, path, 1)
     numbered = ((n, line) for n, line in enumerate(lines, 1) if _without_comment(line))
     numbers, records = zip(*islice(numbered, _RECORDS), strict=True)
     objects = sum(bool(_JSON.match(line)) and line.rstrip().endswith("}") for line in records)

@@ -15,11 +15,15 @@ _DECIMAL_COMMA = r"|\d++,\d++"
 _CURRENCY = r"\s?[$€£¥₹]\s?"
 # A spreadsheet's error, or marks alone, such as "." or "--".
 _NO_WORD = r"#[A-Z/0]+[!?]|\W+"
+_BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IP_ADDRESS = rf"{_BYTE}(?:\.{_BYTE}){{3}}"
 
 
 def _grouped(mark: str) -> str:
     """What `thousands=mark` reads. Unless that is a comma, it reads decimal commas too."""
-    groups = rf"[1-9]\d{{0,2}}(?:[{mark}]\d\d\d?)*[{mark}]\d{{3}}(?:(?![{mark}])[.,]\d++)?"
+    # India writes 12,34,567. With another mark, such groups are versions or codes.
+    inner = r"\d\d\d?" if mark == "," else r"\d\d\d"
+    groups = rf"[1-9]\d{{0,2}}(?:[{mark}]{inner})*[{mark}]\d{{3}}(?:(?![{mark}])[.,]\d++)?"
     return rf"(?:{_CURRENCY})?[-+]?(?:{groups}{_DECIMAL_COMMA * (mark != ',')})(?:{_CURRENCY})?"
 
 
@@ -37,6 +41,9 @@ def readings_of(tally: Tally) -> list[NumberReading]:
     cells = [text.decode(errors="backslashreplace").strip() for text in tally.spellings]
     if not cells or tally.kinds & Kind.leading_zero:
         return []
+    addresses = [re.fullmatch(_IP_ADDRESS, cell) for cell in cells if re.search(r"\d", cell)]
+    if not tally.numbers and 2 * sum(map(bool, addresses)) > len(addresses):
+        return []  # though their points may stand where those of thousands would
     patterns = {}
     for mark in ",.' \xa0\u202f":
         if mark == "." or any(mark in cell for cell in cells):
