@@ -19,6 +19,8 @@ from feedline.store.upgrade import identity_in_version_1, origin_in_version_2
 # Marks a digest of only some bytes, which no digest of a whole file equals.
 _OF_START = "start-"
 _SAMPLED_BYTES = 1 << 16
+# The entry of a recipe that has the hash of a view of stores.
+VIEW = "view"
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ class Origin:
         Raises for a file that has grown since, or that may be a copy of one that was only sampled.
         The message names `holder` as having its rows.
         """
+        if VIEW in self.recipe:  # A hash cannot tell which of its rows `earlier` have.
+            return replace(self.without_recipe(VIEW), files=UNKNOWN.files)
         known = _KnownFiles(file for origin in with_carried(earlier) for file in origin.files)
         doubtful = replace(self, files=tuple(file for file in self.files if not known.has(file)))
         new, copies = [], []

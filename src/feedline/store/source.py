@@ -21,13 +21,14 @@ from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import thread_count
 from feedline.sources.identity import FileIdentity
 from feedline.store.opening import Store
-from feedline.store.origin import UNKNOWN, Origin
+from feedline.store.origin import UNKNOWN, VIEW, Origin
 from feedline.store.schemas import common_schema, in_schema
 from feedline.store.writer import StoreWriter
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, Stacked
 from feedline.tables.lookup import Joined
+from feedline.tables.spilling import view_digest
 from feedline.tables.views import Filtered, Sliced
 
 SkippedLines = Sequence[Iterable[FormatError]]
@@ -117,10 +118,11 @@ class TableRows(RowSource):
         self.sorted = _is_sorted(table)
 
     def origin(self) -> Origin:
-        """The shards of the stores that these rows are, if they are whole stores."""
+        """The shards of the stores that these rows are, or a hash if they are a view of stores."""
         stores = stores_behind(self.table)
         if not (shards := tuple(shard for store in stores for shard in _shards_of(store))):
-            return UNKNOWN
+            digest = view_digest(self.table)
+            return Origin(recipe={VIEW: digest}) if digest else UNKNOWN
         origin = Origin(shards, carried=tuple(o for s in stores for o in s.manifest.origins))
         whole = all(list(store.schema) == list(self.table.schema) for store in stores)
         return origin if whole else origin.with_recipe(columns=list(self.table.schema))

@@ -56,6 +56,16 @@ def below(table: Table) -> list[Table]:
     return table.parts if type(table) is Stacked else []
 
 
+def leaves_of(table: Table, name: str) -> set[Table]:
+    """The tables that hold the column `name`, below all views and concats."""
+    seen, waiting = set(), [table]
+    while waiting:
+        if (step := owner_of(waiting.pop(), name)) not in seen:
+            seen.add(step)
+            waiting += step.segments or below(step)
+    return {step for step in seen if not (step.segments or below(step))}
+
+
 def _alike(table: Table) -> list[list[str]]:
     """The columns, grouped where they take the same way through the chain."""
     ways: dict[tuple[Table, ...], list[str]] = {}

@@ -8,7 +8,7 @@ from feedline.columns.column import Int64Array, offsets_from
 from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.chunked import by_part
-from feedline.tables.flattening import below, owner_of
+from feedline.tables.flattening import below, leaves_of, owner_of
 from feedline.tables.pieces import slices_of
 from feedline.tables.spilling import scratch_for
 from feedline.tables.views import View
@@ -18,7 +18,7 @@ def share_rows(first: Table, second: Table, name: str) -> bool:
     """Whether some row of the column `name` is the very same one in both tables."""
     if owner_of(first, name) is owner_of(second, name):
         return True
-    for leaf in _leaves(first, name) & _leaves(second, name):
+    for leaf in leaves_of(first, name) & leaves_of(second, name):
         with scratch_for(leaf):
             in_first = allocate(leaf.rows, bool)
         in_first.fill(False)
@@ -27,15 +27,6 @@ def share_rows(first: Table, second: Table, name: str) -> bool:
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):
             return True
     return False
-
-
-def _leaves(table: Table, name: str) -> set[Table]:
-    seen, waiting = set(), [table]
-    while waiting:
-        if (step := owner_of(waiting.pop(), name)) not in seen:
-            seen.add(step)
-            waiting += step.segments or below(step)
-    return {step for step in seen if not (step.segments or below(step))}
 
 
 def _rows_in(leaf: Table, table: Table, name: str) -> Iterator[Int64Array]:

@@ -12,7 +12,7 @@ from feedline.columns.column import Array, Column, Ragged, text_bytes
 from feedline.runtime.cache_folder import cache_folder
 from feedline.runtime.scratch import allocate, arrays_on_disk, saved_arrays
 from feedline.tables.base import Table
-from feedline.tables.flattening import owner_of
+from feedline.tables.flattening import below, leaves_of, owner_of
 from feedline.tables.kept import kept_with
 from feedline.tables.views import View
 from feedline.version import __version__
@@ -42,15 +42,21 @@ def made_once(label: str, reads: Reads, recipe: object, make: Callable[[], Array
     """
     if not spills(*(table for table, _ in reads)):
         return make()
-    columns = [
-        [
-            (name, table.schema[name], table.schema[name].meaning, _digest(table, name))
-            for name in names
-        ]
-        for table, names in reads
-    ]
+    columns = [_described(table, names) for table, names in reads]
     key = _hash(__version__, os.getuid(), recipe, columns)
     return saved_arrays(cache_folder() / f"{label}-{key}", make)
+
+
+def view_digest(table: Table) -> str | None:
+    """A hash of all of `table`, if it is a view of stores or was made from a sorted one."""
+    leaves = {leaf for name in table.schema for leaf in leaves_of(table, name)}
+    if table.from_sorted_store or (leaves and all(leaf.content_digest for leaf in leaves)):
+        return _hash(_described(table, table.schema))
+    return None
+
+
+def _described(table: Table, names: Iterable[str]) -> list[object]:
+    return [(n, table.schema[n], table.schema[n].meaning, _digest(table, n)) for n in names]
 
 
 def _hash(*parts: object) -> str:
@@ -67,6 +73,8 @@ def _digest(table: Table, name: str) -> str:
     if isinstance(owner, View):
         choice = kept_with(owner, "choice", lambda: [digest_of(a) for a in owner.choice()])
         return _hash(_digest(owner.parent, name), type(owner), choice)
+    if parts := below(owner):
+        return _hash(*(_digest(part, name) for part in parts))
     return owner.content_digest or kept_with(owner, ("digest", name), lambda: _hashed(owner, name))
 
 
