@@ -1,6 +1,7 @@
-"""Whether two tables are views of the same rows."""
+"""Whether two tables are views or copies of the same rows."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -9,16 +10,25 @@ from feedline.runtime.scratch import allocate
 from feedline.tables.base import Table
 from feedline.tables.chunked import by_part
 from feedline.tables.flattening import below, leaves_of, owner_of
-from feedline.tables.pieces import slices_of
-from feedline.tables.spilling import scratch_for
+from feedline.tables.kept import kept_with
+from feedline.tables.pieces import pieces_of, slices_of
+from feedline.tables.spilling import Arrays, made_once, scratch_for
+from feedline.tables.times import ticks
 from feedline.tables.views import View
+
+# 2 ** 64 over the golden ratio, which spreads close times over all bits.
+SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def share_rows(first: Table, second: Table, name: str) -> bool:
-    """Whether some row of the column `name` is the very same one in both tables."""
+    """Whether both tables may have some row of the same log, whose times are the column `name`."""
     if owner_of(first, name) is owner_of(second, name):
         return True
-    for leaf in leaves_of(first, name) & leaves_of(second, name):
+    ours, theirs = leaves_of(first, name), leaves_of(second, name)
+    pairs = product([first, *ours - theirs], [second, *theirs - ours]) if ours != theirs else ()
+    if any(_are_copies(*pair, name) for pair in pairs):
+        return True
+    for leaf in ours & theirs:
         with scratch_for(leaf):
             in_first = allocate(leaf.rows, bool)
         in_first.fill(False)
@@ -27,6 +37,30 @@ def share_rows(first: Table, second: Table, name: str) -> bool:
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):
             return True
     return False
+
+
+def _are_copies(first: Table, second: Table, name: str) -> bool:
+    """A log that was opened again, encoded or sorted has the same times, in whatever order."""
+    kind = first.schema[name]
+    if kind.shape or (first.rows, kind) != (second.rows, second.schema[name]):
+        return False
+    return first.rows > 0 and _times_digest(first, name) == _times_digest(second, name)
+
+
+def _times_digest(table: Table, name: str) -> int:
+    """A sum of the times' hashes, which does not depend on their order."""
+
+    def make() -> Arrays:
+        total = np.zeros(1, np.uint64)
+        for _, (times,) in pieces_of(table, [name], "time="):
+            mixed = ticks(times).view(np.uint64) * SPREAD
+            total += ((mixed ^ mixed >> 32) * SPREAD).sum()
+        return {"sum": total}
+
+    def load() -> int:
+        return int(made_once("times", [(table, [name])], None, make)["sum"][0])
+
+    return kept_with(owner_of(table, name), ("times", name), load)
 
 
 def _rows_in(leaf: Table, table: Table, name: str) -> Iterator[Int64Array]:
