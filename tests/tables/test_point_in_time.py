@@ -13,6 +13,7 @@ from twins import point_in_time as twin
 
 import feedline as fl
 from feedline.dataset import table_of
+from feedline.features import Pipeline, Vocabulary
 from feedline.tables.events import index_events
 
 of = fl.Dataset.from_arrays
@@ -190,6 +191,26 @@ def test_a_row_that_only_asks_may_lack_its_key():
         assert not len(rows.with_history("item", events=none, **options)["history_item"].values)
 
 
+def test_a_request_needs_no_types_for_columns_without_a_value():
+    times = np.array(["2024-05-01", "2024-05-02"], "M8[s]")
+    log = of({"user": ["a", "a"], "item": ["x", "y"], "time": times, "click": [1, 0]})
+    prices = of({"item": ["x"], "time": times[:1], "price": [2.5]})
+
+    def served(rows):
+        rows = rows.with_history("item", by="user", time="time", events=log)
+        rows = rows.with_aggregates(by="item", time="time", windows=["1d"], events=log)
+        return rows.join(prices, "item", as_of="time")
+
+    nothing = of({"user": [], "item": [], "time": []})
+    guest = served(of({"user": [None], "item": ["x"], "time": times[1:]}))
+    assert as_lists(guest["history_item"]) == [[]] and guest["item_count_1d"].tolist() == [1]
+    assert (len(served(nothing)), served(nothing).schema) == (0, guest.schema)
+    assert len(nothing.join(prices, "item", as_of="time")["price"]) == 0
+    assert len(nothing.join(prices.select("item", "price"), "item")["price"]) == 0
+    with pytest.raises(ValueError, match="cannot be compared"):
+        served(of({"user": [None, 7], "item": ["x", "x"], "time": times}))
+
+
 def test_the_index_is_kept_with_the_events_and_freed_with_them(monkeypatch):
     indexed = []
 
@@ -219,6 +240,26 @@ def test_splits_know_when_the_events_are_the_rows_themselves():
         assert len(features(rows, events).split_at("time", [120])) == 2
     assert len(features(test, train).split([0.5, 0.5], seed=0)) == 2
     assert len(log.with_history("row", by="item", events=log).split([0.5, 0.5], seed=0)) == 2
+
+
+def test_splits_know_a_copy_of_the_log_as_its_events(tmp_path):
+    log = random_log(0)
+    log.save(tmp_path / "log")
+    copies = [
+        fl.read(tmp_path / "log"),
+        pickle.loads(pickle.dumps(log)),
+        Pipeline([Vocabulary("shop")]).fit(log).transform(log),
+        fl.convert(log, tmp_path / "by_item", sort_by=["item", "time"]),
+    ]
+    shown = log.filter(log["shown"])
+    pairs = [(rows, copy) for copy in copies for rows in (log, shown, fl.read(tmp_path / "log"))]
+    for rows, events in [*pairs, (shown, shown.save(tmp_path / "shown"))]:
+        found = rows.with_aggregates(by="item", time="time", events=events)
+        with pytest.raises(ValueError, match="split_last would leak"):
+            found.split_last([9], by="shop", time="time")
+        assert len(found.split_at("time", [120])) == 2
+    found = log.with_aggregates(by="item", time="time", events=random_log(2))
+    assert len(found.split_last([9], by="shop", time="time")) == 2
 
 
 @pytest.mark.parametrize("keys", [["item"], ["item", "shop"]])

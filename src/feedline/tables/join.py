@@ -32,6 +32,7 @@ from feedline.tables.names import as_argument, check_new_names, checked_prefix, 
 from feedline.tables.pieces import pieces_of
 from feedline.tables.spilling import scratch_for
 from feedline.tables.times import check_times
+from feedline.tables.untyped import typed_like
 from feedline.tables.views import View, filtered, marked
 
 
@@ -46,7 +47,7 @@ def join(
 ) -> Table:
     one_of("missing", missing, ("raise", "drop", "fill"))
     ours, theirs = _sides(table, other, on, key, as_of)
-    prefix = checked_prefix(prefix)
+    table, prefix = ours.table, checked_prefix(prefix)
     names = {prefix + n: n for n in other.schema if n not in theirs.keys and n != theirs.time}
     check_new_names(table, names, "join")
     filling = _filling(other, names.values()) if missing == "fill" else None
@@ -86,6 +87,7 @@ def _sides(
         check_times(table, str(times[0]), "as_of=")
         check_times(other, str(times[1]), "as_of=")
         pairs.append((str(times[0]), str(times[1])))
+    table = typed_like(table, other, pairs)
     for our_name, their_name in pairs:
         check_comparable(our_name, table.schema[our_name], their_name, other.schema[their_name])
     return Side(table, our_keys, times[0]), Side(other, their_keys, times[1])

@@ -26,6 +26,7 @@ from feedline.tables.pieces import pieces_of, slices_of
 from feedline.tables.runs import runs_in_time
 from feedline.tables.spilling import Arrays, digest_of, made_once, spills
 from feedline.tables.times import check_data_order, check_times, order_columns, time_pieces
+from feedline.tables.untyped import typed_like
 from feedline.tables.views import Listed
 
 Where: TypeAlias = "str | npt.ArrayLike | None"
@@ -81,7 +82,7 @@ class Lookback:
         delay: object,
         purpose: str,
     ) -> None:
-        self.table, self.purpose = table, purpose
+        self.purpose = purpose
         self.events = table if events is None else events
         self.by = column_names(table, by, "by=")
         self.time = time or None
@@ -91,7 +92,9 @@ class Lookback:
         if self.time is not None:
             check_times(table, self.time, purpose)
             check_times(self.events, self.time, purpose)
-        for name in self.events.known(Lineage(self.by, self.time).columns):
+        compared = self.events.known(Lineage(self.by, self.time).columns)
+        self.table = table = typed_like(table, self.events, zip(compared, compared, strict=True))
+        for name in compared:
             check_comparable(name, table.schema[name], name, self.events.schema[name])
         self.delay = Fraction() if delay is None else self.span(delay, "delay")
 
