@@ -147,3 +147,10 @@ SCORES = np.array([[1, 2, 3], [1, np.nan, 3.0]])
 def test_wrong_input_says_what_to_do(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_items_may_be_lists_of_different_lengths():
+    scores = [[0.9, 0.5, 0.7], [0.1, 0.2, 0.3]]
+    assert metrics.ranks(scores, [1, 0], exclude=[[0, 2], []]).tolist() == [1, 3]
+    found = metrics.ranks(scores, [[1, 2], [2]])
+    assert (found.values.tolist(), found.lengths.tolist()) == ([3, 2, 1], [2, 1])

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from feedline.columns.coercion import to_chunk
 from feedline.columns.column import Array, Ragged, offsets_fit, offsets_from
 from feedline.layouts.padding import Padded
 
@@ -41,8 +42,14 @@ def nan_error(name: str, row: int) -> ValueError:
     return ValueError(f"row {row} of {name} has NaN, which has no place in a ranking")
 
 
+def ragged_if_uneven(given: Tensor, name: str) -> Tensor:
+    """Python's lists as a column, which is a Ragged where they have different lengths."""
+    return to_chunk({name: given})[name] if isinstance(given, list) else given
+
+
 def item_lists(given: Tensor, name: str, rows: int) -> Ragged:
     """`given` as a list of int64 items for each row. It is [rows], [rows, k], Ragged or Padded."""
+    given = ragged_if_uneven(given, name)
     if isinstance(given, Padded):
         mask = on_host(given.mask).astype(bool, copy=False)
         items, offsets = on_host(given.values)[mask], offsets_from(mask.sum(axis=1))

@@ -7,7 +7,14 @@ import numpy as np
 from feedline._native import metrics as native
 from feedline.columns.column import Array, Int64Array, Ragged
 from feedline.layouts.padding import Padded
-from feedline.metrics.arrays import Tensor, item_lists, nan_error, on_accelerator, on_host
+from feedline.metrics.arrays import (
+    Tensor,
+    item_lists,
+    nan_error,
+    on_accelerator,
+    on_host,
+    ragged_if_uneven,
+)
 from feedline.tables.pieces import in_threads, shares_of
 
 
@@ -41,6 +48,7 @@ def ranks(scores: Tensor, true: Tensor, *, exclude: Tensor = None) -> Int64Array
         >>> ranks(scores, [1, 2], exclude=fl.Ragged.from_lengths([0], [1, 0])).tolist()
         [2, 4]
     """
+    true = ragged_if_uneven(true, "true")
     found = ranks_of_lists(scores, true, exclude, None)
     return found if isinstance(true, Ragged | Padded) else found.values.reshape(np.shape(true))
 
