@@ -72,6 +72,7 @@ def _merged_zone(name: str, first: str | None, second: str | None) -> str | None
         raise ValueError(
             f'"{name}" would hold times in the zone {first or second} beside times without a '
             "zone, which cannot be put in order. Give all of them a zone, or none. If those "
-            'without one are UTC, put them back as a plain array: data.with_columns(t=data["t"]).'
+            "without one are UTC, put them back as a plain array: "
+            f'data.with_columns({{"{name}": data["{name}"]}}).'
         )
     return first
