@@ -1,5 +1,6 @@
-"""A store that was written from a view of stores knows that view again."""
+"""What is made from a store is the same in every process and start."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -56,3 +57,11 @@ def test_a_view_is_appended_as_often_as_it_is_given(store, tmp_path):
     part = fl.read(store)[:9]
     part.save(tmp_path / "part")
     assert [len(part.save(tmp_path / "part", append=True)) for _ in range(2)] == [18, 27]
+
+
+def test_the_ids_of_a_grown_store_split_alike_after_a_pickle(tmp_path):
+    LOG[:40].save(tmp_path / "log")
+    grown = LOG[40:].save(tmp_path / "log", append=True)
+    ids = pickle.loads(pickle.dumps(Pipeline([Vocabulary("item")]).fit(LOG).transform(grown)))
+    first, second = (data.split([0.5, 0.5], seed=0)[0]["time"].tolist() for data in (grown, ids))
+    assert first == second

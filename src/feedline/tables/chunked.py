@@ -51,7 +51,7 @@ class Chunked(Table):
             yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Chunked, (self.parts, meanings_of(self.schema))
+        return Chunked, (self.parts, meanings_of(self.schema)), {"appended_at": self.appended_at}
 
 
 def overlaps(starts: Int64Array, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
