@@ -16,7 +16,7 @@ constexpr int kMostForCuts = 1000;
 constexpr int kMostForQuickProofs = 300;
 constexpr int kFewBranches = 30;
 constexpr double kCloseEnough = 1.005;
-// About ten seconds for each unit of effort. Without a limit, large clusters take minutes.
+// Tens of seconds at most, for each effort of 1. Without a limit, large clusters take minutes.
 constexpr double kRootWork = 5e9;
 
 // Each city has two edges, which are no shorter than those to its two nearest.
