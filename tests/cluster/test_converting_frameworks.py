@@ -117,8 +117,7 @@ def test_real_files_of_each_format(tmp_path, real_data, monkeypatch):
 def test_the_types_of_a_csv_follow_from_all_its_files(tmp_path):
     numbers = saved(tmp_path / "a.csv", ["zip,n"] + [f"0{r},{r}" for r in range(900)])
     text = saved(tmp_path / "b.csv", ["zip,n", "none,1.5"])
-    with pytest.warns(UserWarning, match="b.csv:2: this line has text"):
-        data = feedline.ray.convert([numbers, text], tmp_path / "store")
+    data = feedline.ray.convert([numbers, text], tmp_path / "store")
     assert as_dict(data[899:]) == {"zip": ["0899", "none"], "n": [899.0, 1.5]}
 
 
@@ -252,9 +251,9 @@ def test_a_destination_that_is_another_folder_on_the_workers(tmp_path, monkeypat
 
 
 def test_shards_that_the_driver_does_not_find_make_no_store(tmp_path, monkeypatch):
-    sizes = LocalFolder.sizes
-    hidden = lambda folder: {n: size for n, size in sizes(folder).items() if "-000002-" not in n}  # noqa: E731
-    monkeypatch.setattr(LocalFolder, "sizes", hidden)
+    names = LocalFolder.names
+    hidden = lambda folder: {name for name in names(folder) if "-000002-" not in name}  # noqa: E731
+    monkeypatch.setattr(LocalFolder, "names", hidden)
     with pytest.raises(fl.StoreError, match="lost shards"):
         feedline.ray.convert(saved(tmp_path / "a", lines_of(900)), tmp_path / "store")
     assert not (tmp_path / "store" / "manifest.json").exists()

@@ -1,5 +1,4 @@
 import importlib.util
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +80,8 @@ def test_clicks_takes_real_files(file, featindex, real_data, tmp_path):
 
 @pytest.mark.parametrize("file", ["criteo/train_1000.txt", "csv/avazu_sample.txt"])
 def test_clicks_takes_a_prepared_folder(file, real_data, tmp_path, command):
-    again, out = shutil.copy(real_data / file, tmp_path), tmp_path / "prepared"
+    again, out = tmp_path / "most of its rows", tmp_path / "prepared"
+    again.write_text("".join((real_data / file).read_text().splitlines(True)[:-1]))
     code, _, errors = command(
         "prepare", real_data / file, "--out", out, "--apply", again, "--min-count", 1
     )

@@ -134,3 +134,17 @@ def test_parts_of_different_widths_take_the_widest(folder, tmp_path):
         assert data.schema["id"].dtype == np.int64 and data.schema["ids"].dtype == np.int16
     with pytest.raises(fl.FormatError, match="uint64"):
         fl.read(folder({"2.parquet": part(id=np.uint64([1]), real=[0.0], mixed=[0.0], ids=[[1]])}))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        (b"1 1:1\n", b"1 qid:2 1:1\n"),
+        (b"0 0 1 0 1 1 output 1 2 3 1\n", b"0 0 1 0 1 1\n"),
+    ],
+)
+def test_a_key_stays_where_the_files_differ_in_their_columns(folder, tmp_path, files):
+    format = "libsvm" if b":" in files[0] else "pointer"
+    top = folder({"day=1/a": files[0], "day=2/a": files[1]})
+    for data in fl.read(top, format), fl.convert(top, tmp_path / "store", format):
+        assert data["day"].tolist() == [1, 2]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from feedline.columns.chunks import Chunk, Schema, describe_schema, schema_of
 from feedline.columns.meaning import Meanings
@@ -58,6 +58,9 @@ class Piece(NamedTuple):
     # Where the next piece starts, or None if the scan cannot go on from here.
     bookmark: Bookmark = None
     meanings: Meanings = {}  # noqa: RUF012
+
+
+Value = TypeVar("Value")
 
 
 class Part(NamedTuple):
@@ -140,6 +143,11 @@ class Format:
     def _write(self, table: Table, out: BinaryIO) -> None:
         """Write all rows so that they read back equal, or raise a ValueError."""
         raise NotImplementedError
+
+
+def in_order(own: Sequence[str], columns: Mapping[str, Value]) -> dict[str, Value]:
+    """A format's `own` columns in their order, and then others, such as partition keys."""
+    return {name: columns[name] for name in own if name in columns} | dict(columns)
 
 
 def conformed(format: Format, chunk: Chunk, schema: Schema) -> Chunk:

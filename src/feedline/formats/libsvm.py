@@ -6,14 +6,14 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import BinaryIO, ClassVar, NamedTuple, TypeVar
+from typing import BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
 
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import Int64Array, Ragged, type_of
-from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.base import Bookmark, Piece, ScanOptions, in_order
 from feedline.formats.text.driver import BadRecord, Start
 from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.reals import as_reals, wider_type
@@ -25,12 +25,12 @@ from feedline.tables.base import Table
 # What a row gets that lacks a column which other rows have.
 ABSENT = {"qid": -1, "weight": 1}
 
+_COLUMNS = ("label", "ids", "values", *ABSENT)
 _SAMPLED_RECORDS = 200
 _WEIGHTED = re.compile(rb"\s*[^\s:]+:")
 _ENTRY = re.compile(rb"\s*\d+:")
 _INDENTED_ENTRY = re.compile(rb"\s+\d+:")
 _COUNTS = re.compile(rb"[ \t]*(\d{1,19})[ \t]+(\d{1,19})(?:[ \t]+(\d{1,19}))?[ \t]*")
-_Column = TypeVar("_Column")
 
 
 class _LibsvmDialect(NamedTuple):
@@ -125,7 +125,9 @@ class Libsvm(LineFormat):
                 records = done + rows + np.searchsorted(gaps, rows, side="right")
                 done += len(rows) + len(gaps)
                 chunk = piece.chunk | {"qid": np.searchsorted(ends, records, side="right")}
-                yield piece._replace(chunk=_in_order(chunk), bookmark=[piece.bookmark, done])
+                yield piece._replace(
+                    chunk=in_order(_COLUMNS, chunk), bookmark=[piece.bookmark, done]
+                )
         if done != (total := int(ends.max(initial=0))):
             raise FormatError(f"the groups add up to {total} rows, but the data has {done}", path)
 
@@ -135,7 +137,7 @@ class Libsvm(LineFormat):
             merged["label"] = wider_type(so_far["label"], found["label"])
         elif "label" in merged and "ids" in so_far and "ids" in found:
             return super()._widen(so_far, found)  # a matrix has no labels
-        return _in_order(merged)
+        return in_order(_COLUMNS, merged)
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         rows = chunk_rows(chunk)
@@ -179,10 +181,6 @@ class Libsvm(LineFormat):
             rows.refuse(values != 1, "has a value other than 1, but binary=True", ids.offsets)
         one = "" if self.binary and not listed else ":1"
         return [*parts, LinePart([(" ", ids.values, one)], ids.offsets)]
-
-
-def _in_order(columns: dict[str, _Column]) -> dict[str, _Column]:
-    return {name: columns[name] for name in ("label", "ids", "values", *ABSENT) if name in columns}
 
 
 def _first_records(head: bytes) -> list[tuple[int, bytes]]:

@@ -9,6 +9,7 @@ import numpy as np
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema, chunk_rows
 from feedline.columns.column import blank_column, offsets_from
+from feedline.formats.base import in_order
 from feedline.formats.text.driver import Start
 from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
@@ -58,8 +59,7 @@ class Pointer(LineFormat):
         return native.pointer_scanner(*self._types, tours, dialect)
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        both = {**so_far, **found}
-        return {name: both[name] for name in ("points", "distances", "tour") if name in both}
+        return in_order(("points", "distances", "tour"), {**so_far, **found})
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         rows = chunk_rows(chunk)

@@ -11,11 +11,11 @@ import numpy as np
 from feedline._native import scan as native
 from feedline.columns.chunks import Chunk, Schema
 from feedline.columns.column import Ragged, offsets_from
-from feedline.formats.base import Format
+from feedline.formats.base import Format, in_order
 from feedline.formats.text.driver import Start
 from feedline.formats.text.lines import LineFormat
 from feedline.formats.text.writer import LinePart, RowSlice, check_columns, write_lines
-from feedline.formats.tsplib.columns import in_order, with_absent_columns
+from feedline.formats.tsplib.columns import COLUMNS, with_absent_columns
 from feedline.tables.base import Table
 
 
@@ -56,7 +56,7 @@ class Routes(LineFormat):
         return native.routes_scanner(*self._types, self._checks_routes, dialect)
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        return in_order({**so_far, **found})
+        return in_order(COLUMNS, {**so_far, **found})
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         return with_absent_columns(chunk, schema)

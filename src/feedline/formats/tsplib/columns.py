@@ -13,10 +13,6 @@ COLUMNS = (
 _ABSENT = {"capacity": np.inf, "max_length": np.inf, "length": np.nan}
 
 
-def in_order(schema: Schema) -> Schema:
-    return {name: schema[name] for name in COLUMNS if name in schema}
-
-
 def with_absent_columns(chunk: Chunk, schema: Schema) -> Chunk:
     rows = chunk_rows(chunk)
     absent = {

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, Schema, empty_chunk
 from feedline.columns.column import TEXT, Array, ColumnType, Int64Array, Ragged
-from feedline.formats.base import Bookmark, Piece, ScanOptions
+from feedline.formats.base import Bookmark, Piece, ScanOptions, in_order
 from feedline.formats.filewise import Filewise
-from feedline.formats.tsplib.columns import COLUMNS, in_order, with_absent_columns
+from feedline.formats.tsplib.columns import COLUMNS, with_absent_columns
 from feedline.formats.tsplib.distances import TENTHS, real_distances
 from feedline.formats.tsplib.sections import Document, numbered_lines
 from feedline.formats.tsplib.solutions import read_solution
@@ -124,7 +124,7 @@ class InstanceFiles(Filewise):
         return {"routes": routes, "length": np.array(length)}
 
     def _widen(self, so_far: Schema, found: Schema) -> Schema:
-        return in_order({**so_far, **found})
+        return in_order(COLUMNS, {**so_far, **found})
 
     def _conform(self, chunk: Chunk, schema: Schema) -> Chunk:
         return with_absent_columns(chunk, schema)
