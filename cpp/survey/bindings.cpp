@@ -82,18 +82,15 @@ NB_MODULE(survey, m) {
           "fields"_a)
       .def(
           "add",
-          [](Tallies& self, Keys keys, int64_t times) {
-            std::vector<Flat<int64_t>> arrays;
-            std::vector<std::vector<int64_t>> firsts;
+          [](Tallies& self, size_t field, Keys keys, int64_t times) {
+            std::vector<int64_t> firsts;
             {
               nb::gil_scoped_release release;
-              for (size_t field = 0; field < self.fields.size(); ++field)
-                firsts.push_back(self.fields[field].add(self.own(keys, field), times));
+              firsts = self.fields.at(field).add(span_of(keys), times);
             }
-            for (auto& own : firsts) arrays.push_back(to_numpy<int64_t>(std::move(own)));
-            return arrays;
+            return to_numpy<int64_t>(std::move(firsts));
           },
-          "keys"_a.noconvert(), "times"_a)
+          "field"_a, "keys"_a.noconvert(), "times"_a)
       .def(
           "strike",
           [](Tallies& self, Keys keys) {

@@ -40,10 +40,10 @@ class ColumnSummary:
         self.longest_row = 0 if kind.ragged else None
         self._lengths = ValueCounter() if kind.ragged or kind.text else None
 
-    def add(self, column: Column, times: int = 1) -> None:
+    def add(self, column: Column, times: int = 1, threads: int = 1) -> None:
         """Count the rows of `column`, `times` times each."""
         values = flat_values(column)
-        self.counter.add(values, times)
+        self.counter.add(values, times, threads)
         if self._lengths:
             lengths = (column if isinstance(column, Ragged) else text_bytes(column)).lengths
             self._lengths.add(lengths, times)

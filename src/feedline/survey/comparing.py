@@ -15,7 +15,7 @@ from feedline.columns.column import Array, Column, ColumnType, Int64Array, Ragge
 from feedline.store.source import RowSource
 from feedline.survey.counting import Frequencies, ValueCounter
 from feedline.survey.keys import row_keys, value_keys
-from feedline.survey.source import Survey
+from feedline.survey.source import Survey, joined
 from feedline.tables.times import TIME_NAMES
 
 
@@ -54,13 +54,13 @@ class Comparison:
         dtypes = {name: {each.schema[name].dtype.name for each in (data, other)} for name in common}
         self._rounded = {name for name in common if dtypes[name] == {"float32", "float64"}}
         rows = ValueCounter()
-        for chunk in other.chunks():
+        for chunk in joined(other.chunks()):
             other.add(self._alike(chunk))
             rows.add(self._row_keys(other, chunk))
         other.finish()
         [counted] = rows.frequencies()
         self._fields = {name: column.fields for name, column in other.columns.items()}
-        for chunk in data.chunks():
+        for chunk in joined(data.chunks()):
             data.add(chunk)
             self._strike(chunk)
             rows.strike(self._row_keys(data, chunk))

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from feedline._native import survey as native
 from feedline.columns.column import Array, Column, Int64Array, join_columns, take_column
+from feedline.runtime.threads import map_in_order
 from feedline.survey.keys import Keys, value_keys
 
 # A text is counted whole, but only its start is kept.
@@ -53,16 +54,19 @@ class ValueCounter:
         self._tallies = native.Tallies(fields)
         self._seen = [_SeenValues(self._tallies, field) for field in range(fields)]
 
-    def add(self, values: Column, times: int = 1) -> None:
+    def add(self, values: Column, times: int = 1, threads: int = 1) -> None:
         """Count text or a flat array `times` times."""
         fields = len(self._seen)
-        keys = value_keys(values, fields)
-        by_field = keys.reshape(fields, -1)
-        for field, rows in enumerate(self._tallies.add(keys, times)):
+        keys = value_keys(values, fields).reshape(fields, -1)
+
+        def count(field: int) -> None:
+            rows = self._tallies.add(field, keys[field], times)
             if len(rows) or not self.entries:
                 new = take_column(values, rows * fields + field)
-                self._seen[field].add(_shortened(new), by_field[field][rows])
-        self.entries += times * len(keys)
+                self._seen[field].add(_shortened(new), keys[field][rows])
+
+        list(map_in_order(count, range(fields), min(threads, fields)))
+        self.entries += times * keys.size
 
     def frequencies(self) -> list[Frequencies]:
         """The result for each field. Call it before `strike`."""

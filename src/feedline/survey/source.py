@@ -1,12 +1,22 @@
 """One pass over a source that need not fit in memory."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
 
 import numpy as np
 
-from feedline.columns.chunks import Chunk, Schema, chunk_rows, empty_chunk, map_rows
+from feedline.columns.chunks import (
+    Chunk,
+    Schema,
+    chunk_bytes,
+    chunk_rows,
+    empty_chunk,
+    join_chunks,
+    map_rows,
+    schema_of,
+)
 from feedline.columns.column import take_column, type_of
 from feedline.runtime.errors import FormatError
 from feedline.runtime.threads import map_in_order
@@ -17,6 +27,7 @@ from feedline.survey.columns import ColumnSummary
 MOST_LISTED_LINES = 20
 # Fewer rows than this are counted sooner than threads start.
 _WORTH_THREADS = 2000
+_JOINED_BYTES = 16 << 20
 
 
 class Survey:
@@ -78,7 +89,11 @@ class Survey:
             if name not in self.columns:
                 self.columns[name] = ColumnSummary(name, type_of(column))
         threads = self.source.threads if chunk_rows(chunk) > _WORTH_THREADS else 1
-        list(map_in_order(lambda name: self.columns[name].add(chunk[name], times), chunk, threads))
+
+        def count(name: str) -> None:
+            self.columns[name].add(chunk[name], times, threads)
+
+        list(map_in_order(count, chunk, threads))
 
     def _read(self) -> Generator[Chunk, None, None]:
         with closing(self.source.pieces()) as pieces:
@@ -94,7 +109,20 @@ class Survey:
 def summarise(source: RowSource) -> Survey:
     """The finished survey of all rows and values."""
     with closing(Survey(source)) as survey:
-        for chunk in survey.chunks():
+        for chunk in joined(survey.chunks()):
             survey.add(chunk)
     survey.finish()
     return survey
+
+
+def joined(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Fewer and larger chunks, over which a field's counts stay in the processor's cache."""
+    for _, alike in groupby(chunks, schema_of):
+        waiting, size = [], 0
+        for chunk in alike:
+            waiting.append(chunk)
+            if (size := size + chunk_bytes(chunk)) >= _JOINED_BYTES:
+                yield join_chunks(waiting)
+                waiting, size = [], 0
+        if waiting:
+            yield join_chunks(waiting)
