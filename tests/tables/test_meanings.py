@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.features import Pipeline, Vocabulary
+from feedline.features import Log1p, Pipeline, Vocabulary
 
 of = fl.Dataset.from_arrays
 LOG = of({"user": [1, 1, 2, 2, 3], "item": [7, 7, 8, 8, 9], "time": range(5)})
@@ -142,6 +142,10 @@ VIEWS = {
     "histories": lambda data: data.with_history("row", by="row").with_columns(x=data["row"]),
     "part": lambda data: data.split([0.9, 0.1], seed=5)[0],
     "groups": lambda data: data.group_by(["row", "user"]),
+    "sorted": lambda data: data.sort_by("user"),
+    "reversed": lambda data: data.with_columns(x=data["row"])[::-1].with_history("x", by="row"),
+    "sorted groups": lambda data: data.sort_by("user").group_by(["row", "user"]),
+    "encoded": lambda data: Pipeline([Log1p("row", into="x")]).fit(data).transform(data[::-1]),
 }
 
 

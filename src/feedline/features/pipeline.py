@@ -166,7 +166,7 @@ class Pipeline(TypedTransform):
             if append:
                 raise WrongArgument("append=True needs dest=, the store to add to")
             result, _ = rows.collect()
-            result.appended_at = table.appended_at
+            result.appended_at, result.copied_writes = table.appended_at, table.mixed_writes()
             return data._with(result)
         if append:
             check_append(fit, folder_at(dest))

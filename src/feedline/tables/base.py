@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.columns.chunks import Chunk, Schema, chunk_bytes, chunk_rows, empty_chunk, join_chunks
-from feedline.columns.column import Column, Int64Array, Ragged
+from feedline.columns.column import Array, Column, Int64Array, Ragged
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 from feedline.runtime.memory import machine_bytes, refuse_past_memory
 from feedline.tables.budget import UNLIMITED, OverBudget, budget
@@ -31,6 +31,8 @@ class Table(ABC):
     depth = 0
     # The first row of each append to a store. A seeded split deals out each write by itself.
     appended_at: tuple[int, ...] = ()
+    # The `mixed_writes` of the view that this table is a transformed copy of.
+    copied_writes: Array | None = None
     # For a concat, a few tables that hold its rows in turn, and may have indexes to use again.
     segments: tuple["Table", ...] = ()
     # Such rows may be too many for memory, so what calls keep for each of them goes to files.
@@ -51,6 +53,10 @@ class Table(ABC):
     def flat_chunks(self) -> Sequence[Chunk] | None:
         """The chunks that hold exactly these rows, if they lie in memory or in mapped files."""
         return None
+
+    def mixed_writes(self) -> Array | None:
+        """For each row the number of the write that brought it, where a view has mixed them."""
+        return self.copied_writes
 
     def expect(self, start: int, stop: int) -> None:  # noqa: B027
         """A hint: these rows will be taken soon. Returns when they have been read, in sequence."""

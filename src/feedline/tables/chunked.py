@@ -51,7 +51,8 @@ class Chunked(Table):
             yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Chunked, (self.parts, meanings_of(self.schema)), {"appended_at": self.appended_at}
+        writes = {"appended_at": self.appended_at, "copied_writes": self.copied_writes}
+        return Chunked, (self.parts, meanings_of(self.schema)), writes
 
 
 def overlaps(starts: Int64Array, start: int, stop: int) -> Iterator[tuple[int, int, int]]:

@@ -14,7 +14,7 @@ from feedline.columns.chunks import (
     slice_chunk,
     with_written,
 )
-from feedline.columns.column import Int64Array, offsets_from
+from feedline.columns.column import Array, Int64Array, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked, by_part, overlaps
 from feedline.tables.gather import DamagedOffsets, Gather
@@ -38,6 +38,10 @@ class Beside(Table):
         self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
         self.appended_at = max((owner.appended_at for owner in set(owners.values())), default=())
         self.from_sorted_store = any(owner.from_sorted_store for owner in owners.values())
+
+    def mixed_writes(self) -> Array | None:
+        found = (owner.mixed_writes() for owner in dict.fromkeys(self.owners.values()))
+        return next((writes for writes in found if writes is not None), None)
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         taken: Chunk = dict.fromkeys(names)

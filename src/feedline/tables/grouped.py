@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline._native import views as native
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.column import Array, Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.budget import spend
 from feedline.tables.events import ALL_ENTER
@@ -44,6 +44,10 @@ class Grouped(Table):
         self.from_sorted_store = parent.from_sorted_store
         # Groups are listed as they first appear, so those that an append brought come last.
         self.appended_at = tuple(np.searchsorted(firsts, parent.appended_at).tolist())
+
+    def mixed_writes(self) -> Array | None:
+        writes = None if self.appended_at or not self.rows else self.members.mixed_writes()
+        return None if writes is None else np.minimum.reduceat(writes, self.offsets[:-1])
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         starts = self.offsets[rows]

@@ -20,7 +20,7 @@ from feedline.tables.leaks import check_split
 from feedline.tables.names import column_names
 from feedline.tables.pieces import slices_of
 from feedline.tables.spilling import scratch_for
-from feedline.tables.views import Filtered, Sliced, SplitPart
+from feedline.tables.views import Filtered, Listed, Sliced, SplitPart, View
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
 SPLIT_STREAM = int.from_bytes(b"split")
@@ -32,23 +32,49 @@ def split(
 ) -> list[Table]:
     """A seeded split deals out each write to a store by itself, so an append moves no row."""
     shares = _running_shares(fractions)
-    writes = [0, *(() if seed is None else table.appended_at), table.rows]
-    keys = None if seed is None else _keys(checked_seed(seed), len(writes) - 1)
-    if by is not None:
-        names = column_names(table, by, "by=")
+    names = () if by is None else column_names(table, by, "by=")
+    if seed is not None and (writes := table.mixed_writes()) is not None:
+        part_of = _parts_of_mixed(table, writes, shares, seed, names)
+    elif names:
         with scratch_for(table):
-            part_of = _parts_of_groups(groups_of(table, names, "split"), shares, writes, keys)
-        check_split(table, "split", lambda: part_of, lambda made: set(names) <= set(made.by))
-        return [Filtered(table, bits) for bits in packed_parts(part_of, len(shares)).values()]
+            part_of = _parts_by(table, shares, seed, names)
+    else:
+        parts = _dealt(table, shares, seed)
+        part_of_rows = _part_of_runs if seed is None else _part_of_rows
+        check_split(table, "split", lambda: part_of_rows(parts, table.rows))
+        return list(parts)
+    check_split(
+        table, "split", lambda: part_of, lambda made: bool(names) and set(names) <= set(made.by)
+    )
+    return [Filtered(table, bits) for bits in packed_parts(part_of, len(shares)).values()]
+
+
+def _dealt(table: Table, shares: list[float], seed: int | None) -> list[View]:
+    writes, keys = _writes_and_keys(table, seed)
     bounds = _bounds(shares, np.diff(writes).tolist())
-    sizes = np.diff(bounds)
     if keys is None:
-        parts: list[Table] = [Sliced(table, range(*ends)) for ends in pairwise(bounds[0].tolist())]
-        check_split(table, "split", lambda: _part_of_runs(bounds[0]))
-        return parts
-    dealt = [SplitPart(table, sizes, part, keys) for part in range(len(shares))]
-    check_split(table, "split", lambda: _part_of_rows(dealt, table.rows))
-    return list(dealt)
+        return [Sliced(table, range(*ends)) for ends in pairwise(bounds[0].tolist())]
+    sizes = np.diff(bounds)
+    return [SplitPart(table, sizes, part, keys) for part in range(len(shares))]
+
+
+def _parts_by(table: Table, shares: list[float], seed: int | None, by: Sequence[str]) -> Array:
+    return _parts_of_groups(groups_of(table, by, "split"), shares, *_writes_and_keys(table, seed))
+
+
+def _parts_of_mixed(
+    table: Table, writes: Array, shares: list[float], seed: int, by: Sequence[str]
+) -> Array:
+    """Each row's part, as if the rows of each write stood together in the order that they have."""
+    order = np.argsort(writes, kind="stable")
+    unmixed = Listed(table, order)
+    unmixed.appended_at = tuple(np.cumsum(np.bincount(writes))[:-1].tolist())
+    part_of = np.empty(table.rows, np.min_scalar_type(len(shares)))
+    if by:
+        part_of[order] = _parts_by(unmixed, shares, seed, by)
+    else:
+        part_of[order] = _part_of_rows(_dealt(unmixed, shares, seed), table.rows)
+    return part_of
 
 
 def _running_shares(fractions: Sequence[float]) -> list[float]:
@@ -68,10 +94,14 @@ def _running_shares(fractions: Sequence[float]) -> list[float]:
     return [share / sums[-1] for share in sums]
 
 
-def _keys(seed: int, writes: int) -> list[int]:
-    first = native.derive(seed, SPLIT_STREAM)
-    later = native.derive(seed, APPEND_STREAM)
-    return [first, *(native.derive(later, write) for write in range(1, writes))]
+def _writes_and_keys(table: Table, seed: int | None) -> tuple[list[int], list[int] | None]:
+    """The rows between which the writes lie, and the key that shuffles each."""
+    if seed is None:
+        return [0, table.rows], None
+    first = native.derive(checked_seed(seed), SPLIT_STREAM)
+    later = native.derive(checked_seed(seed), APPEND_STREAM)
+    keys = [native.derive(later, write + 1) for write in range(len(table.appended_at))]
+    return [0, *table.appended_at, table.rows], [first, *keys]
 
 
 def _bounds(shares: list[float], counts: Iterable[int]) -> Int64Array:
@@ -110,14 +140,14 @@ def _parts_of_groups(
     return of_groups(np.concatenate(parts), groups)
 
 
-def _part_of_runs(bounds: Int64Array) -> Array:
-    part_of = allocate(int(bounds[-1]), np.min_scalar_type(len(bounds)))
-    for number, (start, stop) in enumerate(pairwise(bounds)):
+def _part_of_runs(parts: Sequence[View], rows: int) -> Array:
+    part_of = allocate(rows, np.min_scalar_type(len(parts)))
+    for number, (start, stop) in enumerate(pairwise(offsets_from([part.rows for part in parts]))):
         part_of[start:stop] = number
     return part_of
 
 
-def _part_of_rows(parts: Sequence[SplitPart], rows: int) -> Array:
+def _part_of_rows(parts: Sequence[View], rows: int) -> Array:
     part_of = allocate(rows, np.min_scalar_type(len(parts)))
     for number, part in enumerate(parts):
         for at in slices_of(range(part.rows)):

@@ -46,6 +46,13 @@ class View(Table):
         """Whether the rows of each append to the parent still follow all that it had before."""
         return True
 
+    def mixed_writes(self) -> Array | None:
+        writes, firsts = self.parent.mixed_writes(), self.parent.appended_at
+        if writes is None and (self.appended_at or not firsts):
+            return None
+        rows = self.locate(np.arange(self.rows))
+        return np.searchsorted(firsts, rows, side="right") if writes is None else writes[rows]
+
     @abstractmethod
     def choice(self) -> list[Array]:
         """Arrays that say which rows this view has. They differ for views of other rows."""
