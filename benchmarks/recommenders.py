@@ -90,7 +90,7 @@ def bench_batches(folder: Path) -> Iterator[Row]:
         STEPS * BATCH,
         lambda: deque(islice(ours(), STEPS), maxlen=0),
         {name: lambda: deque(islice(peer, STEPS), maxlen=0)},
-        {name: 6},
+        {name: 7},
     )
 
 
