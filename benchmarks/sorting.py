@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import feedline as fl
-from benchmarks.event_logs import EVENTS, GROUP_ROWS, Run, alone, event_log
+from benchmarks.event_logs import EVENTS, GROUP_ROWS, alone, event_log
 from benchmarks.harness import Row
 
 
@@ -43,12 +43,8 @@ def bench_on_disk(folder: Path) -> Iterator[Row]:
         small = alone(by_feedline, small_log, Path(scratch, "small"))
         ours, theirs = alone(by_feedline, log, store), alone(by_duckdb, log, parquet)
         _check(store, parquet)
-    yield from _compared(ours, "DuckDB", theirs, 1.5)
-    yield from _compared(ours, "a tenth of them", small, 13)
-
-
-def _compared(ours: Run, peer: str, theirs: Run, most_times: float) -> Iterator[Row]:
     task = f"`convert(sort_by=)` of {EVENTS / 1e6:g} million events"
-    yield Row(task, "s", ours.seconds, peer, theirs.seconds, limit=most_times * theirs.seconds)
-    yield Row(task, "CPU s", ours.cpu_seconds, peer, theirs.cpu_seconds)
-    yield Row(task, "private MB", ours.private_mb, peer, theirs.private_mb, limit=1000)
+    yield Row(task, "events/s", EVENTS / ours.seconds, "DuckDB", EVENTS / theirs.seconds, 1.5)
+    yield Row(task, "private MB", ours.private_mb, "DuckDB", theirs.private_mb, limit=1000)
+    yield Row(task, "s", ours.seconds, "a tenth of them", small.seconds, limit=13 * small.seconds)
+    yield Row(task, "private MB", ours.private_mb, "a tenth of them", small.private_mb)

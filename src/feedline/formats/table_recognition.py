@@ -18,6 +18,7 @@ from feedline.sources.blocks import HEAD_BYTES
 from feedline.sources.files import resolve
 
 _TRIED_LINES = 100
+_HEADER_WITHIN = 20
 _VOWPAL = rf"(?i)\s*+{REAL}([^|]{{0,80}}?[ ']\w*+\|[^\s|]++ ++[^\s|]| \| [^|]*?[^\s|]:[-.\d])"
 _JSON_LIST = r'\[\s*+(?:(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+(?:,\s*+|\]\Z)){2,}+(?<=\])'
 _ARFF = r"(?i)(%.*\n|\s)*+(?=@relation\s)"
@@ -43,7 +44,8 @@ def kind_of_table(lines: list[str], records: Sequence[str], first: int, path: st
             raise FormatError(reason, path, first)
     head = Head("\n".join(records)[:HEAD_BYTES], Stated(numeric=True))
     rows = [row.cells for row in head.split(head.separator())]
-    if holds_criteo(rows) and not any(len(row) > 13 and mostly(map(is_word, row)) for row in rows):
+    named = (len(row) > 13 and mostly(map(is_word, row)) for row in rows[:_HEADER_WITHIN])
+    if holds_criteo(rows) and not any(named):
         return "criteo"
     try:
         layout = find_layout(text, path, Stated())

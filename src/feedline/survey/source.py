@@ -27,7 +27,7 @@ from feedline.survey.columns import ColumnSummary
 MOST_LISTED_LINES = 20
 # Fewer rows than this are counted sooner than threads start.
 _WORTH_THREADS = 2000
-_JOINED_BYTES = 16 << 20
+_JOINED_BYTES = 8 << 20
 
 
 class Survey:
