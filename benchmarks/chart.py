@@ -21,11 +21,12 @@ SHOWN = [
     ("read reviews.jsonl", "pyarrow", "read JSON Lines"),
     ("criteo.tsv to", "Polars", "Criteo to ids on disk"),
     ("read log.csv, 5-core", "Polars", "a log to split histories"),
+    ("count and mean by item", "Polars", "point-in-time aggregates"),
+    ("rank [", "masking and torch.topk", "a full ranking"),
     ("shuffled batches of 1,024", "vectorised NumPy", "histories and negatives"),
     ("shuffled batches of 256, clicks", "SciPy", "shuffled batches"),
     ("shuffled batches of 256, clicks", "DataLoader", "shuffled batches"),
     ("shuffled batches of 256, clicks", "Hugging Face Datasets", "shuffled batches"),
-    ("shuffled batches of 256, clicks", "tf.data", "shuffled batches"),
     ("shuffled batches of 256, wide", "SciPy", "batches of very wide rows"),
     ("padded tensors", "DataLoader, padded beforehand", "padded batches"),
 ]
@@ -37,7 +38,7 @@ def draw(rows: list[Row], dest: str) -> None:
         found = (r for r in rows if r.task.startswith(task) and r.peer.startswith(peer))
         row = min(found, key=lambda r: len(r.task))
         ratios[f"{label}, against {peer}"] = row.ours / (row.theirs or 0)
-    figure = Figure(figsize=(8.5, 4.8), layout="constrained")
+    figure = Figure(figsize=(8.5, 5.1), layout="constrained")
     axes = figure.subplots()
     colours = ["#2a6f97" if ratio >= 1 else "#bc4b2a" for ratio in ratios.values()]
     bars = axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)

@@ -30,7 +30,10 @@ def _figures(rows: fl.Dataset, events: fl.Dataset | None = None, windows=WINDOWS
 
 
 def _polars(log: pl.DataFrame) -> Arrays:
-    """One sort by item and time as a single key, running sums, and binary searches."""
+    """One sort by item and time as a single key, running sums, and binary searches.
+
+    The lazy engine takes twice as long for this.
+    """
     key = pl.col("item").cast(pl.Int64) * 2**32 + pl.col("time")
     events = log.with_row_index().select("index", "rating", key=key).sort("key")
     sums = pl.concat([pl.Series([0.0]), events["rating"].cast(pl.Float64).cum_sum()])
@@ -43,21 +46,17 @@ def _polars(log: pl.DataFrame) -> Arrays:
         _suffix(w): run_start(key // 2**32) if w is None else key.search_sorted(key - w, "left")
         for w in WINDOWS
     }
-    end, figures = pl.col("end"), {}
+    places = events.select(
+        **{f"first{s}": first for s, first in firsts.items()}, end=run_start(key)
+    )
+    upto, figures = sums.gather(places["end"]), {}
     for suffix in firsts:
-        first = pl.col(f"first{suffix}")
-        figures[f"count{suffix}"] = end - first
-        total = pl.lit(sums).gather(end) - pl.lit(sums).gather(first)
-        figures[f"rating_mean{suffix}"] = (total / (end - first)).cast(pl.Float32)
-    back = pl.zeros(len(log), pl.UInt32, eager=True).scatter(
-        events["index"], pl.select(pl.int_range(len(log), dtype=pl.UInt32)).to_series()
-    )
-    found = (
-        events.lazy()
-        .select(end=run_start(key), **{f"first{suffix}": first for suffix, first in firsts.items()})
-        .select(**figures)
-        .collect()[back]
-    )
+        first = places[f"first{suffix}"]
+        figures[f"count{suffix}"] = count = places["end"] - first
+        figures[f"rating_mean{suffix}"] = ((upto - sums.gather(first)) / count).cast(pl.Float32)
+    back = np.empty(len(log), np.uint32)
+    back[events["index"].to_numpy()] = np.arange(len(log), dtype=np.uint32)
+    found = pl.DataFrame(figures)[pl.Series(back)]
     return {name: found[name].to_numpy() for name in figures}
 
 
