@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -112,7 +113,6 @@ def test_zones_are_written_back(tmp_path, format):
 
 
 def test_the_row_numbers_of_pandas_are_no_column(tmp_path):
-    pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"x": [1, 2, 3, 4]})
     filtered = frame[frame.x != 2]
     frame.to_parquet(tmp_path / "0.parquet")

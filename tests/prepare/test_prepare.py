@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from plain import as_dict, as_lists, assert_same
 from twins import features as twin
@@ -311,8 +312,6 @@ def test_training_rows_without_a_label_are_refused(run):
 
 
 def test_a_table_that_pandas_wrote_gives_what_a_clean_one_does(run):
-    import pandas as pd
-
     Path("clean").write_text("click,item,price\n1,20000001,1.0\n0,,3.0\n1,20000000,2.0\n")
     pd.read_csv("clean").to_csv("train.csv")
     run("clean --out wanted")

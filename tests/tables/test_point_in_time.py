@@ -6,6 +6,7 @@ import pickle
 import weakref
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from plain import as_dict, as_lists
@@ -265,7 +266,6 @@ def test_splits_know_a_copy_of_the_log_as_its_events(tmp_path):
 @pytest.mark.parametrize("keys", [["item"], ["item", "shop"]])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_as_of_is_pandas_merge_asof(keys, seed, any_size):
-    pd = pytest.importorskip("pandas")
     log = random_log(seed, groups=5).select("row", "item", "shop", "time")
     other = random_log(seed + 7, 120, groups=4)
     prices = of({**{key: other[key] for key in keys}, "from": other["time"], "price": other["row"]})
