@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -31,7 +34,7 @@ from feedline.runtime.errors import FormatError, UnknownColumn
 from feedline.runtime.progress import progress
 from feedline.runtime.threads import map_in_order
 from feedline.sources.compression import damage_reported
-from feedline.sources.files import File, Stream
+from feedline.sources.files import File, Stream, check_unchanged
 from feedline.tables.base import Table
 
 FILE_MAGIC = b"ARROW1"
@@ -182,8 +185,10 @@ def _opened(
     start = file.head(len(FILE_MAGIC))
     if not start.startswith((FILE_MAGIC, STREAM_MAGIC)):
         raise FormatError("this is no Arrow file or stream. Leave format= out.", file.name)
-    opening = file.open_seekable if start == FILE_MAGIC else file.open
-    with damage_reported(file.name, "Arrow"), opening(options.advance) as stream:
+    opening = (
+        partial(_seekable, file) if start == FILE_MAGIC else partial(file.open, options.advance)
+    )
+    with damage_reported(file.name, "Arrow"), opening() as stream:
         if start != FILE_MAGIC:
             reader = pa.ipc.open_stream(stream)
             yield reader.schema, _until_the_end(reader, stream, file)
@@ -194,7 +199,35 @@ def _opened(
             fields = [n for n, f in enumerate(schema) if wanted & dict(leaf_types([f])).keys()]
             only = pa.ipc.IpcReadOptions(included_fields=fields)
             reader = pa.ipc.open_file(stream, options=only)
-        yield schema, map(reader.get_batch, range(reader.num_record_batches))
+
+        def batch(number: int) -> pa.RecordBatch:
+            options.advance((file.size or 0) // reader.num_record_batches)
+            return reader.get_batch(number)
+
+        yield schema, map(batch, range(reader.num_record_batches))
+
+
+def in_arrow_memory(file: File) -> pa.Buffer:
+    """The content. If an Arrow thread frees Python's memory at exit, the process aborts."""
+    with file.open() as stream:
+        shutil.copyfileobj(stream, held := pa.BufferOutputStream())
+    return held.getvalue()
+
+
+@contextmanager
+def _seekable(file: File) -> Iterator[BinaryIO]:
+    if not file.seekable:
+        yield pa.BufferReader(in_arrow_memory(file))
+    elif file.local_path:
+        check_unchanged([file])
+        try:
+            with pa.OSFile(os.fsencode(file.local_path)) as stream:
+                yield stream
+        finally:
+            check_unchanged([file])
+    else:
+        with file.open() as stream:
+            yield stream
 
 
 def _until_the_end(

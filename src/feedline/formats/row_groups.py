@@ -17,7 +17,7 @@ from feedline.columns.arrow import empty_batch, from_arrow_leaves, rows_that_fit
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
-from feedline.formats.arrow import arrow_piece, check_wanted, wanted_leaves
+from feedline.formats.arrow import arrow_piece, check_wanted, in_arrow_memory, wanted_leaves
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import blamed_on
 from feedline.sources.compression import damage_reported
@@ -49,7 +49,7 @@ class ParquetPart:
 
     def __init__(self, file: File, options: ScanOptions) -> None:
         self._file, self._options = file, options
-        self._content: bytes | None = None
+        self._content = None if file.seekable else in_arrow_memory(file)
         self._metadata: pq.FileMetaData = None
         self._paths: list[str] | None = None
         # The names and paths of the wanted columns of INT96, in which Spark writes times.
@@ -57,9 +57,6 @@ class ParquetPart:
         # The paths of the wanted columns of text.
         self._texts: list[str] = []
         self._unit = "ns"
-        if not file.seekable:
-            with file.open() as stream:
-                self._content = stream.read()
         with self._reader() as reader:
             self._metadata, self.schema = reader.metadata, _schema_as_written(reader)
             self._wanted = wanted_leaves(self.schema, options)
