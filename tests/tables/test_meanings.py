@@ -125,6 +125,12 @@ def test_zones_travel_and_units_mix(tmp_path):
         fl.concat([data, of({"t": np.array(["NaT", "9999-12-31"], "M8[s]")})])
 
 
+def test_a_time_too_far_for_the_keys_unit_matches_nothing():
+    other = hours("UTC", 1, unit="ns").with_columns(x=[10])
+    far = of({"t": np.array(["9999-12-31", "2024-10-27T01"], "M8[s]")})
+    assert far.join(other, "t", missing="fill")["x"].tolist() == [-1, 10]
+
+
 def test_times_are_keys_in_any_unit():
     other = hours("UTC", 2, 1).with_columns(x=[20, 10])
     late = of({"t": np.array(["2024-10-27T01:00:00.001"], "M8[ms]")})

@@ -150,8 +150,9 @@ def test_a_request_gets_the_features_that_its_row_had_in_training(seed):
 
 def test_names_units_and_text_spans():
     start = np.datetime64("2024-03-01", "s")
-    log = of({"item": [1] * 3, "at": start + np.array([0, 3600, 86_400]), "click": [1, 0, 1]})
-    asking = of({"item": [1, 1, 2], "at": (start + 86_400).astype("M8[ms]") + np.arange(3)})
+    times = start + np.array([0, 3600, 86_400], "m8[s]")
+    log = of({"item": [1] * 3, "at": times, "click": [1, 0, 1]})
+    asking = of({"item": [1, 1, 2], "at": times[-1] + np.array([0, 1, 2], "m8[ms]")})
     options = {"by": "item", "time": "at", "windows": ["1d", "23h", None]}
     found = as_dict(asking.with_aggregates({"click": "mean"}, events=log, **options))
     assert list(found)[2:] == [
@@ -160,8 +161,8 @@ def test_names_units_and_text_spans():
     ]
     assert (found["item_count_1d"], found["item_count_23h"]) == ([2, 2, 0], [1, 1, 0])
     assert found["item_since"] == pytest.approx([82_800, 0.001, math.nan], nan_ok=True)
-    late = as_dict(log.with_aggregates(by=["item", "click"], time="at", events=asking.with_columns(
-        click=[1] * 3, at=asking["at"] - 1500), delay="1s"))  # fmt: skip
+    events = asking.with_columns(click=[1] * 3, at=asking["at"] - np.timedelta64(1500, "ms"))
+    late = as_dict(log.with_aggregates(by=["item", "click"], time="at", events=events, delay="1s"))
     assert late["item_click_count"] == [0, 0, 2]
     assert late["item_click_since"][2] == pytest.approx(1.499)
 

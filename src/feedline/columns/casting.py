@@ -57,7 +57,7 @@ def _cast(name: str, column: Column, kind: ColumnType) -> Column:
         raise misfit(repr(own), _row_of(_first_value(values), levels) if len(values) else 0)
     else:
         with np.errstate(all="ignore"):
-            cast = values.astype(kind.dtype)
+            cast = cast_values(values, kind.dtype)
             changed = _changed(values, cast)
         if changed.any():
             if kind.dtype.kind in "Mm" and not np.can_cast(own.dtype, kind.dtype):
@@ -68,6 +68,16 @@ def _cast(name: str, column: Column, kind: ColumnType) -> Column:
     for offsets in reversed(levels):
         cast = Ragged(cast, offsets)
     return cast
+
+
+def cast_values(values: Array, dtype: np.dtype[np.generic]) -> Array:
+    """`values` as `dtype`. A time too far for a finer unit is NaT, where NumPy wraps or raises."""
+    if dtype.kind in "Mm" and np.can_cast(values.dtype, dtype):
+        own, finer = (f"m8[{np.datetime_data(each)[0]}]" for each in (values.dtype, dtype))
+        farthest = (2**63 - 1) // np.ones((), own).astype(finer).view(np.int64)
+        gap = np.array("NaT", values.dtype)
+        values = np.where(np.abs(values.view(np.int64)) > farthest, gap, values)
+    return values.astype(dtype)
 
 
 def _family(dtype: np.dtype) -> str:

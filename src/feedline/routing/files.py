@@ -14,7 +14,8 @@ from feedline.ingest.converting import check_free, write_file, write_store
 from feedline.routing.generation import GeneratedRows, count_unproved
 from feedline.runtime.arguments import one_of
 from feedline.runtime.errors import DestinationExists, WrongArgument
-from feedline.runtime.urls import file_system_of, is_url, without_secrets
+from feedline.runtime.file_systems import file_system_of
+from feedline.runtime.urls import is_url, without_secrets
 from feedline.sources.destinations import open_destination
 from feedline.store.building import build_store, store_made_from
 from feedline.store.cache import entry_path

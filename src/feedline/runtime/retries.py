@@ -8,8 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
 
+from feedline.runtime.file_systems import causes, status_of, translate_errors
 from feedline.runtime.threads import pause, stop_if_given_up
-from feedline.runtime.urls import causes, status_of, translate_errors
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState

@@ -177,7 +177,7 @@ def _count_and_list(log: Table, name: str, by: Sequence[str], power: float) -> A
         own = ranks[values.numbers.find([piece.ids[drawn]], {name: WHOLE})]
         native.place_seen(groups, own, cursors, seen)
     native.sort_seen(offsets, seen)
-    if seen.flags.owndata:  # This frees the room of repeats without a copy.
+    if seen.flags.owndata and offsets[-1] < 0.9 * len(seen):  # This frees the room of repeats.
         seen.resize(offsets[-1], refcheck=False)
     seen = seen[: offsets[-1]]
     edges = offsets_from(_weights(counts[order], power))

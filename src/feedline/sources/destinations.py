@@ -18,8 +18,9 @@ import pyarrow as pa
 
 from feedline.runtime.atomic import write_whole, writing_to
 from feedline.runtime.errors import DestinationExists, WrongArgument
+from feedline.runtime.file_systems import file_system_of, translate_errors
 from feedline.runtime.retries import with_retries
-from feedline.runtime.urls import file_system_of, is_url, translate_errors, without_secrets
+from feedline.runtime.urls import is_url, without_secrets
 
 
 @contextmanager

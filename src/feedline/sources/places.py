@@ -10,8 +10,9 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from feedline.runtime.file_systems import file_system_of
 from feedline.runtime.retries import with_retries
-from feedline.runtime.urls import file_system_of, is_url, is_web, without_secrets
+from feedline.runtime.urls import is_url, is_web, without_secrets
 from feedline.sources.behind_url import BehindUrl, InArchive, Info
 from feedline.sources.compression import MAGIC_BYTES, decompressed, packing_of
 from feedline.sources.download import GzipEncodedOnGcs, OnTheWeb

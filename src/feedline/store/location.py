@@ -11,9 +11,10 @@ from typing import Any, TypeAlias, TypeVar
 
 from feedline.runtime.atomic import sync_to_disk, write_whole, writing_to
 from feedline.runtime.errors import StoreError, WrongArgument
+from feedline.runtime.file_systems import file_system_of
 from feedline.runtime.locks import LOCK, folder_lock
 from feedline.runtime.retries import with_retries
-from feedline.runtime.urls import file_system_of, is_web, without_secrets
+from feedline.runtime.urls import is_web, without_secrets
 from feedline.sources.download import OnTheWeb
 
 MANIFEST = "manifest.json"

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._native import views as native
+from feedline.columns.casting import cast_values
 from feedline.columns.chunks import Schema
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, text_bytes
 from feedline.columns.ids import FIRST_ID
@@ -67,7 +68,7 @@ class KeyNumbers:
                 "this one and put it back with with_columns."
             )
         with np.errstate(all="ignore"):
-            own = keys.astype(self._dtype)
+            own = cast_values(keys, self._dtype)
             changed = own.astype(keys.dtype) != keys
         return own, changed if keys.dtype.kind in "Mm" else changed | ((own < 0) != (keys < 0))
 
