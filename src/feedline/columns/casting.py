@@ -73,7 +73,7 @@ def _cast(name: str, column: Column, kind: ColumnType) -> Column:
 def cast_values(values: Array, dtype: np.dtype[np.generic]) -> Array:
     """`values` as `dtype`. A time too far for a finer unit is NaT, where NumPy wraps or raises."""
     if dtype.kind in "Mm" and np.can_cast(values.dtype, dtype):
-        own, finer = (f"m8[{np.datetime_data(each)[0]}]" for each in (values.dtype, dtype))
+        own, finer = (f"m8[{np.datetime_data(each.str)[0]}]" for each in (values.dtype, dtype))
         farthest = (2**63 - 1) // np.ones((), own).astype(finer).view(np.int64)
         gap = np.array("NaT", values.dtype)
         values = np.where(np.abs(values.view(np.int64)) > farthest, gap, values)

@@ -74,9 +74,8 @@ def file_system_of(url: str, **options: Any) -> tuple[Any, str]:
     """The fsspec file system behind `url`, with no listing remembered, and the path on it."""
     import fsspec
 
-    if re.search(
-        PASSWORD_WITH_SLASH, url
-    ):  # a client would take a part of it for the path, and quote it
+    # A client would take a part of such a password for the path, and quote it.
+    if re.search(PASSWORD_WITH_SLASH, url):
         raise ValueError(
             f'{without_secrets(url)}: the password has a "/". Write that as %2F for HTTP. Else '
             'move the password to fsspec.config.conf, as in {"ftp": {"password": "a/b"}}.'
