@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from feedline.columns.casting import cast_values
 from feedline.columns.chunks import (
     Chunk,
     Schema,
@@ -63,10 +64,9 @@ def _cast(column: Column, dtype: np.dtype[np.generic]) -> Column:
 
 def _check_range(table: Table, name: str, dtype: np.dtype[np.generic]) -> None:
     """A finer unit spans fewer years, and NumPy would wrap the others around."""
-    most = np.array(np.iinfo(np.int64).max, dtype).astype(table.schema[name].dtype).view(np.int64)
     for chunk in table.stream([name]):
         times = flat_values(chunk[name])
-        if (beyond := times[(np.abs(times.view(np.int64)) > most) & ~np.isnat(times)]).size:
+        if (beyond := times[np.isnat(cast_values(times, dtype)) & ~np.isnat(times)]).size:
             raise ValueError(
                 f'"{name}" has {beyond[0]}, which the {dtype} of another dataset cannot hold. Give '
                 "that one a coarser unit with with_columns."
