@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -215,19 +215,20 @@ def in_arrow_memory(file: File) -> pa.Buffer:
 
 
 @contextmanager
-def _seekable(file: File) -> Iterator[BinaryIO]:
-    if not file.seekable:
-        yield pa.BufferReader(in_arrow_memory(file))
-    elif file.local_path:
-        check_unchanged([file])
-        try:
-            with pa.OSFile(os.fsencode(file.local_path)) as stream:
-                yield stream
-        finally:
-            check_unchanged([file])
-    else:
-        with file.open() as stream:
+def native_file(file: File) -> Iterator[pa.NativeFile]:
+    """A plain local file, which pyarrow reads without the GIL. Raises if it changes meanwhile."""
+    check_unchanged([file])
+    try:
+        with pa.OSFile(os.fsencode(file.local_path or file.name)) as stream:
             yield stream
+    finally:
+        check_unchanged([file])
+
+
+def _seekable(file: File) -> AbstractContextManager[BinaryIO]:
+    if not file.seekable:
+        return pa.BufferReader(in_arrow_memory(file))
+    return native_file(file) if file.local_path else file.open()
 
 
 def _until_the_end(

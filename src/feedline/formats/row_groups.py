@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,11 +16,17 @@ from feedline.columns.arrow import empty_batch, from_arrow_leaves, rows_that_fit
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
-from feedline.formats.arrow import arrow_piece, check_wanted, in_arrow_memory, wanted_leaves
+from feedline.formats.arrow import (
+    arrow_piece,
+    check_wanted,
+    in_arrow_memory,
+    native_file,
+    wanted_leaves,
+)
 from feedline.formats.base import Piece, ScanOptions
 from feedline.formats.filewise import blamed_on
 from feedline.sources.compression import damage_reported
-from feedline.sources.files import File, check_unchanged
+from feedline.sources.files import File
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
@@ -163,25 +168,20 @@ class ParquetPart:
         file, at_once = self._file, False
         if self._content is not None:
             opening = pa.BufferReader(self._content)
-        elif file.local_path:  # pyarrow reads it without the GIL
-            check_unchanged([file])
-            opening = pa.OSFile(os.fsencode(file.local_path))
+        elif file.local_path:
+            opening = native_file(file)
         else:
             opening, at_once = file.ranges(), not dictionaries
-        try:
-            with opening as stream, blamed_on(file.name), damage_reported(file.name, "Parquet"):
-                yield pq.ParquetFile(
-                    stream,
-                    metadata=self._metadata,
-                    read_dictionary=dictionaries,
-                    pre_buffer=at_once,  # which joins the requests for neighbouring columns
-                    buffer_size=0 if at_once or self._options.kept_whole else 1 << 20,
-                    page_checksum_verification=True,
-                    coerce_int96_timestamp_unit=unit or self._unit,
-                )
-        finally:
-            if file.local_path:
-                check_unchanged([file])
+        with opening as stream, blamed_on(file.name), damage_reported(file.name, "Parquet"):
+            yield pq.ParquetFile(
+                stream,
+                metadata=self._metadata,
+                read_dictionary=dictionaries,
+                pre_buffer=at_once,  # which joins the requests for neighbouring columns
+                buffer_size=0 if at_once or self._options.kept_whole else 1 << 20,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit=unit or self._unit,
+            )
 
 
 class _GroupRun(NamedTuple):
