@@ -75,6 +75,15 @@ void bind_rows(nb::module_& m) {
       },
       "starts"_a.noconvert(), "rows"_a.noconvert(), "ticks"_a.noconvert(), WithoutGil());
   m.def(
+      "count_histories",
+      [](const Groups& groups, const Flags& enters, const Wholes& times, int64_t length,
+         const Flat<int64_t>& counters, const Flat<Row>& spans) {
+        count_histories(span_of(groups), span_of(enters), span_of(times), length, span_of(counters),
+                        span_of(spans));
+      },
+      "groups"_a.noconvert(), "enters"_a.noconvert(), "times"_a.noconvert(), "length"_a,
+      "counters"_a.noconvert(), "spans"_a.noconvert(), WithoutGil());
+  m.def(
       "drop_repeats",
       [](const Wholes& starts, const Flat<const Row>& rows, const Groups& values, size_t distinct,
          bool adjacent, const Flat<bool>& kept) {

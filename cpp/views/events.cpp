@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "prefetch.h"
+
 namespace feedline {
 namespace {
 
-constexpr size_t kRowsAhead = 16;
+constexpr size_t kRowsAhead = 48;
 // From a hint, this many events are compared at once, and the next so many are walked.
 constexpr int64_t kNear = 4, kWalk = 32;
 // This many searches go side by side, so that their waits for memory overlap.
@@ -64,7 +66,7 @@ class Searches {
         const int64_t half = lane.count / 2;
         lane.first += half & -int64_t{ticks_[lane.first + half] < lane.wanted};
         lane.count -= half;
-        __builtin_prefetch(&ticks_[lane.first + lane.count / 2]);
+        prefetch(ticks_, lane.first + lane.count / 2);
         longest = std::max(longest, lane.count);
       }
     }
@@ -110,8 +112,8 @@ void place_events(std::span<const uint32_t> groups, std::span<const bool> enters
   for (size_t row = 0; row < groups.size(); ++row) {
     if (row + kRowsAhead < groups.size()) {
       const int64_t soon = next[groups[row + kRowsAhead]];
-      __builtin_prefetch(rows.data() + soon, 1);
-      if (timed) __builtin_prefetch(ticks.data() + soon, 1);
+      prefetch(rows, soon);
+      if (timed) prefetch(ticks, soon);
     }
     if (!enters.empty() && !enters[row]) continue;
     const size_t place = next[groups[row]]++;
@@ -137,6 +139,26 @@ void sort_events(std::span<const int64_t> starts, std::span<Row> rows, std::span
 }
 
 template <class Row>
+void count_histories(std::span<const uint32_t> groups, std::span<const bool> enters,
+                     std::span<const int64_t> times, int64_t length, std::span<int64_t> counters,
+                     std::span<Row> spans) {
+  enum : size_t { kFirst, kNext, kLatestTime, kEndAtThatTime, kCounters };
+  require(enters.empty() || enters.size() == groups.size(), "one flag a row is needed");
+  require(times.size() == groups.size() && spans.size() == 2 * groups.size(),
+          "one time and one span a row are needed");
+  require_known(groups, counters.size() / kCounters);
+  for (size_t row = 0; row < groups.size(); ++row) {
+    if (row + kRowsAhead < groups.size()) prefetch(counters, kCounters * groups[row + kRowsAhead]);
+    int64_t* const own = &counters[kCounters * groups[row]];
+    const bool is_tie = std::exchange(own[kLatestTime], times[row]) == times[row];
+    const int64_t end = own[kEndAtThatTime] = own[is_tie ? kEndAtThatTime : kNext];
+    own[kNext] += enters.empty() || enters[row];
+    spans[2 * row] = static_cast<Row>(std::max(own[kFirst], end - length));
+    spans[2 * row + 1] = static_cast<Row>(end);
+  }
+}
+
+template <class Row>
 void drop_repeats(std::span<const int64_t> starts, std::span<const Row> rows,
                   std::span<const uint32_t> values, size_t distinct, bool adjacent,
                   std::span<bool> kept) {
@@ -147,7 +169,7 @@ void drop_repeats(std::span<const int64_t> starts, std::span<const Row> rows,
     require(first <= end && end <= rows.size(), "a group lies outside the index");
     size_t before = distinct;
     for (size_t at = first; at < end; ++at) {
-      if (at + kRowsAhead < rows.size()) __builtin_prefetch(values.data() + rows[at + kRowsAhead]);
+      if (at + kRowsAhead < rows.size()) prefetch(values, rows[at + kRowsAhead]);
       const size_t row = rows[at];
       require(row < values.size() && values[row] < distinct, "no such row or value");
       const bool repeats = adjacent ? std::exchange(before, values[row]) == values[row]
@@ -157,6 +179,12 @@ void drop_repeats(std::span<const int64_t> starts, std::span<const Row> rows,
   }
 }
 
+template void count_histories(std::span<const uint32_t>, std::span<const bool>,
+                              std::span<const int64_t>, int64_t, std::span<int64_t>,
+                              std::span<uint32_t>);
+template void count_histories(std::span<const uint32_t>, std::span<const bool>,
+                              std::span<const int64_t>, int64_t, std::span<int64_t>,
+                              std::span<int64_t>);
 template void drop_repeats(std::span<const int64_t>, std::span<const uint32_t>,
                            std::span<const uint32_t>, size_t, bool, std::span<bool>);
 template void drop_repeats(std::span<const int64_t>, std::span<const int64_t>,
@@ -186,11 +214,11 @@ void find_events(std::span<const int64_t> starts, std::span<const int64_t> ticks
     require(0 <= first && first <= end && end <= events, "a group lies outside the index");
     if (!hints.empty()) {
       if (row + 2 * kRowsAhead < groups.size()) {
-        __builtin_prefetch(&starts[groups[row + 2 * kRowsAhead]]);
-        __builtin_prefetch(&hints[groups[row + 2 * kRowsAhead]]);
-        const int64_t* soon = ticks.data() + hints[groups[row + kRowsAhead]];
-        __builtin_prefetch(soon - 1);
-        __builtin_prefetch(soon + kNear - 1);
+        prefetch(starts, groups[row + 2 * kRowsAhead]);
+        prefetch(hints, groups[row + 2 * kRowsAhead]);
+        const int64_t soon = hints[groups[row + kRowsAhead]];
+        prefetch(ticks, soon - 1);
+        prefetch(ticks, soon + kNear - 1);
       }
       const int64_t place = near_hint(ticks, first, end, hints[group], tick);
       if (place >= 0) [[likely]] {

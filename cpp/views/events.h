@@ -28,6 +28,14 @@ void find_events(std::span<const int64_t> starts, std::span<const int64_t> ticks
                  std::span<const uint32_t> groups, std::span<const int64_t> wanted,
                  std::span<int64_t> hints, std::span<int64_t> places);
 
+// Where the rows are the events, and in order of time, counting finds their histories. For each
+// row, `spans` gets the two places between which its last `length` earlier events lie. `counters`
+// has four numbers a group, which start as its first place and are kept for the next rows.
+template <class Row>
+void count_histories(std::span<const uint32_t> groups, std::span<const bool> enters,
+                     std::span<const int64_t> times, int64_t length, std::span<int64_t> counters,
+                     std::span<Row> spans);
+
 // Unmarks in `kept` the rows whose value, a number below `distinct`, an earlier event of their
 // group has too; if `adjacent`, the event just before.
 template <class Row>

@@ -7,11 +7,13 @@
 #include <stdexcept>
 #include <utility>
 
+#include "prefetch.h"
+
 namespace feedline {
 namespace {
 
 constexpr size_t kBlock = 32;
-constexpr size_t kRowsAhead = 16;
+constexpr size_t kRowsAhead = 64;
 // Each addition may be off by 2^-53 of the running sum. A difference may be off by 2^-24 of itself.
 constexpr double kErrorOfStep = 0x1p-29;
 
@@ -66,8 +68,8 @@ void reduce(std::span<const double> values, std::span<const double> table,
   const size_t blocks = values.size() / kBlock;
   for (size_t i = 0; i < firsts.size(); ++i) {
     if (i + kRowsAhead < firsts.size()) {
-      __builtin_prefetch(data + firsts[i + kRowsAhead]);
-      __builtin_prefetch(data + ends[i + kRowsAhead]);
+      prefetch(values, firsts[i + kRowsAhead]);
+      prefetch(values, ends[i + kRowsAhead]);
     }
     const size_t first = firsts[i], end = ends[i];
     require(first <= end && end <= values.size(), "a range lies outside the values");
@@ -106,8 +108,8 @@ std::vector<int64_t> add_differences(std::span<const double> sums,
   std::vector<int64_t> in_doubt;
   for (size_t i = 0; i < count && !sums.empty(); ++i) {
     if (i + kRowsAhead < count) {
-      __builtin_prefetch(sums.data() + firsts[i + kRowsAhead] - 1);
-      __builtin_prefetch(sums.data() + ends[i + kRowsAhead] - 1);
+      prefetch(sums, firsts[i + kRowsAhead] - 1);
+      prefetch(sums, ends[i + kRowsAhead] - 1);
     }
     const size_t first = firsts[i], end = ends[i];
     require(first <= end && end <= sums.size(), "a range lies outside the values");

@@ -85,7 +85,7 @@ def test_k_core_follows_a_long_chain_of_losses():
 
 @pytest.mark.parametrize(("keys", "times"), [*zip(KEYS, [*TIMES, "whole"], strict=True)])
 @pytest.mark.parametrize("seed", [0, 1])
-def test_histories_and_last_rows(keys, times, seed):
+def test_histories_and_last_rows(keys, times, seed, any_size):
     rows, data = random_log(seed, keys, times)
     for options in [
         {"time": False},

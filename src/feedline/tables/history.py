@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from feedline._native import views as native
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import (
     Array,
@@ -24,11 +25,12 @@ from feedline.tables.events import EventCursor, row_dtype
 from feedline.tables.flattening import shallow_source
 from feedline.tables.gather import SpanGather
 from feedline.tables.lineage import with_lineage
-from feedline.tables.lookback import Lookback, Segment, Where
+from feedline.tables.lookback import IndexedEvents, Lookback, Segment, Where, entering
 from feedline.tables.names import check_new_names, checked_prefix, column_names
 from feedline.tables.pieces import in_threads, shares_of
 from feedline.tables.runs import first_simultaneous
 from feedline.tables.spilling import Arrays, scratch_for, whole_column
+from feedline.tables.times import ticks
 
 # A row's span takes 8 bytes and its place in the index 4. Columns of up to this many bytes in all
 # are also kept in the index's order, so that a history is one run of memory.
@@ -130,8 +132,8 @@ class MergedHistories(ListedRows):
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         owners, events, times = [], [], []
-        for (spans, first_row, listed, ticks), step in zip(self._parts, self._steps, strict=True):
-            gather = SpanGather(spans, [listed, ticks] if len(ticks) else [listed])
+        for (spans, first_row, listed, marks), step in zip(self._parts, self._steps, strict=True):
+            gather = SpanGather(spans, [listed, marks] if len(marks) else [listed])
             offsets, own, *when = next(gather.take_batches(rows, (0, len(rows))))
             owners.append(np.arange(len(rows)).repeat(np.diff(offsets)))
             events.append(own.astype(np.int64) + first_row)
@@ -160,7 +162,7 @@ def with_history(
     elif lookback.has_segments:
         with scratch_for(lookback.table, lookback.events):
             segments = lookback.segments(where)
-            spans = [_spans(lookback, segment, most) for segment in segments]
+            spans = [_searched_spans(lookback, segment, most) for segment in segments]
         histories = MergedHistories(source, prefix, segments, spans, most)
     else:
         make = partial(_spans_and_values, lookback, source, where, most)
@@ -175,9 +177,8 @@ def with_history(
 
 def _spans_and_values(lookback: Lookback, source: Table, where: Where, length: int) -> Arrays:
     """The rows' spans, the columns that have room in the index's order, and its rows if needed."""
-    segments = lookback.segments(where)
-    arrays = {"spans": _spans(lookback, segments[0], length)}
-    events, room = lookback.done_with(segments.pop()), LINED_UP_BYTES
+    events, spans = _events_and_spans(lookback, where, length)
+    arrays, room = {"spans": spans}, LINED_UP_BYTES
 
     def lined_up(name: str) -> Arrays:
         return {f"values of {name}": events.index.lined_up(whole_column(source, name))}
@@ -191,8 +192,27 @@ def _spans_and_values(lookback: Lookback, source: Table, where: Where, length: i
     return arrays
 
 
-def _spans(lookback: Lookback, segment: Segment, length: int) -> Array:
-    """[rows, 2]: where each row's history begins and ends in the index."""
+def _events_and_spans(lookback: Lookback, where: Where, length: int) -> tuple[IndexedEvents, Array]:
+    """The spans are [rows, 2]: where each row's history begins and ends in the events' index."""
+    if lookback.in_row_order():
+        enters = entering(lookback.table, where)
+        segment = lookback.own_segment(enters, timed=False)
+        return segment.events, _counted_spans(lookback, segment, enters, length)
+    (segment,) = lookback.segments(where)
+    return lookback.done_with(segment), _searched_spans(lookback, segment, length)
+
+
+def _counted_spans(lookback: Lookback, segment: Segment, enters: Array, length: int) -> Array:
+    spans = allocate((lookback.table.rows, 2), row_dtype(len(segment.index.rows)))
+    counters = segment.index.starts.repeat(4)
+    for rows, times in lookback.time_pieces(range(len(spans))):
+        native.count_histories(
+            segment.groups[rows], enters[rows], ticks(times), length, counters, spans[rows].ravel()
+        )
+    return spans
+
+
+def _searched_spans(lookback: Lookback, segment: Segment, length: int) -> Array:
     index = segment.index
     spans = allocate((lookback.table.rows, 2), row_dtype(len(index.rows)))
 

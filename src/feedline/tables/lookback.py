@@ -25,7 +25,13 @@ from feedline.tables.overlap import share_rows
 from feedline.tables.pieces import pieces_of, slices_of
 from feedline.tables.runs import runs_in_time
 from feedline.tables.spilling import Arrays, digest_of, made_once, spills
-from feedline.tables.times import check_data_order, check_times, order_columns, time_pieces
+from feedline.tables.times import (
+    check_data_order,
+    check_times,
+    never_falls,
+    order_columns,
+    time_pieces,
+)
 from feedline.tables.untyped import typed_like
 from feedline.tables.views import Listed
 
@@ -108,6 +114,12 @@ class Lookback:
         """Whether the events are a concat, whose parts each have an index."""
         return not self._own and len(self.events.segments) > 1
 
+    def in_row_order(self) -> bool:
+        """Whether a row's events are all rows of its group above it, but for those at its time."""
+        if not self._own or self.delay:
+            return False
+        return self.time is None or never_falls(self.table, self.time, self.purpose)
+
     def span(self, given: object, argument: str) -> Fraction:
         if self.time is None:
             raise WrongArgument(f"{argument} needs time=, the column that it is measured in")
@@ -119,11 +131,15 @@ class Lookback:
             return time_pieces(self.table, self.time, self.purpose, rows)
         return ((piece, np.arange(piece.start, piece.stop)) for piece in slices_of(rows))
 
+    def own_segment(self, enters: Array, *, timed: bool = True) -> Segment:
+        """The rows that `enters` marks, as their own events. Only if `timed` do they get ticks."""
+        events, groups = self._indexed(self.table, enters, timed)
+        return Segment(self.table, 0, events, groups, self._clock(self.table, self.table))
+
     def segments(self, where: Where) -> list[Segment]:
         """The events that `where` lets in. Another table's index is kept for the next call."""
         if self._own:
-            events, groups = self._indexed(self.table, entering(self.table, where))
-            return [Segment(self.table, 0, events, groups, self._clock(self.table, self.table))]
+            return [self.own_segment(entering(self.table, where))]
         if where is not None and not isinstance(where, str):
             where = entering(self.events, where)
         segments, start = [], 0
@@ -173,7 +189,7 @@ class Lookback:
         recipe = "events", self.by, self.time, chosen
 
         def make() -> Arrays:
-            events, groups = self._indexed(part, entering(part, where))
+            events, groups = self._indexed(part, entering(part, where), not self.takes_all)
             return {**vars(events.index), "examples": first_rows(groups)}
 
         def load() -> IndexedEvents:
@@ -184,15 +200,14 @@ class Lookback:
 
         return kept_with(part, recipe, load)
 
-    def _indexed(self, part: Table, enters: Array) -> tuple[IndexedEvents, Array]:
+    def _indexed(self, part: Table, enters: Array, timed: bool) -> tuple[IndexedEvents, Array]:
         numbers = GroupNumbers([part.schema[name] for name in self.by], part.rows)
         groups = numbers.add_rows(part, self.by, self.purpose)
         if self._order is None:
             check_data_order(part, self.by, groups, self.purpose)
-        time: str | Literal[False] | None = None if self.takes_all else self.time or False
-        return IndexedEvents(
-            numbers, index_events(part, groups, time, self.purpose, enters)
-        ), groups
+        time: str | Literal[False] | None = (self.time or False) if timed else None
+        index = index_events(part, groups, time, self.purpose, enters)
+        return IndexedEvents(numbers, index), groups
 
     def _clock(self, asking: Table, part: Table) -> Clock:
         if self.time is None:
