@@ -16,6 +16,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 # Fused multiply-adds would make results differ between machines.
 set(FLAGS -Wall -Wextra -ffp-contract=off -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang) # The kernels join booleans by & and | to spare branches.
+  list(APPEND FLAGS -Wno-bitwise-instead-of-logical)
+endif()
 if(FEEDLINE_IN_PLACE)
   list(APPEND FLAGS -Werror)
 endif()

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.18)
 project(feedline_fuzz LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
-add_compile_options(-O1 -g1 -Wall -Wextra -ffp-contract=off -fno-sanitize-recover=all
+add_compile_options(-O1 -g1 -ffp-contract=off -fno-sanitize-recover=all
                     -fsanitize=fuzzer-no-link,address,undefined -D_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 include_directories(../cpp)
