@@ -249,3 +249,28 @@ def test_numbers_leave_arrow_as_its_own_method_gives_them(dtype, rows, gaps):
     ours, theirs = to_numpy(array), array.to_numpy(zero_copy_only=False)
     assert ours.dtype == theirs.dtype
     np.testing.assert_array_equal(ours, np.where(array.is_null(), np.nan, theirs))
+
+
+@pytest.mark.parametrize("users", [range(101, 108), range(20, -1, -3), range(0)])
+@pytest.mark.parametrize("kind", ["parquet", "file", "table", "frame"])
+def test_a_named_index_of_evenly_spaced_numbers_is_a_column(users, kind, monkeypatch):
+    monkeypatch.setattr(row_groups, "_ROWS_A_BATCH", 2)
+    rows = {"x": list(range(len(users))), "user": list(users)}
+    frame = pd.DataFrame({"x": np.arange(len(users))}, pd.RangeIndex(users, name="user"))
+    table = pa.Table.from_pandas(frame)
+    assert table.schema.names == ["x"]
+
+    def source():
+        in_memory = {"table": table, "frame": frame}
+        return in_memory[kind] if kind in in_memory else written(table, kind, row_group_size=3)
+
+    assert as_dict(fl.read(source())) == as_dict(fl.Dataset.from_arrow(frame)) == rows
+    for name, values in rows.items():
+        assert as_dict(fl.read(source(), columns=name)) == {name: values}
+
+
+def test_the_index_of_a_frame_is_not_given_to_some_of_its_rows():
+    frame = pd.DataFrame({"x": [7, 8, 9]}, pd.RangeIndex(1, 4, name="user"))
+    part = pa.Table.from_pandas(frame)[1:]
+    for source in part, written(part), written(part, "file"):
+        assert as_dict(fl.read(source)) == {"x": [8, 9]}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,8 @@ from feedline.columns.structs import is_list, is_ragged_list, leaf_types, leaves
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _MOST_REPEATED_BYTES = 32 << 20
+
+Rows = TypeVar("Rows", pa.Table, pa.RecordBatch)
 
 
 def to_arrow_array(column: Column, zone: str | None = None) -> pa.Array:
@@ -154,6 +157,33 @@ def data_columns(schema: pa.Schema, kept: Container[str] = ()) -> list[str] | No
     return [name for name in names if name in kept or name not in numbers] if numbers else None
 
 
+class RangeIndex(NamedTuple):
+    """A named pandas index of evenly spaced numbers, which Arrow keeps only in its metadata."""
+
+    name: str
+    values: range
+
+    @classmethod
+    def of(cls, schema: pa.Schema) -> "RangeIndex | None":
+        match (schema.pandas_metadata or {}).get("index_columns"):
+            case [{"name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}]:
+                if step and name not in schema.names:
+                    return cls(name, range(start, stop, step))
+        return None
+
+    def added_to(self, rows: Rows, first: int = 0) -> Rows:
+        """A table or batch with this column. Its rows are the frame's from `first` on."""
+        own = self.values[first : first + rows.num_rows]
+        numbers = own.start + own.step * np.arange(len(own))
+        return rows.append_column(self.name, to_arrow_array(numbers))
+
+
+def with_range_index(table: pa.Table) -> pa.Table:
+    """`table` with its RangeIndex as a column, unless it is no longer the whole frame."""
+    index = RangeIndex.of(table.schema)
+    return index.added_to(table) if index and len(index.values) == table.num_rows else table
+
+
 def rows_that_fit(arrays: Iterable[tuple[str, pa.Array]], rows: int) -> int:
     """How many rows of such arrays to convert at once: each row copies its dictionaries' text."""
     longest = 0.0
@@ -168,6 +198,7 @@ def rows_that_fit(arrays: Iterable[tuple[str, pa.Array]], rows: int) -> int:
 
 def from_arrow_table(table: pa.Table) -> list[Chunk]:
     """The chunks of a user's Arrow table, at least one, all of one schema."""
+    table = with_range_index(table)
     wanted, whole = data_columns(table.schema), table.to_batches() or [empty_batch(table.schema)]
     batches = [list(leaves(batch, wanted)) for batch in whole]
     nullable = {name for batch in batches for name, array in batch if has_nulls(array)}

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.arrow import (
+    RangeIndex,
     arrow_meanings,
     data_columns,
     empty_batch,
@@ -23,6 +24,7 @@ from feedline.columns.arrow import (
     rows_that_fit,
     to_arrow_array,
     to_record_batch,
+    with_range_index,
 )
 from feedline.columns.casting import cast_chunk
 from feedline.columns.chunks import Chunk, Schema, empty_chunk, meanings_of, schema_of
@@ -195,6 +197,10 @@ def _opened(
             return
         reader = pa.ipc.open_file(stream)
         schema = reader.schema
+        if RangeIndex.of(schema):  # Only all batches tell whether the rows are still the frame's.
+            frame = with_range_index(reader.read_all())
+            yield frame.schema, frame.to_batches()
+            return
         if wanted := wanted_leaves(schema, options):
             fields = [n for n, f in enumerate(schema) if wanted & dict(leaf_types([f])).keys()]
             only = pa.ipc.IpcReadOptions(included_fields=fields)

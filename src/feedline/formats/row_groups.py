@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import empty_batch, from_arrow_leaves, rows_that_fit
+from feedline.columns.arrow import RangeIndex, empty_batch, from_arrow_leaves, rows_that_fit
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
@@ -63,11 +63,15 @@ class ParquetPart:
         self._texts: list[str] = []
         self._unit = "ns"
         with self._reader() as reader:
-            self._metadata, self.schema = reader.metadata, _schema_as_written(reader)
+            self._metadata, self.schema = reader.metadata, (stored := _schema_as_written(reader))
+            index = RangeIndex.of(stored)
+            self._index = index if index and len(index.values) == self._metadata.num_rows else None
+            if self._index:
+                self.schema = self._index.added_to(empty_batch(stored)).schema
             self._wanted = wanted_leaves(self.schema, options)
-            self._choose_columns(reader)
+            self._choose_columns(reader, stored)
             self._as_written = {}
-            if self.schema != reader.schema_arrow:
+            if stored != reader.schema_arrow:
                 written = leaves(empty_batch(self.schema))
                 self._as_written = {name: array.type for name, array in written}
 
@@ -84,12 +88,13 @@ class ParquetPart:
         runs = _runs_of_groups(metadata)
         few = files * len(runs) < 2 * options.threads
         has_text = not all(pa.types.is_primitive(kind) for _, kind in leaf_types(self.schema))
-        groups = []
+        groups, first_row = [], 0
         for run in runs:
             rows = max(run.rows * _VALUES_A_BATCH // max(run.values, _VALUES_A_BATCH), 1)
             rows = min(rows, _ROWS_A_BATCH) if has_text else rows
             size = max(8 * run.cells, 3 * run.stored_bytes)
-            pieces = partial(self._pieces, range(run.first, run.stop), run.rows, rows)
+            pieces = partial(self._pieces, run, first_row, rows)
+            first_row += run.rows
             groups.append(RowGroup(file_number, size, few, pieces))
         return groups
 
@@ -100,9 +105,9 @@ class ParquetPart:
         with self._reader("us") as reader:
             return any(map(_is_far, reader.iter_batches(columns=[*self.spark_times.values()])))
 
-    def _choose_columns(self, reader: pq.ParquetFile) -> None:
+    def _choose_columns(self, reader: pq.ParquetFile, schema: pa.Schema) -> None:
         """Parquet stores one column for each leaf of the Arrow schema, in their order."""
-        names = [name for name, kind in leaf_types(self.schema) for _ in range(_stored_as(kind))]
+        names = [name for name, kind in leaf_types(schema) for _ in range(_stored_as(kind))]
         stored = [reader.schema.column(number) for number in range(len(reader.schema))]
         named = [(column.path, column) for column in stored]
         if len(names) == len(stored):
@@ -127,14 +132,17 @@ class ParquetPart:
                 for first in islice(reader.iter_batches(1, [number], self._texts, False), 1)
             )
 
-    def _pieces(self, run: range, rows: int, rows_a_batch: int, threaded: bool) -> Iterator[Piece]:
-        found = 0
+    def _pieces(
+        self, groups: _GroupRun, first_row: int, rows_a_batch: int, threaded: bool
+    ) -> Iterator[Piece]:
+        run, rows, found = range(groups.first, groups.stop), groups.rows, 0
         if rows and self._texts and not self._options.kept_whole:
             rows_a_batch = min(rows_a_batch, self._rows_that_fit(run))
         with self._reader() as reader:
             for batch in reader.iter_batches(rows_a_batch, list(run), self._paths, threaded):
+                whole = self._index.added_to(batch, first_row + found) if self._index else batch
                 found += batch.num_rows
-                yield self._piece(batch)
+                yield self._piece(whole)
             if found != rows:
                 raise EOFError(f"a row group of {rows} rows holds {found}")
             if not rows:

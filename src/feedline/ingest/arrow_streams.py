@@ -1,16 +1,18 @@
 """The rows of any object with `__arrow_c_stream__`, such as a data frame or a query's result."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sized
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from feedline.columns.arrow import (
+    RangeIndex,
     arrow_meanings,
     data_columns,
     from_arrow_leaves,
     rows_that_fit,
     unshared,
+    with_range_index,
 )
 from feedline.columns.chunks import Schema, chunk_bytes
 from feedline.columns.structs import leaf_types, leaves
@@ -54,6 +56,8 @@ class ArrowStream(RowSource):
 
     def _pieces(self) -> Iterator[Piece]:
         reader, name = _reader_of(self.source), f"<{type(self.source).__name__}>"
+        if isinstance(self.source, Sized) and RangeIndex.of(reader.schema):  # it is in memory
+            reader = with_range_index(reader.read_all()).to_reader()
         names = [name for name, _ in leaf_types(reader.schema)]
         if unknown := [wanted for wanted in self.columns or () if wanted not in names]:
             raise UnknownColumn(unknown[0], names)
