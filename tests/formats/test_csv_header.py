@@ -85,3 +85,31 @@ def test_no_record_is_taken_for_a_header(text, message):
 def test_a_separator_of_several_characters():
     text = "id::title\n1::Heat, The: 2\n"
     assert read(text, fl.Csv(delimiter="::")) == {"id": [1], "title": ["Heat, The: 2"]}
+
+
+@pytest.mark.parametrize(
+    "titles",
+    ["Report,Sales\nDate,2024-05-01\n\n", "Report,Sales,\nShops,12,\n,,\n", "2024,,\n,,\n"],
+)
+@pytest.mark.parametrize("format", ["csv", fl.Csv(names=list(CLEAN))])
+def test_titles_with_values_stand_apart_from_the_header(titles, format):
+    assert read(f"{titles}id,name,price\n{ROWS}", format) == CLEAN
+
+
+def test_a_title_and_a_table_that_start_in_the_second_column():
+    text = ",Sales in May,,\n,,,\n,shop,city,kind\n,north,rome,a\n,south,oslo,b\n"
+    assert read(text) == {"shop": ["north", "south"], "city": ["rome", "oslo"], "kind": ["a", "b"]}
+
+
+def test_a_title_as_wide_as_the_table_is_in_doubt():
+    text = "Report:,Sales\n,\nshop,total\nnorth,1\nsouth,2\n"
+    with pytest.raises(fl.FormatError, match=r":1: .*a title or a header.*header=True"):
+        read(text)
+    assert read(text, fl.Csv(header=True))["Sales"] == ["total", "1", "2"]
+
+
+def test_a_first_record_with_gaps_is_not_dropped_as_a_title():
+    text, names = "guest,,\n17,3.5,1\n18,4.5,2\n", ["a", "b", "c"]
+    with pytest.raises(fl.FormatError, match=r":1: .*a title or a record.*header=False"):
+        read(text, fl.Csv(names=names))
+    assert read(text, fl.Csv(names=names, header=False))["a"] == ["guest", "17", "18"]

@@ -254,3 +254,21 @@ def test_a_time_of_another_form_gets_its_patterns(cell, times):
     options = re.findall(r"times=(\{.*?\})", refusal.value.reason)
     found = [read(table_of([cell]), fl.Csv(times=eval(option)))["x"][0] for option in options]
     assert found == list(map(np.datetime64, times))
+
+
+@pytest.mark.parametrize("form", ["({}.50)", "{}.50-", "($1,20{})"])
+@pytest.mark.parametrize("count", [1, 4, 30])
+def test_the_negatives_of_accounts_do_not_make_text(form, count):
+    cells = ["1.25", "7", *(form.format(n) for n in range(count))]
+    assert [table["x"] for table in by_each_advice(table_of(cells))] == [cells]
+
+
+def test_a_typeset_apostrophe_may_mark_thousands():
+    cells = ["1\u2019234", "350"]
+    assert [table["x"] for table in by_each_advice(table_of(cells))] == [[1234, 350], cells]
+
+
+@pytest.mark.parametrize("cell", ["[1,2]", "(1, 2)", "{1,2}"])
+def test_lists_in_any_brackets_are_refused(cell):
+    with pytest.raises(fl.FormatError, match="brackets"):
+        read(table_of([cell]), fl.Csv(lists={"x": ","}))

@@ -203,3 +203,13 @@ def test_real_matrices_have_their_tours(real_data):
     assert legs.sum(1) == pytest.approx([1.201155, 1.491696, 1.336054, 1.520384], abs=1e-6)
     sizes = fl.read(real_data / "routing" / "*.atsp")["distances"].lengths ** 0.5
     assert sorted(sizes) == [17, 34, 43, 53, 100, 171, 323]
+
+
+def test_no_limit_is_lost_to_its_spelling_and_no_title_is_a_limit(read):
+    def with_line(line):
+        return read(VRP.replace("CAPACITY", f"{line}\nCAPACITY"))
+
+    assert as_dict(with_line("Service time : 10"))["service"] == [[0, 10, 10, 10]]
+    with pytest.raises(fl.FormatError, match=":5: MAX_DISTANCE"):
+        with_line("MAX_DISTANCE : 200")
+    assert as_dict(read(f"Distance test for class\n{VRP}")) == SMALL

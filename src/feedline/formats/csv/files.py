@@ -14,7 +14,7 @@ from feedline.sources.blocks import HEAD_BYTES, NAME_THE_ENCODING, Text, as_text
 from feedline.sources.files import File
 
 _SAMPLE_BYTES = 16 << 10
-_BRACKETED = re.compile(r"\[[^][]*+\]")
+_BRACKETED = re.compile(r"\[[^][]*+\]|\([^()]*+\)|\{[^{}]*+\}")
 
 
 class CsvFiles:

@@ -9,6 +9,8 @@
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
+from operator import not_
 
 from feedline.formats.csv.advice import calls_without_header, csv_call
 from feedline.formats.csv.evidence import (
@@ -102,6 +104,8 @@ class _Finder:
 
     def _find_word_over_values(self) -> int | None:
         """The place of a header that has a word above a column of numbers or dates."""
+        if (apart := self._find_header_apart()) is not None:
+            return apart
         for place, row in enumerate(self.rows[:-1]):
             below = self.rows[place + 1 :]
             narrow = len(row.cells) < len(without_padding(below[0].cells)) and not self._stated.rest
@@ -117,13 +121,26 @@ class _Finder:
                 break  # the records have begun
         return None
 
+    def _find_header_apart(self) -> int | None:
+        """The same for the row below the first gap, whatever the titles spell."""
+        place = next((n for n in range(1, len(self.rows) - 1) if self._is_apart(n)), 0)
+        cells, below = self.rows[place].cells, self.rows[place + 1 :]
+        if not (place and words_over_values(cells, below) and numbers_are_names(cells, below)):
+            return None
+        if self._may_be_titles(place):
+            return place
+        above = [cell for row in self.rows[:place] for cell in row.cells]
+        if not (self._stated.header or cells[0] in above or any(map(is_value, above))):
+            raise self._doubt("Remove it if it is a title, or pass fl.Csv(header=True)")
+        return None
+
     def _may_be_titles(self, place: int) -> bool:
         """True if each row above is a comment, or is narrower or prose and like no record."""
         header = self.rows[place]
         return all(
             is_comment(row)
             or (
-                not is_number(row.cells[0])
+                (not is_number(row.cells[0]) or (_filled(row) == 1 and self._is_apart(place)))
                 and sum(map(is_value, row.cells)) <= 1
                 and (_filled(row) < _filled(header) or self._is_prose(row) > self._is_prose(header))
             )
@@ -149,6 +166,10 @@ class _Finder:
         )
         if not over_header:  # a title must then be unlike even a damaged record
             numbered = self._stated.numeric or all(is_value(row.cells[0]) for row in table[:5])
+            if numbered and padded and not (apart or self._stated.numeric):
+                if self._stated.header is False:
+                    return 0
+                raise self._doubt("Remove it if it is a title, or add header=False", "a record")
             return (
                 place if (numbered and (apart or self.width > 1)) or (apart and not padded) else 0
             )
@@ -170,8 +191,10 @@ class _Finder:
     def _is_lone_phrase(self, row: Row) -> bool:
         if is_comment(row) and len(row.cells) != self.width:
             return True
-        lone = not self._is_prose(self.rows[-1]) if self._is_prose(row) else not any(row.cells[1:])
-        return lone and is_word(row.cells[0]) and not is_codes(row.cells[0])
+        margin = min(len(list(takewhile(not_, other.cells))) for other in self.rows)
+        first, *others = row.cells[margin:] or [""]
+        lone = not self._is_prose(self.rows[-1]) if self._is_prose(row) else not any(others)
+        return lone and is_word(first) and not is_codes(first)
 
     def _is_prose(self, row: Row) -> bool:
         """True if a blank follows each comma, as in a sentence."""
@@ -255,9 +278,9 @@ class _Finder:
                 line,
             )
 
-    def _doubt(self, advice: str) -> FormatError:
+    def _doubt(self, advice: str, other: str = "a header") -> FormatError:
         line = self.rows[0].line
-        reason = f"cannot tell whether {shown(self._head.line(line))} is a title or a header"
+        reason = f"cannot tell whether {shown(self._head.line(line))} is a title or {other}"
         return FormatError(f"{reason}. {advice}.", self._path, line)
 
     def _layout(self, place: int, has_header: bool, spelled: bool = False) -> Layout:

@@ -13,6 +13,9 @@ _MOST_WORDS = 3
 _NUMBER = r"[-+]?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]?\d++)?"
 _DECIMAL_COMMA = r"|\d++,\d++"
 _CURRENCY = r"\s?[$€£¥₹]\s?"
+_AMOUNT = rf"(?:{_CURRENCY})?\d[\d.,' ]*+(?:{_CURRENCY})?"
+# As accounts write them: (1.50) and 1.50-.
+_OTHER_NEGATIVE = rf"(?:{_CURRENCY})?\({_AMOUNT}\)|{_AMOUNT}-"
 # A spreadsheet's error, or marks alone, such as "." or "--".
 _NO_WORD = r"#[A-Z/0]+[!?]|\W+"
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
@@ -45,7 +48,7 @@ def readings_of(tally: Tally) -> list[NumberReading]:
     if not tally.numbers and 2 * sum(map(bool, addresses)) > len(addresses):
         return []  # though their points may stand where those of thousands would
     patterns = {}
-    for mark in ",.' \xa0\u202f":
+    for mark in ",.'\u2019 \xa0\u202f":
         if mark == "." or any(mark in cell for cell in cells):
             purpose = 'if "," marks decimals and "." thousands'
             purpose = purpose if mark == "." else f'if "{mark}" marks thousands'
@@ -54,6 +57,8 @@ def readings_of(tally: Tally) -> list[NumberReading]:
         listed = rf"{_NUMBER}(?:{re.escape(mark)} ?{_NUMBER})++"
         if any(mark in cell for cell in cells):
             patterns[listed] = NumberReading("if these are lists", between=mark)
+    if tally.numbers or tally.kinds & (POINTS | COMMAS | Kind.integer):
+        patterns[_OTHER_NEGATIVE] = NumberReading(RESPELL)
     readings = []
     for pattern, reading in patterns.items():
         others = [cell for cell in cells if not re.fullmatch(pattern, cell)]

@@ -9,7 +9,7 @@ from feedline.columns.column import Array, Int64Array
 from feedline.formats.base import ScanOptions
 from feedline.formats.tsplib.distances import METRICS, VEHICLE_METRICS
 from feedline.formats.tsplib.instance_files import STEM, Instance, InstanceFiles, tour_in
-from feedline.formats.tsplib.sections import Document, finite_numbers
+from feedline.formats.tsplib.sections import OTHER_LIMITS, Document, finite_numbers
 from feedline.formats.tsplib.writer import write_instance
 from feedline.runtime.errors import WrongArgument
 from feedline.sources.files import File
@@ -100,7 +100,7 @@ def _problem(document: Document) -> str:
         raise document.error(f'TYPE must be TSP, ATSP, CVRP or CVRPTW, not "{kind}"', line)
     allowed = _TOUR_SECTIONS if kind in _TOUR_TYPES else _VEHICLE_SECTIONS
     further = {name: part.line for name, part in document.sections.items() if name not in allowed}
-    further |= {name: s.line for name, s in document.settings.items() if "VEHICLES_" in name}
+    further |= {name: s.line for name, s in document.settings.items() if name in OTHER_LIMITS}
     for name, line in further.items():
         raise document.error(f"{name} makes this more than a plain {kind}", line)
     return kind

@@ -16,12 +16,12 @@ from feedline.runtime.errors import FormatError
 from feedline.sources.blocks import Text, as_text
 from feedline.sources.files import File
 
-_KEYWORD = re.compile(rb"[ \t]*([A-Za-z_]*)[ \t]*:?")
+_KEYWORD = re.compile(rb"[ \t]*([A-Za-z_]++(?: [A-Za-z_]++){1,2}(?=[ \t]*:)|[A-Za-z_]*)[ \t]*:?")
 _WORD = re.compile(rb"[A-Za-z][A-Za-z_]+")  # not the e of an exponent
-_SETTINGS = (
-    *("TYPE", "DIMENSION", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT"),
-    *("CAPACITY", "DISTANCE", "SERVICE_TIME", "VEHICLES_MAX_DISTANCE", "VEHICLES_MAX_DURATION"),
-)
+# Limits on routes that no column holds. Passing over them would make other routes lawful.
+OTHER_LIMITS = ("MAX_DISTANCE", "MAX_DURATION", "VEHICLES_MAX_DISTANCE", "VEHICLES_MAX_DURATION")
+_AMOUNTS = ("DIMENSION", "CAPACITY", "DISTANCE", "SERVICE_TIME", *OTHER_LIMITS)
+_SETTINGS = ("TYPE", "EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT", *_AMOUNTS)
 _NOTES = ("NAME", "COMMENT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE", "VEHICLES")
 _ONE_INSTANCE = "A file holds one instance."
 
@@ -109,7 +109,7 @@ class Document:
     def _take_line(self, text: bytes, at: int) -> int:
         found = _KEYWORD.match(text, at)
         assert found
-        keyword, end = found[1].decode().upper(), text.index(b"\n", at) + 1
+        keyword, end = found[1].decode().upper().replace(" ", "_"), text.index(b"\n", at) + 1
         if keyword.endswith("_SECTION"):
             if self._ended or keyword in self.sections:
                 raise self.error(f"found one {keyword} too many. {_ONE_INSTANCE}", self._line)
@@ -120,7 +120,10 @@ class Document:
             assert value
             setting = Setting(value[1].decode().upper(), self._line)
             # A title that happens to start with a keyword has no colon.
-            if found[0].endswith(b":") or keyword not in self.settings:
+            is_title = keyword in self.settings or (
+                keyword in _AMOUNTS and not value[1][:1].isdigit()
+            )
+            if found[0].endswith(b":") or not is_title:
                 self.settings[keyword] = setting
         self._ended = self._ended or keyword == "EOF"
         return end
