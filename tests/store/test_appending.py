@@ -293,3 +293,24 @@ def test_new_shards_are_as_private_as_the_store():
         path.chmod(0o640)
     append(file("b", "2 1:1\n"), shuffle=True)
     assert {path.stat().st_mode & 0o777 for path in Path("store").glob("[!.]*")} == {0o640}
+
+
+def test_a_packed_file_is_known_by_its_content():
+    append(file("log.gz", gzip.compress(b"u,x\n1,2\n")))
+    assert len(append([file("copy", "u,x\n1,2\n"), file("next", "u,x\n5,6\n")])) == 2
+    with pytest.raises(ValueError, match="has grown"):
+        append(file("log.gz", gzip.compress(b"u,x\n1,2\n3,4\n")))
+
+
+def test_a_packed_copy_of_a_file_that_was_only_sampled_is_refused():
+    content = b"x\n" + b"".join(b"%d\n" % n for n in range(30_000))
+    with fsspec.open("memory://sampled/day.csv", "wb") as out:
+        out.write(content)
+    fl.convert("memory://sampled/day.csv", "store")
+    with pytest.raises(ValueError, match="may be a copy"):
+        append(file("day.csv.gz", gzip.compress(content)))
+
+
+def test_a_first_day_without_records_fixes_no_types():
+    append(file("first", "u;x\n"), fl.Csv(hex=["u"]))
+    assert as_dict(append(file("day", "u;x\n1f;a\n"))) == {"u": [31], "x": ["a"]}

@@ -57,12 +57,13 @@ def convert(
       the file starts as UTF-8. `on_error`, `member`, `query_file` and `tour_file` hold for one
       call.
     - **Types.** A cell that does not fit the store's type, or another set of columns, is refused.
-      Times that need a finer unit give it to the whole column, which writes every shard again.
+      Times that need a finer unit give it to the whole column, which writes every shard again;
+      in a CSV, times finer than a column of microseconds are refused.
     - **Meanings.** The ids of a pipeline mix neither with plain values nor with those of another
       fit, and times with a zone not with times without one.
     - **Known files** and stores are left out. So are copies under any name, known by a hash of
-      their bytes, unless they lie in another partition folder such as `day=3`. Streams and rows in
-      memory are always added.
+      their unpacked bytes, unless they lie in another partition folder such as `day=3`. Streams,
+      views of a store and rows in memory are always added.
     - **Doubtful files** are refused: one that has grown, and one with the size and the first and
       last 64 KiB of a file that was not hashed whole. A write without `append` spares that second
       pass for files at a URL and on Ray.

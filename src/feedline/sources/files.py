@@ -73,7 +73,7 @@ class File:
         """Whether this file starts with all bytes of the hashed `earlier` one, and goes on."""
         if not (earlier.size and self._reopens):
             return False
-        size = self._hash()[0] if self._member or not self.size else self.size
+        size = self.size if self.seekable and self.size else self._hash()[0]
         return size > earlier.size and self._hash(earlier.size)[1] == earlier.digest
 
     def changed(self, how: str) -> SourceChanged:
@@ -169,10 +169,10 @@ class File:
         return self._located
 
     def _hash(self, most: int = sys.maxsize) -> tuple[int, str]:
-        """The count and the hash of the first stored bytes, or of those of a zip's member."""
+        """The count and the hash of the first bytes of the content, however it is packed."""
         if most not in self._hashes:
             digest, count = xxhash.xxh3_128(), 0
-            with self.open() if self._member else self._source.open() as stream:
+            with self.open() as stream:
                 while data := stream.read(min(STEP_BYTES, most - count)):
                     digest.update(data)
                     count += len(data)

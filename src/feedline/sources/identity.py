@@ -17,6 +17,6 @@ class FileIdentity:
     # Text that changes whenever the file at this path does. It is None for a stream, for a server
     # that tells no version, and for a file so new that its times could still hide a write.
     version: str | None = None
-    # The count of bytes and the hash of all of them, if the file was hashed.
+    # The count of the content's bytes and the hash of all of them, if the file was hashed.
     size: int | None = None
     digest: str | None = None

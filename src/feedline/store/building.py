@@ -13,7 +13,7 @@ from feedline.store.journal import has_other_job
 from feedline.store.location import Busy, Folder, Location, folder_at
 from feedline.store.manifest import MANIFEST, Manifest, parse_manifest
 from feedline.store.opening import Skipped, Store, open_store
-from feedline.store.origin import Origin
+from feedline.store.origin import Origin, remembered
 from feedline.store.source import RowSource
 from feedline.store.transaction import Transaction
 
@@ -61,6 +61,8 @@ def build_store(
             new = origin.unseen(base.origins if base and base.shards else (), folder, rows.threads)
             if base and origin.files and not new.files:
                 return _unchanged(folder, base)
+            if base and _is_bare_header(base):
+                base = None
             rows = source.for_append(base.schema if base else None, new)
         with ExitStack() as stack:
             _lock(stack, folder, new, in_cache)
@@ -80,6 +82,12 @@ def store_made_from(location: Location, origin: Origin) -> Store | None:
         if not appended and origin.matches(first):
             return store
     return None
+
+
+def _is_bare_header(manifest: Manifest) -> bool:
+    """Whether a CSV without records made the store, whose types then say nothing."""
+    reading = remembered(manifest.origins)
+    return not (manifest.shards or manifest.skipped) and bool(reading and reading.format == "csv")
 
 
 def _unchanged(folder: Folder, manifest: Manifest) -> Built:

@@ -146,7 +146,7 @@ class Origin:
                     "starts with them. Add only its new rows, from a file of their own, or write "
                     "all again."
                 )
-            if file and known.any_sampled and known.has(_by_its_ends(file, identity)):
+            if file and known.any_sampled and any(map(known.has, _as_sampled(file, identity))):
                 raise ValueError(
                     f"{file.name} has the size and the ends of a file whose rows {holder} has, so "
                     "it may be a copy. Leave it out, or if its rows are new, convert it to a store "
@@ -188,6 +188,8 @@ class _KnownFiles:
         self.any_unhashed |= file.size is None
         self.any_sampled |= (file.digest or "").startswith(_OF_START)
         self._marks.update(_marks(file))
+        if file.digest and file.digest.startswith(_OF_START):  # A packed copy shows no end.
+            self._marks.update(_marks(replace(file, digest=file.digest.rpartition("-")[0])))
 
     def has(self, file: FileIdentity) -> bool:
         return not self._marks.isdisjoint(_marks(file))
@@ -221,8 +223,12 @@ def _ends_digest(file: File) -> str:
     return f"{_start_digest(file)}-{size}-{xxhash.xxh3_128_hexdigest(end)}"
 
 
-def _by_its_ends(file: File, identity: FileIdentity) -> FileIdentity:
-    return replace(identity, digest=_ends_digest(file)) if identity.digest else identity
+def _as_sampled(file: File, identity: FileIdentity) -> Iterator[FileIdentity]:
+    """What a sample of the hashed `file` would have recorded, also before it was packed."""
+    if identity.digest:
+        yield replace(identity, digest=_ends_digest(file))
+        if not file.seekable:
+            yield replace(identity, digest=f"{_start_digest(file)}-{identity.size}")
 
 
 def _starts_with(file: File, earlier: FileIdentity) -> bool:
