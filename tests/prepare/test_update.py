@@ -1,5 +1,6 @@
 """`--one-table` and `--update`."""
 
+import gzip
 import io
 import json
 import os
@@ -394,3 +395,32 @@ def test_a_side_table_is_aligned_with_the_ids_of_the_store(run, flags):
     items = fl.Dataset.from_arrays({"item": ["a", "b"], "price": [10, 20]})
     prices = Pipeline.load("out/pipeline").align("item", items)["price"]
     assert prices[fl.read("out/train")["sparse"][:, 1]].tolist() == [10, 20, 20]
+
+
+@pytest.mark.parametrize("later", ["first --apply day", "day --update"])
+def test_truths_and_times_must_be_spelled_as_in_the_first_files(run, later):
+    files(first="click,m\n1,True\n0,False\n", day="click,m\n1,TRUE\n0,true\n0,false\n")
+    run("first --out out")
+    assert "--types m=bool" in run(f"{later} --out out", code=1)
+    run("first --apply day --out out --types m=bool --overwrite")
+    true, false = fl.read("out/train")["sparse"][:, 0]
+    assert fl.read("out/test")["sparse"][:, 0].tolist() == [true, true, false]
+
+    files(first="click,t\n1,2024-01-01T10:00+02:00\n", day="click,t\n1,2024-01-01T10:00\n")
+    run("first --out times --times t=iso")
+    assert "offset or zone" in run(f"{later} --out times --times t=iso", code=1)
+
+
+def test_a_day_that_was_packed_since_is_not_added_again(run):
+    run(FIRST)
+    Path("monday.gz").write_bytes(gzip.compress(MONDAY.encode()))
+    run("monday.gz tuesday --out out --update")
+    assert len(fl.read("out/train")) == 4
+    assert "both the training and the test" in run("monday --apply monday.gz --out other", code=2)
+
+
+def test_stated_types_decide_and_are_only_for_a_csv(run):
+    files(log="click,p\n1,10.0\n0,20.0\n", lines='{"click": 1, "p": 10.0}\n')
+    run("log --out out --types p=float64")
+    assert fl.read("out/train")["dense"].tolist() == [[-1], [1]]
+    assert "jsonl has no option --types" in run("lines --out other --types p=float32", code=2)

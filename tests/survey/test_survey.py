@@ -253,3 +253,9 @@ def test_wrong_calls_are_refused_before_any_reading(info, command):
     code, _, errors = command("info", "absent", "--plot", "picture.txt")
     assert (code, ".png" in errors) == (2, True)
     assert command("info", "-", "--against", "-")[0] == 2
+
+
+def test_headers_in_another_letter_case_are_compared(info, command):
+    Path("a.csv").write_text("user,item\n1,2\n3,4\n")
+    Path("b.csv").write_text("User,Item\n1,2\n5,6\n")
+    assert "also in the data  1 (50%)" in command("info", "a.csv", "--against", "b.csv")[1]

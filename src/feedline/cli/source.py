@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format, resolve_format
-from feedline.formats.remembered import Reading
+from feedline.formats.remembered import SELF_DESCRIBING, Reading
 from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import FormatError, WrongArgument
@@ -144,14 +144,18 @@ class ReadingFlags:
         given = {n: flag.parse(self.flags[n]) for n, flag in _SCAN_FLAGS.items() if n in self.flags}
         if store_locations(sources):
             return open_source(sources, columns=given.get("columns"))
-        named = given.pop("format", None) or format or self._only_format_with_options()
+        stated = given.pop("format", None) or format
+        named = stated or self._only_format_with_options()
         remembered = _option_names(FORMATS[like.format]) if like else set()
         if not named and self.flags.keys() & {"names", "delimiter"} - remembered:
             scan = Scan.of(sources, "csv", **given)
-            found = "csv" if "names" in self.flags else _table_format(scan)
-            return scan.with_format(self.format(given_format(found)))
-        scan = Scan.of(sources, named and self.format(given_format(named)), like=like, **given)
-        return scan.with_format(self.format(scan.format))
+            plain: Sequence[str] = (
+                SELF_DESCRIBING if "names" in self.flags else (*SELF_DESCRIBING, "criteo")
+            )
+        else:
+            scan = Scan.of(sources, named and self.format(given_format(named)), like=like, **given)
+            plain = SELF_DESCRIBING if named and not stated else ()
+        return scan.with_format(self.format(_format_among(plain, scan) or scan.format))
 
     def format(self, plain: Format) -> Format:
         """`plain` with the options that were given as flags."""
@@ -176,12 +180,15 @@ class ReadingFlags:
         return fitting[0] if len(fitting) == 1 else None
 
 
-def _table_format(scan: Scan) -> str:
-    """A file with a stated delimiter is CSV, unless it is plainly Criteo's."""
+def _format_among(names: Sequence[str], scan: Scan) -> Format | None:
+    """Flags suggest a format, but not for files that are plainly of one of these."""
     with suppress(FormatError):
-        if resolve_format(None, scan.files, scan.options.encoding).name == "criteo":
-            return "criteo"
-    return "csv"
+        if (
+            names
+            and (found := resolve_format(None, scan.files, scan.options.encoding)).name in names
+        ):
+            return found
+    return None
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:

@@ -21,6 +21,7 @@ from feedline.prepare.overlap import shared_file
 from feedline.prepare.plan import Plan, check_finite
 from feedline.prepare.reading import for_fitting, for_transforming, guessed_columns
 from feedline.prepare.record import FitRecord
+from feedline.prepare.spellings import check_spellings
 from feedline.prepare.updating import Update, warn_of_unstored
 from feedline.runtime.errors import DestinationExists, StoreError, WrongArgument
 from feedline.runtime.threads import ThreadPool, result_of, thread_count
@@ -144,6 +145,7 @@ def _write(
                 warn_of_skipped(Skipped(store))
                 return store
             overwrite = True  # some of its unknown values may have ids by now
+    check_spellings(fit, rows)
     if fit.stacking:
         check_finite(fit.stacking, rows.schema, rows.values_of, labelled=False)
     source = rows.transformed(fit, origin)

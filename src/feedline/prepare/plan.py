@@ -63,7 +63,7 @@ class Plan:
         return types
 
     def steps(self, schema: Schema, values_of: ValuesOf, guessed: Collection[str]) -> list[Step]:
-        """A step for each column. The types of those in `guessed` come from their text alone."""
+        """A step for each column. Those in `guessed` may be whole numbers in a type of reals."""
         for name in self.named_columns():
             if name not in schema:
                 raise WrongArgument(str(UnknownColumn(name, schema)))
@@ -147,7 +147,8 @@ class Plan:
         if schema[label].dtype.kind not in "biuf" or schema[label].shape:
             raise ValueError(
                 f'the label "{label}" must be one number, not {schema[label]!r}. Write it as 0 and '
-                "1 in the data, or name another column with --label."
+                f"1 in the data, read a CSV's true and false with --types {label}=bool, or name "
+                "another column with --label."
             )
         return label
 
@@ -192,11 +193,8 @@ def _time_parts(name: str, schema: Schema) -> Step:
 
 
 def _holds_reals(kind: ColumnType, parts: Iterator[Column], guessed: bool) -> bool:
-    """False for whole numbers, also where a gap has made reals of them.
-
-    Our readers then give float64. pandas writes 7.0, for which a reader has `guessed` float32.
-    """
-    if kind.dtype.kind != "f" or not (guessed or kind.dtype == "f8"):
+    """False for whole numbers, also where a gap has made reals of a `guessed` column."""
+    if kind.dtype.kind != "f" or not guessed:
         return kind.dtype.kind == "f"
     has_gap = False
     for part in parts:

@@ -34,9 +34,12 @@ def for_fitting(source: RowSource, plan: Plan) -> RowSource:
 
 
 def guessed_columns(source: RowSource, schema: Schema) -> set[str]:
-    """The columns of a CSV whose type no option states."""
+    """The columns that may be reals only because their whole numbers have gaps.
+
+    Our readers then give float64. pandas writes 7.0 to a CSV, for which a reader guesses float32.
+    """
     if not isinstance(source.format, Csv):
-        return set()
+        return {name for name, kind in schema.items() if kind.dtype == "f8"}
     stated = {name.casefold() for name in source.format.types}
     return {name for name in schema if name.casefold() not in stated}
 

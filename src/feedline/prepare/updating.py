@@ -21,6 +21,7 @@ from feedline.prepare.overlap import shared_file
 from feedline.prepare.plan import Plan, check_finite
 from feedline.prepare.reading import for_transforming
 from feedline.prepare.record import FitRecord
+from feedline.prepare.spellings import check_spellings
 from feedline.store.building import build_store
 from feedline.store.opening import Store, open_store
 from feedline.store.origin import Origin
@@ -132,5 +133,6 @@ def _check_rows(fit: FittedPipeline, rows: PrepareInput, store: Store) -> None:
             f"({describe_schema(store.schema)}). They need the columns of the first files, with "
             "the label, in the same types."
         )
+    check_spellings(fit, rows)
     if fit.stacking:
         check_finite(fit.stacking, rows.schema, rows.values_of, labelled=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from feedline.columns.chunks import Chunk
 from feedline.columns.column import Array, Column, ColumnType, Int64Array, Ragged, flat_values
+from feedline.ingest.scanning import Scan
 from feedline.store.source import RowSource
 from feedline.survey.counting import Frequencies, ValueCounter
 from feedline.survey.keys import row_keys, value_keys
@@ -120,8 +121,11 @@ class Comparison:
 
 def compare(data: RowSource, other: RowSource) -> Comparison:
     """Read each of the two sources once."""
-    with closing(Survey(data)) as first, closing(Survey(other)) as second:
-        return Comparison(first, second)
+    with closing(Survey(data)) as first:
+        if isinstance(other, Scan):  # A CSV then takes the data's letter case for its names.
+            other = other.with_options(earlier_names=tuple(first.schema))
+        with closing(Survey(other)) as second:
+            return Comparison(first, second)
 
 
 def _comparable(first: ColumnType, second: ColumnType) -> bool:
