@@ -411,6 +411,7 @@ class Dataset:
 
         Returns:
             This data with an int64 column, which has another number for each session in the data.
+            Sessions that were numbered in other data are not stacked or appended to these.
 
         Examples:
             >>> log = Dataset.from_arrays({"user": [7, 7, 3, 7], "time": [0, 30, 40, 61]})

@@ -228,3 +228,31 @@ def test_the_order_of_the_rows_is_refused_where_all_times_contradict_it(times):
         joined = log.select("user", "item").join(log.select("item", name), "item")
         assert call(joined)["item"][-1] == 9
     assert len(log.with_columns(user=[1, 1, 2]).with_history("item", by="user")) == 3
+
+
+@pytest.mark.parametrize("way", ["view", "store", "encoded"])
+def test_windows_of_grouped_histories_stay_together(way, tmp_path):
+    log = of({"user": [1] * 4 + [2] * 4, "item": range(8), "time": range(8)})
+    users = log.with_history("item", by="user", time="time").group_by("user")
+    if way == "store":
+        users = users.save(tmp_path / "users")
+    if way == "encoded":
+        users = Pipeline([Vocabulary("history_item")]).fit(users).transform(users)
+    assert [*map(len, users.select("history_item").split([0.5, 0.5], seed=0))] == [1, 1]
+    windows = users.windows("item", 2)
+    with pytest.raises(ValueError, match=r'would leak.*by="user"'):
+        windows.split([0.25, 0.75])
+    assert [*map(len, windows.split([0.5, 0.5], by="user"))] == [2, 2]
+    assert [*map(len, windows.select("item").split([0.25, 0.75]))] == [1, 3]
+
+
+def test_a_copied_part_of_the_log_is_still_the_log(tmp_path):
+    rng = np.random.default_rng(0)
+    log = of({"item": rng.integers(0, 9, 400), "time": 2 * np.arange(400)})
+    part = log.filter(rng.random(400) < 0.3).save(tmp_path / "part")
+    for rows, events in (log, part), (part, log):
+        with pytest.raises(ValueError, match="would leak"):
+            rows.with_aggregates(by="item", time="time", events=events).split([0.5, 0.5], seed=0)
+    other = part.with_columns(time=part["time"] + 1)
+    rows = log.with_aggregates(by="item", time="time", events=other)
+    assert [*map(len, rows.split([0.5, 0.5], seed=0))] == [200, 200]

@@ -173,3 +173,44 @@ def test_an_append_moves_no_row_to_another_part(view, by, tmp_path):
     assert shares == pytest.approx([0.7, 0.1, 0.2], abs=0.03 if by else 0.001)
     if by:
         assert not set(split[0]["user"]) & set(split[2]["user"])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ids, plain: ids.join(plain.select("item")[1::2], "item", missing="fill"),
+        lambda ids, plain: fl.concat([plain] * 2).join(ids[::2].select("item"), "item"),
+        lambda ids, plain: ids.with_aggregates(by="item", time="time", events=plain),
+        lambda ids, plain: fl.concat([ids, plain]),
+    ],
+)
+def test_values_beyond_the_last_id_are_raw(call):
+    ids = encoded(Vocabulary("item"))
+    with pytest.raises(ValueError, match=r'"item" has [89].* below 6.*into='):
+        call(ids, LOG)
+    assert len(call(ids, LOG.with_columns(item=ids["item"]))) >= len(LOG)
+
+
+def test_an_absent_id_suggests_that_the_other_side_is_raw():
+    with pytest.raises(ValueError, match="If that has raw values"):
+        encoded(Vocabulary("item")).join(of({"item": [1, 2, 3], "price": [5, 6, 7]}), "item")
+
+
+def test_sessions_that_were_numbered_apart_do_not_mix(tmp_path):
+    def numbered(log):
+        return log.with_sessions(by="user", time="time", gap=30)
+
+    first, second = numbered(LOG[:2]), numbered(LOG[2:])
+    first.save(tmp_path / "store")
+    with pytest.raises(ValueError, match="numbered apart"):
+        fl.concat([first, second])
+    with pytest.raises(ValueError, match="numbered apart"):
+        second.save(tmp_path / "store", append=True)
+    whole = fl.concat([numbered(LOG)[:2], numbered(LOG)[2:]])
+    assert whole["session"].tolist() == [0, 0, 1, 1, 2]
+
+
+@pytest.mark.parametrize("gap", [np.timedelta64(30, "m"), np.timedelta64(5, "ns")])
+def test_a_timedelta_is_no_number(gap):
+    with pytest.raises(ValueError, match='such as "30m"'):
+        LOG.with_sessions(by="user", time="time", gap=gap)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 # A Vocabulary keeps the ids below this one for padding, missing and unknown.
 FIRST_ID = 3
+# Starts the hash that the numbers of `with_sessions` have in place of a fit's.
+SESSIONS = "sessions-"
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,26 @@ class Ids:
     reserved: bool = False
     shared: bool = False
 
+    @property
+    def size(self) -> int:
+        """All ids are below this."""
+        sizes = [size for _, size in self.fields]
+        return sum(sizes) if self.shared else max(sizes, default=0)
+
 
 def merged_ids(name: str, first: Ids | None, second: Ids | None) -> Ids | None:
     """The ids of the column `name` once it holds both. Raises if they come from unrelated fits."""
     if first is None or second is None:
         return first or second
     earlier, later = sorted((first, second), key=lambda ids: len(ids.fits))
-    if earlier.fits[-1] not in later.fits:
+    if earlier.fits[-1] in later.fits:
+        return later
+    if earlier.fits[-1].startswith(SESSIONS):
         raise ValueError(
-            f'"{name}" would hold the ids of two fits, so one id would mean two things. Transform '
-            "all rows with one pipeline, or with updates of it."
+            f'"{name}" would hold sessions that were numbered apart, so one number would mean two '
+            "sessions. Leave it out with select, and call with_sessions on all rows together."
         )
-    return later
+    raise ValueError(
+        f'"{name}" would hold the ids of two fits, so one id would mean two things. Transform '
+        "all rows with one pipeline, or with updates of it."
+    )

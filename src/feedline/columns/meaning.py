@@ -37,13 +37,15 @@ class Meaning:
     """What a column is, beyond its dtype and shape. A plain column has only the defaults.
 
     `zone` is that of times, whose values are in UTC if there is one. `joined` says that the column
-    came from the other side of a join.
+    came from the other side of a join. `linked` says that the entries of each row were made from
+    one another, as histories are once their group is one row.
     """
 
     zone: str | None = None
     ids: Ids | None = None
     lineage: tuple[Lineage, ...] = ()
     joined: bool = False
+    linked: bool = False
 
 
 PLAIN = Meaning()
@@ -61,6 +63,7 @@ def merged_meaning(name: str, first: Meaning, second: Meaning) -> Meaning:
         ids=merged_ids(name, first.ids, second.ids),
         lineage=tuple(dict.fromkeys(first.lineage + second.lineage)),
         joined=first.joined and second.joined,
+        linked=first.linked or second.linked,
     )
 
 

@@ -51,10 +51,10 @@ def checked_count(number: object) -> int:
 
 
 def _meaning_from_json(
-    zone: str | None, ids: dict[str, object] | None, lineage: list[dict[str, object]], joined: bool
+    zone: str | None, ids: dict[str, object] | None, lineage: list[dict[str, object]], **flags: bool
 ) -> Meaning:
     made_from = tuple(_record(Lineage, described) for described in lineage)
-    return Meaning(zone, None if ids is None else _record(Ids, ids), made_from, joined)
+    return Meaning(zone, None if ids is None else _record(Ids, ids), made_from, **flags)
 
 
 def _record(kind: type[Record], described: dict[str, object]) -> Record:

@@ -143,6 +143,7 @@ def schema_after(steps: Sequence[FittedStep], schema: Schema) -> Schema:
                 ids=replace(fitted.step._ids(fitted.state, route, given), fits=fits),
                 lineage=tuple(dict.fromkeys(made for each in inputs for made in each.lineage)),
                 joined=all(meaning.joined for meaning in inputs),
+                linked=any(meaning.linked for meaning in inputs),
             )
     kept = {name: types[name] for name in written if name in types}
     return with_meanings(types, meanings_of(with_written(schema, with_meanings(kept, written))))

@@ -24,8 +24,9 @@ def whole_number(name: str, value: object, *, least: int = 0, most: int | None =
 
 
 def is_finite(number: object) -> bool:
-    with suppress(OverflowError):
-        return isinstance(number, numbers.Real) and math.isfinite(number)
+    with suppress(OverflowError):  # NumPy counts a span of time among the integers.
+        is_real = isinstance(number, numbers.Real) and not isinstance(number, np.timedelta64)
+        return is_real and math.isfinite(number)  # type: ignore[arg-type]
     return False
 
 

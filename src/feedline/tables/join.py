@@ -30,6 +30,7 @@ from feedline.tables.lookup import (
 from feedline.tables.matching import Side, matching_rows
 from feedline.tables.names import as_argument, check_new_names, checked_prefix, column_names
 from feedline.tables.pieces import pieces_of
+from feedline.tables.raw_keys import refuse_raw_keys
 from feedline.tables.spilling import scratch_for
 from feedline.tables.times import check_times
 from feedline.tables.untyped import typed_like
@@ -90,6 +91,7 @@ def _sides(
     table = typed_like(table, other, pairs)
     for our_name, their_name in pairs:
         check_comparable(our_name, table.schema[our_name], their_name, other.schema[their_name])
+        refuse_raw_keys(table, our_name, other, their_name)
     return Side(table, our_keys, times[0]), Side(other, their_keys, times[1])
 
 
@@ -180,9 +182,13 @@ def _refuse_absent(joined: Joined) -> None:
         if absent:
             place = int(rows.argmin())
             drop = "" if joined.schema[on].shape else ', or missing="drop" to leave such rows out'
+            advice, theirs = "Pass", joined.other.table.schema[joined.key]
+            if joined.schema[on].meaning.ids and not theirs.meaning.ids:
+                advice = "If that has raw values, transform it with the same pipeline. Else pass"
             raise ValueError(
                 f'row {start + _row_of(chunk[on], place)} of "{on}" has {shown(values, place)}, '
-                f'which is not in the other data\'s "{joined.key}". Pass missing="fill"{drop}.'
+                f'which is not in the other data\'s "{joined.key}". {advice} '
+                f'missing="fill"{drop}.'
             )
         start += row_count(chunk[on])
 

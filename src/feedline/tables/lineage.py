@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from feedline._native import views as native
-from feedline.columns.chunks import Schema
+from feedline.columns.chunks import Schema, with_meanings
 from feedline.columns.column import ColumnType, Int64Array
 from feedline.columns.meaning import Lineage
 from feedline.tables.base import Table
@@ -60,7 +60,12 @@ def after_grouping(schema: Schema, keys: Sequence[str]) -> Schema:
             return None
         return whole_groups(name for name in lineage.by if name in keys)
 
-    return _changed(schema, grouped)
+    linked = {
+        name: replace(kind.meaning, linked=True)
+        for name, kind in schema.items()
+        if name not in keys and None in map(grouped, kind.meaning.lineage)
+    }
+    return _changed(with_meanings(schema, linked), grouped)
 
 
 def whole_groups(by: Iterable[str]) -> Lineage:

@@ -23,6 +23,7 @@ from feedline.tables.lineage import built_on
 from feedline.tables.names import column_names
 from feedline.tables.overlap import share_rows
 from feedline.tables.pieces import pieces_of, slices_of
+from feedline.tables.raw_keys import refuse_raw_keys
 from feedline.tables.runs import runs_in_time
 from feedline.tables.spilling import Arrays, digest_of, made_once, spills
 from feedline.tables.times import (
@@ -102,6 +103,7 @@ class Lookback:
         self.table = table = typed_like(table, self.events, zip(compared, compared, strict=True))
         for name in compared:
             check_comparable(name, table.schema[name], name, self.events.schema[name])
+            refuse_raw_keys(table, name, self.events, name)
         self.delay = Fraction() if delay is None else self.span(delay, "delay")
 
     @property
@@ -217,7 +219,9 @@ class Lookback:
     def lineages(self, reads: Iterable[Sequence[str]], where: Where) -> list[tuple[Lineage, ...]]:
         """The lineage of each new column, given the columns of the events that each reads."""
         made = Lineage(self.by, self.time)
-        if not (self._own or (self.time and share_rows(self.table, self.events, self.time))):
+        if not (
+            self._own or (self.time and share_rows(self.table, self.events, self.by, self.time))
+        ):
             return [() for _ in reads]
         choosers = (*made.columns, where) if isinstance(where, str) else made.columns
         return [built_on(made, self.events.schema, [*names, *choosers]) for names in reads]

@@ -1,6 +1,6 @@
 """Whether two tables are views or copies of the same rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -11,16 +11,20 @@ from feedline.tables.base import Table
 from feedline.tables.chunked import by_part
 from feedline.tables.flattening import below, leaves_of, owner_of
 from feedline.tables.kept import kept_with
+from feedline.tables.keys import GroupNumbers
 from feedline.tables.pieces import pieces_of, slices_of
 from feedline.tables.spilling import Arrays, made_once, scratch_for
 from feedline.tables.times import ticks
-from feedline.tables.views import View
+from feedline.tables.views import Listed, View
 
 # 2 ** 64 over the golden ratio, which spreads close times over all bits.
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
+SAMPLED_ROWS = 32
+# Far fewer rows than events are a request, which must not cost a pass over the log.
+MOST_TIMES_LARGER = 100
 
 
-def share_rows(first: Table, second: Table, name: str) -> bool:
+def share_rows(first: Table, second: Table, by: Sequence[str], name: str) -> bool:
     """Whether both tables may have some row of the same log, whose times are the column `name`."""
     if owner_of(first, name) is owner_of(second, name):
         return True
@@ -36,7 +40,26 @@ def share_rows(first: Table, second: Table, name: str) -> bool:
             in_first[rows] = True
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):
             return True
-    return False
+    smaller, larger = sorted((first, second), key=lambda table: table.rows)
+    return ours != theirs and _is_copied_part(smaller, larger, [*by, name])
+
+
+def _is_copied_part(part: Table, whole: Table, names: Sequence[str]) -> bool:
+    """A part that was saved or encoded has only keys and times of the whole. A sample tells."""
+    alike = all(part.schema[name] == whole.schema[name] for name in names)
+    if not alike or part.rows < max(SAMPLED_ROWS, whole.rows / MOST_TIMES_LARGER):
+        return False
+
+    def make() -> Arrays:
+        sample = Listed(part, np.arange(SAMPLED_ROWS) * part.rows // SAMPLED_ROWS)
+        numbers = GroupNumbers([part.schema[name] for name in names], SAMPLED_ROWS)
+        numbers.add_rows(sample, names, "events=", np.ones(SAMPLED_ROWS, bool))
+        found = np.zeros(len(numbers) + 1, bool)
+        for _, columns in pieces_of(whole, names, "events="):
+            found[numbers.find(columns, {name: whole.schema[name] for name in names})] = True
+        return {"found": found[:-1]}
+
+    return bool(made_once("part", [(whole, names), (part, names)], None, make)["found"].all())
 
 
 def _are_copies(first: Table, second: Table, name: str) -> bool:

@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 
 from feedline._native import views as native
-from feedline.columns.column import Int64Array
+from feedline.columns.column import ColumnType, Int64Array
+from feedline.columns.ids import SESSIONS, Ids
+from feedline.columns.meaning import Meaning
 from feedline.runtime.arguments import boolean
 from feedline.runtime.errors import WrongArgument, printable
 from feedline.runtime.scratch import allocate
@@ -20,7 +22,7 @@ from feedline.tables.keys import groups_of, value_numbers
 from feedline.tables.names import column_names
 from feedline.tables.paged import as_table
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
-from feedline.tables.spilling import Arrays, made_once
+from feedline.tables.spilling import Arrays, columns_digest, made_once
 from feedline.tables.times import check_times, order_columns
 from feedline.tables.views import marked
 
@@ -38,7 +40,9 @@ def with_sessions(
     made = made_once(
         "sessions", reads, recipe, lambda: {into: _sessions(table, names, time, longest)}
     )
-    return with_added(table, as_table(made))
+    ids = Ids((f"{SESSIONS}{longest}-{columns_digest(table, [*names, time])}",))
+    kind = ColumnType(made[into].dtype, (), Meaning(ids=ids))
+    return with_added(table, as_table(made), {into: kind})
 
 
 def _sessions(table: Table, by: Sequence[str], time: str, longest: Fraction) -> Int64Array:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Stacked
 from feedline.tables.kept import kept_with
 from feedline.tables.lineage import reordered
+from feedline.tables.raw_keys import refuse_raw
 
 # A look-up of events asks each segment of a concat, so there are at most twice this many.
 MOST_SEGMENTS = 4
@@ -109,6 +111,8 @@ def _stacked(tables: Sequence[Table]) -> Table:
                 "with_columns."
             )
     meanings = reduce(merged_meanings, (meanings_of(table.schema) for table in tables))
+    for table, (name, meaning) in product(tables, meanings.items()):
+        refuse_raw(table, name, meaning.ids)
     schema: Schema = with_meanings(tables[0].schema, meanings)
     if sum(table.rows > 0 for table in tables) > 1:
         schema = reordered(schema)

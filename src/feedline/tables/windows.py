@@ -103,9 +103,10 @@ def windowed(table: Table, column: str, length: int, stride: int | None) -> Tabl
     alike = [n for n in lists if n == column or np.array_equal(_lengths(table, n), lengths)]
     cut = Windows(repeated, alike, length, stride)
     schema = {**repeated.schema, **cut.schema}
-    if stride < length and counts.max(initial=0) > 1:
+    tied = [n for n in schema if schema[n].meaning.linked or (stride < length and n in alike)]
+    if tied and counts.max(initial=0) > 1:
         together = whole_groups(_keys_of_rows(table))
-        for name in alike:
+        for name in tied:
             schema[name] = with_lineage(schema[name], [*schema[name].meaning.lineage, together])
     return Beside(dict.fromkeys(schema, repeated) | dict.fromkeys(alike, cut), cut.rows, schema)
 
