@@ -140,7 +140,8 @@ class _MatrixLayout(SparseLayout):
             raise ValueError(
                 f'the ids of "{self.ids}" count from 0 in each of its {len(ids.fields)} fields, so '
                 "the fields would share columns of the matrix. Make them with shared=True (or "
-                f'--shared), or use fl.by_field(pipeline.fields["{self.ids}"], fl.csr, '
+                "--shared; for a Stack, in a Vocabulary after it), or use "
+                f'fl.by_field(pipeline.fields["{self.ids}"], fl.csr, '
                 f'ids="{self.ids}") for a matrix a field.'
             )
         return names

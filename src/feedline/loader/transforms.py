@@ -1,6 +1,7 @@
 """A Loader's `transform` argument: one function or a list of them, applied to each batch."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -23,6 +24,13 @@ def checked_transforms(given: Transform | Sequence[Transform] | None) -> list[Tr
         raise WrongArgument(
             f"transform must be a function of (columns, rng), or a list of them, not {wrong[0]!r}"
         )
+    built_in = [transform for transform in listed if isinstance(transform, BuiltInTransform)]
+    for earlier, later in combinations(built_in, 2):
+        for name in set(earlier.hides) & set(later.reads) - set(later.hides):
+            raise WrongArgument(
+                f'a transform needs the true values of "{name}", which an earlier one hides. Put '
+                "fl.mask after it."
+            )
     return cast(list[Transform], listed)
 
 
@@ -89,8 +97,14 @@ def _completed(given: Columns, result: object, added: Chunk) -> Columns:
                 "to match and return it with the other columns"
             )
     chunk.rows, chunk.valid = rows, chunk["valid"] if "valid" in added else None
-    chunk._fills = {**given._fills, **getattr(result, "_fills", {})}
+    chunk._fills = {**_fills_under_any_name(given, chunk), **getattr(result, "_fills", {})}
     return chunk
+
+
+def _fills_under_any_name(given: Columns, result: Columns) -> dict[str, float]:
+    by_column = {id(given[name]): fill for name, fill in given._fills.items() if name in given}
+    renamed = {n: by_column[id(own)] for n, own in dict.items(result) if id(own) in by_column}
+    return {**given._fills, **renamed}
 
 
 def _has_rows(value: object) -> bool:

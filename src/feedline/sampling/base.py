@@ -72,6 +72,8 @@ class BuiltInTransform(ABC):
 
     reads: tuple[str, ...]
     drops: tuple[str, ...] = ()
+    # The columns whose true values later transforms no longer see.
+    hides: tuple[str, ...] = ()
 
     @abstractmethod
     def adds(self, schema: Schema) -> Schema:

@@ -64,6 +64,10 @@ class Mask(BuiltInTransform):
     def reads(self) -> tuple[str, ...]:  # type: ignore[override]
         return (self.column,)
 
+    @property
+    def hides(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (self.column,)
+
     def adds(self, schema: Schema) -> Schema:
         if self.column not in schema:
             raise UnknownColumn(self.column, schema)
@@ -105,6 +109,7 @@ class Mask(BuiltInTransform):
         targets = np.where(hidden, values.astype(np.int64), NO_TARGET)
         new = {self.column: shaped_like(given, shown), self.target: shaped_like(given, targets)}
         result = with_new(columns, new)
-        if isinstance(result, Columns):
-            result._fills = {self.target: NO_TARGET}
+        if not isinstance(result, Columns):
+            result = Columns(result, np.full(len(lengths), -1))
+        result._fills = {self.target: NO_TARGET}
         return result

@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.columns.chunks import Schema, schema_of
 from feedline.columns.coercion import to_chunk
-from feedline.columns.column import ColumnType, row_count
+from feedline.columns.column import ColumnType, flat_values, row_count
 from feedline.dataset import Dataset, table_of
 from feedline.layouts.limit import MAX_OUTPUT_BYTES, too_large
 from feedline.order.base import column_name
@@ -153,7 +153,18 @@ class Negatives(BuiltInTransform):
         if self.log_q:
             for name, ids in (self.into, drawn), (self.column, batch.ids):
                 new[f"{name}_log_q"] = shaped_like(own[self.column], self.population.log_q(ids))
+            self._refuse_other_log_q(columns, new)
         return with_new(columns, new)
+
+    def _refuse_other_log_q(self, columns: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+        name = f"{self.column}_log_q"
+        if name in columns and not np.array_equal(
+            flat_values(columns[name]), flat_values(new[name])
+        ):
+            raise ValueError(
+                f'there is a column "{name}" already, with other chances. Of negatives that are '
+                "drawn in different ways, give only one kind log_q=True."
+            )
 
     def _too_few(self, batch: Positives, entry: int) -> ValueError:
         group = self.population.groups_of(batch)[entry]

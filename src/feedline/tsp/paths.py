@@ -30,7 +30,8 @@ def subpaths(least: int = 4) -> BuiltInTransform:
 
     "points" becomes [rows, size, 2], or "distances" [rows, size, size], with the cities in the
     order that they had. "path" is int64 [rows, size]: the way through them, from 1, which `knn`
-    labels as open. "tour", "length" and "proved" are left out.
+    labels as open. "tour", "length" and "proved" are left out. Other columns stay whole, also
+    those with an entry for each city.
 
     Args:
         least: The smallest size, at least 2. A row with fewer cities is a ValueError.
