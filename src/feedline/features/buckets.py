@@ -70,10 +70,12 @@ class Bucketize(IdStep):
         by_field = [np.array([*bounds, np.nan]) for bounds in state.numbers["boundaries"]]
 
         def lookup(values: Column, ids: Array) -> None:
-            # In the column's dtype, float32(0.7) reaches the boundary 0.7.
-            dtype = values.dtype if values.dtype.kind == "f" else np.float64
-            reals, out = values.reshape(-1, len(by_field)), ids.reshape(-1, len(by_field))
+            # In the narrower dtype of the column and the fit, float32(0.7) reaches 0.7.
+            reals_of = (own for own in (values.dtype, state.first_input.dtype) if own.kind == "f")
+            dtype = min(reals_of, default=np.dtype(np.float64))
+            out = ids.reshape(-1, len(by_field))
             with np.errstate(over="ignore"):
+                reals = values.astype(dtype, copy=False).reshape(out.shape)
                 for field, bounds in enumerate(by_field):
                     out[:, field] = np.searchsorted(bounds.astype(dtype), reals[:, field], "right")
 

@@ -21,7 +21,7 @@ from feedline.columns.chunks import (
     with_written,
 )
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, type_of
-from feedline.columns.meaning import Meaning
+from feedline.columns.meaning import NO_ZONE, Meaning
 from feedline.features.base import Change, Route, Step, StepState, Summary, fixed_shape, shape_of
 from feedline.layouts.entries import as_ragged
 from feedline.runtime.errors import UnknownColumn
@@ -137,6 +137,8 @@ def schema_after(steps: Sequence[FittedStep], schema: Schema) -> Schema:
     for fitted in steps:
         for route in fitted.step._routes:
             inputs = [written.get(name) or schema[name].meaning for name in route.inputs]
+            for name, meaning in zip(route.inputs, inputs, strict=True):
+                check_zone(name, fitted.state.inputs[name], meaning)
             given = [meaning.ids for meaning in inputs]
             fits = _joint_fits([fitted.fits, *(ids.fits for ids in given if ids)])
             written[route.output] = Meaning(
@@ -147,6 +149,15 @@ def schema_after(steps: Sequence[FittedStep], schema: Schema) -> Schema:
             )
     kept = {name: types[name] for name in written if name in types}
     return with_meanings(types, meanings_of(with_written(schema, with_meanings(kept, written))))
+
+
+def check_zone(name: str, fitted: ColumnType, given: Meaning) -> None:
+    zones = {fitted.meaning.zone, given.zone} - {None}
+    if len(zones) > 1 and NO_ZONE in zones:
+        raise ValueError(
+            f'"{name}" has times with an offset or zone in only one of the fit and these rows, so '
+            "their hours would differ. Give both of them one, or neither."
+        )
 
 
 def _joint_fits(histories: Sequence[tuple[str, ...]]) -> tuple[str, ...]:

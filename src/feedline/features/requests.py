@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.chunks import Chunk, share_equal_offsets
-from feedline.columns.coercion import to_chunk
+from feedline.columns.coercion import stated_zones, to_chunk
 from feedline.columns.column import Column, ColumnType, Ragged, blank_column, row_count
+from feedline.columns.meaning import PLAIN
 from feedline.features.base import CATEGORIES
 from feedline.features.fitted_pipeline import FittedPipeline
-from feedline.features.fitted_step import FittedStep
+from feedline.features.fitted_step import FittedStep, check_zone
 from feedline.features.vocabulary import IdLookup
 from feedline.runtime.errors import UnknownColumn, WrongArgument
 
@@ -101,6 +102,8 @@ class RequestServer:
             return _as_given(name, given)
         rows = _python_rows(given, kind)
         column = _as_given(name, given) if rows is None else _from_rows(name, rows, kind)
+        if kind.meaning.zone is not None and rows is None and name in self.fit.inputs:
+            check_zone(name, kind, stated_zones({name: given}, {name: column}).get(name, PLAIN))
         return _as_reals(column, kind.dtype) if name in self._rounded else column
 
 
@@ -150,6 +153,8 @@ def _from_rows(name: str, rows: Sequence[Any], kind: ColumnType) -> Column:
     if gaps == len(rows) and kind.dtype.kind in "Mm":
         return np.full(gaps, "NaT", kind.dtype)
     if gaps and any(isinstance(row, int | np.integer) and abs(int(row)) > 2**53 for row in rows):
+        if kind.dtype == np.uint64:
+            raise ValueError(f'"{name}" is uint64, which has no missing value. Pass an unused id.')
         rows = [-1 if row is None else row for row in rows]  # NaN would round these ids
     return _as_given(name, rows)
 

@@ -16,7 +16,8 @@ class Stack(RowStep):
     """A step that puts columns of single numbers side by side, for XGBoost or a dense tower.
 
     The result [rows, k] holds whole numbers if all the columns do, and is float32 otherwise. NaN
-    stays NaN. Later steps treat the result as k fields.
+    stays NaN. Where gaps come into columns that were all whole in the fit, it is float64 unless
+    float32 holds their type. Later steps treat the result as k fields.
 
     Args:
         columns: The names of the k columns, which stay.
@@ -42,7 +43,8 @@ class Stack(RowStep):
         def stacked(*columns: Array) -> Array:
             # A gap makes reals of a column that was whole in the fit.
             real = any(column.dtype.kind == "f" for column in columns)
-            out = np.empty((*columns[0].shape, len(columns)), np.float32 if real else fitted)
+            dtype = np.promote_types(fitted, np.float32) if real else fitted
+            out = np.empty((*columns[0].shape, len(columns)), dtype)
             for field, column in enumerate(columns):
                 out[..., field] = column
                 may_wrap = out.dtype.kind != "f" and column.dtype != fitted

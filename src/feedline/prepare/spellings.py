@@ -1,28 +1,21 @@
-"""The check that test files and later days spell their values as the first files did."""
+"""The check that test files and later days spell true and false as the first files did."""
 
 import pyarrow.compute as pc
 
-from feedline.columns.meaning import NO_ZONE
 from feedline.features.fitted_pipeline import FittedPipeline
 from feedline.features.vocabulary import Vocabulary, entries_of
 from feedline.prepare.inputs import PrepareInput
 
 _TRUTHS = {"true", "false"}
+_MOST_SPELLINGS = 16
 
 
 def check_spellings(fit: FittedPipeline, rows: PrepareInput) -> None:
-    """Refuse what the steps would take without a word, but give other ids."""
-    for name in fit.inputs & fit.seen.keys() & rows.schema.keys():
-        zones = {fit.seen[name].meaning.zone, rows.schema[name].meaning.zone} - {None}
-        if len(zones) > 1 and NO_ZONE in zones:
-            raise ValueError(
-                f'"{name}" has times with an offset or zone in some files and without in others, '
-                "so their hours would differ. Give all of them one, or none."
-            )
+    """Refuse a value that would be unknown only because of its letter case."""
     for fitted in (own for own in fit.steps if isinstance(own.step, Vocabulary)):
         name, known = next(iter(fitted.state.inputs)), entries_of(fitted.state)[0].values
         if name in rows.schema and rows.schema[name].text and fit.seen[name].text:
-            _check_truths(name, set(known[: len(_TRUTHS) + 1].to_pylist()), rows)
+            _check_truths(name, set(known[:_MOST_SPELLINGS].to_pylist()), rows)
 
 
 def _check_truths(name: str, known: set[str], rows: PrepareInput) -> None:
@@ -32,7 +25,7 @@ def _check_truths(name: str, known: set[str], rows: PrepareInput) -> None:
         for value in set(pc.unique(part).to_pylist()) - known:
             if value.lower() in spelled:
                 raise ValueError(
-                    f'"{name}" has "{value}", where the fit saw "{spelled[value.lower()]}". Spell '
+                    f'"{name}" has "{value}", where the fit has "{spelled[value.lower()]}". Spell '
                     f"them alike, or prepare all files again with --types {name}=bool and "
                     "--overwrite."
                 )
