@@ -10,7 +10,14 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from feedline.columns.arrow import from_arrow_table, table_meanings, to_record_batch
+from feedline.columns.arrow import (
+    RangeIndex,
+    from_arrow_table,
+    is_frame,
+    table_meanings,
+    to_record_batch,
+    with_range_index,
+)
 from feedline.columns.chunks import Schema, describe_schema, empty_chunk, meanings_of
 from feedline.columns.coercion import stated_zones, to_chunk
 from feedline.columns.column import read_only
@@ -105,8 +112,10 @@ class Dataset:
             [31.0, nan]
         """
         # `pa.table` would hide that a table's buffers are a mapped file's, which need no copy.
-        table = table if isinstance(table, pa.Table) else pa.table(table)
-        return cls(Chunked(from_arrow_table(table), table_meanings(table)))
+        arrow = table if isinstance(table, pa.Table) else pa.table(table)
+        if is_frame(table):
+            arrow = with_range_index(arrow, RangeIndex.of(arrow.schema))
+        return cls(Chunked(from_arrow_table(arrow), table_meanings(arrow)))
 
     @property
     def schema(self) -> Schema:

@@ -252,7 +252,7 @@ def test_numbers_leave_arrow_as_its_own_method_gives_them(dtype, rows, gaps):
 
 
 @pytest.mark.parametrize("users", [range(101, 108), range(20, -1, -3), range(0)])
-@pytest.mark.parametrize("kind", ["parquet", "file", "table", "frame"])
+@pytest.mark.parametrize("kind", ["parquet", "file", "frame"])
 def test_a_named_index_of_evenly_spaced_numbers_is_a_column(users, kind, monkeypatch):
     monkeypatch.setattr(row_groups, "_ROWS_A_BATCH", 2)
     rows = {"x": list(range(len(users))), "user": list(users)}
@@ -261,8 +261,7 @@ def test_a_named_index_of_evenly_spaced_numbers_is_a_column(users, kind, monkeyp
     assert table.schema.names == ["x"]
 
     def source():
-        in_memory = {"table": table, "frame": frame}
-        return in_memory[kind] if kind in in_memory else written(table, kind, row_group_size=3)
+        return frame if kind == "frame" else written(table, kind, row_group_size=3)
 
     assert as_dict(fl.read(source())) == as_dict(fl.Dataset.from_arrow(frame)) == rows
     for name, values in rows.items():
@@ -274,3 +273,16 @@ def test_the_index_of_a_frame_is_not_given_to_some_of_its_rows():
     part = pa.Table.from_pandas(frame)[1:]
     for source in part, written(part), written(part, "file"):
         assert as_dict(fl.read(source)) == {"x": [8, 9]}
+    turned = pa.Table.from_pandas(frame).sort_by([("x", "descending")])
+    assert as_dict(fl.read(turned)) == as_dict(fl.Dataset.from_arrow(turned)) == {"x": [9, 8, 7]}
+
+
+def test_the_index_gives_way_to_a_partition_and_to_a_store_without_it(tmp_path):
+    frame = pd.DataFrame({"x": [7, 8]}, pd.RangeIndex(2, name="id"))
+    (tmp_path / "parts/id=5").mkdir(parents=True)
+    frame.to_parquet(part := tmp_path / "parts/id=5/0.parquet")
+    assert as_dict(fl.read(tmp_path / "parts")) == {"x": [7, 8], "id": [5, 5]}
+    fl.convert(pa.table({"x": [6]}), tmp_path / "store")
+    for source in part, frame:
+        fl.convert(source, tmp_path / "store", append=True)
+    assert as_dict(fl.read(tmp_path / "store")) == {"x": [6, 7, 8, 7, 8]}

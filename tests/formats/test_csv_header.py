@@ -113,3 +113,8 @@ def test_a_first_record_with_gaps_is_not_dropped_as_a_title():
     with pytest.raises(fl.FormatError, match=r":1: .*a title or a record.*header=False"):
         read(text, fl.Csv(names=names))
     assert read(text, fl.Csv(names=names, header=False))["a"] == ["guest", "17", "18"]
+
+
+def test_a_word_among_numbers_after_an_empty_line_is_no_header():
+    text = "name,age\nann,\n\nbob,unknown\ncy,45\ndi,28\n"
+    assert read(text)["name"] == ["ann", "bob", "cy", "di"]

@@ -272,3 +272,8 @@ def test_a_typeset_apostrophe_may_mark_thousands():
 def test_lists_in_any_brackets_are_refused(cell):
     with pytest.raises(fl.FormatError, match="brackets"):
         read(table_of([cell]), fl.Csv(lists={"x": ","}))
+
+
+@pytest.mark.parametrize("cells", [["1995", "2001-", "1999"], ["(1995)", "(1996)", "1997"]])
+def test_years_with_marks_are_text(cells):
+    assert as_dict(read(table_of(cells)))["x"] == cells

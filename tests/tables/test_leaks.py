@@ -256,3 +256,12 @@ def test_a_copied_part_of_the_log_is_still_the_log(tmp_path):
     other = part.with_columns(time=part["time"] + 1)
     rows = log.with_aggregates(by="item", time="time", events=other)
     assert [*map(len, rows.split([0.5, 0.5], seed=0))] == [200, 200]
+
+
+def test_another_log_of_the_same_days_is_no_copy():
+    rng = np.random.default_rng(0)
+    visits, sales = (
+        of({"shop": rng.integers(0, 5, n), "day": np.arange(n) % 9}) for n in (900, 600)
+    )
+    rows = visits.with_aggregates(by="shop", time="day", events=sales)
+    assert [*map(len, rows.split([0.5, 0.5], seed=0))] == [450, 450]

@@ -179,7 +179,7 @@ def test_an_append_moves_no_row_to_another_part(view, by, tmp_path):
     "call",
     [
         lambda ids, plain: ids.join(plain.select("item")[1::2], "item", missing="fill"),
-        lambda ids, plain: fl.concat([plain] * 2).join(ids[::2].select("item"), "item"),
+        lambda ids, plain: plain.take(np.arange(20_000) % 5).join(ids[::2].select("item"), "item"),
         lambda ids, plain: ids.with_aggregates(by="item", time="time", events=plain),
         lambda ids, plain: fl.concat([ids, plain]),
     ],
@@ -206,7 +206,9 @@ def test_sessions_that_were_numbered_apart_do_not_mix(tmp_path):
         fl.concat([first, second])
     with pytest.raises(ValueError, match="numbered apart"):
         second.save(tmp_path / "store", append=True)
-    whole = fl.concat([numbered(LOG)[:2], numbered(LOG)[2:]])
+    shifted = second.with_columns(session=second["session"] + 1)
+    assert shifted.save(tmp_path / "store", append=True)["session"].tolist() == [0, 0, 1, 1, 2]
+    whole = fl.concat([numbered(LOG)[:2], numbered(LOG.save(tmp_path / "log"))[2:]])
     assert whole["session"].tolist() == [0, 0, 1, 1, 2]
 
 

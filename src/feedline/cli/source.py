@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from feedline.formats.base import Format
 from feedline.formats.registry import FORMATS, given_format, resolve_format
-from feedline.formats.remembered import SELF_DESCRIBING, Reading
+from feedline.formats.remembered import BINARY, SELF_DESCRIBING, Reading
 from feedline.ingest.reading import open_source, store_locations
 from feedline.ingest.scanning import Scan
 from feedline.runtime.errors import FormatError, WrongArgument
@@ -149,12 +149,10 @@ class ReadingFlags:
         remembered = _option_names(FORMATS[like.format]) if like else set()
         if not named and self.flags.keys() & {"names", "delimiter"} - remembered:
             scan = Scan.of(sources, "csv", **given)
-            plain: Sequence[str] = (
-                SELF_DESCRIBING if "names" in self.flags else (*SELF_DESCRIBING, "criteo")
-            )
+            plain = [*BINARY, *["criteo"] * ("names" not in self.flags)]
         else:
             scan = Scan.of(sources, named and self.format(given_format(named)), like=like, **given)
-            plain = SELF_DESCRIBING if named and not stated else ()
+            plain = [*SELF_DESCRIBING] if named and not stated else []
         return scan.with_format(self.format(_format_among(plain, scan) or scan.format))
 
     def format(self, plain: Format) -> Format:

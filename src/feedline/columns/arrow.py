@@ -164,10 +164,11 @@ class RangeIndex(NamedTuple):
     values: range
 
     @classmethod
-    def of(cls, schema: pa.Schema) -> "RangeIndex | None":
+    def of(cls, schema: pa.Schema, stored: Schema | None = None) -> "RangeIndex | None":
+        """The index that `schema` notes, unless the rows go to a store that has no such column."""
         match (schema.pandas_metadata or {}).get("index_columns"):
             case [{"name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}]:
-                if step and name not in schema.names:
+                if step and name not in schema.names and (stored is None or name in stored):
                     return cls(name, range(start, stop, step))
         return None
 
@@ -178,10 +179,14 @@ class RangeIndex(NamedTuple):
         return rows.append_column(self.name, to_arrow_array(numbers))
 
 
-def with_range_index(table: pa.Table) -> pa.Table:
-    """`table` with its RangeIndex as a column, unless it is no longer the whole frame."""
-    index = RangeIndex.of(table.schema)
+def with_range_index(table: pa.Table, index: RangeIndex | None) -> pa.Table:
+    """`table` with its `index` as a column, unless it is no longer the whole frame."""
     return index.added_to(table) if index and len(index.values) == table.num_rows else table
+
+
+def is_frame(source: object) -> bool:
+    """Only a frame's RangeIndex is trusted: an Arrow table keeps it through a sort."""
+    return hasattr(type(source), "reset_index")
 
 
 def rows_that_fit(arrays: Iterable[tuple[str, pa.Array]], rows: int) -> int:
@@ -198,7 +203,6 @@ def rows_that_fit(arrays: Iterable[tuple[str, pa.Array]], rows: int) -> int:
 
 def from_arrow_table(table: pa.Table) -> list[Chunk]:
     """The chunks of a user's Arrow table, at least one, all of one schema."""
-    table = with_range_index(table)
     wanted, whole = data_columns(table.schema), table.to_batches() or [empty_batch(table.schema)]
     batches = [list(leaves(batch, wanted)) for batch in whole]
     nullable = {name for batch in batches for name, array in batch if has_nulls(array)}

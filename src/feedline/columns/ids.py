@@ -25,6 +25,10 @@ class Ids:
     shared: bool = False
 
     @property
+    def of_pipeline(self) -> bool:
+        return not any(fit.startswith(SESSIONS) for fit in self.fits)
+
+    @property
     def size(self) -> int:
         """All ids are below this."""
         sizes = [size for _, size in self.fields]
@@ -38,7 +42,7 @@ def merged_ids(name: str, first: Ids | None, second: Ids | None) -> Ids | None:
     earlier, later = sorted((first, second), key=lambda ids: len(ids.fits))
     if earlier.fits[-1] in later.fits:
         return later
-    if earlier.fits[-1].startswith(SESSIONS):
+    if not earlier.of_pipeline:
         raise ValueError(
             f'"{name}" would hold sessions that were numbered apart, so one number would mean two '
             "sessions. Leave it out with select, and call with_sessions on all rows together."

@@ -163,6 +163,12 @@ def wanted_leaves(schema: pa.Schema, options: ScanOptions) -> set[str] | None:
     return kinds.keys() & options.columns or set(plain[:1])
 
 
+def wanted_index(schema: pa.Schema, options: ScanOptions, file: File) -> RangeIndex | None:
+    """The file's RangeIndex, unless a partition folder has its name."""
+    index = RangeIndex.of(schema, options.stored_schema)
+    return None if index and index.name in options.partitions.get(file.name, ()) else index
+
+
 def check_wanted(schema: pa.Schema, options: ScanOptions, path: str) -> None:
     """Refuse a wanted name that is no column. The error lists all of the file's columns."""
     if options.columns is not None:
@@ -197,8 +203,8 @@ def _opened(
             return
         reader = pa.ipc.open_file(stream)
         schema = reader.schema
-        if RangeIndex.of(schema):  # Only all batches tell whether the rows are still the frame's.
-            frame = with_range_index(reader.read_all())
+        if index := wanted_index(schema, options, file):  # Only all batches give the count of rows.
+            frame = with_range_index(reader.read_all(), index)
             yield frame.schema, frame.to_batches()
             return
         if wanted := wanted_leaves(schema, options):

@@ -15,8 +15,9 @@ from feedline.sources.files import File
 
 Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
 
+BINARY = ("parquet", "arrow", "npz")
 # A file of these formats always shows its format, whatever earlier files were.
-SELF_DESCRIBING = ("parquet", "arrow", "npz", "jsonl")
+SELF_DESCRIBING = (*BINARY, "jsonl")
 # These options name the companion of one file, and so do not hold for the next.
 _OF_ONE_FILE = ("query_file", "tour_file")
 _HEAD_BYTES = 256 << 10

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.arrow import RangeIndex, empty_batch, from_arrow_leaves, rows_that_fit
+from feedline.columns.arrow import empty_batch, from_arrow_leaves, rows_that_fit
 from feedline.columns.casting import Misfit, cast_chunk
 from feedline.columns.column import Ragged
 from feedline.columns.structs import innermost_type, leaf_types, leaves
@@ -21,6 +21,7 @@ from feedline.formats.arrow import (
     check_wanted,
     in_arrow_memory,
     native_file,
+    wanted_index,
     wanted_leaves,
 )
 from feedline.formats.base import Piece, ScanOptions
@@ -64,7 +65,7 @@ class ParquetPart:
         self._unit = "ns"
         with self._reader() as reader:
             self._metadata, self.schema = reader.metadata, (stored := _schema_as_written(reader))
-            index = RangeIndex.of(stored)
+            index = wanted_index(stored, options, file)
             self._index = index if index and len(index.values) == self._metadata.num_rows else None
             if self._index:
                 self.schema = self._index.added_to(empty_batch(stored)).schema

@@ -1,6 +1,6 @@
 """The rows of any object with `__arrow_c_stream__`, such as a data frame or a query's result."""
 
-from collections.abc import Generator, Iterator, Sized
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ from feedline.columns.arrow import (
     arrow_meanings,
     data_columns,
     from_arrow_leaves,
+    is_frame,
     rows_that_fit,
     unshared,
     with_range_index,
@@ -56,8 +57,8 @@ class ArrowStream(RowSource):
 
     def _pieces(self) -> Iterator[Piece]:
         reader, name = _reader_of(self.source), f"<{type(self.source).__name__}>"
-        if isinstance(self.source, Sized) and RangeIndex.of(reader.schema):  # it is in memory
-            reader = with_range_index(reader.read_all()).to_reader()
+        if is_frame(self.source) and (index := RangeIndex.of(reader.schema, self.stored_schema)):
+            reader = with_range_index(reader.read_all(), index).to_reader()
         names = [name for name, _ in leaf_types(reader.schema)]
         if unknown := [wanted for wanted in self.columns or () if wanted not in names]:
             raise UnknownColumn(unknown[0], names)

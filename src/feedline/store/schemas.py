@@ -39,7 +39,7 @@ def appended_schema(folder: Folder, base: Manifest, found: Schema) -> Schema:
     if not _with_finer_times(found, schema).items() <= schema.items():
         raise other_columns(folder, base.schema, found)
     for name, kind in found.items():
-        if schema[name].meaning.ids and not kind.meaning.ids:
+        if (ids := schema[name].meaning.ids) and ids.of_pipeline and not kind.meaning.ids:
             raise ValueError(
                 f'cannot append plain values to "{name}", which a pipeline wrote to {folder}. '
                 "Append the raw rows with that pipeline's transform(data, dest=, append=True)."
@@ -54,7 +54,8 @@ def appended_schema(folder: Folder, base: Manifest, found: Schema) -> Schema:
 def refuse_ids_among_plain_values(folder: Folder, base: Manifest, found: Schema) -> None:
     """Only a pipeline can tell whether it made the ids of a column that remembers no fit."""
     for name, kind in found.items():
-        if kind.meaning.ids and base.rows and not base.schema[name].meaning.ids:
+        ids = kind.meaning.ids
+        if ids and ids.of_pipeline and base.rows and not base.schema[name].meaning.ids:
             raise ValueError(
                 f'cannot append ids to "{name}" of {folder}, which has raw values or the ids of a '
                 "fit that it does not remember. If this pipeline wrote them, append the raw rows "

@@ -15,7 +15,7 @@ from feedline.tables.keys import GroupNumbers
 from feedline.tables.pieces import pieces_of, slices_of
 from feedline.tables.spilling import Arrays, made_once, scratch_for
 from feedline.tables.times import ticks
-from feedline.tables.views import Listed, View
+from feedline.tables.views import View
 
 # 2 ** 64 over the golden ratio, which spreads close times over all bits.
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -41,25 +41,37 @@ def share_rows(first: Table, second: Table, by: Sequence[str], name: str) -> boo
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):
             return True
     smaller, larger = sorted((first, second), key=lambda table: table.rows)
-    return ours != theirs and _is_copied_part(smaller, larger, [*by, name])
+    return ours != theirs and _is_copied_part(
+        smaller, larger, [*(n for n in by if n != name), name]
+    )
 
 
 def _is_copied_part(part: Table, whole: Table, names: Sequence[str]) -> bool:
-    """A part that was saved or encoded has only keys and times of the whole. A sample tells."""
-    alike = all(part.schema[name] == whole.schema[name] for name in names)
+    """A part that was saved or encoded has only keys and times of the whole. A sample tells.
+
+    Coarse times may all match by chance, but then so do the sample's keys at each other's times.
+    """
+    schema = {name: whole.schema[name] for name in names}
+    alike = all(part.schema[name] == kind for name, kind in schema.items())
     if not alike or part.rows < max(SAMPLED_ROWS, whole.rows / MOST_TIMES_LARGER):
         return False
+    rows = np.arange(SAMPLED_ROWS) * part.rows // SAMPLED_ROWS
+    sample = part.take(np.tile(rows, 2), names)
+    *keys, times = (sample[name] for name in names)
+    if (times == times[0]).all():
+        return False
+    times = np.r_[times[:SAMPLED_ROWS], np.roll(times[:SAMPLED_ROWS], SAMPLED_ROWS // 2)]
 
     def make() -> Arrays:
-        sample = Listed(part, np.arange(SAMPLED_ROWS) * part.rows // SAMPLED_ROWS)
-        numbers = GroupNumbers([part.schema[name] for name in names], SAMPLED_ROWS)
-        numbers.add_rows(sample, names, "events=", np.ones(SAMPLED_ROWS, bool))
+        numbers = GroupNumbers(list(schema.values()), len(times))
+        numbers.add([*keys, times], sought := np.empty(len(times), np.uint32))
         found = np.zeros(len(numbers) + 1, bool)
         for _, columns in pieces_of(whole, names, "events="):
-            found[numbers.find(columns, {name: whole.schema[name] for name in names})] = True
-        return {"found": found[:-1]}
+            found[numbers.find(columns, schema)] = True
+        return {"found": found[sought].reshape(2, -1)}
 
-    return bool(made_once("part", [(whole, names), (part, names)], None, make)["found"].all())
+    true, swapped = made_once("part", [(whole, names), (part, names)], None, make)["found"]
+    return bool(true.all() and swapped.mean() <= 0.5)
 
 
 def _are_copies(first: Table, second: Table, name: str) -> bool:
@@ -67,10 +79,10 @@ def _are_copies(first: Table, second: Table, name: str) -> bool:
     kind = first.schema[name]
     if kind.shape or (first.rows, kind) != (second.rows, second.schema[name]):
         return False
-    return first.rows > 0 and _times_digest(first, name) == _times_digest(second, name)
+    return first.rows > 0 and times_digest(first, name) == times_digest(second, name)
 
 
-def _times_digest(table: Table, name: str) -> int:
+def times_digest(table: Table, name: str) -> int:
     """A sum of the times' hashes, which does not depend on their order."""
 
     def make() -> Arrays:

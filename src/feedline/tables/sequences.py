@@ -20,11 +20,15 @@ from feedline.tables.combined import with_added
 from feedline.tables.events import in_time_order, index_events
 from feedline.tables.keys import groups_of, value_numbers
 from feedline.tables.names import column_names
+from feedline.tables.overlap import times_digest
 from feedline.tables.paged import as_table
 from feedline.tables.pieces import group_shares, in_threads, shares_of, slices_of
-from feedline.tables.spilling import Arrays, columns_digest, made_once
+from feedline.tables.spilling import Arrays, digest_of, made_once
 from feedline.tables.times import check_times, order_columns
 from feedline.tables.views import marked
+
+# With all times, so many of the numbers tell one numbering from another.
+SAMPLED_SESSIONS = 1 << 16
 
 
 def with_sessions(
@@ -40,7 +44,8 @@ def with_sessions(
     made = made_once(
         "sessions", reads, recipe, lambda: {into: _sessions(table, names, time, longest)}
     )
-    ids = Ids((f"{SESSIONS}{longest}-{columns_digest(table, [*names, time])}",))
+    sample = made[into][:: table.rows // SAMPLED_SESSIONS + 1]
+    ids = Ids((f"{SESSIONS}{digest_of(sample)}-{times_digest(table, time):x}",))
     kind = ColumnType(made[into].dtype, (), Meaning(ids=ids))
     return with_added(table, as_table(made), {into: kind})
 

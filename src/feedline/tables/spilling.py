@@ -51,12 +51,8 @@ def view_digest(table: Table) -> str | None:
     """A hash of all of `table`, if it is a view of stores or was made from a sorted one."""
     leaves = {leaf for name in table.schema for leaf in leaves_of(table, name)}
     if table.from_sorted_store or (leaves and all(leaf.content_digest for leaf in leaves)):
-        return columns_digest(table, table.schema)
+        return _hash(_described(table, table.schema))
     return None
-
-
-def columns_digest(table: Table, names: Iterable[str]) -> str:
-    return _hash(_described(table, names))
 
 
 def _described(table: Table, names: Iterable[str]) -> list[object]:

@@ -69,6 +69,8 @@ class _Finder:
     def _split(self, delimiter: str) -> None:
         self.delimiter, self.rows = delimiter, self._head.split(delimiter)
         self.width = usual_width(self.rows)
+        # The columns at the left that are all empty.
+        self._margin = min((len([*takewhile(not_, row.cells)]) for row in self.rows), default=0)
 
     def layout(self, known: Sequence[str]) -> Layout:
         names, header = self._stated.names, self._stated.header
@@ -129,8 +131,9 @@ class _Finder:
             return None
         if self._may_be_titles(place):
             return place
-        above = [cell for row in self.rows[:place] for cell in row.cells]
-        if not (self._stated.header or cells[0] in above or any(map(is_value, above))):
+        stated, above = self._stated, self.rows[0].cells
+        is_free = not (stated.header or stated.names or stated.numeric)
+        if is_free and place == 1 and cells[0] not in above and all(map(is_word, above)):
             raise self._doubt("Remove it if it is a title, or pass fl.Csv(header=True)")
         return None
 
@@ -173,7 +176,7 @@ class _Finder:
             return (
                 place if (numbered and (apart or self.width > 1)) or (apart and not padded) else 0
             )
-        if padded and not apart and self.width == 2:
+        if padded and not apart and 2 in (self.width, self.width - self._margin):
             call = csv_call(names=table[0].cells, delimiter=self._stated.delimiter)
             raise self._doubt(f"Pass {call} if it is a title, or else name the second column")
         cut = sum(len(row.cells) > 1 for row in table)
@@ -191,8 +194,7 @@ class _Finder:
     def _is_lone_phrase(self, row: Row) -> bool:
         if is_comment(row) and len(row.cells) != self.width:
             return True
-        margin = min(len(list(takewhile(not_, other.cells))) for other in self.rows)
-        first, *others = row.cells[margin:] or [""]
+        first, *others = row.cells[self._margin :] or [""]
         lone = not self._is_prose(self.rows[-1]) if self._is_prose(row) else not any(others)
         return lone and is_word(first) and not is_codes(first)
 

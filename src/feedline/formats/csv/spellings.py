@@ -14,8 +14,8 @@ _NUMBER = r"[-+]?(?:0|[1-9]\d*+)(?:\.\d++)?(?:e[-+]?\d++)?"
 _DECIMAL_COMMA = r"|\d++,\d++"
 _CURRENCY = r"\s?[$€£¥₹]\s?"
 _AMOUNT = rf"(?:{_CURRENCY})?\d[\d.,' ]*+(?:{_CURRENCY})?"
-# As accounts write them: (1.50) and 1.50-.
-_OTHER_NEGATIVE = rf"(?:{_CURRENCY})?\({_AMOUNT}\)|{_AMOUNT}-"
+# As accounts write them: (1.50) and 1.50-. Bare whole numbers so are years or grades.
+_OTHER_NEGATIVE = rf"(?=.*[.,'$€£¥₹])(?:(?:{_CURRENCY})?\({_AMOUNT}\)|{_AMOUNT}-)"
 # A spreadsheet's error, or marks alone, such as "." or "--".
 _NO_WORD = r"#[A-Z/0]+[!?]|\W+"
 _BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"

@@ -120,9 +120,7 @@ class Document:
             assert value
             setting = Setting(value[1].decode().upper(), self._line)
             # A title that happens to start with a keyword has no colon.
-            is_title = keyword in self.settings or (
-                keyword in _AMOUNTS and not value[1][:1].isdigit()
-            )
+            is_title = keyword in self.settings or (keyword in _AMOUNTS and value[1][:1].isalpha())
             if found[0].endswith(b":") or not is_title:
                 self.settings[keyword] = setting
         self._ended = self._ended or keyword == "EOF"
