@@ -149,11 +149,11 @@ class ReadingFlags:
         remembered = _option_names(FORMATS[like.format]) if like else set()
         if not named and self.flags.keys() & {"names", "delimiter"} - remembered:
             scan = Scan.of(sources, "csv", **given)
-            plain = [*BINARY, *["criteo"] * ("names" not in self.flags)]
+            evident = [*BINARY] if "names" in self.flags else [*BINARY, "criteo"]
         else:
             scan = Scan.of(sources, named and self.format(given_format(named)), like=like, **given)
-            plain = [*SELF_DESCRIBING] if named and not stated else []
-        return scan.with_format(self.format(_format_among(plain, scan) or scan.format))
+            evident = [*SELF_DESCRIBING] if named and not stated else []
+        return scan.with_format(self.format(_format_among(evident, scan) or scan.format))
 
     def format(self, plain: Format) -> Format:
         """`plain` with the options that were given as flags."""
@@ -180,12 +180,10 @@ class ReadingFlags:
 
 def _format_among(names: Sequence[str], scan: Scan) -> Format | None:
     """Flags suggest a format, but not for files that are plainly of one of these."""
-    with suppress(FormatError):
-        if (
-            names
-            and (found := resolve_format(None, scan.files, scan.options.encoding)).name in names
-        ):
-            return found
+    if names:
+        with suppress(FormatError):
+            found = resolve_format(None, scan.files, scan.options.encoding)
+            return found if found.name in names else None
     return None
 
 

@@ -64,7 +64,8 @@ class ParquetPart:
         self._texts: list[str] = []
         self._unit = "ns"
         with self._reader() as reader:
-            self._metadata, self.schema = reader.metadata, (stored := _schema_as_written(reader))
+            self._metadata = reader.metadata
+            self.schema = stored = _schema_as_written(reader)
             index = wanted_index(stored, options, file)
             self._index = index if index and len(index.values) == self._metadata.num_rows else None
             if self._index:

@@ -158,9 +158,9 @@ class Negatives(BuiltInTransform):
 
     def _refuse_other_log_q(self, columns: Mapping[str, Any], new: Mapping[str, Any]) -> None:
         name = f"{self.column}_log_q"
-        if name in columns and not np.array_equal(
-            flat_values(columns[name]), flat_values(new[name])
-        ):
+        if name not in columns:
+            return
+        if not np.array_equal(flat_values(columns[name]), flat_values(new[name])):
             raise ValueError(
                 f'there is a column "{name}" already, with other chances. Of negatives that are '
                 "drawn in different ways, give only one kind log_q=True."

@@ -219,9 +219,8 @@ class Lookback:
     def lineages(self, reads: Iterable[Sequence[str]], where: Where) -> list[tuple[Lineage, ...]]:
         """The lineage of each new column, given the columns of the events that each reads."""
         made = Lineage(self.by, self.time)
-        if not (
-            self._own or (self.time and share_rows(self.table, self.events, self.by, self.time))
-        ):
+        own = self._own or (self.time and share_rows(self.table, self.events, self.by, self.time))
+        if not own:
             return [() for _ in reads]
         choosers = (*made.columns, where) if isinstance(where, str) else made.columns
         return [built_on(made, self.events.schema, [*names, *choosers]) for names in reads]

@@ -41,9 +41,8 @@ def share_rows(first: Table, second: Table, by: Sequence[str], name: str) -> boo
         if any(in_first[rows].any() for rows in _rows_in(leaf, second, name)):
             return True
     smaller, larger = sorted((first, second), key=lambda table: table.rows)
-    return ours != theirs and _is_copied_part(
-        smaller, larger, [*(n for n in by if n != name), name]
-    )
+    keys = [key for key in by if key != name]
+    return ours != theirs and _is_copied_part(smaller, larger, [*keys, name])
 
 
 def _is_copied_part(part: Table, whole: Table, names: Sequence[str]) -> bool:

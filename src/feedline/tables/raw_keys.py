@@ -17,7 +17,6 @@ def refuse_raw(table: Table, name: str, ids: Ids | None) -> None:
     kind = table.schema[name]
     if not (ids and ids.fields) or kind.meaning.ids or kind.dtype.kind not in "iuf":
         return
-
     if (found := max(_largest(part, name) for part in table.segments or [table])) >= ids.size:
         raise ValueError(
             f'"{printable(name)}" has {found}, but meets the ids of a fit, which are below '

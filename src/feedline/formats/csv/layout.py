@@ -3,6 +3,7 @@
 1. The separator is the one that gives the most regular rows (`Head.separator`).
 2. The first row that spells the known names, or that has a word above a column of numbers, is the
    header. The rows above it are titles if they are narrower and look like no records.
+   Such a row below the first empty line comes before any other.
 3. Without such a row, only comments and lone phrases are titles, and the table starts below them.
 4. A table's first row is then a record if it has numbers or is like its columns, and otherwise the
    header. With `names=` it is always a record. `header=` overrules both.
@@ -124,7 +125,7 @@ class _Finder:
         return None
 
     def _find_header_apart(self) -> int | None:
-        """The same for the row below the first gap, whatever the titles spell."""
+        """The place below the first empty line, if a header stands there and titles above it."""
         place = next((n for n in range(1, len(self.rows) - 1) if self._is_apart(n)), 0)
         cells, below = self.rows[place].cells, self.rows[place + 1 :]
         if not (place and words_over_values(cells, below) and numbers_are_names(cells, below)):
@@ -132,8 +133,8 @@ class _Finder:
         if self._may_be_titles(place):
             return place
         stated, above = self._stated, self.rows[0].cells
-        is_free = not (stated.header or stated.names or stated.numeric)
-        if is_free and place == 1 and cells[0] not in above and all(map(is_word, above)):
+        undecided = not (stated.header or stated.names or stated.numeric)
+        if undecided and place == 1 and cells[0] not in above and all(map(is_word, above)):
             raise self._doubt("Remove it if it is a title, or pass fl.Csv(header=True)")
         return None
 
