@@ -67,11 +67,20 @@ def test_a_padded_title_above_two_columns_of_text(write):
         ("[1,2,3]\n[4,5,6]\n", "JSON lists"),
         ('{"a":{"0":1,"1":2},"b":{"0":3,"1":4}}', "lines=True"),
         ('{"columns":["a"],"index":[0,1],"data":[[1],[2]]}\n', "lines=True"),
+        ('{"a":{"x":1,"y":2},"b":{"x":"s","y":null}}', "lines=True"),
+        ('{"schema":{"fields":[{"name":"a"}]},"data":[{"a":1},{"a":2}]}', "lines=True"),
     ],
 )
 def test_what_only_resembles_json_lines_is_refused_by_name(write, text, kind):
     with pytest.raises(fl.FormatError, match=kind):
         fl.read(write(text))
+
+
+@pytest.mark.parametrize(
+    "text", ['{"a":{"x":1,"y":2},"b":{"x":3,"y":4}}\n', '{"a":{"x":1,"y":2},"b":{"x":3,"z":4}}']
+)
+def test_one_nested_record_is_no_frame(write, text):
+    assert fl.read(write(text))["b.x"].tolist() == [3]
 
 
 def test_names_in_brackets_are_no_json(write):

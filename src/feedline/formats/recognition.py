@@ -1,5 +1,6 @@
 """Which format a file's content shows. What is ambiguous is an error that says what to pass."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -42,7 +43,7 @@ _ENTRY = re.compile(r"(?:qid|[-+]?\d+):", re.I)
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+["}]')
 _CLOCK_CELL = re.compile(r"\d\d?(:\d\d){1,2}[,;]")
 # Those that few files need are compiled on first use, which a first read would feel.
-_FRAME = r'\{("[^"]*+": ?\{"\d+":|"columns": ?\[[^]]*+\], ?"index": ?\[)'
+_FRAME = r'\{("[^"]*+": ?\{"\d+":|"columns": ?\[[^]]*+\], ?"index": ?\[|"schema": ?\{"fields":)'
 _NUMBERS_ONLY = rf'(?i)[\s,;|:"]*+(?:{REAL}(?:[\s,;|:"]++|\Z))++'
 _POINTER = rf'(?i)"?{REAL}[\s,;"].*?\d[.\s,;"]++output(?![^\s,;"])'
 _TSPLIB = (
@@ -64,7 +65,7 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             return name
         blank, lines = _first_lines(file, encoding)
         if _JSON.match("\n".join(lines[:_RECORDS])):
-            if re.match(_FRAME, lines[0]) and not any(lines[1:]):
+            if _is_frame(lines):
                 raise FormatError(
                     "this is a whole data frame as one JSON object. Write it with "
                     'to_json(orient="records", lines=True), or pass format="jsonl" for one row.',
@@ -78,6 +79,20 @@ def recognise(files: Sequence[File], encoding: str) -> str:
             except FormatError as error:
                 raise FormatError(error.reason, file.name, blank + (error.line or 1)) from None
     return "libsvm"
+
+
+def _is_frame(lines: Sequence[str]) -> bool:
+    """Whether the only line is what pandas' `to_json` makes of a whole frame."""
+    if any(lines[1:]):
+        return False
+    # With an index of text, each column has the same keys, and the line has no end.
+    with suppress(ValueError, RecursionError):
+        columns = json.loads(lines[0])
+        if len(lines) == 1 and isinstance(columns, dict) and len(columns) > 1:
+            keys = {tuple(cells) if isinstance(cells, dict) else () for cells in columns.values()}
+            if len(keys) == 1 and len(keys.pop()) > 1:
+                return True
+    return bool(re.match(_FRAME, lines[0]))
 
 
 def _by_magic(file: File) -> str | None:
