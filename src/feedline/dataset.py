@@ -249,8 +249,9 @@ class Dataset:
             fractions: Each part's share. They add up to 1.
             seed: Makes the parts random, and the same on every machine and in every release. Each
                 run of 4,096 rows is shuffled and gives each part its share, which needs no index.
-                So a part follows the data's order from run to run, but not within a run. Without a
-                seed, the parts follow each other.
+                So a part follows the data's order from run to run, but not within a run. The rows
+                of each append to a store come after the earlier ones. Without a seed, the parts
+                follow each other.
             by: One or more columns whose groups stay whole. Rows then keep their order, and a
                 part's size is off by at most the size of a group.
 

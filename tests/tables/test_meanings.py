@@ -175,6 +175,62 @@ def test_an_append_moves_no_row_to_another_part(view, by, tmp_path):
         assert not set(split[0]["user"]) & set(split[2]["user"])
 
 
+def core(log):
+    return log.k_core({"user": 4, "item": 3})
+
+
+def sequences(log):
+    return log.group_by("user", sort_by="time")
+
+
+GAINING_OLD_ROWS = {
+    "core": (core, "row"),
+    "core by user": (core, "user"),
+    "core of a sorted log": (lambda log: core(log.sort_by("time")), "row"),
+    "core of a core": (lambda log: core(log).k_core({"item": 5}), "user"),
+    "views of a core": (lambda log: core(log).sort_by("time").select("row"), "row"),
+    "pickled core": (lambda log: pickle.loads(pickle.dumps(core(log))), "row"),
+    "histories": (lambda log: core(log).with_history("item", by="user", time="time"), "user"),
+    "encoded core": (lambda log: encoded(Log1p("time"), log=core(log)), "row"),
+    "groups of a core": (lambda log: sequences(core(log)), "user"),
+    "groups of a sorted log": (lambda log: sequences(log.sort_by("item")), "user"),
+    "sorted groups of a core": (lambda log: sequences(core(log)).sort_by("user"), "user"),
+    "part of a core": (lambda log: core(log).split([0.8, 0.2], seed=1)[0], "row"),
+    "part of a sorted log": (lambda log: log.sort_by("time").split([0.8, 0.2], seed=1)[0], "row"),
+    "part of groups": (lambda log: sequences(core(log)).split([0.8, 0.2], seed=1)[0], "user"),
+    "users of a core": (lambda log: core(log).split([0.8, 0.2], seed=1, by="user")[0], "user"),
+    "windows": (lambda log: sequences(log).windows("item", 2), "user"),
+    "windows of a core": (lambda log: sequences(core(log)).windows("item", 3, stride=1), "user"),
+}
+
+
+@pytest.mark.parametrize("view", GAINING_OLD_ROWS)
+def test_an_append_that_changes_old_groups_moves_none(view, tmp_path):
+    (make, key), rng = GAINING_OLD_ROWS[view], np.random.default_rng(1)
+    parts_before, start = [set()] * 3, 0
+    for count in [3000, 1, 600, *[20] * 8, 2500]:
+        rows = np.arange(start, start := start + count)
+        drawn = {name: rng.integers(0, start // 5, count) for name in ["user", "item", "time"]}
+        data = make(of({"row": rows, **drawn}).save(tmp_path / "store", append=start > count))
+        split = data.split([0.7, 0.1, 0.2], seed=0, by=None if key == "row" else key)
+        parts = [set(part[key].tolist()) for part in split]
+        assert all(before <= now for before, now in zip(parts_before, parts, strict=True))
+        assert sorted(key for part in parts for key in part) == sorted(set(data[key]))
+        parts_before = parts
+    assert [len(part) / len(data) for part in split] == pytest.approx([0.7, 0.1, 0.2], abs=0.03)
+
+
+def test_an_append_moves_no_window_of_stored_sequences(tmp_path):
+    held_out = []
+    for day in range(2):
+        items = np.arange(4000 * day, 4000 * (day + 1)).reshape(-1, 8)
+        store = of({"items": items}).save(tmp_path / "store", append=day > 0)
+        test = store.windows("items", 4).split([0.8, 0.2], seed=0)[1]
+        held_out.append({item for item in test["items"].values.tolist() if item < 4000})
+    assert len(held_out[0]) == 800
+    assert held_out[0] == held_out[1]
+
+
 @pytest.mark.parametrize(
     "call",
     [

@@ -31,7 +31,7 @@ class Table(ABC):
     depth = 0
     # The first row of each append to a store. A seeded split deals out each write by itself.
     appended_at: tuple[int, ...] = ()
-    # The `mixed_writes` of the view that this table is a transformed copy of.
+    # The `mixed_writes` of a table that has them at hand, such as the transformed copy of a view.
     copied_writes: Array | None = None
     # For a concat, a few tables that hold its rows in turn, and may have indexes to use again.
     segments: tuple["Table", ...] = ()
@@ -55,7 +55,10 @@ class Table(ABC):
         return None
 
     def mixed_writes(self) -> Array | None:
-        """For each row the number of the write that brought it, where a view has mixed them."""
+        """For each row the number of the write that brought it, where a view has mixed them.
+
+        Where a write's rows once had another order, a fraction on top of the number gives it.
+        """
         return self.copied_writes
 
     def expect(self, start: int, stop: int) -> None:  # noqa: B027

@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline._native import views as native
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Array, Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.column import Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.budget import spend
 from feedline.tables.events import ALL_ENTER
@@ -17,6 +17,7 @@ from feedline.tables.runs import run_starts
 from feedline.tables.sorting import column_key, numbered_key, sorted_rows
 from feedline.tables.spilling import Arrays, made_once
 from feedline.tables.views import Listed
+from feedline.tables.writes import writes_of_groups
 
 
 class Grouped(Table):
@@ -28,7 +29,7 @@ class Grouped(Table):
     def __init__(self, parent: Table, keys: Sequence[str], sort_by: Sequence[str]) -> None:
         time = sort_by[0] if len(sort_by) == 1 else None
         if len(sort_by) <= 1 and (starts := run_starts(parent, keys, time)) is not None:
-            self.members, self.offsets, firsts = parent, starts, starts[:-1]
+            self.members, self.offsets, firsts, found = parent, starts, starts[:-1], {}
         else:
             reads, recipe = [(parent, [*keys, *sort_by])], len(keys)
             found = made_once("group_by", reads, recipe, lambda: _line_up(parent, keys, sort_by))
@@ -44,10 +45,9 @@ class Grouped(Table):
         self.from_sorted_store = parent.from_sorted_store
         # Groups are listed as they first appear, so those that an append brought come last.
         self.appended_at = tuple(np.searchsorted(firsts, parent.appended_at).tolist())
-
-    def mixed_writes(self) -> Array | None:
-        writes = None if self.appended_at or not self.rows else self.members.mixed_writes()
-        return None if writes is None else np.minimum.reduceat(writes, self.offsets[:-1])
+        if self.rows and (writes := parent.mixed_writes()) is not None:
+            members = found["members"] if found else np.arange(parent.rows)
+            self.copied_writes = writes_of_groups(writes, members, self.offsets)
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         starts = self.offsets[rows]

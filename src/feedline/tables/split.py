@@ -33,20 +33,34 @@ def split(
     """A seeded split deals out each write to a store by itself, so an append moves no row."""
     shares = _running_shares(fractions)
     names = () if by is None else column_names(table, by, "by=")
-    if seed is not None and (writes := table.mixed_writes()) is not None:
-        part_of = _parts_of_mixed(table, writes, shares, seed, names)
-    elif names:
+    order, unmixed = _unmixed(table) if seed is not None else (None, table)
+    if names:
         with scratch_for(table):
-            part_of = _parts_by(table, shares, seed, names)
-    else:
-        parts = _dealt(table, shares, seed)
-        part_of_rows = _part_of_runs if seed is None else _part_of_rows
-        check_split(table, "split", lambda: part_of_rows(parts, table.rows))
-        return list(parts)
-    check_split(
-        table, "split", lambda: part_of, lambda made: bool(names) and set(names) <= set(made.by)
-    )
-    return [Filtered(table, bits) for bits in packed_parts(part_of, len(shares)).values()]
+            part_of = _as_in_table(_parts_by(unmixed, shares, seed, names), order)
+        check_split(table, "split", lambda: part_of, lambda made: set(names) <= set(made.by))
+        return [Filtered(table, bits) for bits in packed_parts(part_of, len(shares)).values()]
+    parts = _dealt(unmixed, shares, seed)
+    part_of_rows = _part_of_runs if seed is None else _part_of_rows
+    check_split(table, "split", lambda: _as_in_table(part_of_rows(parts, table.rows), order))
+    return list(parts)
+
+
+def _unmixed(table: Table) -> tuple[Int64Array | None, Table]:
+    """The order in which the rows of each write stand together, and the rows in that order."""
+    if (writes := table.mixed_writes()) is None:
+        return None, table
+    order = np.argsort(writes, kind="stable")
+    unmixed = Listed(table, order)
+    unmixed.schema = table.schema
+    unmixed.appended_at = tuple(np.cumsum(np.bincount(writes.astype(np.int64)))[:-1].tolist())
+    return order, unmixed
+
+
+def _as_in_table(part_of: Array, order: Int64Array | None) -> Array:
+    """The parts of the unmixed rows, in the order that the table has them."""
+    if order is not None:
+        part_of[order] = part_of.copy()
+    return part_of
 
 
 def _dealt(table: Table, shares: list[float], seed: int | None) -> list[View]:
@@ -60,21 +74,6 @@ def _dealt(table: Table, shares: list[float], seed: int | None) -> list[View]:
 
 def _parts_by(table: Table, shares: list[float], seed: int | None, by: Sequence[str]) -> Array:
     return _parts_of_groups(groups_of(table, by, "split"), shares, *_writes_and_keys(table, seed))
-
-
-def _parts_of_mixed(
-    table: Table, writes: Array, shares: list[float], seed: int, by: Sequence[str]
-) -> Array:
-    """Each row's part, as if the rows of each write stood together in the order that they have."""
-    order = np.argsort(writes, kind="stable")
-    unmixed = Listed(table, order)
-    unmixed.appended_at = tuple(np.cumsum(np.bincount(writes))[:-1].tolist())
-    part_of = np.empty(table.rows, np.min_scalar_type(len(shares)))
-    if by:
-        part_of[order] = _parts_by(unmixed, shares, seed, by)
-    else:
-        part_of[order] = _part_of_rows(_dealt(unmixed, shares, seed), table.rows)
-    return part_of
 
 
 def _running_shares(fractions: Sequence[float]) -> list[float]:

@@ -51,7 +51,10 @@ class View(Table):
         if writes is None and (self.appended_at or not firsts):
             return None
         rows = self.locate(np.arange(self.rows))
-        return np.searchsorted(firsts, rows, side="right") if writes is None else writes[rows]
+        if writes is None:
+            return np.searchsorted(firsts, rows, side="right")
+        keeps_order = (rows[1:] >= rows[:-1]).all()
+        return writes[rows] if keeps_order else writes[rows].astype(np.int64)
 
     @abstractmethod
     def choice(self) -> list[Array]:

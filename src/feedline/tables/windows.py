@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from feedline.tables.grouped import Grouped
 from feedline.tables.keys import missing_keys, value_numbers
 from feedline.tables.lineage import whole_groups, with_lineage
 from feedline.tables.views import View
+from feedline.tables.writes import has_grown, with_writes, writes_of
 
 
 class RaggedEntries(NamedTuple):
@@ -57,7 +59,7 @@ class Windows(Table):
         self._repeated, self._length, self._stride = repeated, length, stride
         kinds = {name: repeated.schema[name] for name in names}
         self.schema = {n: replace(kind, shape=(None, *kind.shape[1:])) for n, kind in kinds.items()}
-        self.rows = repeated.rows
+        self.rows, self.appended_at = repeated.rows, repeated.appended_at
         self.depth = repeated.depth + 1
         self._entries: dict[str, RaggedEntries] = {}
 
@@ -75,6 +77,23 @@ class Windows(Table):
             shared = offsets if shared is None else shared
             taken[name] = Ragged(entries.table.take(places, [name])[name], shared)
         return taken
+
+    def mixed_writes(self) -> Array | None:
+        return self._repeated.mixed_writes()
+
+    def entering_writes(self, entries: RaggedEntries) -> Array:
+        """The write with which each window came: an append gives old groups more `entries`."""
+        places, offsets = expand_ranges(entries.firsts, entries.lengths)
+        writes = writes_of(entries.table)[places]
+        groups = np.repeat(np.arange(len(entries.lengths)), entries.lengths)
+        in_order = writes[np.lexsort([writes, groups])]
+        owners = self._repeated.locate(np.arange(self.rows))
+        earlier = np.arange(self.rows) - self._repeated.starts[owners]
+        # A window is needed from the first entry that the earlier ones cannot cover.
+        covered = np.where(earlier, self._length + (earlier - 1) * self._stride, 0)
+        own = np.maximum(writes_of(self._repeated), in_order[offsets[owners] + covered])
+        mixed = self.mixed_writes()
+        return own if mixed is None else own + mixed % 1
 
     def expect(self, start: int, stop: int) -> None:
         self._repeated.expect(start, stop)
@@ -108,7 +127,11 @@ def windowed(table: Table, column: str, length: int, stride: int | None) -> Tabl
         together = whole_groups(_keys_of_rows(table))
         for name in tied:
             schema[name] = with_lineage(schema[name], [*schema[name].meaning.lineage, together])
-    return Beside(dict.fromkeys(schema, repeated) | dict.fromkeys(alike, cut), cut.rows, schema)
+    result = Beside(dict.fromkeys(schema, repeated) | dict.fromkeys(alike, cut), cut.rows, schema)
+    entries = _entries_at_hand(table, column) if has_grown(table) else None
+    if entries and has_grown(entries.table):
+        return with_writes(result, partial(cut.entering_writes, entries))
+    return result
 
 
 def _keys_of_rows(table: Table) -> list[str]:
