@@ -183,12 +183,24 @@ def sequences(log):
     return log.group_by("user", sort_by="time")
 
 
+def replaced(log, times):
+    for _ in range(times):
+        log = log.with_columns(row=log["row"]).select("row")[::-1]
+    return log
+
+
 GAINING_OLD_ROWS = {
     "core": (core, "row"),
     "core by user": (core, "user"),
     "core of a sorted log": (lambda log: core(log.sort_by("time")), "row"),
     "core of a core": (lambda log: core(log).k_core({"item": 5}), "user"),
     "views of a core": (lambda log: core(log).sort_by("time").select("row"), "row"),
+    "replaced columns": (lambda log: replaced(core(log), 1), "row"),
+    "long chain": (lambda log: replaced(core(log), 400), "row"),
+    "joined core": (
+        lambda log: core(log).join(of({"item": range(2000), "x": range(2000)}), "item"),
+        "row",
+    ),
     "pickled core": (lambda log: pickle.loads(pickle.dumps(core(log))), "row"),
     "histories": (lambda log: core(log).with_history("item", by="user", time="time"), "user"),
     "encoded core": (lambda log: encoded(Log1p("time"), log=core(log)), "row"),

@@ -30,6 +30,7 @@ from feedline.sampling.base import TypedTransform
 from feedline.store.building import build_store
 from feedline.store.claim import if_exists_from
 from feedline.store.location import Location, folder_at
+from feedline.tables.writes import copy_writes
 
 
 class Pipeline(TypedTransform):
@@ -166,7 +167,7 @@ class Pipeline(TypedTransform):
             if append:
                 raise WrongArgument("append=True needs dest=, the store to add to")
             result, _ = rows.collect()
-            result.appended_at, result.copied_writes = table.appended_at, table.mixed_writes()
+            copy_writes(table, result)
             return data._with(result)
         if append:
             check_append(fit, folder_at(dest))

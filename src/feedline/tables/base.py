@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +16,10 @@ from feedline.tables.budget import UNLIMITED, OverBudget, budget
 STREAMED_BYTES = 8 << 20
 # The rows by which the size of a whole column is estimated.
 SIZE_PROBES = 256
+
+# Gives for each row the number of the write that brought it. Where the rows of a write once had
+# another order, a fraction on top of the number says which.
+FindWrites = Callable[[], Array]
 
 
 class Table(ABC):
@@ -31,8 +35,8 @@ class Table(ABC):
     depth = 0
     # The first row of each append to a store. A seeded split deals out each write by itself.
     appended_at: tuple[int, ...] = ()
-    # The `mixed_writes` of a table that has them at hand, such as the transformed copy of a view.
-    copied_writes: Array | None = None
+    # Takes the place of that where a view has mixed the writes.
+    mixed_writes: FindWrites | None = None
     # For a concat, a few tables that hold its rows in turn, and may have indexes to use again.
     segments: tuple["Table", ...] = ()
     # Such rows may be too many for memory, so what calls keep for each of them goes to files.
@@ -53,13 +57,6 @@ class Table(ABC):
     def flat_chunks(self) -> Sequence[Chunk] | None:
         """The chunks that hold exactly these rows, if they lie in memory or in mapped files."""
         return None
-
-    def mixed_writes(self) -> Array | None:
-        """For each row the number of the write that brought it, where a view has mixed them.
-
-        Where a write's rows once had another order, a fraction on top of the number gives it.
-        """
-        return self.copied_writes
 
     def expect(self, start: int, stop: int) -> None:  # noqa: B027
         """A hint: these rows will be taken soon. Returns when they have been read, in sequence."""

@@ -51,7 +51,7 @@ class Chunked(Table):
             yield slice_chunk({name: self.parts[part][name] for name in names}, first, end)
 
     def __reduce__(self) -> tuple[object, ...]:
-        writes = {"appended_at": self.appended_at, "copied_writes": self.copied_writes}
+        writes = {"appended_at": self.appended_at, "mixed_writes": self.mixed_writes}
         return Chunked, (self.parts, meanings_of(self.schema)), writes
 
 

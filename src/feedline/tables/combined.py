@@ -14,7 +14,7 @@ from feedline.columns.chunks import (
     slice_chunk,
     with_written,
 )
-from feedline.columns.column import Array, Int64Array, offsets_from
+from feedline.columns.column import Int64Array, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.chunked import Chunked, by_part, overlaps
 from feedline.tables.gather import DamagedOffsets, Gather
@@ -36,12 +36,17 @@ class Beside(Table):
         self.schema = schema or {name: owner.schema[name] for name, owner in owners.items()}
         self.rows = rows
         self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
-        self.appended_at = max((owner.appended_at for owner in set(owners.values())), default=())
         self.from_sorted_store = any(owner.from_sorted_store for owner in owners.values())
+        for owner in dict.fromkeys(owners.values()):
+            if owner.appended_at or owner.mixed_writes:
+                self.share_writes(owner)
+                break
 
-    def mixed_writes(self) -> Array | None:
-        found = (owner.mixed_writes() for owner in dict.fromkeys(self.owners.values()))
-        return next((writes for writes in found if writes is not None), None)
+    def share_writes(self, table: Table) -> None:
+        """Take the writes from `table`, which has the same rows but need not own a column."""
+        self.appended_at, self.mixed_writes = table.appended_at, table.mixed_writes
+        if self.mixed_writes:
+            self.depth = max(self.depth, table.depth)
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         taken: Chunk = dict.fromkeys(names)
@@ -163,5 +168,5 @@ def with_added(table: Table, added: Table, written: Schema | None = None) -> Tab
     written = added.schema if written is None else written
     owners = dict.fromkeys(table.schema, table) | dict.fromkeys(written, added)
     beside = Beside(owners, table.rows, with_written(table.schema, written))
-    beside.appended_at = table.appended_at
+    beside.share_writes(table)
     return beside

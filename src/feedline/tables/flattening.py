@@ -12,6 +12,7 @@ from feedline.tables.chunked import Chunked
 from feedline.tables.combined import Beside, Stacked
 from feedline.tables.lookup import Joined
 from feedline.tables.views import Listed, View
+from feedline.tables.writes import copy_writes
 
 # Python's stack holds about three times as many tables while they are pickled.
 MOST_DEPTH = 48
@@ -29,7 +30,7 @@ def flattened(table: Table, most_depth: int = MOST_DEPTH) -> Table:
     for names in _alike(table):
         owners |= dict.fromkeys(names, _indexed(table, names))
     flat = Beside(owners, table.rows, table.schema)
-    flat.appended_at = table.appended_at
+    copy_writes(table, flat)
     return flat
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from feedline._native import views as native
 from feedline.columns.chunks import Chunk
-from feedline.columns.column import Int64Array, Ragged, expand_ranges, offsets_from
+from feedline.columns.column import Array, Int64Array, Ragged, expand_ranges, offsets_from
 from feedline.tables.base import Table
 from feedline.tables.budget import spend
 from feedline.tables.events import ALL_ENTER
@@ -29,11 +30,13 @@ class Grouped(Table):
     def __init__(self, parent: Table, keys: Sequence[str], sort_by: Sequence[str]) -> None:
         time = sort_by[0] if len(sort_by) == 1 else None
         if len(sort_by) <= 1 and (starts := run_starts(parent, keys, time)) is not None:
-            self.members, self.offsets, firsts, found = parent, starts, starts[:-1], {}
+            self.members, self.offsets, firsts = parent, starts, starts[:-1]
+            lined_up: Array | slice = slice(None)
         else:
             reads, recipe = [(parent, [*keys, *sort_by])], len(keys)
             found = made_once("group_by", reads, recipe, lambda: _line_up(parent, keys, sort_by))
-            self.members = Listed(parent, found["members"])
+            lined_up = found["members"]
+            self.members = Listed(parent, lined_up)
             self.offsets, firsts = found["offsets"], found["firsts"]
         self._keys = keys
         self.rows = len(self.offsets) - 1
@@ -45,9 +48,8 @@ class Grouped(Table):
         self.from_sorted_store = parent.from_sorted_store
         # Groups are listed as they first appear, so those that an append brought come last.
         self.appended_at = tuple(np.searchsorted(firsts, parent.appended_at).tolist())
-        if self.rows and (writes := parent.mixed_writes()) is not None:
-            members = found["members"] if found else np.arange(parent.rows)
-            self.copied_writes = writes_of_groups(writes, members, self.offsets)
+        if self.rows and (find := parent.mixed_writes):
+            self.mixed_writes = partial(writes_of_groups, find, lined_up, self.offsets)
 
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         starts = self.offsets[rows]

@@ -123,7 +123,7 @@ def _looked_up(
     # The join also serves the columns beside `on`, so that `on` is gathered once.
     owners = {name: joined if owner_of(table, name) is source else table for name in table.schema}
     served = Beside(owners, table.rows, table.schema)
-    served.appended_at = table.appended_at
+    served.share_writes(table)
     return served, joined
 
 

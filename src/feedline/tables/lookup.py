@@ -140,9 +140,6 @@ class Joined(Table):
         self.depth = max(source.depth, other.table.depth) + 1
         self.from_sorted_store = source.from_sorted_store
 
-    def mixed_writes(self) -> Array | None:
-        return self.source.mixed_writes()
-
     def find(self, keys: Column) -> tuple[Int64Array, int]:
         return KeyedRows.of(self.other.table, self.key).find(keys, self.on, self._on_type)
 

@@ -47,8 +47,9 @@ def split(
 
 def _unmixed(table: Table) -> tuple[Int64Array | None, Table]:
     """The order in which the rows of each write stand together, and the rows in that order."""
-    if (writes := table.mixed_writes()) is None:
+    if not table.mixed_writes:
         return None, table
+    writes = table.mixed_writes()
     order = np.argsort(writes, kind="stable")
     unmixed = Listed(table, order)
     unmixed.schema = table.schema

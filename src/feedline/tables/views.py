@@ -13,7 +13,7 @@ from feedline._native import order as native
 from feedline._native import views as native_views
 from feedline.columns.chunks import Chunk, chunk_rows
 from feedline.columns.column import Array, Int64Array, offsets_from, row_bytes
-from feedline.tables.base import STREAMED_BYTES, Table
+from feedline.tables.base import STREAMED_BYTES, FindWrites, Table
 from feedline.tables.bits import BLOCK_BYTES, packed, packed_pieces, unpacked
 from feedline.tables.chunked import by_part
 from feedline.tables.lineage import after_take, reordered
@@ -46,15 +46,17 @@ class View(Table):
         """Whether the rows of each append to the parent still follow all that it had before."""
         return True
 
-    def mixed_writes(self) -> Array | None:
-        writes, firsts = self.parent.mixed_writes(), self.parent.appended_at
-        if writes is None and (self.appended_at or not firsts):
-            return None
+    @property
+    def mixed_writes(self) -> FindWrites | None:  # type: ignore[override]
+        mixes = self.parent.appended_at and not self.appended_at
+        return self._find_writes if mixes or self.parent.mixed_writes else None
+
+    def _find_writes(self) -> Array:
         rows = self.locate(np.arange(self.rows))
-        if writes is None:
-            return np.searchsorted(firsts, rows, side="right")
+        if not (find := self.parent.mixed_writes):
+            return np.searchsorted(self.parent.appended_at, rows, side="right")
         keeps_order = (rows[1:] >= rows[:-1]).all()
-        return writes[rows] if keeps_order else writes[rows].astype(np.int64)
+        return find()[rows] if keeps_order else find()[rows].astype(np.int64)
 
     @abstractmethod
     def choice(self) -> list[Array]:

@@ -59,7 +59,8 @@ class Windows(Table):
         self._repeated, self._length, self._stride = repeated, length, stride
         kinds = {name: repeated.schema[name] for name in names}
         self.schema = {n: replace(kind, shape=(None, *kind.shape[1:])) for n, kind in kinds.items()}
-        self.rows, self.appended_at = repeated.rows, repeated.appended_at
+        self.rows = repeated.rows
+        self.appended_at, self.mixed_writes = repeated.appended_at, repeated.mixed_writes
         self.depth = repeated.depth + 1
         self._entries: dict[str, RaggedEntries] = {}
 
@@ -78,9 +79,6 @@ class Windows(Table):
             taken[name] = Ragged(entries.table.take(places, [name])[name], shared)
         return taken
 
-    def mixed_writes(self) -> Array | None:
-        return self._repeated.mixed_writes()
-
     def entering_writes(self, entries: RaggedEntries) -> Array:
         """The write with which each window came: an append gives old groups more `entries`."""
         places, offsets = expand_ranges(entries.firsts, entries.lengths)
@@ -92,8 +90,7 @@ class Windows(Table):
         # A window is needed from the first entry that the earlier ones cannot cover.
         covered = np.where(earlier, self._length + (earlier - 1) * self._stride, 0)
         own = np.maximum(writes_of(self._repeated), in_order[offsets[owners] + covered])
-        mixed = self.mixed_writes()
-        return own if mixed is None else own + mixed % 1
+        return own + self.mixed_writes() % 1 if self.mixed_writes else own
 
     def expect(self, start: int, stop: int) -> None:
         self._repeated.expect(start, stop)
