@@ -158,6 +158,15 @@ def test_more_shards_than_file_descriptors(tmp_path):
     assert data["x"].sum() == sum(range(75_000))
 
 
+def test_no_piece_of_ordinary_size_makes_a_shard_too_large(tmp_path):
+    """Several shards wait in memory, so each excess counts several times."""
+    pieces = [fl.Dataset.from_arrays({"x": np.arange(100) + 100 * n}) for n in range(60)]
+    data = fl.concat(pieces).save(tmp_path / "store")
+    rows = [pa.ipc.open_file(path).get_batch(0).num_rows for path in shards(tmp_path / "store")]
+    assert max(rows) == 200  # 250 would fit
+    assert data["x"].tolist() == list(range(6000))
+
+
 def test_shuffle_keeps_rows_whole_and_follows_the_seed(clicks, tmp_path):
     data = fl.convert(clicks, tmp_path / "a", shuffle=True)
     order = data["label"].astype(int)

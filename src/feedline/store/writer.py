@@ -104,7 +104,8 @@ class StoreWriter:
         size = chunk_bytes(chunk) + 8 * rows * (len(self.schema or ()) - len(chunk))
         step = max(1, -(-rows // max(round(size / SHARD_BYTES), 1)))  # equal parts of a large chunk
         for start in range(0, rows, step):
-            if self._pending_bytes >= SHARD_BYTES // 2 and size >= SHARD_BYTES // 2:
+            # A shard that is half full takes nothing that would make it too large.
+            if self._pending_bytes >= max(SHARD_BYTES // 2, SHARD_BYTES - size):
                 self._flush(None if start else self.bookmark)
             piece = slice_chunk(chunk, start, min(start + step, rows)) if step < rows else chunk
             self._pending.append(piece)
