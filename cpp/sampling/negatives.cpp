@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "prefetch.h"
 #include "random.h"
 
 namespace feedline {
@@ -223,7 +224,7 @@ int64_t draw_negatives(const Population& population, const Positives& positives,
   size_t served = 0;
   for (; served < entries; ++served) {
     if (served + 2 * kAhead < entries) {
-      __builtin_prefetch(population.offsets.data() + groups[served + 2 * kAhead] + 1);
+      prefetch(population.offsets, groups[served + 2 * kAhead] + 1);
     }
     if (served + kAhead < entries) Unseen(population, groups[served + kAhead]).prefetch();
     if (!draw(served, -1)) break;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "bits.h"
+#include "prefetch.h"
 
 namespace feedline {
 namespace {
@@ -50,9 +51,7 @@ void select_marked(std::span<const uint64_t> words, std::span<const int64_t> mar
   }
   const auto word_at = [&](size_t at) { return at < words.size() ? words[at] : 0; };
   for (size_t i = 0; i < positions.size(); ++i) {
-    if (i + kPositionsAhead < positions.size()) {
-      __builtin_prefetch(words.data() + places[i + kPositionsAhead] / 64);
-    }
+    if (i + kPositionsAhead < positions.size()) prefetch(words, places[i + kPositionsAhead] / 64);
     // The 64 bits from the mark on, and further ones only if these do not reach.
     uint64_t n = positions[i] % kBitsPerMark;
     for (uint64_t place = places[i];; place += 64) {

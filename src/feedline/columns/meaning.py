@@ -67,15 +67,18 @@ def merged_meaning(name: str, first: Meaning, second: Meaning) -> Meaning:
     )
 
 
+def zones_clash(first: str | None, second: str | None) -> bool:
+    """Whether one states a zone, and the other that there is none."""
+    return first is not None and second is not None and bool(first) != bool(second)
+
+
 def _merged_zone(name: str, first: str | None, second: str | None) -> str | None:
     """Zoned times are all held in UTC, so two zones mix, and the first names the result."""
-    if first is None or second is None:
-        return second if first is None else first
-    if bool(first) != bool(second):
+    if zones_clash(first, second):
         raise ValueError(
             f'"{name}" would hold times in the zone {first or second} beside times without a '
             "zone, which cannot be put in order. Give all of them a zone, or none. If those "
             "without one are UTC, put them back as a plain array: "
             f'data.with_columns({{"{name}": data["{name}"]}}).'
         )
-    return first
+    return second if first is None else first

@@ -21,7 +21,7 @@ from feedline.columns.chunks import (
     with_written,
 )
 from feedline.columns.column import TEXT, Column, ColumnType, Ragged, blank_column, type_of
-from feedline.columns.meaning import NO_ZONE, Meaning
+from feedline.columns.meaning import Meaning, zones_clash
 from feedline.features.base import Change, Route, Step, StepState, Summary, fixed_shape, shape_of
 from feedline.layouts.entries import as_ragged
 from feedline.runtime.errors import UnknownColumn
@@ -152,8 +152,7 @@ def schema_after(steps: Sequence[FittedStep], schema: Schema) -> Schema:
 
 
 def check_zone(name: str, fitted: ColumnType, given: Meaning) -> None:
-    zones = {fitted.meaning.zone, given.zone} - {None}
-    if len(zones) > 1 and NO_ZONE in zones:
+    if zones_clash(fitted.meaning.zone, given.zone):
         raise ValueError(
             f'"{name}" has times with an offset or zone in only one of the fit and these rows, so '
             "their hours would differ. Give both of them one, or neither."

@@ -85,14 +85,18 @@ def _is_frame(lines: Sequence[str]) -> bool:
     """Whether the only line is what pandas' `to_json` makes of a whole frame."""
     if any(lines[1:]):
         return False
-    # With an index of text, each column has the same keys, and the line has no end.
+    has_no_end = len(lines) == 1
+    return bool(re.match(_FRAME, lines[0])) or (has_no_end and _has_text_index(lines[0]))
+
+
+def _has_text_index(line: str) -> bool:
+    """In a frame with an index of text, each column has the same keys."""
     with suppress(ValueError, RecursionError):
-        columns = json.loads(lines[0])
-        if len(lines) == 1 and isinstance(columns, dict) and len(columns) > 1:
+        columns = json.loads(line)
+        if isinstance(columns, dict) and len(columns) > 1:
             keys = {tuple(cells) if isinstance(cells, dict) else () for cells in columns.values()}
-            if len(keys) == 1 and len(keys.pop()) > 1:
-                return True
-    return bool(re.match(_FRAME, lines[0]))
+            return len(keys) == 1 and len(keys.pop()) > 1
+    return False
 
 
 def _by_magic(file: File) -> str | None:

@@ -44,6 +44,11 @@ class Table(ABC):
     # A hash of all values, if the table knows one without reading them.
     content_digest: str | None = None
 
+    @property
+    def has_grown(self) -> bool:
+        """Whether the rows are those of a store that has been appended to."""
+        return bool(self.appended_at or self.mixed_writes)
+
     @abstractmethod
     def take(self, rows: Int64Array, names: Sequence[str]) -> Chunk:
         """A writable copy of the named columns at `rows`, a contiguous array of valid numbers."""

@@ -38,7 +38,7 @@ class Beside(Table):
         self.depth = max((owner.depth for owner in self.owners.values()), default=0) + 1
         self.from_sorted_store = any(owner.from_sorted_store for owner in owners.values())
         for owner in dict.fromkeys(owners.values()):
-            if owner.appended_at or owner.mixed_writes:
+            if owner.has_grown:
                 self.share_writes(owner)
                 break
 

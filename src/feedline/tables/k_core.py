@@ -16,7 +16,7 @@ from feedline.tables.events import ALL_ENTER, index_events
 from feedline.tables.keys import groups_of
 from feedline.tables.spilling import Arrays, made_once
 from feedline.tables.views import marked
-from feedline.tables.writes import has_grown, with_writes, writes_of
+from feedline.tables.writes import by_write, with_writes, writes_of
 
 # Real logs settle within a few sweeps, each far cheaper than listing every group's members.
 MOST_SWEEPS = 6
@@ -31,7 +31,7 @@ def k_core(table: Table, least: Mapping[str, int]) -> Table:
     counts = [min(whole_number(f'the count for "{n}"', least[n]), table.rows + 1) for n in names]
     found = made_once("k_core", [(table, names)], counts, lambda: _peeled(table, names, counts))
     core = marked(table, found["kept"])
-    if core.rows and has_grown(table):
+    if core.rows and table.has_grown:
         return with_writes(core, partial(_entering_writes, core, names, counts))
     return core
 
@@ -57,7 +57,7 @@ def _entering_writes(core: Table, names: tuple[str, ...], least: list[int]) -> A
     members = [index_events(core, own, None, "k_core") for own in groups]
     entered = [np.zeros(len(sizes), writes.dtype) for sizes in left]
     peeling = native.Peeling(groups, left, least, kept)
-    brought = np.split(np.argsort(writes, kind="stable"), np.cumsum(np.bincount(writes))[:-1])
+    brought = np.split(*by_write(writes))
     for write in range(len(brought) - 1, 0, -1):
         rows = brought[write][kept[brought[write]]]
         kept[rows] = False

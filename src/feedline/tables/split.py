@@ -21,6 +21,7 @@ from feedline.tables.names import column_names
 from feedline.tables.pieces import slices_of
 from feedline.tables.spilling import scratch_for
 from feedline.tables.views import Filtered, Listed, Sliced, SplitPart, View
+from feedline.tables.writes import by_write
 
 # Keeps a split unrelated to a loader's shuffle with the same seed.
 SPLIT_STREAM = int.from_bytes(b"split")
@@ -49,11 +50,10 @@ def _unmixed(table: Table) -> tuple[Int64Array | None, Table]:
     """The order in which the rows of each write stand together, and the rows in that order."""
     if not table.mixed_writes:
         return None, table
-    writes = table.mixed_writes()
-    order = np.argsort(writes, kind="stable")
+    order, starts = by_write(table.mixed_writes())
     unmixed = Listed(table, order)
     unmixed.schema = table.schema
-    unmixed.appended_at = tuple(np.cumsum(np.bincount(writes.astype(np.int64)))[:-1].tolist())
+    unmixed.appended_at = tuple(starts.tolist())
     return order, unmixed
 
 

@@ -55,6 +55,7 @@ class View(Table):
         rows = self.locate(np.arange(self.rows))
         if not (find := self.parent.mixed_writes):
             return np.searchsorted(self.parent.appended_at, rows, side="right")
+        # The fractions tell of an earlier order, which a view with an order of its own replaces.
         keeps_order = (rows[1:] >= rows[:-1]).all()
         return find()[rows] if keeps_order else find()[rows].astype(np.int64)
 

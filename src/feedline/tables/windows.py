@@ -27,7 +27,7 @@ from feedline.tables.grouped import Grouped
 from feedline.tables.keys import missing_keys, value_numbers
 from feedline.tables.lineage import whole_groups, with_lineage
 from feedline.tables.views import View
-from feedline.tables.writes import has_grown, with_writes, writes_of
+from feedline.tables.writes import with_writes, writes_of
 
 
 class RaggedEntries(NamedTuple):
@@ -125,8 +125,8 @@ def windowed(table: Table, column: str, length: int, stride: int | None) -> Tabl
         for name in tied:
             schema[name] = with_lineage(schema[name], [*schema[name].meaning.lineage, together])
     result = Beside(dict.fromkeys(schema, repeated) | dict.fromkeys(alike, cut), cut.rows, schema)
-    entries = _entries_at_hand(table, column) if has_grown(table) else None
-    if entries and has_grown(entries.table):
+    entries = _entries_at_hand(table, column) if table.has_grown else None
+    if entries and entries.table.has_grown:
         return with_writes(result, partial(cut.entering_writes, entries))
     return result
 

@@ -4,14 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from feedline.columns.column import Array
+from feedline.columns.column import Array, Int64Array
 from feedline.tables.base import FindWrites, Table
 from feedline.tables.combined import Beside
-
-
-def has_grown(table: Table) -> bool:
-    """Whether the rows are those of a store that has been appended to."""
-    return bool(table.appended_at or table.mixed_writes)
 
 
 def writes_of(table: Table) -> Array:
@@ -20,6 +15,12 @@ def writes_of(table: Table) -> Array:
         return table.mixed_writes().astype(np.int64, copy=False)
     counts = np.diff([0, *table.appended_at, table.rows])
     return np.repeat(np.arange(len(counts), dtype=np.min_scalar_type(len(counts))), counts)
+
+
+def by_write(writes: Array) -> tuple[Int64Array, Int64Array]:
+    """The order in which the rows of each write stand together, and where the appends start."""
+    sizes = np.bincount(writes.astype(np.int64, copy=False))
+    return np.argsort(writes, kind="stable"), np.cumsum(sizes)[:-1]
 
 
 def writes_of_groups(find: FindWrites, members: Array | slice, offsets: Array) -> Array:
